@@ -1,0 +1,99 @@
+package xdev
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/google/uuid"
+)
+
+// Defaults for the fields of Job that are left zero.
+const (
+	DefaultEagerLimit = 128 << 10
+	DefaultBudget     = 64 << 20
+)
+
+// MaxRanks is the largest number of ranks in a job.
+const MaxRanks = 1 << 24
+
+// A ProcessID names one rank, or one process of ranks, among all jobs.
+type ProcessID = uuid.UUID
+
+// A Job is what one process knows of its job. The runtime fills it in, and
+// nobody changes it after Open.
+type Job struct {
+	// ID is random, and the same in every process of the job.
+	ID uuid.UUID
+	// Secret is the key that peers prove to each other. It is never sent.
+	Secret []byte
+	// Starts places the ranks: process p runs ranks Starts[p] to Starts[p+1]-1.
+	// It begins with 0 and ends with the number of ranks.
+	Starts []int
+	// Process is the index of this process.
+	Process int
+	// Exchange publishes this process's addresses and returns those of every
+	// process, by index. A network device calls it at most once, while it opens.
+	Exchange func(card []byte) ([][]byte, error)
+
+	// EagerLimit is the largest message, in bytes, whose standard send may
+	// finish before it is received. A negative limit buffers nothing.
+	EagerLimit int
+	// Budget bounds the bytes that this process holds for messages not yet received.
+	Budget int
+	// HostRanks counts the job's ranks on this host, in all its processes.
+	// Ranks spin only if there is a CPU for each. Zero means this process's ranks.
+	HostRanks int
+	// CPUs is how many CPUs those ranks share. Zero means those this process may use.
+	CPUs int
+
+	// Network says where a network device may listen.
+	Network Network
+}
+
+// Network holds the settings of network devices. Its zero value is loopback only.
+type Network struct {
+	// Remote is set when the job spans several hosts.
+	Remote bool
+	// Interfaces limits a remote job to these interface names or CIDR prefixes.
+	Interfaces []string
+	// MinPort and MaxPort bound the ports to listen on. Zero means any.
+	MinPort, MaxPort int
+	// TLS asks for encryption. A device that cannot encrypt refuses to open.
+	TLS bool
+}
+
+// Size returns the number of ranks in the job.
+func (j *Job) Size() int { return j.Starts[len(j.Starts)-1] }
+
+// Processes returns the number of processes in the job.
+func (j *Job) Processes() int { return len(j.Starts) - 1 }
+
+// ProcessOf returns the index of the process that runs rank.
+func (j *Job) ProcessOf(rank int) int {
+	if j.Processes() == j.Size() {
+		return rank
+	}
+	p, _ := slices.BinarySearch(j.Starts, rank+1)
+	return p - 1
+}
+
+// RankID returns the UUID of a rank. It is derived from the job's, so a rank's
+// number is a short name for it and no table of ids is needed.
+func (j *Job) RankID(rank int) ProcessID { return j.derive('r', rank) }
+
+// ProcessID returns the UUID of the process with the given index.
+func (j *Job) ProcessID(process int) ProcessID { return j.derive('p', process) }
+
+func (j *Job) derive(kind byte, index int) ProcessID {
+	return uuid.NewSHA1(j.ID, binary.BigEndian.AppendUint64([]byte{kind}, uint64(index)))
+}
+
+// Describe names a process and its ranks, for error messages.
+func (j *Job) Describe(process int) string {
+	first, last := j.Starts[process], j.Starts[process+1]-1
+	if first == last {
+		return fmt.Sprintf("process %d (rank %d)", process, first)
+	}
+	return fmt.Sprintf("process %d (ranks %d-%d)", process, first, last)
+}
