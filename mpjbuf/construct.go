@@ -1,0 +1,188 @@
+package mpjbuf
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+var errNoLayout = fmt.Errorf("%w: the layout is nil or was not made by a constructor", ErrType)
+
+// LayoutOf returns the layout of one T, from which the others are built. T must
+// suit [TypeOf]. The padding of a struct counts as data.
+func LayoutOf[T any]() (*Layout, error) {
+	e := elementOf(reflect.TypeFor[T]())
+	if e.err != nil {
+		return nil, e.err
+	}
+	size := e.typ.Size()
+	l := &Layout{
+		goType: e.goType, size: size, elem: e.typ, sig: e.sig,
+		data: span{0, size}, bounds: span{0, size}, marks: dataBounds, align: e.goType.Align(),
+		root: run(0, size), apart: true,
+	}
+	l.compileStream()
+	return l, nil
+}
+
+func (l *Layout) valid() bool { return l != nil && l.elem != 0 }
+
+// checkArgs vets a constructor's layout and counts.
+func checkArgs(old *Layout, counts ...int) error {
+	if !old.valid() {
+		return errNoLayout
+	}
+	for _, n := range counts {
+		if n < 0 {
+			return fmt.Errorf("%w: a count or block length is %d; it must not be negative", ErrCount, n)
+		}
+	}
+	return nil
+}
+
+// toBytes converts distances in extents of old to bytes.
+func toBytes(old *Layout, distances ...int) ([]int, error) {
+	if !old.valid() {
+		return nil, errNoLayout
+	}
+	bytes := make([]int, len(distances))
+	for i, d := range distances {
+		var ok bool
+		if bytes[i], ok = product(d, old.Extent()); !ok {
+			return nil, errTooLarge
+		}
+	}
+	return bytes, nil
+}
+
+// Contiguous returns count instances of old, one extent apart.
+func Contiguous(count int, old *Layout) (*Layout, error) {
+	return HindexedBlock(count, []int{0}, old)
+}
+
+// Vector returns count blocks of blockLen instances of old. The blocks start
+// stride extents of old apart.
+func Vector(count, blockLen, stride int, old *Layout) (*Layout, error) {
+	bytes, err := toBytes(old, stride)
+	if err != nil {
+		return nil, err
+	}
+	return Hvector(count, blockLen, bytes[0], old)
+}
+
+// Hvector is [Vector] with the stride in bytes.
+func Hvector(count, blockLen, stride int, old *Layout) (*Layout, error) {
+	if err := checkArgs(old, count); err != nil {
+		return nil, err
+	}
+	block, err := Contiguous(blockLen, old)
+	if err != nil {
+		return nil, err
+	}
+	return combine(old, piece{layout: block, count: count, stride: stride})
+}
+
+// Indexed returns blocks of blockLens[i] instances of old, which start
+// displs[i] extents of old from the origin.
+func Indexed(blockLens, displs []int, old *Layout) (*Layout, error) {
+	bytes, err := toBytes(old, displs...)
+	if err != nil {
+		return nil, err
+	}
+	return Hindexed(blockLens, bytes, old)
+}
+
+// Hindexed is [Indexed] with the displacements in bytes.
+func Hindexed(blockLens, displs []int, old *Layout) (*Layout, error) {
+	return blocks(old, blockLens, displs, func(int) *Layout { return old })
+}
+
+// IndexedBlock is [Indexed] with one length for all blocks.
+func IndexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
+	bytes, err := toBytes(old, displs...)
+	if err != nil {
+		return nil, err
+	}
+	return HindexedBlock(blockLen, bytes, old)
+}
+
+// HindexedBlock is [IndexedBlock] with the displacements in bytes.
+func HindexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
+	if err := checkArgs(old, blockLen); err != nil {
+		return nil, err
+	}
+	return Hindexed(slices.Repeat([]int{blockLen}, len(displs)), displs, old)
+}
+
+// Struct returns blocks of blockLens[i] instances of fields[i], which start
+// displs[i] bytes from the origin. Its extent is rounded up to the alignment of
+// the fields, unless one of them was resized.
+func Struct(blockLens, displs []int, fields []*Layout) (*Layout, error) {
+	if len(fields) != len(displs) {
+		return nil, fmt.Errorf("%w: %d types for %d displacements; give one for each", ErrCount, len(fields), len(displs))
+	}
+	like, _ := LayoutOf[byte]()
+	if len(fields) > 0 {
+		like = fields[0]
+	}
+	return blocks(like, blockLens, displs, func(i int) *Layout { return fields[i] })
+}
+
+func blocks(like *Layout, blockLens, displs []int, field func(i int) *Layout) (*Layout, error) {
+	if len(blockLens) != len(displs) {
+		return nil, fmt.Errorf("%w: %d block lengths for %d displacements; give one for each", ErrCount, len(blockLens), len(displs))
+	}
+	if !like.valid() {
+		return nil, errNoLayout
+	}
+	pieces := make([]piece, len(displs))
+	for i, n := range blockLens {
+		old := field(i)
+		if err := checkArgs(old, n); err != nil {
+			return nil, err
+		}
+		pieces[i] = piece{layout: old, offset: displs[i], count: n, stride: old.Extent()}
+	}
+	return combine(like, pieces...)
+}
+
+// Subarray returns the box with the given starts and subsizes in an array of
+// old with the given sizes. The last dimension varies fastest, as in Go and C.
+// The extent is that of the whole array.
+func Subarray(sizes, subsizes, starts []int, old *Layout) (*Layout, error) {
+	if len(sizes) == 0 || len(subsizes) != len(sizes) || len(starts) != len(sizes) {
+		return nil, fmt.Errorf("%w: %d sizes, %d subsizes and %d starts; give one of each for every dimension",
+			ErrCount, len(sizes), len(subsizes), len(starts))
+	}
+	for dim, size := range slices.Backward(sizes) {
+		if size < 0 || subsizes[dim] < 0 || starts[dim] < 0 || subsizes[dim] > size-starts[dim] {
+			return nil, fmt.Errorf("%w: dimension %d has size %d, which does not hold %d elements from index %d",
+				ErrCount, dim, size, subsizes[dim], starts[dim])
+		}
+		bytes, err := toBytes(old, starts[dim], size)
+		if err != nil {
+			return nil, err
+		}
+		if old, err = HindexedBlock(subsizes[dim], bytes[:1], old); err != nil {
+			return nil, err
+		}
+		if old, err = Resized(old, 0, bytes[1]); err != nil {
+			return nil, err
+		}
+	}
+	return old, nil
+}
+
+// Resized returns old with another lower bound and extent. The data stays where it is.
+func Resized(old *Layout, lower, extent int) (*Layout, error) {
+	l, err := Contiguous(1, old)
+	if err != nil {
+		return nil, err
+	}
+	if !inRange(lower) || !inRange(extent) || !inRange(lower+extent) {
+		return nil, errTooLarge
+	}
+	l.marks, l.bounds = resizedBounds, span{lower, lower + extent}
+	l.compileStream()
+	return l, nil
+}

@@ -1,0 +1,57 @@
+package mpjbuf
+
+// Copy copies n bytes from src, laid out as sl, to dst, laid out as dl, in one
+// pass. The offsets doff and soff count bytes of packed data, and may fall
+// inside an element. A nil layout is contiguous; otherwise its instances repeat
+// at its extent.
+//
+// Copy allocates nothing, and calls on disjoint ranges may run concurrently. It
+// never reaches outside the slices: like a slice expression, it panics instead,
+// which [Layout.Check] rules out beforehand.
+func Copy(dst []byte, dl *Layout, doff int, src []byte, sl *Layout, soff, n int) {
+	switch {
+	case n == 0:
+	case (dl == nil || dl.dense) && (sl == nil || sl.dense):
+		copy(dst[doff:][:n:len(dst)-doff], src[soff:][:n:len(src)-soff])
+	default:
+		copyLayouts(dst, dl, doff, src, sl, soff, n)
+	}
+}
+
+func copyLayouts(dst []byte, dl *Layout, doff int, src []byte, sl *Layout, soff, n int) {
+	var d, s cursor
+	d.start(dl, doff)
+	s.start(sl, soff)
+	for n > 0 {
+		if d.count == 0 {
+			d.next()
+		}
+		if s.count == 0 {
+			s.next()
+		}
+		size := min(d.block-d.skip, s.block-s.skip, n)
+		blocks := 1
+		switch to, from := d.at+d.skip, s.at+s.skip; {
+		case size == d.block && size == s.block:
+			blocks = min(d.blocksIn(n), s.count)
+			copyBlocks(dst, to, d.stride, src, from, s.stride, size, blocks)
+			d.passBlocks(blocks)
+			s.passBlocks(blocks)
+		case size == s.block:
+			blocks = s.blocksIn(min(d.block-d.skip, n))
+			copyBlocks(dst, to, size, src, from, s.stride, size, blocks)
+			d.passBytes(blocks * size)
+			s.passBlocks(blocks)
+		case size == d.block:
+			blocks = d.blocksIn(min(s.block-s.skip, n))
+			copyBlocks(dst, to, d.stride, src, from, size, size, blocks)
+			d.passBlocks(blocks)
+			s.passBytes(blocks * size)
+		default:
+			copyBlocks(dst, to, 0, src, from, 0, size, 1)
+			d.passBytes(size)
+			s.passBytes(size)
+		}
+		n -= blocks * size
+	}
+}
