@@ -5,15 +5,20 @@ import "unsafe"
 // views reinterprets three byte slices as vectors of T.
 //
 // This is sound because every T here is free of pointers and accepts any bit
-// pattern, and no view reaches past its bytes. The views may be misaligned.
+// pattern, and no view reaches past its bytes. The views may be misaligned,
+// which amd64 and arm64 allow.
 func views[T any](dst, a, b []byte) (d, x, y []T) {
-	if len(a) != len(dst) || len(b) != len(dst) {
-		panic("kernel: the operands differ in length")
-	}
+	checkLengths(dst, a, b)
 	return view[T](dst), view[T](a), view[T](b)
 }
 
 func view[T any](b []byte) []T {
 	var elem T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(elem))
+}
+
+func checkLengths(dst, a, b []byte) {
+	if len(a) != len(dst) || len(b) != len(dst) {
+		panic("kernel: the operands differ in length")
+	}
 }

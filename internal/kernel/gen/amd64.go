@@ -1,0 +1,160 @@
+package main
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mmcloughlin/avo/attr"
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/pass"
+	"github.com/mmcloughlin/avo/printer"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// x86 emits loops for vectors of one size: 32 bytes for AVX2, 64 for AVX-512.
+type x86 struct {
+	*build.Context
+	size int
+}
+
+func writeAMD64() error {
+	ctx := build.NewContext()
+	avx2 := isa{"avx2", slices.DeleteFunc(loops(), func(l loop) bool {
+		return l == loop{"Prod", 'I', 8} || l == loop{"Prod", 'I', 64}
+	})}
+	avx512 := isa{"avx512", slices.DeleteFunc(loops(), func(l loop) bool { return l == loop{"Prod", 'I', 8} })}
+	for _, l := range avx2.loops {
+		x86{ctx, 32}.function(l.name(avx2.name), l)
+	}
+	for _, l := range avx512.loops {
+		x86{ctx, 64}.function(l.name(avx512.name), l)
+	}
+	file, err := ctx.Result()
+	if err != nil {
+		return err
+	}
+	if err := pass.Compile.Execute(file); err != nil {
+		return err
+	}
+	asm, err := printer.NewGoAsm(printer.Config{Name: "avo"}).Print(file)
+	if err != nil {
+		return err
+	}
+	return write("amd64", append(bytes.TrimSpace(asm), '\n'), avx2, avx512)
+}
+
+func (c x86) vector() reg.VecVirtual {
+	if c.size == 64 {
+		return c.ZMM()
+	}
+	return c.YMM()
+}
+
+func (c x86) function(name string, l loop) {
+	c.Function(name)
+	c.Attributes(attr.NOSPLIT)
+	c.SignatureExpr("func" + signature)
+	arg := func(name string) reg.Register { return c.Load(c.Param(name), c.GP64()) }
+	dst, a, b, n := arg("dst"), arg("a"), arg("b"), arg("n")
+	nan := c.vector()
+	if l.class == 'F' {
+		bits := c.GP64()
+		c.MOVQ(operand.U64(l.quietNaN()), bits)
+		c.VMOVQ(bits, nan.AsX())
+		c.VPBROADCASTQ(nan.AsX(), nan)
+	}
+	i := c.GP64()
+	c.XORQ(i, i)
+	c.Label("loop")
+	for offset := 0; offset < block; offset += c.size {
+		at := func(base reg.Register) operand.Mem { return operand.Mem{Base: base, Index: i, Scale: 1, Disp: offset} }
+		x, y, r := c.vector(), c.vector(), c.vector()
+		c.VMOVUPS(at(a), x)
+		c.VMOVUPS(at(b), y)
+		if l.class == 'F' {
+			c.floats(l, x, y, r, nan)
+		} else {
+			c.integers(l, x, y, r)
+		}
+		c.VMOVUPS(r, at(dst))
+	}
+	c.ADDQ(operand.U8(block), i)
+	c.CMPQ(i, n)
+	c.JB(operand.LabelRef("loop"))
+	c.VZEROUPPER()
+	c.RET()
+}
+
+type instruction = func(...operand.Op)
+
+func (c x86) floats(l loop, x, y, r, nan operand.Op) {
+	add, mul, least, most, compare, blend := c.VADDPS, c.VMULPS, c.VMINPS, c.VMAXPS, c.VCMPPS, c.VBLENDVPS
+	blendMasked := c.VBLENDMPS
+	if l.bits == 64 {
+		add, mul, least, most, compare, blend = c.VADDPD, c.VMULPD, c.VMINPD, c.VMAXPD, c.VCMPPD, c.VBLENDVPD
+		blendMasked = c.VBLENDMPD
+	}
+	// Given two zeros, VMIN and VMAX return the second. Taking both orders and
+	// merging the sign bits puts -0 below +0.
+	bothOrders := func(pick, merge instruction) {
+		other := c.vector()
+		pick(x, y, r)
+		pick(y, x, other)
+		merge(other, r, r)
+	}
+	switch l.op {
+	case "Sum":
+		add(x, y, r)
+		x, y = r, r
+	case "Prod":
+		mul(x, y, r)
+		x, y = r, r
+	case "Min":
+		bothOrders(least, c.VORPS)
+	case "Max":
+		bothOrders(most, c.VANDPS)
+	}
+	// The result is NaN where x or y now is.
+	const unordered = operand.U8(3)
+	if c.size == 64 {
+		mask := c.K()
+		compare(unordered, x, y, mask)
+		blendMasked(nan, r, mask, r)
+		return
+	}
+	mask := c.vector()
+	compare(unordered, x, y, mask)
+	blend(mask, nan, r, r)
+}
+
+func (c x86) integers(l loop, x, y, r operand.Op) {
+	if c.size == 32 && l.bits == 64 && l.class != 'I' {
+		c.compareAndBlend(l, x, y, r)
+		return
+	}
+	map[loop]instruction{
+		{"Sum", 'I', 8}: c.VPADDB, {"Sum", 'I', 16}: c.VPADDW, {"Sum", 'I', 32}: c.VPADDD, {"Sum", 'I', 64}: c.VPADDQ,
+		{"Prod", 'I', 16}: c.VPMULLW, {"Prod", 'I', 32}: c.VPMULLD, {"Prod", 'I', 64}: c.VPMULLQ,
+		{"Min", 'S', 8}: c.VPMINSB, {"Min", 'S', 16}: c.VPMINSW, {"Min", 'S', 32}: c.VPMINSD, {"Min", 'S', 64}: c.VPMINSQ,
+		{"Min", 'U', 8}: c.VPMINUB, {"Min", 'U', 16}: c.VPMINUW, {"Min", 'U', 32}: c.VPMINUD, {"Min", 'U', 64}: c.VPMINUQ,
+		{"Max", 'S', 8}: c.VPMAXSB, {"Max", 'S', 16}: c.VPMAXSW, {"Max", 'S', 32}: c.VPMAXSD, {"Max", 'S', 64}: c.VPMAXSQ,
+		{"Max", 'U', 8}: c.VPMAXUB, {"Max", 'U', 16}: c.VPMAXUW, {"Max", 'U', 32}: c.VPMAXUD, {"Max", 'U', 64}: c.VPMAXUQ,
+		{"BAnd", 'I', 0}: c.VANDPS, {"BOr", 'I', 0}: c.VORPS, {"BXor", 'I', 0}: c.VXORPS,
+	}[l](x, y, r)
+}
+
+// compareAndBlend stands in for the 64-bit minimum and maximum that AVX2 lacks.
+func (c x86) compareAndBlend(l loop, x, y, r operand.Op) {
+	greater := c.vector() // x > y, in the sign bit
+	c.VPCMPGTQ(y, x, greater)
+	if l.class == 'U' {
+		// The unsigned order is the reverse of the signed one where the signs differ.
+		c.VPXOR(x, greater, greater)
+		c.VPXOR(y, greater, greater)
+	}
+	if l.op == "Min" {
+		x, y = y, x
+	}
+	c.VBLENDVPD(greater, x, y, r)
+}
