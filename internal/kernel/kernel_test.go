@@ -2,17 +2,12 @@ package kernel
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"reflect"
 	"testing"
-	"unsafe"
-)
 
-// bytesOf is sound for the pointer-free types of these tests.
-func bytesOf[T any](v []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(v))), len(v)*int(unsafe.Sizeof(v[0])))
-}
+	"github.com/mpjgo/mpj/internal/raw"
+)
 
 // apply combines vectors of a and of b that are long enough for a vector loop
 // and its tail, in both orders, and returns the one value that must come out.
@@ -23,9 +18,9 @@ func apply[T any](t *testing.T, op Op, kind reflect.Kind, a, b T) T {
 	for i := range x {
 		x[i], y[i] = a, b
 	}
-	Lookup(op, kind)(bytesOf(xy), bytesOf(x), bytesOf(y))
-	Lookup(op, kind)(bytesOf(yx), bytesOf(y), bytesOf(x))
-	if !bytes.Equal(bytesOf(xy[1:]), bytesOf(yx[:n-1])) || !bytes.Equal(bytesOf(xy), bytesOf(yx)) {
+	Lookup(op, kind)(raw.Bytes(xy), raw.Bytes(x), raw.Bytes(y))
+	Lookup(op, kind)(raw.Bytes(yx), raw.Bytes(y), raw.Bytes(x))
+	if !bytes.Equal(raw.Bytes(xy[1:]), raw.Bytes(yx[:n-1])) || !bytes.Equal(raw.Bytes(xy), raw.Bytes(yx)) {
 		t.Errorf("%v of %v and %v depends on order or position: %v, %v", op, a, b, xy, yx)
 	}
 	return xy[0]
@@ -34,14 +29,14 @@ func apply[T any](t *testing.T, op Op, kind reflect.Kind, a, b T) T {
 func expect[T any](t *testing.T, op Op, a, b, want T) {
 	t.Helper()
 	got := apply(t, op, reflect.TypeFor[T]().Kind(), a, b)
-	if g, w := bytesOf([]T{got}), bytesOf([]T{want}); !bytes.Equal(g, w) {
+	if g, w := raw.Bytes([]T{got}), raw.Bytes([]T{want}); !bytes.Equal(g, w) {
 		t.Errorf("%v of %T %v and %v is %v (%x), want %v (%x)", op, a, a, b, got, g, want, w)
 	}
 }
 
 func checkInteger[T integer](t *testing.T) {
 	ones := ^T(0)
-	top := T(1) << (8*unsafe.Sizeof(ones) - 1)
+	top := T(1) << (reflect.TypeFor[T]().Bits() - 1)
 	expect[T](t, Sum, 12, 10, 22)
 	expect(t, Sum, ones, 2, 1)
 	expect[T](t, Prod, 12, 10, 120)
@@ -123,8 +118,8 @@ func expectLoc[T ordered](t *testing.T, op Op, a, b, want Loc[T]) {
 	t.Helper()
 	for range 2 {
 		got := []Loc[T]{a, a}
-		Lookup(op, reflect.TypeFor[T]().Kind())(bytesOf(got), bytesOf(got), bytesOf([]Loc[T]{b, b}))
-		if got[1].Index != want.Index || !bytes.Equal(bytesOf([]T{got[1].Value}), bytesOf([]T{want.Value})) {
+		Lookup(op, reflect.TypeFor[T]().Kind())(raw.Bytes(got), raw.Bytes(got), raw.Bytes([]Loc[T]{b, b}))
+		if got[1].Index != want.Index || !bytes.Equal(raw.Bytes([]T{got[1].Value}), raw.Bytes([]T{want.Value})) {
 			t.Errorf("%v of %T %v and %v is %v, want %v", op, a, a, b, got[1], want)
 		}
 		a, b = b, a
@@ -177,7 +172,7 @@ func TestUnequalLengthsPanicBeforeWriting(t *testing.T) {
 }
 
 func TestNoAllocation(t *testing.T) {
-	v := binary.NativeEndian.AppendUint64(make([]byte, 1024), 1)
+	v := make([]byte, 1024+8)
 	if n := testing.AllocsPerRun(10, func() { Lookup(Sum, reflect.Float64)(v, v, v) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}

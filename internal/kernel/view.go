@@ -2,19 +2,18 @@ package kernel
 
 import "unsafe"
 
-// views reinterprets three byte slices as vectors of T.
+// views reinterprets three byte slices as vectors of T. It is kept small enough
+// to be inlined.
 //
 // This is sound because every T here is free of pointers and accepts any bit
 // pattern, and no view reaches past its bytes. The views may be misaligned,
 // which amd64 and arm64 allow.
 func views[T any](dst, a, b []byte) (d, x, y []T) {
 	checkLengths(dst, a, b)
-	return view[T](dst), view[T](a), view[T](b)
-}
-
-func view[T any](b []byte) []T {
-	var elem T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(elem))
+	n := uintptr(len(dst)) / unsafe.Sizeof(d[0])
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),
+		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a))), n),
+		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
 }
 
 func checkLengths(dst, a, b []byte) {
