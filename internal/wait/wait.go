@@ -1,0 +1,176 @@
+// Package wait is the one way a rank waits: it makes progress itself for a
+// bounded time, and then parks until it is signalled.
+package wait
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Patience is how long a waiter polls without progress before it parks.
+	// Waking a parked thread takes tens of microseconds; this is several times that.
+	Patience = 400 * time.Microsecond
+	// courtesy is how often a spinning waiter offers its CPU to others, in case
+	// the one it waits for was scheduled behind it.
+	courtesy = 20 * time.Microsecond
+	// Polls between looks at the clock. A heap poll is a few loads; a remote one is a system call.
+	heapStride, remoteStride = 128, 8
+	// heapYields is how often a crowded waiter lets other goroutines run before it parks.
+	heapYields = 2
+)
+
+// A Driver makes progress for one rank. With remote false, the waiter expects
+// nothing from another process, and the driver leaves the network alone.
+type Driver interface {
+	// Poll does what it can without blocking, and reports whether it did anything.
+	Poll(remote bool) bool
+	// Park says that a waiter stops polling, and Unpark that it is back.
+	Park(remote bool)
+	Unpark(remote bool)
+}
+
+// A Waiter is shared by the goroutines of one rank.
+type Waiter struct {
+	driver   Driver
+	spin     bool        // there is a CPU for each rank
+	spinning atomic.Bool // one goroutine polls for long; the rank's others park
+}
+
+// Init sets w up. Without spin, it yields its CPU between polls.
+func (w *Waiter) Init(driver Driver, spin bool) { w.driver, w.spin = driver, spin }
+
+// Until returns true once ready does, or false once cancel is closed. One of
+// signals must be notified whenever ready may have become true. After ready
+// has returned true it is not called again.
+func (w *Waiter) Until(remote bool, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
+	for {
+		if w.poll(remote, cancel, ready) || w.Sleep(remote, cancel, ready, signals...) {
+			return true
+		}
+		if closed(cancel) {
+			return false
+		}
+	}
+}
+
+// Sleep parks once, without polling first, and returns what ready says after it.
+func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
+	z := listen(signals)
+	w.driver.Park(remote)
+	ok := ready()
+	if !ok {
+		if cancel == nil {
+			<-z.wake
+		} else {
+			select {
+			case <-z.wake:
+			case <-cancel:
+			}
+		}
+	}
+	w.driver.Unpark(remote)
+	z.leave(signals)
+	return ok || ready()
+}
+
+// poll reports whether ready became true before patience ran out.
+func (w *Waiter) poll(remote bool, cancel <-chan struct{}, ready func() bool) bool {
+	if !w.spin && !remote {
+		return w.yield(ready)
+	}
+	stride := w.stride(remote)
+	if ok, _ := w.burst(stride, remote, ready); ok {
+		return true
+	}
+	if w.spinning.Swap(true) {
+		return w.yield(ready)
+	}
+	defer w.spinning.Store(false)
+	active := Now()
+	offered := active
+	for !closed(cancel) {
+		ok, progress := w.burst(stride, remote, ready)
+		if ok {
+			return true
+		}
+		now := Now()
+		if progress {
+			active = now
+		} else if now-active > Patience {
+			break
+		}
+		if !w.spin || now-offered > courtesy {
+			offered = now
+			if !remote && w.driver.Poll(true) {
+				active = now
+			}
+			Offer()
+		}
+	}
+	return false
+}
+
+func (w *Waiter) stride(remote bool) int {
+	switch {
+	case !w.spin:
+		return 1
+	case remote:
+		return remoteStride
+	}
+	return heapStride
+}
+
+func (w *Waiter) burst(polls int, remote bool, ready func() bool) (ok, progress bool) {
+	for range polls {
+		if ready() {
+			return true, progress
+		}
+		if w.driver.Poll(remote) {
+			progress = true
+		}
+	}
+	return ready(), progress
+}
+
+func (w *Waiter) yield(ready func() bool) bool {
+	for range heapYields {
+		if ok, _ := w.burst(1, false, ready); ok {
+			return true
+		}
+		runtime.Gosched()
+	}
+	return ready()
+}
+
+// Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
+// scheduler only if ranks could fill it, because that call wakes idle threads.
+func Offer() {
+	if enrolled.Load() >= procs.Load() {
+		runtime.Gosched()
+	}
+	yieldThread()
+}
+
+var enrolled, procs atomic.Int64
+
+// Enroll counts ranks in or, with a negative number, out of this OS process.
+func Enroll(ranks int) {
+	enrolled.Add(int64(ranks))
+	procs.Store(int64(runtime.GOMAXPROCS(0)))
+}
+
+var epoch = time.Now()
+
+// Now reads the monotonic clock, at half the cost of time.Now.
+func Now() time.Duration { return time.Since(epoch) }
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,114 @@
+package smpdev
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+const (
+	inboxSlots = 128
+	// slotPayload is the largest message that is copied twice to save a
+	// handshake. With the header, a slot is an odd number of cache lines, so
+	// that slots do not compete for one cache set.
+	slotPayload = 4096 + 24
+)
+
+// An inbox is a ring of small messages, written by any sender and emptied into
+// one rank's Endpoint. Matching then happens in the receiver's cache, and the
+// only line that crosses cores is the slot's.
+//
+// The rank empties it while it waits. A sender does so instead when the rank is
+// parked, the ring is full, or a larger message must not overtake.
+type inbox struct {
+	slots [inboxSlots]slot // first, so that slots start on cache lines
+
+	tail  atomic.Uint64 // slots reserved by senders
+	limit atomic.Uint64 // senders' cached head + inboxSlots
+	_     cpu.CacheLinePad
+
+	mu       sync.Mutex    // held while emptying, which keeps the order
+	head     atomic.Uint64 // slots emptied
+	endpoint *xdev.Endpoint
+	budget   *xdev.Budget
+	_        cpu.CacheLinePad
+}
+
+type slot struct {
+	turn atomic.Uint32 // its position + 1, once it is written
+	size uint32
+	env  xdev.Envelope
+	data [slotPayload]byte
+}
+
+func (in *inbox) push(env *xdev.Envelope, data []byte) bool {
+	for {
+		at := in.tail.Load()
+		if at >= in.limit.Load() {
+			limit := in.head.Load() + inboxSlots
+			if at >= limit {
+				return false
+			}
+			in.limit.Store(limit)
+		}
+		if in.tail.CompareAndSwap(at, at+1) {
+			s := &in.slots[at%inboxSlots]
+			copy(s.data[:], data)
+			s.size, s.env = uint32(len(data)), *env
+			s.turn.Store(uint32(at + 1))
+			return true
+		}
+	}
+}
+
+// written returns the slot at a position, or nil if its sender has not finished it.
+func (in *inbox) written(at uint64) *slot {
+	if s := &in.slots[at%inboxSlots]; s.turn.Load() == uint32(at+1) {
+		return s
+	}
+	return nil
+}
+
+// poll delivers one message. The next may be for a receive that the rank is
+// about to post, and is better left where it is.
+func (in *inbox) poll() bool {
+	if in.written(in.head.Load()) == nil || !in.mu.TryLock() {
+		return false
+	}
+	ok := in.deliverLocked()
+	in.mu.Unlock()
+	return ok
+}
+
+func (in *inbox) deliverLocked() bool {
+	at := in.head.Load()
+	s := in.written(at)
+	if s == nil {
+		return false
+	}
+	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
+	in.head.Store(at + 1)
+	return true
+}
+
+// flush delivers everything pushed before the call. A nil inbox is empty.
+func (in *inbox) flush() {
+	if in == nil {
+		return
+	}
+	end := in.tail.Load()
+	if in.head.Load() >= end {
+		return
+	}
+	in.mu.Lock()
+	for in.head.Load() < end {
+		if !in.deliverLocked() {
+			runtime.Gosched() // its sender is between two stores
+		}
+	}
+	in.mu.Unlock()
+}

@@ -1,0 +1,84 @@
+package xdev
+
+import (
+	"fmt"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+// MaxPending is the most messages that may wait for one rank to receive them.
+const MaxPending = 1 << 22
+
+// Claim removes and returns the oldest posted receive that matches env, or nil.
+// The caller goes on with [Request.Accept].
+func (e *Endpoint) Claim(env *Envelope) *Request {
+	e.mu.Lock()
+	r := e.claimLocked(env)
+	e.mu.Unlock()
+	return r
+}
+
+func (e *Endpoint) claimLocked(env *Envelope) *Request {
+	found := e.posted.findReceive(env.key())
+	if found == nil || env.Tag == tagRevoke {
+		return nil
+	}
+	e.posted.remove(found)
+	return found.request
+}
+
+// Deliver hands over a whole message. If no receive is posted for it, Deliver
+// stores a copy and returns true, and lender is repaid its Cost later.
+func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored bool) {
+	if r := e.Claim(env); r != nil {
+		r.Fill(env, payload)
+		return false
+	}
+	block, err := mpjbuf.Alloc(len(payload))
+	if err != nil {
+		go e.process.Fail(fmt.Errorf("%w: rank %d cannot store a message: %w", ErrProcFailed, e.rank, err))
+		return false
+	}
+	copy(block.Bytes(), payload)
+	e.Arrive(Store(env, block, lender))
+	return true
+}
+
+// Arrive hands over a message. Its Payload may be called before Arrive returns.
+func (e *Endpoint) Arrive(m *Message) {
+	if m.Tag == tagRevoke {
+		e.revoke(m.Context)
+	}
+	e.mu.Lock()
+	if r := e.claimLocked(&m.Envelope); r != nil {
+		e.mu.Unlock()
+		m.Payload.Fetch(r)
+		return
+	}
+	err := e.checkLocked(m.Context)
+	// A stored message's send has finished, so it must be kept. The budget bounds those.
+	if _, kept := m.Payload.(*stored); err == nil && !kept && e.arrived.len >= MaxPending {
+		err = ErrTooManyPending
+	}
+	if err != nil {
+		e.mu.Unlock()
+		m.Payload.Refuse(err)
+		return
+	}
+	m.entry.key, m.entry.message = m.key(), m
+	e.arrived.push(&m.entry)
+	e.mu.Unlock()
+	e.arrival.Notify()
+}
+
+// Withdraw takes back a message that arrived here and that no receive or probe
+// has claimed, and reports whether it could.
+func (e *Endpoint) Withdraw(m *Message) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if m.entry.order == 0 || m.entry.key.context == takenContext {
+		return false
+	}
+	e.arrived.remove(&m.entry)
+	return true
+}

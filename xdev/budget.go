@@ -1,0 +1,42 @@
+package xdev
+
+import (
+	"math/bits"
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+)
+
+// A Budget counts the bytes that a process may still spend on messages that
+// nobody has received yet. When it is spent, senders wait for their receives.
+type Budget struct {
+	_    cpu.CacheLinePad
+	free atomic.Int64
+	_    cpu.CacheLinePad
+}
+
+// Cost returns what a stored message of size bytes counts for: the block that
+// holds it and the record that queues it. It is the same on every host.
+func Cost(size int) int {
+	const record, smallestBlock = 256, 64
+	return record + 1<<bits.Len(uint(max(size, smallestBlock)-1))
+}
+
+// Free returns what is left.
+func (b *Budget) Free() int { return int(b.free.Load()) }
+
+// Take spends cost if that much is left, and reports whether it was.
+func (b *Budget) Take(cost int) bool {
+	for {
+		free := b.free.Load()
+		if free < int64(cost) {
+			return false
+		}
+		if b.free.CompareAndSwap(free, free-int64(cost)) {
+			return true
+		}
+	}
+}
+
+// Repay gives cost back. A negative cost spends without asking.
+func (b *Budget) Repay(cost int) { b.free.Add(int64(cost)) }

@@ -1,0 +1,191 @@
+package xdev
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/mpjgo/mpj/internal/wait"
+)
+
+// An Endpoint is where one rank sends, receives and waits. This file is the
+// rank's side of it; arrive.go is the devices'. It is safe for concurrent use.
+type Endpoint struct {
+	process  *Process
+	device   Device
+	rank     int
+	troubled atomic.Bool // the process has failed, or some context is revoked
+	_        cpu.CacheLinePad
+
+	mu      sync.Mutex // guards the queues, revoked and failure
+	posted  queue      // receives that no message has matched
+	arrived queue      // messages that no receive has matched
+	revoked map[uint64]struct{}
+	failure error
+
+	arrival wait.Signal // a message joined arrived
+	trouble wait.Signal // revoked or failure changed
+	_       cpu.CacheLinePad
+	waiter  wait.Waiter
+	_       cpu.CacheLinePad
+}
+
+// Rank returns the endpoint's rank in the job.
+func (e *Endpoint) Rank() int { return e.rank }
+
+// ID returns the rank's UUID.
+func (e *Endpoint) ID() ProcessID { return e.process.job.RankID(e.rank) }
+
+// Process returns the process that the rank runs in.
+func (e *Endpoint) Process() *Process { return e.process }
+
+// TrySend sends a standard-mode message without a request, if it can be done at once.
+func (e *Endpoint) TrySend(to int, env Envelope, data []byte, more bool) bool {
+	return e.Check(env.Context) == nil && e.device.TrySend(to, env, data, more)
+}
+
+// Send starts r as a send to r.Peer.
+func (e *Endpoint) Send(r *Request) {
+	r.kind = kindSend
+	if err := e.Check(r.Context); err != nil {
+		r.Finish(err)
+		return
+	}
+	e.device.Send(r)
+}
+
+// Recv starts r as a receive: of the oldest message that it matches, or else of
+// the first that comes and matches no older receive.
+func (e *Endpoint) Recv(r *Request) {
+	r.kind, r.entry.key = kindRecv, r.key()
+	e.mu.Lock()
+	if err := e.checkLocked(r.Context); err != nil {
+		e.mu.Unlock()
+		r.Finish(err)
+		return
+	}
+	if found := e.arrived.findMessage(r.entry.key); found != nil {
+		e.arrived.remove(found)
+		e.mu.Unlock()
+		found.message.Payload.Fetch(r)
+		return
+	}
+	e.posted.push(&r.entry)
+	e.mu.Unlock()
+}
+
+func (e *Endpoint) unpost(r *Request) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r.entry.order == 0 {
+		return false
+	}
+	e.posted.remove(&r.entry)
+	return true
+}
+
+// A Probe looks for a message without receiving it.
+type Probe struct {
+	// Envelope is the pattern before the probe, and the message's once it is found.
+	Envelope
+	// Peer is as in a Request.
+	Peer int
+	// Take removes the message found, and sets Message for [Endpoint.RecvMessage].
+	Take bool
+
+	Size    int
+	Message *Message
+}
+
+// Iprobe reports whether a message that p matches is there.
+func (e *Endpoint) Iprobe(p *Probe) (found bool, err error) {
+	for polls := 0; ; polls++ {
+		if found, err = e.probe(p); found || err != nil || polls == maxPolls || !e.Poll() {
+			return found, err
+		}
+	}
+}
+
+// maxPolls keeps a stream of other messages from holding up an Iprobe.
+const maxPolls = 256
+
+// Probe waits for a message that p matches. It returns ErrCancelled if cancel is closed first.
+func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) (err error) {
+	ready := func() (found bool) {
+		found, err = e.probe(p)
+		return found || err != nil
+	}
+	if !e.waiter.Until(e.process.remote(p.Peer), cancel, ready, &e.arrival, &e.trouble) {
+		return ErrCancelled
+	}
+	return err
+}
+
+func (e *Endpoint) probe(p *Probe) (bool, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err := e.checkLocked(p.Context); err != nil {
+		return false, err
+	}
+	found := e.arrived.findMessage(p.key())
+	if found == nil {
+		return false, nil
+	}
+	p.Envelope, p.Size = found.message.Envelope, found.message.Size
+	if p.Take {
+		// It stays queued, under a key that nothing matches, so that a failure still refuses it.
+		e.arrived.remove(found)
+		found.key.context = takenContext
+		e.arrived.push(found)
+		p.Message = found.message
+	}
+	return true, nil
+}
+
+const takenContext = ^uint64(0)
+
+// RecvMessage starts r as the receive of the message that p took. It may be called once.
+func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
+	e.mu.Lock()
+	err := e.checkLocked(p.Context)
+	if err == nil {
+		e.arrived.remove(&p.Message.entry)
+	}
+	e.mu.Unlock()
+	if err != nil {
+		r.Finish(err)
+		return
+	}
+	p.Message.Payload.Fetch(r)
+}
+
+// Poll makes what progress it can without blocking, and reports whether it made
+// any. If not, and ranks outnumber CPUs, it lets the others run.
+func (e *Endpoint) Poll() bool {
+	if e.device.Poll(e.rank, true) {
+		return true
+	}
+	if !e.process.spins {
+		wait.Offer()
+	}
+	return false
+}
+
+// A Signal wakes goroutines in [Endpoint.Await]. Its zero value is ready for
+// use, and its method Notify is to be called after each change that they wait for.
+type Signal = wait.Signal
+
+// Await makes progress until ready returns true, and reports false if cancel is
+// closed first. It looks again when s is notified, the process fails or a context
+// is revoked. Set remote if ready depends on messages from other processes.
+func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready func() bool) bool {
+	return e.waiter.Until(remote && e.process.remote(AnySource), cancel, ready, s, &e.trouble)
+}
+
+// driver is the device as one rank's waiter sees it.
+type driver Endpoint
+
+func (d *driver) Poll(remote bool) bool { return d.device.Poll(d.rank, remote) }
+func (d *driver) Park(remote bool)      { d.device.Park(d.rank, remote) }
+func (d *driver) Unpark(remote bool)    { d.device.Unpark(d.rank, remote) }

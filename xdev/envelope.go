@@ -1,0 +1,57 @@
+package xdev
+
+import "github.com/mpjgo/mpj/mpjbuf"
+
+// Wildcards for a receive's Source and Tag. They lie far below -1, so that a
+// rank computed wrongly is not taken for one.
+const (
+	AnySource = -1<<30 - 1
+	AnyTag    = -1<<30 - 2
+)
+
+// tagRevoke marks an empty message that revokes its context where it arrives.
+const tagRevoke = -1
+
+// ContextsPerGroup is the number of neighbouring contexts, starting at a
+// multiple of it, that belong to one communicator and are revoked together.
+const ContextsPerGroup = 4
+
+// An Envelope is what travels ahead of a message's bytes. Context, Source and
+// Tag decide the match.
+type Envelope struct {
+	Context uint64
+	Tag     int
+	Type    mpjbuf.Type // of the elements; a receive of another type fails
+	Source  int32       // the sender's rank in its communicator
+	Stamp   uint32      // carried for the layer above
+}
+
+// A Buffer is a run of a message's bytes in a rank's memory.
+type Buffer struct {
+	// Data is exactly those bytes if Layout is nil. Otherwise Layout selects them
+	// from Data, and the run starts Offset bytes into what it selects.
+	Data   []byte
+	Layout *mpjbuf.Layout
+	Offset int
+	Len    int
+}
+
+// Contiguous returns the Buffer that is all of data.
+func Contiguous(data []byte) Buffer { return Buffer{Data: data, Len: len(data)} }
+
+// Slice returns the n bytes of b that start at offset.
+func (b Buffer) Slice(offset, n int) Buffer {
+	if b.Layout == nil {
+		return Buffer{Data: b.Data[offset : offset+n], Len: n}
+	}
+	return Buffer{Data: b.Data, Layout: b.Layout, Offset: b.Offset + offset, Len: n}
+}
+
+// Copy copies all of src to the start of dst, which must be as long, in one pass.
+func Copy(dst, src Buffer) {
+	if dst.Layout == nil && src.Layout == nil {
+		copy(dst.Data[:src.Len], src.Data)
+	} else if src.Len > 0 {
+		mpjbuf.Copy(dst.Data, dst.Layout, dst.Offset, src.Data, src.Layout, src.Offset, src.Len)
+	}
+}

@@ -1,0 +1,44 @@
+package xdev
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+// The causes that requests end with, for errors.Is. Package mpi describes them.
+var (
+	ErrTruncate   = errors.New("message truncated")
+	ErrMismatch   = errors.New("collective calls differ between ranks")
+	ErrCancelled  = errors.New("request cancelled")
+	ErrRevoked    = errors.New("communicator revoked after a collective was cancelled or failed")
+	ErrProcFailed = errors.New("process failed")
+	ErrLimit      = errors.New("limit exceeded")
+	ErrClosed     = errors.New("the job has ended")
+)
+
+// ErrTooManyPending refuses a message that would be one more than MaxPending.
+var ErrTooManyPending = fmt.Errorf("%w: %d messages already wait for the destination; receive some before sending more",
+	ErrLimit, MaxPending)
+
+// A described error has its own text and matches its cause.
+type described struct {
+	cause error
+	text  string
+}
+
+func (e *described) Error() string { return e.text }
+func (e *described) Unwrap() error { return e.cause }
+
+// mismatch says why r cannot hold a message of size bytes, or returns nil.
+func (r *Request) mismatch(env *Envelope, size int) error {
+	if size > 0 && env.Type != r.Type {
+		return &described{mpjbuf.ErrType, fmt.Sprintf("message has %v, buffer is of %v; send and receive the same type", env.Type, r.Type)}
+	}
+	if size > r.Buffer.Len && r.Grow == nil {
+		unit := max(1, env.Type.Size())
+		return &described{ErrTruncate, fmt.Sprintf("message has %d %v, buffer holds %d", size/unit, env.Type, r.Buffer.Len/unit)}
+	}
+	return nil
+}

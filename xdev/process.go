@@ -1,0 +1,139 @@
+package xdev
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/wait"
+)
+
+// A Process is the ranks of a job that share one heap, and their device.
+type Process struct {
+	job       Job
+	first     int // the lowest local rank
+	endpoints []*Endpoint
+	device    Device
+	spins     bool
+	budget    Budget
+
+	failed    chan struct{}
+	closeOnce sync.Once
+	mu        sync.Mutex // guards err and meetings
+	err       error
+	meetings  map[Meeting]*meeting
+}
+
+// Open starts this process's part of job on a device.
+func Open(job *Job, open Opener) (*Process, error) {
+	if err := job.validate(); err != nil {
+		return nil, err
+	}
+	p := &Process{job: *job, first: job.Starts[job.Process], failed: make(chan struct{})}
+	p.job.EagerLimit = cmp.Or(job.EagerLimit, DefaultEagerLimit)
+	p.job.Budget = cmp.Or(job.Budget, DefaultBudget)
+	p.budget.Repay(p.job.Budget)
+
+	local := job.Starts[job.Process+1] - p.first
+	p.spins = local <= runtime.GOMAXPROCS(0) && max(local, job.HostRanks) <= cmp.Or(job.CPUs, wait.CPUs())
+	p.endpoints = make([]*Endpoint, local)
+	for i := range p.endpoints {
+		p.endpoints[i] = &Endpoint{process: p, rank: p.first + i}
+	}
+	device, err := open(p)
+	if err != nil {
+		return nil, err
+	}
+	p.device = device
+	for _, e := range p.endpoints {
+		e.device = device
+		e.waiter.Init((*driver)(e), p.spins)
+	}
+	wait.Enroll(local)
+	return p, nil
+}
+
+func (j *Job) validate() error {
+	if len(j.Starts) < 2 || j.Starts[0] != 0 || j.Process < 0 || j.Process >= j.Processes() {
+		return fmt.Errorf("xdev: process %d is not in the placement %v", j.Process, j.Starts)
+	}
+	if j.Size() > MaxRanks {
+		return fmt.Errorf("xdev: %w: %d ranks, where the most is %d", ErrLimit, j.Size(), MaxRanks)
+	}
+	for p := range j.Processes() {
+		if j.Starts[p] >= j.Starts[p+1] {
+			return fmt.Errorf("xdev: process %d has no ranks", p)
+		}
+	}
+	if j.Budget < 0 {
+		return errors.New("xdev: the budget is negative")
+	}
+	return nil
+}
+
+// Job returns the job, with its defaults filled in. It must not be changed.
+func (p *Process) Job() *Job { return &p.job }
+
+// Endpoints returns the endpoints of the local ranks, in order.
+func (p *Process) Endpoints() []*Endpoint { return p.endpoints }
+
+// Endpoint returns the endpoint of a rank, or nil if it runs in another process.
+func (p *Process) Endpoint(rank int) *Endpoint {
+	if i := rank - p.first; uint(i) < uint(len(p.endpoints)) {
+		return p.endpoints[i]
+	}
+	return nil
+}
+
+// Device returns the device that the process was opened on.
+func (p *Process) Device() Device { return p.device }
+
+// Budget returns the budget that all devices of the process share.
+func (p *Process) Budget() *Budget { return &p.budget }
+
+// Spins reports whether each rank has a CPU, so that waiting ranks poll without pause.
+func (p *Process) Spins() bool { return p.spins }
+
+// remote reports whether peer, which may be AnySource, can be in another process.
+func (p *Process) remote(peer int) bool {
+	return len(p.job.Starts) > 2 && uint(peer-p.first) >= uint(len(p.endpoints))
+}
+
+// Fail ends the process's part in the job: blocked and later calls return err.
+// Only the first call counts. The caller must hold no lock that a [Payload] takes.
+func (p *Process) Fail(err error) {
+	p.mu.Lock()
+	if p.err != nil {
+		p.mu.Unlock()
+		return
+	}
+	p.err = err
+	p.mu.Unlock()
+	close(p.failed)
+	for _, e := range p.endpoints {
+		e.fail(err)
+	}
+}
+
+// Failed is closed by Fail and by Close.
+func (p *Process) Failed() <-chan struct{} { return p.failed }
+
+// Err returns the error given to Fail, ErrClosed, or nil.
+func (p *Process) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
+// Close frees the device. Call it after Fail or once every rank of the job has
+// returned: until then, this process may hold messages that others need.
+func (p *Process) Close() (err error) {
+	p.closeOnce.Do(func() {
+		p.Fail(ErrClosed)
+		err = p.device.Close()
+		wait.Enroll(-len(p.endpoints))
+	})
+	return err
+}

@@ -1,0 +1,173 @@
+package xdev
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/wait"
+)
+
+// A Request is one send or receive. Its owner gets it from
+// [Endpoint.NewRequest], fills in the exported fields, starts it, and leaves
+// them and the buffer alone until it is done.
+type Request struct {
+	done     atomic.Bool
+	kind     requestKind
+	err      error
+	size     int      // of the message received
+	received Envelope // of the message received
+	signal   wait.Signal
+	endpoint *Endpoint
+
+	// Envelope is what a send carries or a receive asks for.
+	Envelope
+	Buffer Buffer
+	// Peer is the other side's rank in the job, or AnySource.
+	Peer int
+	// Sync makes a send synchronous.
+	Sync bool
+	// More is as in [Device.TrySend].
+	More bool
+	// Grow, if set, gives a receive its buffer once the size in bytes is known.
+	// It may be called on any goroutine.
+	Grow func(size int) []byte
+	// Handle is for the device that holds a send.
+	Handle any
+
+	entry entry
+}
+
+type requestKind uint8
+
+const (
+	kindOther requestKind = iota // finished by its owner
+	kindSend
+	kindRecv
+)
+
+var requests = sync.Pool{New: func() any {
+	r := new(Request)
+	r.entry.request = r
+	return r
+}}
+
+// NewRequest returns a blank request. One that is never started may stand for
+// any other work, which ends it with Finish.
+func (e *Endpoint) NewRequest() *Request {
+	r := requests.Get().(*Request)
+	r.endpoint, r.Peer = e, AnySource
+	return r
+}
+
+// Release gives back a request that is done and that nobody will use again.
+func (r *Request) Release() {
+	// The signal stays as it is: Finish may still be reading it.
+	r.kind, r.err, r.size, r.endpoint = kindOther, nil, 0, nil
+	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
+	r.Sync, r.More, r.Grow, r.Handle = false, false, nil, nil
+	r.done.Store(false)
+	requests.Put(r)
+}
+
+// Endpoint returns the endpoint of the rank that owns r.
+func (r *Request) Endpoint() *Endpoint { return r.endpoint }
+
+// Done reports whether r has finished. It makes no progress.
+func (r *Request) Done() bool { return r.done.Load() }
+
+// Err returns how a request that is done ended.
+func (r *Request) Err() error { return r.err }
+
+// Received returns the envelope and the size in bytes of the message that a
+// receive matched, even if it could not hold it.
+func (r *Request) Received() (Envelope, int) { return r.received, r.size }
+
+// Accept tells a receive which message it matched. If r cannot hold that
+// message, Accept finishes it with the reason and returns false, and the
+// payload is to be dropped. Otherwise the caller fills r.Buffer and calls Finish.
+func (r *Request) Accept(env *Envelope, size int) bool {
+	r.received, r.size = *env, size
+	if env.Type != r.Type || size > r.Buffer.Len {
+		if err := r.mismatch(env, size); err != nil {
+			r.Finish(err)
+			return false
+		}
+	}
+	if r.Grow != nil {
+		r.Buffer = Contiguous(r.Grow(size))
+	}
+	return true
+}
+
+// Fill ends a receive with a payload that is at hand.
+func (r *Request) Fill(env *Envelope, payload []byte) {
+	if r.Accept(env, len(payload)) {
+		Copy(r.Buffer, Contiguous(payload))
+		r.Finish(nil)
+	}
+}
+
+// Finish ends r, once. The caller must not use r or its buffer afterwards.
+func (r *Request) Finish(err error) {
+	r.err = err
+	r.done.Store(true)
+	r.signal.Notify()
+}
+
+// Nudge makes a goroutine that is parked on r poll again.
+func (r *Request) Nudge() { r.signal.Notify() }
+
+// Cancel asks for r to end with ErrCancelled. A request that has matched goes on.
+func (r *Request) Cancel() {
+	switch {
+	case r.Done():
+	case r.kind == kindSend:
+		r.endpoint.device.Cancel(r)
+	case r.kind == kindRecv && r.endpoint.unpost(r):
+		r.Finish(ErrCancelled)
+	}
+}
+
+// Wait returns r's error once it is done. If cancel is closed first, it cancels
+// r and still waits for it to be done.
+func (r *Request) Wait(cancel <-chan struct{}) error {
+	for !r.Done() && !r.endpoint.waiter.Until(r.remote(), cancel, r.Done, &r.signal) {
+		r.Cancel()
+		cancel = nil
+	}
+	return r.err
+}
+
+// Watch returns once r is done, without polling: for goroutines that wait beside
+// a rank's own work.
+func (r *Request) Watch() {
+	for !r.Done() {
+		r.endpoint.waiter.Sleep(r.remote(), nil, r.Done, &r.signal)
+	}
+}
+
+// WaitAny returns the index of a request that is done, or -1 if cancel is
+// closed first. There must be at least one, and all must be one rank's.
+func WaitAny(cancel <-chan struct{}, reqs []*Request) int {
+	found := -1
+	ready := func() bool {
+		for i, r := range reqs {
+			if r.Done() {
+				found = i
+				return true
+			}
+		}
+		return false
+	}
+	if ready() {
+		return found
+	}
+	remote, signals := false, make([]*wait.Signal, len(reqs))
+	for i, r := range reqs {
+		remote, signals[i] = remote || r.remote(), &r.signal
+	}
+	reqs[0].endpoint.waiter.Until(remote, cancel, ready, signals...)
+	return found
+}
+
+func (r *Request) remote() bool { return r.endpoint.process.remote(r.Peer) }
