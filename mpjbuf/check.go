@@ -141,22 +141,22 @@ func (m *matcher) value(t reflect.Type, at int) bool {
 		}
 		return m.padding(at+end, int(t.Size())-end)
 	}
-	kind, within := m.primitiveAt(at)
-	return kind == t.Kind() && within == 0
+	p, within := m.primitiveAt(at)
+	return p == primitiveOf(t) && within == 0
 }
 
 func (m *matcher) padding(at, size int) bool {
 	return m.leading(at, size, 1, func(at int) bool {
-		kind, _ := m.primitiveAt(at)
-		return kind == reflect.Invalid
+		p, _ := m.primitiveAt(at)
+		return p == 0
 	}) == size
 }
 
-// primitiveAt returns the kind of the primitive of elem that holds the byte at
-// an offset, or Invalid for padding, and where in the primitive that byte is.
-func (m *matcher) primitiveAt(at int) (kind reflect.Kind, within int) {
+// primitiveAt returns the primitive of elem that holds the byte at
+// an offset, or 0 for padding, and where in the primitive that byte is.
+func (m *matcher) primitiveAt(at int) (p Type, within int) {
 	if m.goType == nil {
-		return m.elem.Kind(), at
+		return m.elem, at
 	}
 	for t := m.goType; at < int(t.Size()); {
 		switch t.Kind() {
@@ -167,8 +167,8 @@ func (m *matcher) primitiveAt(at int) (kind reflect.Kind, within int) {
 			f := t.Field(sort.Search(t.NumField(), func(i int) bool { return int(t.Field(i).Offset) > at }) - 1)
 			t, at = f.Type, at-int(f.Offset)
 		default:
-			return t.Kind(), at
+			return primitiveOf(t), at
 		}
 	}
-	return reflect.Invalid, 0
+	return 0, 0
 }

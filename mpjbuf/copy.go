@@ -3,7 +3,7 @@ package mpjbuf
 // Copy copies n bytes from src, laid out as sl, to dst, laid out as dl, in one
 // pass. The offsets doff and soff count bytes of packed data, and may fall
 // inside an element. A nil layout is contiguous; otherwise its instances repeat
-// at its extent.
+// at its extent. A byte that dl names twice gets either value.
 //
 // Copy allocates nothing, and calls on disjoint ranges may run concurrently. It
 // never reaches outside the slices: like a slice expression, it panics instead,
@@ -28,6 +28,12 @@ func copyLayouts(dst []byte, dl *Layout, doff int, src []byte, sl *Layout, soff,
 		}
 		if s.count == 0 {
 			s.next()
+		}
+		if d.atRuns() || s.atRuns() {
+			if done := copyTable(dst, &d, src, &s, n); done > 0 {
+				n -= done
+				continue
+			}
 		}
 		size := min(d.block-d.skip, s.block-s.skip, n)
 		blocks := 1

@@ -30,6 +30,9 @@ type frame struct {
 	index  int
 }
 
+// frame returns the nth newest frame.
+func (c *cursor) frame(n uint) *frame { return &c.frames[(c.top-n)%cursorFrames] }
+
 // start places c at a packed offset of l. A nil l is contiguous.
 func (c *cursor) start(l *Layout, offset int) {
 	if l == nil {
@@ -84,7 +87,7 @@ func (c *cursor) descend(n *node, origin, skip int) {
 // next moves to the following leaf.
 func (c *cursor) next() {
 	for ; c.depth > 0; c.top, c.depth = c.top-1, c.depth-1 {
-		f := &c.frames[(c.top-1)%cursorFrames]
+		f := c.frame(1)
 		f.index++
 		if f.index < len(f.node.parts) {
 			c.descend(&f.node.parts[f.index], f.origin, 0)

@@ -44,6 +44,7 @@ type piece struct {
 // A span is the offsets from lo up to hi.
 type span struct{ lo, hi int }
 
+func (s span) len() int          { return s.hi - s.lo }
 func (s span) union(t span) span { return span{min(s.lo, t.lo), max(s.hi, t.hi)} }
 
 // A boundsKind says where a layout's bounds come from. Among the pieces of a
@@ -69,7 +70,7 @@ var errTooLarge = fmt.Errorf("%w: a layout's sizes and offsets must stay within 
 func (l *Layout) Size() int { return l.size }
 
 // Extent returns the distance from one instance to the next.
-func (l *Layout) Extent() int { return l.bounds.hi - l.bounds.lo }
+func (l *Layout) Extent() int { return l.bounds.len() }
 
 // Bounds returns the lower and upper bound, whose difference is the extent.
 func (l *Layout) Bounds() (lower, upper int) { return l.bounds.lo, l.bounds.hi }
@@ -79,7 +80,7 @@ func (l *Layout) Bounds() (lower, upper int) { return l.bounds.lo, l.bounds.hi }
 func (l *Layout) TrueBounds() (lower, upper int) { return l.data.lo, l.data.hi }
 
 // TrueExtent returns the difference of the true bounds.
-func (l *Layout) TrueExtent() int { return l.data.hi - l.data.lo }
+func (l *Layout) TrueExtent() int { return l.data.len() }
 
 // Elem returns the type that a message in this layout has. If the layout is
 // built from one element type, it is that type. A [Struct] of several types

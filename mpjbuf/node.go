@@ -14,7 +14,8 @@ type node struct {
 	count, block, stride int
 	child                *node
 	parts                []node
-	starts               []int // the packed offset of each part; count is 1 and block their total
+	starts               []int  // the packed offset of each part; count is 1 and block their total
+	runs                 []span // the parts once more, if all are single runs
 }
 
 func run(offset, size int) node { return node{offset: offset, count: 1, block: size} }
@@ -39,17 +40,30 @@ func (n node) repeated(count, stride int) node {
 	return n
 }
 
+// minStrided is the mean length from which strided leaves copy faster than a list of their runs.
+const minStrided = 8
+
 // sequence returns the node that copies the parts in order. It joins runs that
 // touch, and turns equal blocks at equal distances into one leaf.
 func sequence(parts []node) node {
-	parts = fuse(fuse(parts, (*node).joinRun), (*node).joinStride)
-	if len(parts) == 1 {
-		return parts[0]
+	parts = fuse(parts, (*node).joinRun)
+	strided := fuse(slices.Clone(parts), (*node).joinStride)
+	if len(strided) == 1 {
+		return strided[0]
+	}
+	if len(strided)*minStrided <= len(parts) {
+		parts = strided
 	}
 	n := node{count: 1, parts: slices.Clone(parts), starts: make([]int, len(parts))}
 	for i := range parts {
 		n.starts[i] = n.block
 		n.block += parts[i].size()
+		if len(n.runs) == i && parts[i].isRun() {
+			n.runs = append(n.runs, span{parts[i].offset, parts[i].offset + parts[i].block})
+		}
+	}
+	if len(n.runs) < len(parts) {
+		n.runs = nil
 	}
 	return n
 }

@@ -10,10 +10,10 @@ func (l *Layout) Overlaps(count int) bool {
 		return false
 	}
 	data, ok := l.reach(count)
-	if !ok || count*l.size > data.hi-data.lo {
+	if !ok || count*l.size > data.len() {
 		return true
 	}
-	touched := make(bitmap, (data.hi-data.lo+63)/64)
+	touched := make(bitmap, (data.len()+63)/64)
 	var c cursor
 	c.start(l, 0)
 	for left := count * l.size; left > 0; c.passBlocks(1) {

@@ -84,6 +84,6 @@ func signatureOf(t reflect.Type) signature {
 		}
 		return s.padded(int(t.Size()))
 	}
-	p := primitive(t.Kind(), int(t.Size()))
+	p := primitiveOf(t)
 	return signature{size: p.Size(), hash: uint64(p), solid: p}
 }

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"reflect"
 	"sync"
+
+	"github.com/mpjgo/mpj/internal/value"
 )
 
 // A Type is the signature of an element type, as it travels with a message.
@@ -26,6 +28,10 @@ const (
 	maxElemSize      = min(math.MaxUint32, math.MaxInt)
 	wordSize         = bits.UintSize / 8
 )
+
+// A PackedByte is a byte of packed data. Its signature is [Packed], so a slice
+// of them matches no other type, not even []byte.
+type PackedByte byte
 
 // Size returns the size of one element in bytes.
 func (t Type) Size() int { return int(uint32(t)) }
@@ -99,6 +105,17 @@ func TypeOf[T any]() (Type, error) {
 }
 
 func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }
+
+// primitiveOf returns the signature of a type that is no array or struct.
+func primitiveOf(t reflect.Type) Type {
+	switch t {
+	case reflect.TypeFor[PackedByte]():
+		return Packed
+	case reflect.TypeFor[value.Byte]():
+		return Value
+	}
+	return primitive(t.Kind(), int(t.Size()))
+}
 
 // An element is what is known of a Go type.
 type element struct {

@@ -1,0 +1,171 @@
+package mpjbuf
+
+import (
+	"fmt"
+
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/value"
+)
+
+// Write appends a section that holds src.
+func Write[T any](b *Buffer, src []T) error {
+	elem, err := TypeOf[T]()
+	if err != nil {
+		return err
+	}
+	return b.write(elem, raw.Bytes(src), nil, len(src)*elem.Size())
+}
+
+// Read copies the next section to the start of dst and returns its count. It
+// fails with ErrType if the section has another type, with ErrCount if dst is
+// too short, and with io.EOF after the last section.
+func Read[T any](b *Buffer, dst []T) (int, error) {
+	elem, err := TypeOf[T]()
+	if err != nil {
+		return 0, err
+	}
+	return b.read(elem, raw.Bytes(dst), nil, len(dst)*elem.Size())
+}
+
+// WriteLayout appends a section that holds count instances of l from src.
+func WriteLayout[T any](b *Buffer, src []T, l *Layout, count int) error {
+	if err := checkSlice(src, l, count); err != nil {
+		return err
+	}
+	return b.write(l.elem, raw.Bytes(src), l, count*l.size)
+}
+
+// ReadLayout is [Read] into count instances of l in dst, which must not overlap.
+// It returns the number of elements of type l.Elem().
+func ReadLayout[T any](b *Buffer, dst []T, l *Layout, count int) (int, error) {
+	if err := checkSlice(dst, l, count); err != nil {
+		return 0, err
+	}
+	if l.Overlaps(count) {
+		return 0, fmt.Errorf("%w: the destination names an element twice; only a source may", ErrCount)
+	}
+	return b.read(l.elem, raw.Bytes(dst), l, count*l.size)
+}
+
+// Gather appends a section that holds src[i] for each i in indices.
+func Gather[T any](b *Buffer, src []T, indices []int) error {
+	l, err := indexLayout[T](indices)
+	if err != nil {
+		return err
+	}
+	return WriteLayout(b, src, l, 1)
+}
+
+// Scatter is [Read] into dst[i] for each i in indices, which must be distinct.
+func Scatter[T any](b *Buffer, dst []T, indices []int) (int, error) {
+	l, err := indexLayout[T](indices)
+	if err != nil {
+		return 0, err
+	}
+	return ReadLayout(b, dst, l, 1)
+}
+
+// GatherStrided appends a section that holds count blocks of blockLen elements,
+// which start stride elements apart in src.
+func GatherStrided[T any](b *Buffer, src []T, count, blockLen, stride int) error {
+	l, err := strideLayout[T](count, blockLen, stride)
+	if err != nil {
+		return err
+	}
+	return WriteLayout(b, src, l, 1)
+}
+
+// ScatterStrided is [Read] into count blocks of blockLen elements, which start
+// stride elements apart in dst.
+func ScatterStrided[T any](b *Buffer, dst []T, count, blockLen, stride int) (int, error) {
+	l, err := strideLayout[T](count, blockLen, stride)
+	if err != nil {
+		return 0, err
+	}
+	return ReadLayout(b, dst, l, 1)
+}
+
+func indexLayout[T any](indices []int) (*Layout, error) {
+	elem, err := LayoutOf[T]()
+	if err != nil {
+		return nil, err
+	}
+	return IndexedBlock(1, indices, elem)
+}
+
+func strideLayout[T any](count, blockLen, stride int) (*Layout, error) {
+	elem, err := LayoutOf[T]()
+	if err != nil {
+		return nil, err
+	}
+	return Vector(count, blockLen, stride, elem)
+}
+
+func checkSlice[T any](s []T, l *Layout, count int) error {
+	elem, err := TypeOf[T]()
+	if err != nil {
+		return err
+	}
+	return l.Check(elem, len(s)*elem.Size(), count)
+}
+
+func (b *Buffer) write(elem Type, src []byte, l *Layout, size int) error {
+	return b.locked(func() error {
+		room, err := b.extend(sectionSize(size))
+		if err == nil {
+			Copy(putSection(room, elem, size), nil, 0, src, l, 0, size)
+		}
+		return err
+	}, writing)
+}
+
+func (b *Buffer) read(elem Type, dst []byte, l *Layout, room int) (count int, err error) {
+	err = b.locked(func() error {
+		s, err := b.peek(b.sections)
+		switch {
+		case err != nil:
+			return err
+		case s.elem != elem:
+			return fmt.Errorf("%w: the next section holds %v, not %v", ErrType, s.elem, elem)
+		case len(s.data) > room:
+			return fmt.Errorf("%w: the next section has %d %v, the destination holds %d", ErrCount, s.count(), elem, room/elem.Size())
+		}
+		Copy(dst, l, 0, s.data, nil, 0, len(s.data))
+		b.sections.lo += sectionSize(len(s.data))
+		count = s.count()
+		return nil
+	}, committed)
+	return count, err
+}
+
+// WriteValue appends v to the dynamic part of b. It may hold pointers, and is
+// encoded with encoding/gob. A value that gob cannot carry whole is ErrType.
+func WriteValue[T any](b *Buffer, v T) error {
+	data, err := value.Encode(v)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrType, err)
+	}
+	return b.locked(func() error {
+		start := len(b.values)
+		b.values = append(b.values, make([]byte, sectionSize(len(data)))...)
+		copy(putSection(b.values[start:], Value, len(data)), data)
+		return nil
+	}, writing)
+}
+
+// ReadValue returns the next value of the dynamic part. It fails with ErrType
+// if that was not written as a T, and with io.EOF after the last value.
+func ReadValue[T any](b *Buffer) (v T, err error) {
+	err = b.locked(func() error {
+		s, err := b.peek(b.dynamic)
+		if err != nil {
+			return err
+		}
+		if v, err = value.Decode[T](s.data); err != nil {
+			return fmt.Errorf("%w: %w", ErrType, err)
+		}
+		b.dynamic.lo += sectionSize(len(s.data))
+		return nil
+	}, committed)
+	return v, err
+}
