@@ -9,11 +9,12 @@ import (
 var errNoLayout = fmt.Errorf("%w: the layout is nil or was not made by a constructor", ErrType)
 
 // LayoutOf returns the layout of one T, from which the others are built. T must
-// suit [TypeOf]. The padding of a struct counts as data.
+// suit [TypeOf]; if it does not, every use of the layout reports the error too.
+// The padding of a struct counts as data.
 func LayoutOf[T any]() (*Layout, error) {
 	e := elementOf(reflect.TypeFor[T]())
 	if e.err != nil {
-		return nil, e.err
+		return &Layout{err: e.err}, e.err
 	}
 	size := e.typ.Size()
 	l := &Layout{
@@ -25,11 +26,12 @@ func LayoutOf[T any]() (*Layout, error) {
 	return l, nil
 }
 
-func (l *Layout) valid() bool { return l != nil && l.elem != 0 }
-
 // checkArgs vets a constructor's layout and counts.
 func checkArgs(old *Layout, counts ...int) error {
-	if !old.valid() {
+	if old != nil && old.err != nil {
+		return old.err
+	}
+	if old == nil || old.elem == 0 {
 		return errNoLayout
 	}
 	for _, n := range counts {
@@ -42,8 +44,8 @@ func checkArgs(old *Layout, counts ...int) error {
 
 // toBytes converts distances in extents of old to bytes.
 func toBytes(old *Layout, distances ...int) ([]int, error) {
-	if !old.valid() {
-		return nil, errNoLayout
+	if err := checkArgs(old); err != nil {
+		return nil, err
 	}
 	bytes := make([]int, len(distances))
 	for i, d := range distances {
@@ -132,8 +134,8 @@ func blocks(like *Layout, blockLens, displs []int, field func(i int) *Layout) (*
 	if len(blockLens) != len(displs) {
 		return nil, fmt.Errorf("%w: %d block lengths for %d displacements; give one for each", ErrCount, len(blockLens), len(displs))
 	}
-	if !like.valid() {
-		return nil, errNoLayout
+	if err := checkArgs(like); err != nil {
+		return nil, err
 	}
 	pieces := make([]piece, len(displs))
 	for i, n := range blockLens {

@@ -16,6 +16,7 @@ type Layout struct {
 	// The definition: one Go type, or else the pieces that hold data.
 	goType reflect.Type
 	pieces []piece
+	err    error // why the Go type is unfit
 
 	size   int
 	elem   Type

@@ -255,6 +255,8 @@ func TestHugeLayoutsAreSmall(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	f := numbers[3]
 	second := func(_ *Layout, err error) error { return err }
+	unfit, err := LayoutOf[string]()
+	wantErr(t, ErrType, err)
 	deep, tooDeep := f, error(nil)
 	for range maxDepth + 1 {
 		deep, tooDeep = Contiguous(1, deep)
@@ -281,7 +283,7 @@ func TestBadArguments(t *testing.T) {
 			t.Errorf("%s: got %v, want ErrCount", name, err)
 		}
 	}
-	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(LayoutOf[string]())} {
+	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(Contiguous(1, unfit)), unfit.Check(Packed, 0, 0)} {
 		if !errors.Is(err, ErrType) {
 			t.Errorf("%d: got %v, want ErrType", i, err)
 		}
