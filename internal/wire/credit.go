@@ -1,0 +1,65 @@
+package wire
+
+import "sync/atomic"
+
+// credits bound what a process must store for one peer. The receiver sets a
+// window aside from its budget. An eager message spends its xdev.Cost, which
+// comes back once the message has been received.
+type credits struct {
+	credit  atomic.Int64 // what this side may still spend
+	window  atomic.Int64 // what this side has set aside for the peer
+	allowed atomic.Int64 // what the peer may still spend, at most
+	owed    atomic.Int64 // freed, but not yet announced
+}
+
+// maxWindow keeps a credit within its 32-bit field.
+const maxWindow = 1 << 30
+
+// firstWindow is the window that every link starts with, unasked: a quarter of
+// the budget for all of them together.
+func (d *Device) firstWindow() int { return min(maxWindow, d.Job().Budget/4/len(d.links)) }
+
+func (c *credits) init(window int) {
+	c.credit.Store(int64(window))
+	c.window.Store(int64(window))
+	c.allowed.Store(int64(window))
+}
+
+// spendLocked is called under Link.mu, so credit can only grow beside it.
+func (c *credits) spendLocked(cost int) bool {
+	if c.credit.Load() < int64(cost) {
+		return false
+	}
+	c.credit.Add(int64(-cost))
+	return true
+}
+
+func (c *credits) takeOwed() uint32 {
+	if c.owed.Load() == 0 {
+		return 0
+	}
+	owed := c.owed.Swap(0)
+	c.allowed.Add(owed)
+	return uint32(owed)
+}
+
+// Repay implements xdev.Lender. Credit rides on other frames, and goes in one of
+// its own only when a quarter of the window has gathered.
+func (l *Link) Repay(cost int) {
+	owed, quarter := l.owed.Add(int64(cost)), l.window.Load()/4
+	if owed > quarter && owed-int64(cost) <= quarter {
+		l.control(header{kind: kindCredit})
+	}
+}
+
+// widen answers a peer that ran out of credit for a message of the given cost,
+// with a grant that rides on the next frame. Windows never shrink, so they stop
+// growing while half the budget is still there for everything else.
+func (l *Link) widen(cost int) {
+	budget, window := l.device.process.Budget(), int(l.window.Load())
+	grant := min(max(window, 2*cost), maxWindow-window, budget.Free()-l.device.Job().Budget/2)
+	if grant > 0 && budget.Take(grant) {
+		l.window.Add(int64(grant))
+		l.owed.Add(int64(grant))
+	}
+}

@@ -1,0 +1,193 @@
+package wire
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// An incoming is the receiver's side of an offer. Its payload is asked for when
+// a receive matches it. An offer made only for lack of credit is asked for at
+// once, into a block, if the budget has room: its send need not wait.
+type incoming struct {
+	xdev.Message
+	link *Link
+	to   *xdev.Endpoint
+	id   uint32
+
+	// These are guarded by link.mu.
+	settled  bool // the endpoint has fetched or refused it
+	cleared  bool // the payload has been asked for
+	stored   bool // into block
+	block    mpjbuf.Block
+	request  *xdev.Request // the receive that accepted it
+	received int
+}
+
+func (l *Link) offered(h *header, to *xdev.Endpoint) error {
+	in := &incoming{link: l, to: to, id: h.id}
+	in.Envelope, in.Size, in.Payload = h.env, int(h.size), in
+	l.mu.Lock()
+	if l.incoming[h.id] != nil {
+		l.mu.Unlock()
+		return errors.New("two offers with one id")
+	}
+	if l.incoming == nil {
+		l.incoming = make(map[uint32]*incoming)
+	}
+	l.incoming[h.id] = in
+	l.mu.Unlock()
+	wantsCredit := h.code == codeWantsCredit && in.Size <= l.device.Job().EagerLimit
+	if wantsCredit {
+		l.widen(xdev.Cost(in.Size))
+	}
+	to.Arrive(&in.Message)
+	if wantsCredit {
+		in.store()
+	}
+	return nil
+}
+
+func (in *incoming) store() {
+	l := in.link
+	l.mu.Lock()
+	if !in.settled && l.device.process.Budget().Take(xdev.Cost(in.Size)) {
+		in.block, in.stored = l.alloc(in.Size)
+		if in.stored {
+			in.clearLocked()
+		}
+	}
+	l.mu.Unlock()
+	l.device.flush(l)
+}
+
+// clearLocked asks for the payload.
+func (in *incoming) clearLocked() {
+	in.cleared = true
+	if in.Size == 0 {
+		in.endLocked(nil)
+	} else {
+		in.link.frameLocked(&header{kind: kindClear, id: in.id}, 0)
+	}
+}
+
+// endLocked ends the send without its payload. Any other cause than those of
+// outcomes means that the job is over, which the sender learns for itself.
+func (in *incoming) endLocked(cause error) {
+	delete(in.link.incoming, in.id)
+	if code := slices.Index(outcomes, cause); code >= 0 {
+		in.link.frameLocked(&header{kind: kindEnd, id: in.id, code: uint8(code)}, 0)
+	}
+}
+
+// Fetch implements xdev.Payload.
+func (in *incoming) Fetch(r *xdev.Request) {
+	if !r.Accept(&in.Envelope, in.Size) {
+		r = nil
+	}
+	in.settle(r, nil)
+}
+
+// Refuse implements xdev.Payload.
+func (in *incoming) Refuse(err error) { in.settle(nil, err) }
+
+// settle gives the payload to r or, if r is nil, drops it and ends the send with cause.
+func (in *incoming) settle(r *xdev.Request, cause error) {
+	l := in.link
+	l.mu.Lock()
+	if l.device.closed.Load() {
+		in.settled = true
+		if l.incoming[in.id] != in { // abort has passed it by, or will not see it
+			in.freeLocked()
+		}
+		l.mu.Unlock()
+		if r != nil {
+			r.Finish(l.device.process.Err())
+		}
+		return
+	}
+	in.settled, in.request = true, r
+	switch {
+	case in.cleared:
+	case r != nil:
+		in.clearLocked()
+	default:
+		in.endLocked(cause)
+	}
+	whole := in.cleared && in.received == in.Size
+	l.mu.Unlock()
+	if whole {
+		in.finish()
+	}
+	l.device.flush(l)
+}
+
+// chunk points the parser at the place for a data frame's payload.
+func (l *Link) chunk(h *header) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	in, size := l.incoming[h.id], int(h.size)
+	if in == nil || !in.cleared || size == 0 || size > in.Size-in.received {
+		return errors.New("data that was not asked for")
+	}
+	whole := xdev.Contiguous(in.block.Bytes())
+	if !in.stored {
+		whole = in.request.Buffer
+	}
+	l.transfer, l.left, l.dest = in, size, whole.Slice(in.received, size)
+	return nil
+}
+
+func (in *incoming) got(n int) {
+	l := in.link
+	l.mu.Lock()
+	in.received += n
+	whole, settled := in.received == in.Size, in.settled
+	if whole {
+		delete(l.incoming, in.id)
+	}
+	l.mu.Unlock()
+	if whole && settled {
+		in.finish()
+	}
+}
+
+// finish runs once the message is both whole and settled, so nobody else has it.
+func (in *incoming) finish() {
+	r := in.request
+	if r != nil && in.stored {
+		xdev.Copy(r.Buffer, xdev.Contiguous(in.block.Bytes()))
+	}
+	in.freeLocked()
+	if r != nil {
+		r.Finish(nil)
+	}
+}
+
+func (in *incoming) freeLocked() {
+	if in.stored {
+		in.stored = false
+		in.block.Free()
+		in.link.device.process.Budget().Repay(xdev.Cost(in.Size))
+	}
+}
+
+func (in *incoming) abortLocked(err error) {
+	in.freeLocked()
+	if in.request != nil {
+		in.request.Finish(err)
+	}
+}
+
+// cancel withdraws an offer. One that is gone or cleared has had its answer.
+func (l *Link) cancel(id uint32) {
+	l.mu.Lock()
+	in := l.incoming[id]
+	if in != nil && !in.cleared && in.to.Withdraw(&in.Message) {
+		in.endLocked(xdev.ErrCancelled)
+	}
+	l.mu.Unlock()
+	l.device.flush(l)
+}

@@ -1,0 +1,146 @@
+// Package wire is the protocol of every network device: eager and rendezvous
+// messages, chunking and credits (docs/wire-protocol.md). It turns a
+// [Transport], which only moves bytes, into an xdev.Device.
+//
+// A send goes through send.go into a Link's queue (link.go); the transport takes
+// it from there, and gives it to the peer's Link (receive.go).
+package wire
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Transport carries one reliable, ordered byte stream to and from each other
+// process. It takes what to send with [Link.Take], and hands over what came with
+// [Link.Consume]. It reports a stream that breaks with [Device.Fail].
+//
+// Flush and Poll are called from many goroutines at once. Consume and
+// [Batch.Done] may call Flush, so a transport calls them, and Fail, holding no
+// lock that its Flush would wait for.
+type Transport interface {
+	// Flush starts sending what l has queued, connecting first if need be. It does
+	// not block; what is left must go out through later calls of Poll.
+	Flush(l *Link)
+	// Poll does a bounded amount of work without blocking, and reports whether there was any.
+	Poll() bool
+	// Sleep blocks until Poll may have work, or Wake is called. One goroutine calls it.
+	Sleep()
+	// Wake ends the current Sleep or, if there is none, the next.
+	Wake()
+	// Close is the last call, and runs beside no other. When it returns, the
+	// transport has called Done on every Batch and uses no Link or buffer.
+	Close() error
+}
+
+// Sizes fit the protocol to a transport. They must be the same in every process.
+type Sizes struct {
+	// Head is the most bytes in a Batch's Head.
+	Head int
+	// Inline is the largest payload that is copied into a Head. With a header, it must fit one.
+	Inline int
+	// Chunk is the most bytes of a rendezvous in one Batch's Body.
+	Chunk int
+}
+
+// A Device runs the protocol for one process.
+type Device struct {
+	process   *xdev.Process
+	sizes     Sizes
+	transport Transport
+	links     []atomic.Pointer[Link] // by process, made on first use
+	self      sync.Mutex             // held while feeding the link to this process
+
+	mu     sync.Mutex // guards the making of links, and held
+	held   []*Link    // links that hold frames back, to combine them with later ones
+	opened atomic.Bool
+	closed atomic.Bool
+	users  atomic.Int32 // calls inside the transport
+
+	background
+}
+
+// Open starts the protocol. The transport that open returns may use the Device at once.
+func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (xdev.Device, error) {
+	d := &Device{process: p, sizes: sizes, links: make([]atomic.Pointer[Link], p.Job().Processes())}
+	p.Budget().Repay(-d.firstWindow() * len(d.links))
+	if err := d.background.init(); err != nil {
+		return nil, err
+	}
+	transport, err := open(d)
+	if err != nil {
+		d.alarm.close()
+		return nil, err
+	}
+	d.transport = transport
+	d.opened.Store(true)
+	for i := range d.links {
+		if l := d.links[i].Load(); l != nil && l.Pending() {
+			d.flush(l) // answers to peers that were quicker
+		}
+	}
+	d.start()
+	return d, nil
+}
+
+// Job returns the job of the device's process.
+func (d *Device) Job() *xdev.Job { return d.process.Job() }
+
+// Link returns the link to a process, by its index.
+func (d *Device) Link(peer int) *Link {
+	if l := d.links[peer].Load(); l != nil {
+		return l
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.links[peer].Load() == nil {
+		d.links[peer].Store(newLink(d, peer))
+	}
+	return d.links[peer].Load()
+}
+
+func (d *Device) linkTo(rank int) *Link { return d.Link(d.Job().ProcessOf(rank)) }
+
+// Fail ends the process because its stream to or from peer broke.
+func (d *Device) Fail(peer int, cause error) {
+	d.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, d.Job().Describe(peer), cause))
+}
+
+// enter reports whether the transport is still open. If so it stays open until leave.
+func (d *Device) enter() bool {
+	d.users.Add(1)
+	if d.closed.Load() {
+		d.leave()
+		return false
+	}
+	return true
+}
+
+func (d *Device) leave() { d.users.Add(-1) }
+
+func (d *Device) flush(l *Link) {
+	if !l.Pending() || !d.opened.Load() || !d.enter() {
+		return
+	}
+	if l.peer == d.Job().Process {
+		d.loop(l)
+	} else {
+		d.transport.Flush(l)
+	}
+	d.leave()
+}
+
+// loop carries the link from this process to itself.
+func (d *Device) loop(l *Link) {
+	for l.Pending() && d.self.TryLock() {
+		for b := l.Take(); b != nil; b = l.Take() {
+			l.Consume(b.Head)
+			l.Consume(b.Body)
+			b.Done()
+		}
+		d.self.Unlock()
+	}
+}

@@ -1,0 +1,128 @@
+package niodev
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/netaddr"
+)
+
+const (
+	// headStart is how long one address is tried alone before the next joins in.
+	headStart = 100 * time.Millisecond
+	// connectTimeout leaves room for three lost SYNs.
+	connectTimeout = 10 * time.Second
+	// A listener flooded by strangers may drop a true peer, which then tries again.
+	dialRounds = 3
+)
+
+// dial connects to a process, or fails the job with a list of what was tried.
+func (t *transport) dial(process int) {
+	addrs, err := netaddr.Decode(t.cards[process])
+	if err == nil {
+		netaddr.Order(addrs, t.local)
+		start := time.Now()
+		for round := 1; ; round++ {
+			err = t.race(process, addrs)
+			if !errors.Is(err, errStranger) || round == dialRounds || time.Since(start) > connectTimeout {
+				break
+			}
+			t.pause(headStart)
+		}
+	}
+	t.mu.Lock()
+	claimed := t.peers[process].claimed
+	t.mu.Unlock()
+	if err != nil && !claimed && t.ctx.Err() == nil {
+		t.wire.Fail(process, err)
+	}
+}
+
+type attempt struct {
+	addr     netip.AddrPort
+	conn     net.Conn
+	greeting *greeting
+	keep     func() bool // stops conn from being closed when the race ends
+	err      error
+}
+
+// race commits to the first address where the right process answers.
+func (t *transport) race(process int, addrs []netip.AddrPort) error {
+	ctx, cancel := context.WithTimeout(t.ctx, greetTimeout)
+	defer cancel()
+	results := make(chan attempt, len(addrs))
+	var tried noPath
+	for started := 0; len(tried) < len(addrs); {
+		var next <-chan time.Time
+		if started < len(addrs) {
+			addr := addrs[started]
+			t.workers.Go(func() { results <- t.try(ctx, process, addr) })
+			started, next = started+1, time.After(headStart)
+		}
+		select {
+		case <-next:
+		case a := <-results:
+			if a.err == nil {
+				if a.err = t.commit(process, a); a.err == nil {
+					return nil
+				}
+			}
+			tried = append(tried, fmt.Errorf("%v: %w", a.addr, a.err))
+		}
+	}
+	return tried
+}
+
+func (t *transport) try(ctx context.Context, process int, addr netip.AddrPort) attempt {
+	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
+	raw, err := dialer.DialContext(ctx, "tcp", addr.String())
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err // the rest repeats the address
+	}
+	if err != nil {
+		return attempt{addr: addr, err: err}
+	}
+	a := attempt{addr: addr, conn: raw, keep: context.AfterFunc(ctx, func() { raw.Close() })}
+	if t.tls != nil {
+		a.conn = tls.Client(raw, t.tls)
+	}
+	a.greeting, a.err = greet(a.conn, t.job, process)
+	return a
+}
+
+func (t *transport) commit(process int, a attempt) error {
+	use, err := a.greeting.commit(a.conn)
+	if err != nil {
+		return fmt.Errorf("%w (%w)", errStranger, err)
+	}
+	if !use {
+		return nil // the peer's own connection is on its way
+	}
+	if !a.keep() {
+		return context.DeadlineExceeded
+	}
+	t.mu.Lock()
+	t.peers[process].claimed = true
+	t.mu.Unlock()
+	t.connected(process, a.conn)
+	return nil
+}
+
+// noPath holds the reason why each address failed.
+type noPath []error
+
+func (n noPath) Unwrap() []error { return n }
+
+func (n noPath) Error() string {
+	reasons := make([]string, len(n))
+	for i, err := range n {
+		reasons[i] = err.Error()
+	}
+	return "no path to it; tried " + strings.Join(reasons, "; ") + "; check the firewall, or choose with -iface and -ports"
+}

@@ -1,0 +1,125 @@
+// Package niodev is the TCP device. Two processes connect when one first sends
+// to the other (dial.go, listen.go) and prove that they belong to the job
+// (handshake.go). On Linux the waiting rank then polls the socket itself
+// (socket_linux.go); elsewhere, and under TLS, goroutines serve it (stream.go).
+package niodev
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/netaddr"
+	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A chunk takes well under a millisecond at 10 Gbit/s, which is how long it can
+// hold up a small message.
+var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 256 << 10}
+
+// A carrier moves the bytes of connections that have passed the handshake.
+type carrier interface {
+	// adopt takes over conn, and returns the function that flushes l through it.
+	adopt(conn net.Conn, l *wire.Link) (flush func(), err error)
+	Poll() bool
+	Sleep()
+	Wake()
+	close()
+}
+
+type transport struct {
+	carrier
+	wire  *wire.Device
+	job   *xdev.Job
+	tls   *tls.Config // nil without encryption
+	local []netip.Prefix
+	cards [][]byte
+	peers []peer
+
+	mu       sync.Mutex // guards each peer's dialing and claimed, and greeting
+	greeting []net.Conn // accepted but not yet proven, oldest first
+
+	ctx     context.Context // ends with Close
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+}
+
+type peer struct {
+	flush   atomic.Pointer[func()] // set once connected
+	dialing bool
+	claimed bool // a connection has been chosen
+}
+
+// Open starts the device and exchanges addresses. It connects to nobody yet.
+func Open(p *xdev.Process) (xdev.Device, error) {
+	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
+		t := &transport{wire: w, job: w.Job(), peers: make([]peer, w.Job().Processes())}
+		t.ctx, t.cancel = context.WithCancel(context.Background())
+		if err := t.open(); err != nil {
+			t.Close()
+			return nil, fmt.Errorf("niodev: %w", err)
+		}
+		return t, nil
+	})
+}
+
+func (t *transport) open() (err error) {
+	t.carrier = newStreams(t.wire)
+	if t.job.Processes() == 1 {
+		return nil
+	}
+	if t.job.Network.TLS {
+		t.tls, err = tlsConfig(t.job.Secret)
+	} else {
+		t.carrier, err = fastest(t.wire, t.carrier)
+	}
+	if err != nil {
+		return err
+	}
+	if t.local, err = netaddr.Local(t.job.Network); err != nil {
+		return err
+	}
+	addrs, err := t.listen()
+	if err != nil {
+		return err
+	}
+	t.cards, err = t.job.Exchange(netaddr.Encode(addrs))
+	return err
+}
+
+func (t *transport) Flush(l *wire.Link) {
+	p := &t.peers[l.Peer()]
+	if flush := p.flush.Load(); flush != nil {
+		(*flush)()
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !p.dialing && !p.claimed {
+		p.dialing = true
+		t.workers.Go(func() { t.dial(l.Peer()) })
+	}
+}
+
+// connected starts using conn for all traffic with a process.
+func (t *transport) connected(process int, conn net.Conn) {
+	flush, err := t.adopt(conn, t.wire.Link(process))
+	if err != nil {
+		t.wire.Fail(process, err)
+		return
+	}
+	t.peers[process].flush.Store(&flush)
+	flush()
+}
+
+func (t *transport) Close() error {
+	t.cancel()
+	t.workers.Wait()
+	t.close()
+	return nil
+}

@@ -1,0 +1,90 @@
+package niodev
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mpjgo/mpj/internal/wire"
+)
+
+// A poller is the Linux carrier. It takes its sockets away from Go's network
+// poller, which would wake a thread for each packet, and keeps its own epoll set.
+type poller struct {
+	wire    *wire.Device
+	epoll   int
+	wake    int                      // an eventfd
+	sockets []atomic.Pointer[socket] // by process
+}
+
+func fastest(w *wire.Device, portable carrier) (carrier, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return portable, os.NewSyscallError("epoll_create1", err)
+	}
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
+		unix.Close(epoll)
+		return portable, os.NewSyscallError("eventfd", err)
+	}
+	return &poller{w, epoll, wake, make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+}
+
+func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
+	defer conn.Close()
+	raw, err := conn.(*net.TCPConn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	s := &socket{poller: p, link: l}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err := errors.Join(err, os.NewSyscallError("dup", dupErr)); err != nil {
+		return nil, err
+	}
+	p.sockets[l.Peer()].Store(s)
+	return s.flush, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
+}
+
+func (p *poller) watch(op int, s *socket, events uint32) error {
+	event := unix.EpollEvent{Events: events, Fd: int32(s.link.Peer())}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, op, s.fd, &event))
+}
+
+func (p *poller) Poll() (progress bool) {
+	var events [16]unix.EpollEvent
+	for _, event := range events[:readyNow(p.epoll, events[:])] {
+		s := p.sockets[event.Fd].Load()
+		if event.Events&^unix.EPOLLOUT != 0 && s.read() {
+			progress = true
+		}
+		if event.Events&unix.EPOLLOUT != 0 && s.write() {
+			progress = true
+		}
+	}
+	return progress
+}
+
+func (p *poller) Sleep() {
+	fds := [...]unix.PollFd{{Fd: int32(p.epoll), Events: unix.POLLIN}, {Fd: int32(p.wake), Events: unix.POLLIN}}
+	// An interrupted wait is only an early return.
+	if _, err := unix.Poll(fds[:], -1); err == nil && fds[1].Revents != 0 {
+		var count [8]byte
+		_, _ = unix.Read(p.wake, count[:])
+	}
+}
+
+func (p *poller) Wake() { _, _ = unix.Write(p.wake, []byte{0: 1, 7: 0}) } // it fails only if already full
+
+func (p *poller) close() {
+	for i := range p.sockets {
+		if s := p.sockets[i].Load(); s != nil {
+			s.close()
+		}
+	}
+	unix.Close(p.epoll)
+	unix.Close(p.wake)
+}

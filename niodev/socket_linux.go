@@ -1,0 +1,129 @@
+package niodev
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+// maxTurn is how many bytes one call moves before other work gets its turn.
+const maxTurn = 1 << 20
+
+// A socket is one non-blocking connection. Whoever finds one of its directions
+// taken leaves the work to the goroutine that has it.
+type socket struct {
+	poller *poller
+	link   *wire.Link
+	fd     int
+
+	reading sync.Mutex // guards the link's parser
+
+	again   atomic.Bool // somebody asked for a write since the last one began
+	writing sync.Mutex  // guards the fields below
+	batch   *wire.Batch // partly written
+	written int
+	blocked bool // epoll reports when there is room, and Poll goes on then
+}
+
+func (s *socket) fail(err error) { s.poller.wire.Fail(s.link.Peer(), err) }
+
+func (s *socket) read() (progress bool) {
+	if !s.reading.TryLock() {
+		return false
+	}
+	defer s.reading.Unlock()
+	block, err := mpjbuf.Alloc(readSize)
+	if err != nil {
+		s.fail(err)
+		return false
+	}
+	defer block.Free()
+	for total := 0; total < maxTurn; {
+		// A payload goes straight to its place, with only the next header behind it.
+		want, spill := s.link.Want(), block.Bytes()
+		if want != nil {
+			spill = spill[:wire.HeaderSize]
+		}
+		n, errno := receive(s.fd, want, spill)
+		switch {
+		case errno == unix.EAGAIN || errno == unix.EINTR:
+			return progress
+		case errno != 0:
+			s.fail(errno)
+			return progress
+		case n == 0:
+			s.fail(errHungUp)
+			return progress
+		}
+		direct := min(n, len(want))
+		if direct > 0 {
+			s.link.Got(direct)
+		}
+		s.link.Consume(spill[:n-direct])
+		if total, progress = total+n, true; n < len(want)+len(spill) {
+			break
+		}
+	}
+	return progress
+}
+
+func (s *socket) flush() { s.write() }
+
+func (s *socket) write() (progress bool) {
+	s.again.Store(true)
+	for s.again.Load() && s.writing.TryLock() {
+		s.again.Store(false)
+		wrote, err := s.writeLocked()
+		s.writing.Unlock()
+		if err != nil {
+			s.fail(err)
+			break
+		}
+		progress = progress || wrote
+	}
+	return progress
+}
+
+func (s *socket) writeLocked() (progress bool, err error) {
+	for total := 0; total < maxTurn; {
+		if s.batch == nil {
+			if s.batch, s.written = s.link.Take(), 0; s.batch == nil {
+				break
+			}
+		}
+		head, body := s.batch.Head, s.batch.Body
+		inHead := min(s.written, len(head))
+		n, errno := send(s.fd, head[inHead:], body[s.written-inHead:])
+		if errno == unix.EAGAIN || errno == unix.EINTR {
+			break
+		}
+		if errno != 0 {
+			return progress, errno
+		}
+		total, progress = total+n, true
+		if s.written += n; s.written < len(head)+len(body) {
+			break
+		}
+		s.batch.Done()
+		s.batch = nil
+	}
+	if blocked := s.batch != nil || s.link.Pending(); blocked != s.blocked {
+		events := uint32(unix.EPOLLIN)
+		if s.blocked = blocked; blocked {
+			events |= unix.EPOLLOUT
+		}
+		err = s.poller.watch(unix.EPOLL_CTL_MOD, s, events)
+	}
+	return progress, err
+}
+
+func (s *socket) close() {
+	unix.Close(s.fd)
+	if s.batch != nil {
+		s.batch.Done()
+	}
+}

@@ -1,0 +1,99 @@
+package niodev
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/wire"
+)
+
+// readSize is the most that one read takes when it is not known to be payload.
+const readSize = 16 << 10
+
+var errHungUp = errors.New("its connection closed")
+
+// streams is the portable carrier: a reading and a writing goroutine for each connection.
+type streams struct {
+	wire    *wire.Device
+	wake    chan struct{}
+	closed  chan struct{}
+	workers sync.WaitGroup
+}
+
+func newStreams(w *wire.Device) *streams {
+	return &streams{wire: w, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (s *streams) adopt(conn net.Conn, l *wire.Link) (func(), error) {
+	queued := make(chan struct{}, 1)
+	s.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l)) })
+	s.workers.Go(func() { s.write(conn, l, queued) })
+	s.workers.Go(func() {
+		<-s.closed
+		if secure, ok := conn.(*tls.Conn); ok {
+			secure.NetConn().Close() // closing the TLS layer would wait for the peer
+		} else {
+			conn.Close()
+		}
+	})
+	return func() { signal(queued) }, nil
+}
+
+func read(conn net.Conn, l *wire.Link) error {
+	buf := make([]byte, readSize)
+	for {
+		var n int
+		var err error
+		if want := l.Want(); want == nil {
+			n, err = conn.Read(buf)
+			l.Consume(buf[:n])
+		} else if n, err = conn.Read(want); n > 0 {
+			l.Got(n)
+		}
+		if errors.Is(err, io.EOF) {
+			return errHungUp
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *streams) write(conn net.Conn, l *wire.Link, queued <-chan struct{}) {
+	for {
+		select {
+		case <-queued:
+		case <-s.closed:
+			return
+		}
+		for b := l.Take(); b != nil; b = l.Take() {
+			parts := net.Buffers{b.Head, b.Body}
+			if _, err := parts.WriteTo(conn); err != nil {
+				s.wire.Fail(l.Peer(), err)
+				<-s.closed // Done any sooner would report the batch as sent
+				b.Done()
+				return
+			}
+			b.Done()
+		}
+	}
+}
+
+func (s *streams) Poll() bool { return false }
+func (s *streams) Sleep()     { <-s.wake }
+func (s *streams) Wake()      { signal(s.wake) }
+
+func (s *streams) close() {
+	close(s.closed)
+	s.workers.Wait()
+}
