@@ -50,14 +50,13 @@ func network(t testing.TB, size int, cfg Config) []*Port {
 	return ports
 }
 
-// kill ends a node without a word to its peers.
+// kill closes a node without waiting for its sends.
 func kill(n *Node) {
-	n.nic.Lock()
-	if node := n.nic.Node(); node != nil {
-		node.Abort(ErrClosed, false)
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	if err := n.Close(ctx); !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
+		check(err)
 	}
-	n.nic.Unlock()
-	check(n.Close(context.Background()))
 }
 
 func next(t testing.TB, p *Port) Event {
@@ -279,14 +278,13 @@ func TestCloseEndsWithItsContext(t *testing.T) {
 	if err := next(t, a).Err; !errors.Is(err, ErrClosed) {
 		t.Errorf("the send: %v", err)
 	}
-	a.node.closeErr = nil
 }
 
 func TestDeadPeerFailsSends(t *testing.T) {
 	ports := network(t, 2, Config{Timeout: 50 * time.Millisecond})
 	check(ports[0].Send(nil, Endpoint{1, 0}, Low, 0))
 	check(next(t, ports[0]).Err)
-	kill(ports[1].node)
+	ports[1].node.progress.stop()
 	check(ports[0].Send(nil, Endpoint{1, 0}, Low, 0))
 	check(ports[0].DirectedSend(nil, Endpoint{1, 0}, Low, 1, 0, 0))
 	for _, err := range []error{next(t, ports[0]).Err, next(t, ports[0]).Err, ports[0].Send(nil, Endpoint{1, 0}, Low, 0)} {

@@ -219,21 +219,23 @@ func (n *Node) Close() {
 // Closed reports whether Close has finished its work.
 func (n *Node) Closed() bool { return n.closing && n.live == 0 }
 
-// Abort gives up every peer at once, failing their messages with err. With
-// tell set it sends each a goodbye, which may be lost.
-func (n *Node) Abort(err error, tell bool) {
-	n.closing = true
+// Abort is Close without waiting for messages: they fail with err at once, and
+// the handler hears that every peer is down, and then nothing more.
+func (n *Node) Abort(err error) {
+	n.Close()
 	for _, p := range n.peers {
-		if p == nil {
-			continue
+		if p != nil && p.down == nil {
+			n.abandon(p, err)
 		}
-		if tell && p.down == nil && p.route.found() {
-			n.emit(p.route.addr, n.header(p, kindBye), 0)
-		}
-		n.drop(p, err)
 	}
-	n.cfg.Network.Flush()
+	n.cfg.Handler, n.cfg.Refill = deaf{}, nil
 }
+
+type deaf struct{}
+
+func (deaf) Receive(_ int, _ uint8, data []byte) int { return len(data) }
+func (deaf) Sent(int, any, error)                    {}
+func (deaf) Down(int, error)                         {}
 
 // touch makes the next Flush look at p.
 func (n *Node) touch(p *peer) {

@@ -69,17 +69,19 @@ func exchange(t *testing.T, cfg simConfig) {
 		}
 	}
 	s.finish()
-	if stats := s.hosts[0].Stats(); (stats.Corrupt > 0) != (cfg.corruption > 0) || stats.Foreign > 0 {
-		t.Errorf("node 0 counted %+v", stats)
-	}
+	var dropped uint64
 	for _, h := range s.hosts {
+		dropped += h.stats.Corrupt + h.stats.Malformed + h.stats.Foreign
 		h.Close()
 		h.flush()
+	}
+	if (dropped > 0) != (cfg.corruption > 0) {
+		t.Fatalf("%d packets were counted as dropped", dropped)
 	}
 	s.run(10 * time.Second)
 	for i, h := range s.hosts {
 		if !h.Closed() || h.Deadline() != Never {
-			t.Errorf("node %d has not come to rest after Close", i)
+			t.Fatalf("node %d has not come to rest after Close", i)
 		}
 	}
 }

@@ -161,7 +161,7 @@ func FuzzInput(f *testing.F) {
 			a.flush()
 		}
 		s.run(20 * time.Millisecond)
-		if a.Abort(ErrPeerClosed, true); sink.finished != 1 {
+		if a.Abort(ErrPeerClosed); sink.finished != 1 {
 			t.Errorf("the message finished %d times", sink.finished)
 		}
 	})

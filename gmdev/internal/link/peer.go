@@ -86,7 +86,12 @@ func (n *Node) drop(p *peer, err error) {
 	}
 	p.down = err
 	n.live--
-	p.flight = queue[record]{}
+	n.abandon(p, err)
+}
+
+// abandon fails all the messages for a peer.
+func (n *Node) abandon(p *peer, err error) {
+	p.flight, p.window.used, p.messages, p.unsent = queue[record]{}, 0, 0, 0
 	for _, l := range p.lanes {
 		failed := l.queued
 		l.outbound = outbound{}

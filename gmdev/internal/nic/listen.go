@@ -18,10 +18,10 @@ func listen(cfg Config) (udp.Socket, error) {
 			addr = netip.IPv6Unspecified()
 		}
 	}
-	if cfg.Portable {
-		return udp.ListenPortable(netip.AddrPortFrom(addr, cfg.Port))
+	if cfg.Listen == nil {
+		cfg.Listen = udp.Listen
 	}
-	return udp.Listen(netip.AddrPortFrom(addr, cfg.Port))
+	return cfg.Listen(netip.AddrPortFrom(addr, cfg.Port))
 }
 
 // interfaceMTUs returns the MTU of the interface that has each address.

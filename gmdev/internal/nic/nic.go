@@ -20,6 +20,9 @@ import (
 // DefaultTimeout is how long a peer may stay silent before it is given up.
 const DefaultTimeout = time.Minute
 
+// linger is the longest that Close waits for peers to answer its goodbye.
+const linger = 100 * time.Millisecond
+
 // Config describes a NIC.
 type Config struct {
 	// Addrs are the local addresses to offer to peers, best first.
@@ -30,8 +33,8 @@ type Config struct {
 	Key []byte
 	// Timeout is DefaultTimeout if zero.
 	Timeout time.Duration
-	// Portable chooses the portable socket even where there is a faster one.
-	Portable bool
+	// Listen is udp.Listen if nil.
+	Listen func(netip.AddrPort) (udp.Socket, error)
 }
 
 // A NIC is a node of the protocol on a real network. Its handler runs with the
@@ -223,16 +226,22 @@ func (n *NIC) Explain(peer int, err error) error {
 	return err
 }
 
-// Close fails what is still unsent with reason, and frees the socket. Nobody may be in Sleep.
+// Close fails what is still unsent with reason, tells the peers, and frees the
+// socket. It is called once, with nobody in Sleep.
 func (n *NIC) Close(reason error) error {
 	n.mu.Lock()
 	defer n.Unlock()
-	if n.closed {
-		return nil
-	}
 	n.closed = true
 	if n.node != nil {
-		n.node.Abort(reason, true)
+		n.node.Abort(reason)
+		end := wait.Now() + linger
+		for n.now = wait.Now(); !n.node.Closed() && n.now < end; n.now = wait.Now() {
+			n.node.Flush(n.now)
+			if !n.socket.Receive((*sink)(n)) {
+				n.socket.Wait(max(0, min(n.node.Deadline(), end)-n.now))
+			}
+		}
+		n.socket.Flush()
 	}
 	return n.socket.Close()
 }

@@ -1,0 +1,115 @@
+package gmdev
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/gmdev/internal/nic"
+	"github.com/mpjgo/mpj/gmdev/internal/udp"
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/xdev/devtest"
+)
+
+func launcher(cfg nic.Config) devtest.Launcher {
+	return devtest.InProcess(func(p *xdev.Process) (xdev.Device, error) { return open(p, cfg) }, devtest.OnePerProcess)
+}
+
+func TestConformance(t *testing.T) {
+	devtest.Run(t, devtest.InProcess(Open, devtest.OnePerProcess))
+}
+
+func TestConformanceOnThePortableSocket(t *testing.T) {
+	devtest.Run(t, launcher(nic.Config{Listen: udp.ListenPortable}))
+}
+
+func TestConformanceUnderLoss(t *testing.T) {
+	testenv.Long(t)
+	devtest.Run(t, launcher(nic.Config{Listen: losing(func(packet []byte) bool {
+		return len(packet) > 1472 || rand.IntN(10) == 0
+	})}))
+}
+
+// A lossy socket drops some of the packets that it receives.
+type lossy struct {
+	udp.Socket
+	sink udp.Sink
+	drop func(packet []byte) bool
+}
+
+func losing(drop func(packet []byte) bool) func(netip.AddrPort) (udp.Socket, error) {
+	return func(addr netip.AddrPort) (udp.Socket, error) {
+		s, err := udp.Listen(addr)
+		return &lossy{Socket: s, drop: drop}, err
+	}
+}
+
+func (l *lossy) Receive(sink udp.Sink) bool {
+	l.sink = sink
+	return l.Socket.Receive(l)
+}
+
+func (l *lossy) Input(from netip.AddrPort, packet []byte) {
+	if !l.drop(packet) {
+		l.sink.Input(from, packet)
+	}
+}
+
+// transfer sends data from rank 0 to rank 1, and returns how this rank's part ended.
+func transfer(e *xdev.Endpoint, data []byte) error {
+	r := e.NewRequest()
+	if r.Peer, r.Buffer = 1-e.Rank(), xdev.Contiguous(data); e.Rank() == 0 {
+		e.Send(r)
+	} else {
+		e.Recv(r)
+	}
+	return r.Wait(nil)
+}
+
+func TestSendToSilentPeerFailsAndSaysWhy(t *testing.T) {
+	// The network dies with all of the message handed to the link, and most of it lost.
+	var arrived atomic.Int64
+	launch := launcher(nic.Config{Timeout: 50 * time.Millisecond, Listen: losing(func(packet []byte) bool {
+		return len(packet) < 2000 && arrived.Add(int64(len(packet))) > 20000 || len(packet) >= 2000
+	})})
+	var sendErr error
+	_ = launch(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
+		err := transfer(e, make([]byte, 200000))
+		if e.Rank() == 0 {
+			sendErr = err
+			return err
+		}
+		return nil
+	})
+	if !errors.Is(sendErr, xdev.ErrProcFailed) || !strings.Contains(sendErr.Error(), "(rank 1)") || !strings.Contains(sendErr.Error(), "firewall") {
+		t.Errorf("the send ended with %v", sendErr)
+	}
+}
+
+func TestPeersHearOfAFailedProcess(t *testing.T) {
+	err := launcher(nic.Config{})(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
+		if err := transfer(e, make([]byte, 1<<20)); err != nil {
+			return err
+		}
+		if e.Rank() == 0 {
+			e.Process().Fail(errors.New("for the test"))
+			return nil
+		}
+		return transfer(e, nil)
+	})
+	if !errors.Is(err, xdev.ErrProcFailed) || !strings.Contains(err.Error(), "(rank 0)") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTLSIsRefused(t *testing.T) {
+	_, err := xdev.Open(&xdev.Job{Starts: []int{0, 1}, Network: xdev.Network{TLS: true}}, Open)
+	if err == nil || !strings.Contains(err.Error(), "use niodev") {
+		t.Errorf("got %v", err)
+	}
+}
