@@ -1,0 +1,52 @@
+// Mpjrun runs an MPJ Go program as a job of many ranks, on this machine or
+// through ssh on several.
+//
+// Usage:
+//
+//	mpjrun [flags] program [arguments]
+//
+// The program is a binary, or a Go package or .go file that mpjrun builds.
+// Everything after it belongs to it. Run mpjrun -h for the flags.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/mpjgo/mpj/runtime/launch"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	var o options
+	flags := o.flags()
+	err := flags.Parse(args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		usage(os.Stdout, flags)
+		return 0
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "mpjrun:", advise(err, flags))
+		return 2
+	case len(args) == 0:
+		usage(os.Stderr, flags)
+		return 2
+	case o.version:
+		fmt.Println("mpjrun", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+		return 0
+	}
+	o.Command = flags.Args()
+	return launch.Run(o.Config)
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,122 @@
+package boot
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+// flushLimit bounds each thing that a failing process does on its way out,
+// since a full pipe could hold it for ever.
+const flushLimit = 200 * time.Millisecond
+
+// A host that lacks mpjrun has the program itself as its agent.
+func init() { agent.TakeOver() }
+
+// Main runs body once for each rank that this process has in its job, and then
+// exits. It joins the job of mpjrun, of a PMI launcher or of a rendezvous,
+// whichever the environment shows, and otherwise runs one rank.
+func Main(body func(*Rank) error) {
+	m, leave, err := join()
+	if err != nil {
+		complain(err.Error())
+		os.Exit(1)
+	}
+	failure := m.live(body)
+	leave(failure)
+	if failure != nil {
+		os.Exit(failure.Status)
+	}
+	os.Exit(0)
+}
+
+// envAlone lets a program run as one rank though it finds the traces of a launcher.
+const envAlone = "MPJ_ALONE"
+
+// A leaver says goodbye to the job, given its failure or nil. It prints the
+// failure if nobody else will.
+type leaver func(*control.Failure)
+
+func join() (*member, leaver, error) {
+	defer forgetLaunchers()
+	switch {
+	case os.Getenv(control.EnvPipes) != "":
+		return joinAgent()
+	case os.Getenv(envRendezvous) != "":
+		return joinRendezvous()
+	case os.Getenv(envPMI) != "":
+		return joinPMI()
+	case os.Getenv(envAlone) == "":
+		if err := foreignLauncher(); err != nil {
+			return nil, nil, err
+		}
+	}
+	return joinNobody()
+}
+
+func joinNobody() (*member, leaver, error) {
+	setup, err := Options{NP: 1}.setup()
+	if err != nil {
+		return nil, nil, err
+	}
+	_, members := inProcess(setup)
+	return members[0], announce, nil
+}
+
+// live runs the ranks and returns the job's failure or nil. After a failure it
+// does not wait long for ranks that make no call.
+func (m *member) live(body func(*Rank) error) *control.Failure {
+	if m.setup == nil { // the job failed before it had formed
+		return m.failure
+	}
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		if process := m.run(body); m.failure == nil {
+			_ = process.Close() // the outcome is settled, and peers are closing too
+		}
+	}()
+	<-m.over
+	if m.failure == nil {
+		<-finished
+	} else if !within(m.failure.Grace, finished) {
+		flushed := make(chan struct{})
+		go func() {
+			defer close(flushed)
+			m.flush()
+		}()
+		within(flushLimit, flushed)
+	}
+	return m.failure
+}
+
+func within(limit time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+// listen delivers what comes on conn. It returns the error that ends it.
+func (m *member) listen(conn *control.Conn) error {
+	for {
+		msg, err := conn.Receive()
+		if err != nil {
+			return err
+		}
+		m.deliver(msg)
+	}
+}
+
+func announce(f *control.Failure) {
+	if f != nil {
+		complain(f.Text)
+	}
+}
+
+func complain(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) }

@@ -1,0 +1,193 @@
+package boot
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A member is one process of a job. It runs the same whether its coordinator
+// is mpjrun, another process, or in this one.
+type member struct {
+	setup *control.Setup
+	post  func(control.Message) // to the coordinator; never blocks
+	table chan []byte
+	over  chan struct{} // closed by the first Release or End
+
+	orphaned atomic.Bool // the coordinator has been lost
+
+	mu      sync.Mutex // guards the rest, and the closing of over
+	process *xdev.Process
+	ranks   []Rank
+	failure *control.Failure // why the job ended; fixed once over is closed
+}
+
+func newMember(setup *control.Setup, post func(control.Message)) *member {
+	return &member{setup: setup, post: post, table: make(chan []byte, 1), over: make(chan struct{})}
+}
+
+// deliver takes a message from the coordinator.
+func (m *member) deliver(msg control.Message) {
+	switch msg.Kind {
+	case control.Table:
+		select {
+		case m.table <- msg.Data:
+		default:
+		}
+	case control.Release, control.End:
+		m.finish(msg.Failure)
+	}
+}
+
+// finish records the job's outcome, and on a failure wakes the blocked ranks.
+func (m *member) finish(f *control.Failure) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	select {
+	case <-m.over:
+		return
+	default:
+	}
+	m.failure = f
+	close(m.over)
+	if f != nil && m.process != nil {
+		m.process.Fail(jobError(f))
+	}
+}
+
+// jobError is what the calls of the surviving ranks return.
+func jobError(f *control.Failure) error {
+	if stop, ok := errors.AsType[stopped](f.Err); ok && f.Cause == control.Direct {
+		return fmt.Errorf("%w: %w", xdev.ErrProcFailed, stop)
+	}
+	return fmt.Errorf("%w: %s", xdev.ErrProcFailed, firstLine(f.Text))
+}
+
+func (m *member) report(f *control.Failure) {
+	m.post(control.Message{Kind: control.Failed, Process: m.setup.Process, Failure: f})
+}
+
+func (m *member) exchange(card []byte) ([][]byte, error) {
+	m.post(control.Message{Kind: control.Card, Process: m.setup.Process, Data: card})
+	select {
+	case table := <-m.table:
+		return control.SplitCards(table, len(m.setup.Starts)-1)
+	case <-m.over:
+		return nil, xdev.ErrProcFailed
+	}
+}
+
+func (m *member) open() (*xdev.Process, error) {
+	s := m.setup
+	opener, err := device.Choice{Device: s.Device, Net: s.Net}.Opener()
+	if err != nil {
+		return nil, err
+	}
+	return xdev.Open(&xdev.Job{
+		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange,
+		EagerLimit: s.EagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: s.Network,
+	}, opener)
+}
+
+// run opens the device and runs the ranks. It returns when they all have and
+// the job is over, with the process to close, if it opened.
+func (m *member) run(body func(*Rank) error) *xdev.Process {
+	defer func() { <-m.over }()
+	process, err := m.open()
+	if err != nil {
+		m.report(control.Failf(causeOf(err), 1, "%s cannot start: %w", m.setup.Describe(), err))
+		return nil
+	}
+	endpoints := process.Endpoints()
+	ranks := make([]Rank, len(endpoints))
+	for i, endpoint := range endpoints {
+		ranks[i].init(m, endpoint)
+	}
+	m.mu.Lock()
+	m.process, m.ranks = process, ranks
+	if m.failure != nil {
+		process.Fail(jobError(m.failure))
+	}
+	m.mu.Unlock()
+
+	var running atomic.Int64
+	running.Store(int64(len(ranks)))
+	returned := make(chan struct{})
+	leave := func() {
+		if running.Add(-1) == 0 {
+			close(returned)
+		}
+	}
+	for i := range ranks {
+		go m.runRank(&ranks[i], body, leave)
+	}
+	select {
+	case <-returned:
+	case <-process.Failed():
+	}
+	// No peer closes before this process is done, so a failure until now is
+	// real, even if the ranks ignored it.
+	if err := process.Err(); err != nil {
+		m.report(control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err))
+	}
+	<-returned
+	m.post(control.Message{Kind: control.Done, Process: m.setup.Process})
+	return process
+}
+
+func (m *member) runRank(r *Rank, body func(*Rank) error, leave func()) {
+	defer leave()
+	finished := false
+	defer func() {
+		r.flush()
+		switch value := recover().(type) {
+		case nil:
+			if !finished && !r.aborted.Load() {
+				r.fail(control.Direct, 1, "ended its goroutine without returning (runtime.Goexit)")
+			}
+		case error:
+			r.fail(causeOf(value), 2, "panicked: %w\n\n%s", value, panicStack())
+		default:
+			r.fail(control.Direct, 2, "panicked: %v\n\n%s", value, panicStack())
+		}
+	}()
+	if err := body(r); err != nil {
+		r.fail(causeOf(err), 1, "failed: %w", err)
+	}
+	finished = true
+}
+
+// panicStack returns the frames from the panic down to the body.
+func panicStack() string {
+	stack := string(debug.Stack())
+	if _, below, ok := strings.Cut(stack, "\npanic("); ok {
+		_, stack, _ = strings.Cut(below, "\n")
+		_, stack, _ = strings.Cut(stack, "\n")
+	}
+	stack, _, _ = strings.Cut(stack, "\ngithub.com/mpjgo/mpj/runtime/boot.(*member).runRank(")
+	return stack
+}
+
+func causeOf(err error) control.Cause {
+	if errors.Is(err, xdev.ErrProcFailed) {
+		return control.Echo
+	}
+	return control.Direct
+}
+
+// flush writes the half lines of ranks that have not returned.
+func (m *member) flush() {
+	m.mu.Lock()
+	ranks := m.ranks
+	m.mu.Unlock()
+	for i := range ranks {
+		ranks[i].flush()
+	}
+}

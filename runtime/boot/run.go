@@ -1,0 +1,123 @@
+// Package boot turns a process into ranks of a job: it joins the job, opens the
+// device, runs a body for each rank, and ends the job when one fails. Programs
+// reach it through mpi.Main and mpi.Run.
+package boot
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// Options describe a job that runs inside this process. With a network device,
+// or several instances, its parts talk over loopback.
+type Options struct {
+	// NP is the number of ranks. It may be left zero if Starts is set.
+	NP int
+	// Device, Net and Instances are as mpjrun's -dev, -net and -instances.
+	Device, Net string
+	Instances   int
+	// Starts, if set, places the ranks as xdev.Job.Starts does.
+	Starts []int
+	// EagerLimit and Budget are as in xdev.Job.
+	EagerLimit, Budget int
+	// Reproducible is passed on to each Rank.
+	Reproducible bool
+}
+
+// stopped is the error of a job whose context ended.
+type stopped struct{ error }
+
+func (s stopped) Unwrap() error { return s.error }
+
+// Run runs body once for each rank, waits for them all, and returns the first
+// cause of failure: an error, panic, Goexit or Abort, or the end of ctx.
+// It never exits the process.
+func Run(ctx context.Context, o Options, body func(*Rank) error) error {
+	setup, err := o.setup()
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	coordinator, members := inProcess(setup)
+	defer context.AfterFunc(ctx, func() {
+		coordinator.Fail(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))
+	})()
+
+	var wg sync.WaitGroup
+	for _, m := range members {
+		wg.Go(func() {
+			if process := m.run(body); process != nil {
+				_ = process.Close() // the outcome is settled, and peers are closing too
+			}
+		})
+	}
+	wg.Wait()
+	if f := members[0].failure; f != nil {
+		return f.Err
+	}
+	return nil
+}
+
+// inProcess returns the members of a job, joined to their coordinator by calls.
+// A cause is always reported before its echoes here, so none is waited for.
+func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
+	members := make([]*member, len(setup.Starts)-1)
+	coordinator := control.NewCoordinator(len(members), 0, func(msg control.Message) {
+		for _, m := range members {
+			m.deliver(msg)
+		}
+	})
+	for i := range members {
+		own := setup
+		own.Process = i
+		members[i] = newMember(&own, coordinator.Handle)
+	}
+	return coordinator, members
+}
+
+func (o Options) setup() (control.Setup, error) {
+	if o.Instances == 1 {
+		o.Instances = 0 // one is what every device has
+	}
+	dev, err := device.Choose(o.Device, o.Net, o.Instances)
+	if err != nil {
+		return control.Setup{}, err
+	}
+	starts, err := o.place(dev)
+	if err != nil {
+		return control.Setup{}, err
+	}
+	if o.Budget < 0 {
+		return control.Setup{}, fmt.Errorf("a budget of %d bytes: it must be positive, or zero for the default", o.Budget)
+	}
+	setup := control.NewSetup(control.Settings{
+		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible,
+	}, starts)
+	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
+	return setup, nil
+}
+
+func (o Options) place(dev device.Choice) ([]int, error) {
+	if o.Starts == nil {
+		plan, err := hosts.Place([]hosts.Host{{Slots: 1}}, o.NP, dev, o.Instances)
+		if err != nil {
+			return nil, err
+		}
+		return plan.Starts, nil
+	}
+	if processes := len(o.Starts) - 1; control.ValidStarts(o.Starts) {
+		np := o.Starts[processes]
+		if (o.NP == 0 || o.NP == np) && np <= xdev.MaxRanks && dev.Processes(np, processes) == processes {
+			return o.Starts, nil
+		}
+	}
+	return nil, fmt.Errorf("the placement %v must rise from 0 to the number of ranks, in steps that suit %s", o.Starts, dev.Device)
+}

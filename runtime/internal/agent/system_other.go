@@ -1,0 +1,12 @@
+//go:build !linux
+
+package agent
+
+import "errors"
+
+func topology(string) ([][]int, error) { return nil, errors.New("-bind works on Linux only") }
+
+func onCPUs(_ []int, start func() error) error { return start() }
+
+// inspect knows nothing here, so heartbeats alone show that a process lives.
+func inspect(int) (used uint64, stopped bool) { return 0, false }

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+// EnvCache makes a program an agent if it is set. It holds the folder of shipped programs.
+const EnvCache = "MPJ_AGENT"
+
+// Greeting is the line with which an agent begins. A binary that contains it can be one.
+const Greeting = "MPJ-AGENT speaks protocol " + string(rune('0'+control.Version)) + "\n"
+
+// TakeOver turns the process into an agent on its standard input and output,
+// if the launcher started it as one. Then it never returns. It is called during
+// initialization, before the program can look at its arguments.
+func TakeOver() {
+	cache := os.Getenv(EnvCache)
+	if cache == "" {
+		return
+	}
+	os.Unsetenv(EnvCache)
+	// Catching SIGINT undoes the launcher's ignoring of it, which children would
+	// inherit. Catching SIGPIPE leaves time to clean up when the link breaks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGPIPE)
+	os.Stdout.WriteString("\n" + Greeting)
+
+	// Closing os.Stdin would not end a read of it, but closing this pipe does.
+	r, w := io.Pipe()
+	go func() {
+		_, err := io.Copy(w, os.Stdin)
+		w.CloseWithError(err)
+	}()
+	if err := Serve(Pipes{r, os.Stdout}, cache, nil); err != nil {
+		fmt.Fprintln(os.Stderr, "mpj agent:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}

@@ -1,0 +1,135 @@
+package control
+
+import (
+	"sync"
+	"time"
+)
+
+// EchoWait is how long a broken connection waits for news of what broke it.
+const EchoWait = 600 * time.Millisecond
+
+// A Coordinator is the one place that sees a whole job: it trades the
+// processes' addresses, holds them until all are done, and picks the failure
+// to blame. It lives in mpjrun, in process 0 of a rendezvous, or in Run.
+type Coordinator struct {
+	broadcast func(Message)
+	echoWait  time.Duration
+
+	mu       sync.Mutex // guards the rest, and orders the broadcasts
+	cards    [][]byte
+	carded   tally
+	done     tally
+	failure  *Failure
+	released bool
+	ended    bool
+	grace    time.Duration
+}
+
+// A tally counts each process once.
+type tally struct {
+	seen  []bool
+	count int
+}
+
+// add reports whether process was the last one missing.
+func (t *tally) add(process int) bool {
+	if t.seen[process] {
+		return false
+	}
+	t.seen[process] = true
+	t.count++
+	return t.count == len(t.seen)
+}
+
+// NewCoordinator returns the coordinator of a job. Broadcast takes a message to
+// every process; it must neither block nor call the coordinator. An Echo ends
+// the job only if nothing better is known after echoWait.
+func NewCoordinator(processes int, echoWait time.Duration, broadcast func(Message)) *Coordinator {
+	return &Coordinator{
+		broadcast: broadcast,
+		echoWait:  echoWait,
+		cards:     make([][]byte, processes),
+		carded:    tally{seen: make([]bool, processes)},
+		done:      tally{seen: make([]bool, processes)},
+		grace:     DefaultGrace,
+	}
+}
+
+// Handle takes a message from a process.
+func (c *Coordinator) Handle(m Message) {
+	if m.Kind == Failed {
+		c.Fail(m.Failure)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure != nil || m.Process >= len(c.cards) {
+		return
+	}
+	switch m.Kind {
+	case Card:
+		c.cards[m.Process] = m.Data
+		if c.carded.add(m.Process) {
+			c.broadcast(Message{Kind: Table, Data: JoinCards(c.cards)})
+		}
+	case Done:
+		if c.done.add(m.Process) {
+			c.released = true
+			c.broadcast(Message{Kind: Release})
+		}
+	}
+}
+
+// Fail ends the job. The first failure is blamed, unless a later one explains it.
+// After the release it sets the outcome but lets the processes finish.
+func (c *Coordinator) Fail(f *Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first := c.failure == nil
+	if !first && !c.explains(f) {
+		return
+	}
+	c.failure = f
+	if f.Cause != Echo || c.echoWait == 0 {
+		c.end()
+	} else if first {
+		time.AfterFunc(c.echoWait, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.end()
+		})
+	}
+}
+
+// explains reports whether f is a likelier root than the failure held. Once the
+// job has ended, only a kill is known not to be a result of that.
+func (c *Coordinator) explains(f *Failure) bool {
+	if f.Cause == Killed {
+		return c.failure.Cause == Echo || c.failure.Cause == Exited
+	}
+	return !c.ended && c.failure.Cause == Echo && f.Cause != Echo
+}
+
+func (c *Coordinator) end() {
+	if c.ended || c.released {
+		return
+	}
+	c.ended = true
+	f := *c.failure
+	f.Grace = c.grace
+	c.broadcast(Message{Kind: End, Failure: &f})
+}
+
+// SetGrace changes how long ranks will have to return if the job fails.
+func (c *Coordinator) SetGrace(grace time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.grace = grace
+}
+
+// Failure returns the failure to blame so far, or nil.
+func (c *Coordinator) Failure() *Failure {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failure
+}

@@ -1,0 +1,61 @@
+package control
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// DefaultHeartbeat is the silence after which a process or host counts as dead.
+const DefaultHeartbeat = 15 * time.Second
+
+// DefaultGrace is how long ranks have to return once their job has failed.
+const DefaultGrace = 500 * time.Millisecond
+
+// maxText bounds a failure's text, which is copied to every process.
+const maxText = 64 << 10
+
+// A Cause is the kind of a failure. It decides which of several is blamed.
+type Cause string
+
+// The causes.
+const (
+	// Direct is an error, panic or Abort of a rank, or a decision of the launcher.
+	Direct Cause = "direct"
+	// Echo is a broken connection, which is usually the mark of another failure.
+	Echo Cause = "echo"
+	// Exited is a process that left in mid-job, perhaps on seeing another die.
+	Exited Cause = "exited"
+	// Killed is a process that died of a signal which the job did not send.
+	Killed Cause = "killed"
+	// Lost is a process or host that no longer answers.
+	Lost Cause = "lost"
+)
+
+// A Failure is why a job ends early.
+type Failure struct {
+	Cause  Cause  `json:"cause"`
+	Status int    `json:"status"`
+	Text   string `json:"text"`
+	// Grace, in an End message, is how long ranks have to return.
+	Grace time.Duration `json:"grace,omitempty"`
+	// Err is the error behind Text. It does not leave its process.
+	Err error `json:"-"`
+}
+
+// Failf returns a failure whose text and wrapped error are as for fmt.Errorf.
+func Failf(cause Cause, status int, format string, args ...any) *Failure {
+	err := fmt.Errorf(format, args...)
+	text := err.Error()
+	if len(text) > maxText {
+		text = text[:maxText] + "…"
+	}
+	return &Failure{Cause: cause, Status: status, Text: text, Grace: DefaultGrace, Err: err}
+}
+
+func span(one, many string, first, last int) string {
+	if first == last {
+		return one + " " + strconv.Itoa(first)
+	}
+	return fmt.Sprintf("%s %d-%d", many, first, last)
+}

@@ -1,0 +1,135 @@
+// Package control is the protocol that starts and ends a job: its messages,
+// their framing, and the coordinator that answers them. Processes, agents and
+// launchers all speak it. docs/control-protocol.md describes the wire format.
+package control
+
+import (
+	"crypto/rand"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Kind says what a message means and which of its fields are set.
+type Kind uint8
+
+// The numbers are part of the wire format: add kinds at the end of their group.
+// An agent relays the kinds that it has no use for, in both directions.
+const (
+	Beat Kind = 1 // the sender is alive
+
+	// From a process.
+	Join   Kind = 16 // Member: the process has reached Main
+	Card   Kind = 17 // Data: its addresses
+	Done   Kind = 18 // all its ranks have returned nil
+	Failed Kind = 19 // Failure
+
+	// To every process.
+	Welcome Kind = 32 // Setup
+	Table   Kind = 33 // Data: every card, as JoinCards packs them
+	Release Kind = 34 // every rank of the job has returned nil
+	End     Kind = 35 // Failure: the job is over
+
+	// Between launcher and agent.
+	Start  Kind = 48 // Setup and Launch
+	Need   Kind = 49 // Files: those that the host lacks
+	Signal Kind = 50 // Data: the signal's name
+	Notice Kind = 51 // Data: a line for the user
+	Output Kind = 52 // Data: bytes that a process wrote; none when it will write no more
+	Bye    Kind = 53 // every process of the host has exited
+)
+
+// A Message is one frame of the protocol.
+type Message struct {
+	Kind    Kind   `json:"-"`
+	Process int    `json:"-"` // the process that it comes from
+	Data    []byte `json:"-"`
+
+	Member  *Member  `json:"member,omitempty"`
+	Setup   *Setup   `json:"setup,omitempty"`
+	Launch  *Launch  `json:"launch,omitempty"`
+	Failure *Failure `json:"failure,omitempty"`
+	Files   []int    `json:"files,omitempty"`
+}
+
+// Member is how a process introduces itself. An agent needs only PID.
+type Member struct {
+	PID       int    `json:"pid"`
+	Host      string `json:"host,omitempty"`
+	Machine   string `json:"machine,omitempty"` // equal in processes that share CPUs and loopback
+	Ranks     int    `json:"ranks,omitempty"`
+	Processes int    `json:"processes,omitempty"`
+}
+
+// Settings are the user's choices, which hold for the whole job.
+type Settings struct {
+	Device       string        `json:"device"`
+	Net          string        `json:"net,omitempty"`
+	EagerLimit   int           `json:"eagerLimit,omitempty"`
+	Budget       int           `json:"budget,omitempty"`
+	Reproducible bool          `json:"reproducible,omitempty"`
+	TagOutput    bool          `json:"tagOutput,omitempty"`
+	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
+	Network      xdev.Network  `json:"network"`
+}
+
+// Setup is all that a process needs in order to open its device.
+type Setup struct {
+	Settings
+	ID        uuid.UUID `json:"id"`
+	Secret    []byte    `json:"secret,omitempty"`
+	Starts    []int     `json:"starts"`
+	Process   int       `json:"process"`
+	Host      string    `json:"host"`
+	HostRanks int       `json:"hostRanks,omitempty"`
+	CPUs      int       `json:"cpus,omitempty"`
+}
+
+// NewSetup returns the setup of a new job, with a random id and secret.
+func NewSetup(settings Settings, starts []int) Setup {
+	secret := make([]byte, 32)
+	rand.Read(secret)
+	return Setup{Settings: settings, ID: uuid.New(), Secret: secret, Starts: starts}
+}
+
+// Describe names count processes from first on, with their ranks and host.
+func Describe(starts []int, first, count int, host string) string {
+	return span("process", "processes", first, first+count-1) +
+		" (" + span("rank", "ranks", starts[first], starts[first+count]-1) + ") on " + host
+}
+
+// Describe names the process that s is for.
+func (s *Setup) Describe() string { return Describe(s.Starts, s.Process, 1, s.Host) }
+
+// Launch tells an agent what to run: Count processes, from Setup.Process on.
+// Users' text is held as bytes, since JSON would rewrite what is not UTF-8.
+type Launch struct {
+	Count int `json:"count"`
+	// Path is the program, if the host has it. Otherwise it is Files[0].
+	Path []byte   `json:"path,omitempty"`
+	Args [][]byte `json:"args"`
+	Env  [][]byte `json:"env,omitempty"`
+	// Dir is the working directory. It need not exist unless NeedDir is set.
+	Dir     []byte `json:"dir,omitempty"`
+	NeedDir bool   `json:"needDir,omitempty"`
+	Bind    string `json:"bind,omitempty"`
+	Files   []File `json:"files,omitempty"`
+}
+
+// A File is one that the launcher offers to a host.
+type File struct {
+	Name       []byte `json:"name"` // relative, with slashes
+	Size       int64  `json:"size"`
+	Hash       string `json:"hash"` // SHA-256, in hexadecimal
+	Executable bool   `json:"executable,omitempty"`
+}
+
+// What an agent and its processes agree on besides messages.
+const (
+	// EnvPipes holds the two descriptors, read and write, that lead to the agent.
+	EnvPipes = "MPJ_CONTROL"
+	// RankMark precedes the tag of a line that a rank has tagged itself.
+	RankMark = "\x00\x1e"
+)

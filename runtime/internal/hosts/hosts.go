@@ -1,0 +1,166 @@
+// Package hosts reads lists of hosts, and places ranks on them.
+package hosts
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// maxHosts bounds a list. The largest machines built have about 160,000 nodes.
+const maxHosts = 1 << 20
+
+// A Host is one machine of a list.
+type Host struct {
+	User      string // empty for ssh's default
+	Name      string // in lower case, or an address without brackets
+	Spelling  string // Name as first written, since ssh matches its aliases by case
+	Slots     int
+	Counted   bool // Slots was stated, or the host was repeated
+	Instances int  // zero unless stated
+}
+
+// Target returns the host as ssh takes it. It never begins with a dash.
+func (h Host) Target() string {
+	if h.User != "" {
+		return h.User + "@" + h.Spelling
+	}
+	return h.Spelling
+}
+
+// Local reports whether h is this machine and this user. It resolves no name.
+func (h Host) Local() bool {
+	if h.User != "" {
+		return false
+	}
+	if h.Name == "localhost" || h.Name == "127.0.0.1" || h.Name == "::1" {
+		return true
+	}
+	own := Own()
+	short, _, _ := strings.Cut(own, ".")
+	return strings.EqualFold(h.Name, own) || strings.EqualFold(h.Name, short)
+}
+
+// A list gathers hosts in the order of their first mention.
+type list struct {
+	hosts []Host
+	index map[string]int
+	slots int
+}
+
+func (l *list) add(h Host) error {
+	if l.slots += h.Slots; l.slots > 64*xdev.MaxRanks {
+		return fmt.Errorf("more than %d slots in all", 64*xdev.MaxRanks)
+	}
+	i, seen := l.index[h.Name]
+	if !seen {
+		if len(l.hosts) == maxHosts {
+			return fmt.Errorf("more than %d hosts", maxHosts)
+		}
+		if l.index == nil {
+			l.index = map[string]int{}
+		}
+		l.index[h.Name] = len(l.hosts)
+		l.hosts = append(l.hosts, h)
+		return nil
+	}
+	old := &l.hosts[i]
+	if h.User != old.User {
+		return fmt.Errorf("%s was named before as %s: give a host one user", h.Target(), old.Target())
+	}
+	if h.Instances != 0 && old.Instances != 0 && h.Instances != old.Instances {
+		return fmt.Errorf("%s had instances=%d before: give a host one number", h.Name, old.Instances)
+	}
+	old.Slots += h.Slots
+	old.Counted = true
+	old.Instances = max(old.Instances, h.Instances)
+	return nil
+}
+
+// parseHost reads [user@]name[:count], where an IPv6 name needs brackets to take a count.
+func parseHost(word string) (Host, error) {
+	h := Host{Slots: 1}
+	if at := strings.LastIndexByte(word, '@'); at >= 0 {
+		h.User, word = word[:at], word[at+1:]
+		if !plain(h.User, "@\\") {
+			return h, fmt.Errorf("%.80q is not a user name", h.User)
+		}
+	}
+	name, slots, counted := strings.Cut(word, ":")
+	if inner, ok := strings.CutPrefix(word, "["); ok {
+		var rest string
+		name, rest, ok = strings.Cut(inner, "]")
+		if slots, counted = strings.CutPrefix(rest, ":"); !ok || !counted && rest != "" || !strings.Contains(name, ":") {
+			return h, fmt.Errorf("%.80q is not an IPv6 address in brackets, as in [fd00::1]:4", word)
+		}
+	} else if strings.Contains(slots, ":") {
+		name, counted = word, false
+	}
+	if addr, err := netip.ParseAddr(name); err == nil && (addr.Zone() == "" || plain(addr.Zone(), "")) {
+		h.Name, h.Spelling = addr.String(), addr.String()
+	} else if plain(name, "") && strings.Trim(name, "0123456789.") != "" {
+		h.Name, h.Spelling = strings.ToLower(name), name
+	} else {
+		return h, fmt.Errorf("%.80q is not a host name or address: write host, host:4, user@host or [fd00::1]:4", word)
+	}
+	if counted {
+		var err error
+		h.Slots, err = count("slots", slots)
+		h.Counted = true
+		return h, err
+	}
+	return h, nil
+}
+
+// plain reports whether s is a name that neither ssh nor a shell can take for anything else.
+func plain(s, extra string) bool {
+	for _, c := range s {
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		if !letter && !strings.ContainsRune("._-"+extra, c) {
+			return false
+		}
+	}
+	return s != "" && len(s) <= 255 && s[0] != '-'
+}
+
+func count(what, text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > xdev.MaxRanks {
+		return 0, fmt.Errorf("%s must be a whole number from 1 to %d, not %.40q", what, xdev.MaxRanks, text)
+	}
+	return n, nil
+}
+
+// ParseList reads the short form, such as "a,b:2".
+func ParseList(text string) ([]Host, error) {
+	var l list
+	for word := range strings.SplitSeq(text, ",") {
+		if word = strings.TrimSpace(word); word == "" {
+			continue
+		}
+		h, err := parseHost(word)
+		if err == nil {
+			err = l.add(h)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(l.hosts) == 0 {
+		return nil, errors.New("no host is named: write them as a,b:2")
+	}
+	return l.hosts, nil
+}
+
+// Own returns the name of this machine.
+func Own() string {
+	if name, err := os.Hostname(); err == nil && name != "" {
+		return name
+	}
+	return "localhost"
+}

@@ -1,0 +1,238 @@
+package rendezvous
+
+import (
+	"container/list"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// spareHandshakes is how many connections may be unproven at once, beyond one for
+// each process. Past it the oldest is dropped, so silent strangers crowd nobody out.
+const spareHandshakes = 256
+
+// A Server is the coordinator of a rendezvous, in process 0.
+type Server struct {
+	listener    net.Listener
+	secret      []byte
+	settings    control.Settings
+	coordinator *control.Coordinator
+	left        chan struct{} // closed when the job is over and the other processes have hung up
+
+	mu        sync.Mutex // guards the rest
+	unproven  list.List  // of net.Conn
+	peers     []*peer    // by process
+	joined    int
+	connected int
+	starts    []int // nil until the job has formed
+	outcome   *control.Message
+}
+
+type peer struct {
+	*control.Member
+	conn *control.Conn
+}
+
+// Serve forms a job of count processes, which have limit to arrive.
+func Serve(l net.Listener, secret []byte, settings control.Settings, count int, limit time.Duration) *Server {
+	s := &Server{listener: l, secret: secret, settings: settings, peers: make([]*peer, count), left: make(chan struct{})}
+	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
+	time.AfterFunc(limit, func() {
+		if missing := s.missing(); missing != "" {
+			s.fail(control.Direct, "the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): no word from process %s", limit, missing)
+		}
+	})
+	go s.accept()
+	return s
+}
+
+// Local returns process 0's own connection.
+func (s *Server) Local() net.Conn {
+	ours, theirs := net.Pipe()
+	go s.serve(ours)
+	return theirs
+}
+
+// Wait lets the other processes hear the outcome before this one exits, for up
+// to limit.
+func (s *Server) Wait(limit time.Duration) {
+	select {
+	case <-s.left:
+	case <-time.After(limit):
+	}
+}
+
+func (s *Server) fail(cause control.Cause, format string, args ...any) {
+	s.coordinator.Fail(control.Failf(cause, 1, format, args...))
+}
+
+func (s *Server) missing() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var absent []string
+	for i, p := range s.peers {
+		if p == nil {
+			absent = append(absent, strconv.Itoa(i))
+		}
+	}
+	if len(absent) > 10 {
+		return fmt.Sprintf("%s and %d more", strings.Join(absent[:10], ", "), len(absent)-10)
+	}
+	return strings.Join(absent, ", ")
+}
+
+func (s *Server) accept() {
+	for {
+		conn, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // most likely out of descriptors, until a handshake ends
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		s.mu.Lock()
+		if s.unproven.Len() >= len(s.peers)+spareHandshakes {
+			s.unproven.Remove(s.unproven.Front()).(net.Conn).Close()
+		}
+		entry := s.unproven.PushBack(conn)
+		s.mu.Unlock()
+		go func() {
+			defer conn.Close()
+			timer := time.AfterFunc(handshakeLimit, func() { conn.Close() })
+			err := admit(conn, s.secret)
+			s.mu.Lock()
+			s.unproven.Remove(entry)
+			s.mu.Unlock()
+			if timer.Stop() && err == nil {
+				s.serve(conn)
+			}
+		}()
+	}
+}
+
+// serve deals with one process, from its Join until it hangs up.
+func (s *Server) serve(raw net.Conn) {
+	conn := control.NewConn(raw, raw)
+	join, err := conn.Receive()
+	if err != nil || join.Kind != control.Join {
+		return // it reached us at another address too
+	}
+	process := join.Process
+	if err := s.enrol(process, &peer{join.Member, conn}); err != nil {
+		f := control.Failf(control.Direct, 1, "process %d on %s cannot join: %w", process, join.Member.Host, err)
+		conn.Post(control.Message{Kind: control.End, Failure: f})
+		conn.Flush(time.Second)
+		s.coordinator.Fail(f)
+		return
+	}
+	gone := make(chan struct{})
+	defer close(gone)
+	go func() {
+		if conn.Watch(s.settings.Heartbeat, gone, nil) != nil {
+			s.lose(process, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", s.settings.Heartbeat))
+			raw.Close()
+		}
+	}()
+	for {
+		m, err := conn.Receive()
+		if err != nil {
+			break
+		}
+		m.Process = process
+		s.coordinator.Handle(m)
+	}
+	s.lose(process, "exited or was killed in mid-job")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if process != 0 {
+		s.connected--
+		s.checkLeft()
+	}
+}
+
+// lose ends the job for want of a process, unless it is over.
+func (s *Server) lose(process int, how string) {
+	s.mu.Lock()
+	over, host := s.outcome != nil, s.peers[process].Host
+	who := fmt.Sprintf("process %d on %s", process, host)
+	if s.starts != nil {
+		who = control.Describe(s.starts, process, 1, host)
+	}
+	s.mu.Unlock()
+	if !over {
+		s.fail(control.Lost, "%s %s", who, how)
+	}
+}
+
+func (s *Server) enrol(process int, p *peer) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case p.Processes != len(s.peers) || process >= len(s.peers):
+		return fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same MPJ_COUNT", p.Processes, len(s.peers))
+	case s.peers[process] != nil:
+		return fmt.Errorf("a process on %s has that index already: give each its own MPJ_INDEX", s.peers[process].Host)
+	case p.Ranks < 1 || p.Ranks > xdev.MaxRanks:
+		return fmt.Errorf("it has %d ranks", p.Ranks)
+	}
+	s.peers[process] = p
+	s.joined++
+	if process != 0 {
+		s.connected++
+	}
+	if s.outcome != nil {
+		p.conn.Post(*s.outcome)
+	} else if s.joined == len(s.peers) {
+		s.welcome()
+	}
+	return nil
+}
+
+// welcome starts the job, now that all its processes are known.
+func (s *Server) welcome() {
+	s.listener.Close()
+	s.starts = []int{0}
+	ranks := map[string]int{}
+	for i, p := range s.peers {
+		s.starts = append(s.starts, s.starts[i]+p.Ranks)
+		ranks[p.Machine] += p.Ranks
+	}
+	setup := control.NewSetup(s.settings, s.starts)
+	setup.Secret, setup.Network.Remote = nil, len(ranks) > 1
+	for i, p := range s.peers {
+		own := setup
+		own.Process, own.Host, own.HostRanks = i, p.Host, ranks[p.Machine]
+		p.conn.Post(control.Message{Kind: control.Welcome, Setup: &own})
+	}
+}
+
+func (s *Server) broadcast(m control.Message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.peers {
+		if p != nil {
+			p.conn.Post(m)
+		}
+	}
+	if m.Kind == control.Release || m.Kind == control.End {
+		s.outcome = &m
+		s.checkLeft()
+	}
+}
+
+func (s *Server) checkLeft() {
+	select {
+	case <-s.left:
+	default:
+		if s.outcome != nil && s.connected == 0 {
+			close(s.left)
+		}
+	}
+}

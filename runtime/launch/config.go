@@ -1,0 +1,180 @@
+// Package launch is mpjrun without its flags: it places a job's ranks, starts
+// an agent on every host, and turns what happens into an exit status.
+package launch
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
+)
+
+// The exit statuses of the launcher's own failures.
+const (
+	statusFailed  = 1
+	statusUsage   = 2
+	statusTimeout = 124
+)
+
+// A Config holds mpjrun's flags, which docs/reference.md describes. It is
+// exported for that command alone, and is no part of the stable API.
+type Config struct {
+	Command []string // the program and its arguments
+
+	NP, Instances      int // zero for the default
+	Device, Net        string
+	EagerLimit, Budget int // as in xdev.Job
+	Reproducible       bool
+
+	MachinesFile, Hosts string
+	SSH                 string
+	Parallel            int
+	Interfaces, Ports   string
+	TLS                 bool
+
+	Dir, Bind  string
+	Env, Files []string
+
+	Timeout, Heartbeat         time.Duration // zero for none
+	DryRun, TagOutput, Verbose bool
+}
+
+// Defaults returns the configuration that no flag has changed.
+func Defaults() Config { return Config{Parallel: 32, Heartbeat: control.DefaultHeartbeat} }
+
+// Run runs a job on this process's standard streams and signals, and returns
+// the status to exit with.
+func Run(c Config) int {
+	j, err := c.job()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "mpjrun:", err)
+		return statusUsage
+	}
+	if j.plan.Warning != "" {
+		fmt.Fprintln(os.Stderr, "mpjrun: warning:", j.plan.Warning)
+	}
+	if c.DryRun {
+		return printPlan(j.plan)
+	}
+	return j.run()
+}
+
+// job checks the configuration, and works out all that needs no other machine.
+func (c *Config) job() (*job, error) {
+	dev, err := device.Choose(c.Device, c.Net, c.Instances)
+	if err != nil {
+		return nil, err
+	}
+	list, err := c.hosts()
+	if err != nil {
+		return nil, err
+	}
+	np := c.NP
+	if np == 0 {
+		np = hosts.Slots(list)
+	}
+	j := &job{config: c}
+	if j.plan, err = hosts.Place(list, np, dev, c.Instances); err != nil {
+		return nil, err
+	}
+	settings := control.Settings{
+		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
+		Reproducible: c.Reproducible, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
+	}
+	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
+		return nil, err
+	}
+	for _, node := range j.plan.Nodes {
+		settings.Network.Remote = settings.Network.Remote || len(j.plan.Nodes) > 1 && !node.Local()
+	}
+	j.setup = control.NewSetup(settings, j.plan.Starts)
+	if j.ssh, err = sshCommand(c.SSH); err != nil {
+		return nil, err
+	}
+	if len(c.Command) == 0 && !c.DryRun {
+		return nil, errors.New("no program is named: run mpjrun [flags] program [arguments]")
+	}
+	return j, c.launch(&j.launch)
+}
+
+func (c *Config) hosts() ([]hosts.Host, error) {
+	switch {
+	case c.MachinesFile != "" && c.Hosts != "":
+		return nil, errors.New("-machinesfile and -host both name the hosts: give one of them")
+	case c.MachinesFile != "":
+		return hosts.ReadFile(c.MachinesFile)
+	case c.Hosts != "":
+		list, err := hosts.ParseList(c.Hosts)
+		if err != nil {
+			return nil, fmt.Errorf("-host: %w", err)
+		}
+		return list, nil
+	}
+	if list, err := hosts.FromBatch(os.Getenv); list != nil || err != nil {
+		return list, err
+	}
+	return []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}, nil
+}
+
+// launch fills in what is the same for every host.
+func (c *Config) launch(l *control.Launch) error {
+	switch bind := strings.ToLower(c.Bind); bind {
+	case "", "none":
+	case "core", "numa":
+		l.Bind = bind
+	default:
+		return fmt.Errorf("unknown -bind %q: choose core, numa or none", c.Bind)
+	}
+	for _, arg := range c.Command {
+		l.Args = append(l.Args, []byte(arg))
+	}
+	terminal := "MPJ_TERMINAL="
+	if isTerminal(os.Stderr) && !c.TagOutput {
+		terminal += "1"
+	}
+	l.Env = append(l.Env, []byte(terminal))
+	for _, entry := range c.Env {
+		name, _, hasValue := strings.Cut(entry, "=")
+		if name == "" {
+			return fmt.Errorf("-x %q has no name: write NAME or NAME=VALUE", entry)
+		}
+		if !hasValue {
+			value, set := os.LookupEnv(name)
+			if !set {
+				return fmt.Errorf("-x %s: there is no such variable here: set it, or write -x %[1]s=VALUE", name)
+			}
+			entry += "=" + value
+		}
+		l.Env = append(l.Env, []byte(entry))
+	}
+	l.Dir, l.NeedDir = []byte(c.Dir), c.Dir != ""
+	if here, err := os.Getwd(); err == nil && !filepath.IsAbs(c.Dir) && !strings.HasPrefix(c.Dir, "/") {
+		l.Dir = []byte(filepath.Join(here, c.Dir))
+	}
+	return nil
+}
+
+func printPlan(plan *hosts.Plan) int {
+	out := bufio.NewWriter(os.Stdout)
+	for _, node := range plan.Nodes {
+		for instance := range node.Count {
+			process := node.First + instance
+			for rank := plan.Starts[process]; rank < plan.Starts[process+1]; rank++ {
+				fmt.Fprintln(out, rank, node.Name, instance)
+			}
+		}
+	}
+	if err := out.Flush(); err != nil {
+		fmt.Fprintln(os.Stderr, "mpjrun:", err)
+		return statusFailed
+	}
+	return 0
+}

@@ -1,0 +1,203 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
+)
+
+const (
+	// handlerGrace is how long a program's signal handlers have once a process
+	// has ended, and how long they have at all after SIGTERM or SIGHUP.
+	handlerGrace = 10 * time.Second
+	// killWait is how long we wait for hosts to confirm a kill that the user asked for.
+	killWait = time.Second
+)
+
+// A job is one run of the launcher.
+type job struct {
+	config *Config
+	plan   *hosts.Plan
+	setup  control.Setup
+	launch control.Launch
+	ssh    []string
+
+	program     *program
+	inputs      []shipment
+	output      *output
+	progress    progress
+	coordinator *control.Coordinator
+	logins      chan struct{}   // holds a token for each ssh that is logging in
+	starting    context.Context // ends with the job, to stop builds and logins
+	stopStart   context.CancelFunc
+	began       time.Time
+
+	mu    sync.Mutex // guards links, and the ending of starting
+	links []*agent.Link
+}
+
+func (j *job) run() int {
+	j.began = time.Now()
+	j.starting, j.stopStart = context.WithCancel(context.Background())
+	defer j.stopStart()
+	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
+	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
+	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
+	j.program = &program{job: j}
+	defer j.program.clean()
+
+	signals := make(chan os.Signal, 8)
+	notify(signals)
+	defer signal.Stop(signals)
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		j.runHosts()
+	}()
+	abandoned := !j.await(finished, signals)
+
+	f := j.coordinator.Failure()
+	switch {
+	case f == nil:
+		return 0
+	case f.Text == "":
+	case abandoned: // the output may be stuck
+		fmt.Fprintln(os.Stderr, "mpjrun:", f.Text)
+	default:
+		j.output.say(f.Text)
+	}
+	return f.Status
+}
+
+func (j *job) runHosts() {
+	err := j.program.find()
+	if err == nil {
+		j.inputs, err = gather(j.config.Files)
+	}
+	if err != nil {
+		j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
+		return
+	}
+	var wg sync.WaitGroup
+	for _, n := range j.plan.Nodes {
+		wg.Go((&node{job: j, Node: n}).run)
+	}
+	wg.Wait()
+}
+
+// await passes signals on until the hosts have finished. It returns false if
+// the user would not wait for that.
+func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
+	var patience, giveUp <-chan time.Time
+	var first syscall.Signal
+	kill := func() {
+		j.stop(0, control.Failf(control.Direct, 128+int(first), "the job was killed after %s", agent.SignalName(first)))
+		if giveUp == nil {
+			giveUp = time.After(killWait)
+		}
+	}
+	for {
+		select {
+		case <-finished:
+			return true
+		case <-giveUp:
+			return false
+		case <-patience:
+			kill()
+		case s := <-signals:
+			number := s.(syscall.Signal)
+			name := agent.SignalName(number)
+			_, interrupt := agent.Interrupts[name]
+			switch {
+			case number == syscall.SIGPIPE: // the write that caused it has failed too
+			case !interrupt:
+				j.send(name)
+				j.suspend(number)
+			case first != 0:
+				kill()
+			default:
+				first = number
+				j.interrupt(number)
+				if number != syscall.SIGINT {
+					patience = time.After(handlerGrace)
+				}
+			}
+		}
+	}
+}
+
+// interrupt lets the program handle a signal, if it runs yet.
+func (j *job) interrupt(s syscall.Signal) {
+	j.coordinator.SetGrace(handlerGrace)
+	j.mu.Lock()
+	started := len(j.links) == len(j.plan.Nodes)
+	j.mu.Unlock()
+	j.send(agent.SignalName(s))
+	if !started {
+		j.coordinator.Fail(control.Failf(control.Direct, 128+int(s), "%s came before the job had started", agent.SignalName(s)))
+	}
+}
+
+// stop ends the job and kills it after delay, even if its ranks have all returned.
+func (j *job) stop(delay time.Duration, f *control.Failure) {
+	j.coordinator.Fail(f)
+	time.AfterFunc(delay, func() { j.send("SIGKILL") })
+}
+
+func (j *job) outputFailed(err error) {
+	f := control.Failf(control.Direct, statusFailed, "cannot write the program's output: %w", err)
+	if brokenPipe(err) {
+		f = &control.Failure{Cause: control.Direct, Status: 128 + int(syscall.SIGPIPE)} // silent, as after "| head"
+	}
+	j.stop(control.DefaultGrace, f)
+}
+
+func (j *job) send(signal string) {
+	j.broadcast(control.Message{Kind: control.Signal, Data: []byte(signal)})
+}
+
+// broadcast posts m to every agent that has been started.
+func (j *job) broadcast(m control.Message) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if m.Kind == control.End {
+		j.stopStart()
+	}
+	for _, link := range j.links {
+		link.Control.Post(m)
+	}
+}
+
+// attach gives an agent its orders, unless the job has ended. The time limit
+// runs from when the first host gets them, so that it leaves out the build.
+func (j *job) attach(link *agent.Link, start control.Message) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.starting.Err() != nil {
+		return false
+	}
+	if limit := j.config.Timeout; limit > 0 && len(j.links) == 0 {
+		time.AfterFunc(limit, func() {
+			j.stop(control.DefaultGrace+agent.KillDelay,
+				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v", limit))
+		})
+	}
+	link.Control.Post(start)
+	j.links = append(j.links, link)
+	return true
+}
+
+// log tells of a step, under -v.
+func (j *job) log(format string, args ...any) {
+	if j.config.Verbose {
+		j.output.say(fmt.Sprintf("%7.3fs ", time.Since(j.began).Seconds()) + fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,182 @@
+package launch
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+)
+
+const (
+	// maxBanner bounds what login scripts may print before the host answers.
+	maxBanner = 1 << 20
+	// maxComplaint is how much of the end of ssh's standard error is kept.
+	maxComplaint = 2 << 10
+	// exitWait is how long ssh has to exit by itself.
+	exitWait = 500 * time.Millisecond
+)
+
+// A login is one run of ssh. Its kill, explain and end accept nil, for a host that needs none.
+type login struct {
+	cmd     *exec.Cmd
+	in, out *os.File // ssh's standard input and output
+	reader  *bufio.Reader
+	exited  chan struct{}
+
+	mu        sync.Mutex // guards the rest
+	complaint []byte
+	limit     time.Duration
+	timer     *time.Timer
+	timedOut  bool
+}
+
+func startLogin(args []string) (*login, error) {
+	path, err := exec.LookPath(args[0])
+	if err != nil {
+		return nil, fmt.Errorf("%w: install ssh, or name another command with -ssh", err)
+	}
+	stdin, in, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	out, stdout, err := os.Pipe()
+	if err != nil {
+		in.Close()
+		return nil, err
+	}
+	defer stdout.Close()
+	l := &login{cmd: shielded(path, args[1:]), in: in, out: out, reader: bufio.NewReader(out), exited: make(chan struct{})}
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = stdin, stdout, complaints{l}
+	l.cmd.WaitDelay = exitWait / 5 // a shared connection's master keeps standard error open
+	tie(l.cmd)
+	if err := l.cmd.Start(); err != nil {
+		l.conn().Close()
+		return nil, err
+	}
+	go func() {
+		_ = l.cmd.Wait() // explain reads the state
+		close(l.exited)
+	}()
+	return l, nil
+}
+
+type complaints struct{ *login }
+
+func (c complaints) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.complaint = append(c.complaint, p...)
+	c.complaint = c.complaint[max(len(c.complaint)-maxComplaint, 0):]
+	return len(p), nil
+}
+
+// expectWithin kills ssh if it neither answers nor takes input for limit. Zero lifts the limit.
+func (l *login) expectWithin(limit time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+	if limit > 0 {
+		l.limit = limit
+		l.timer = time.AfterFunc(limit, func() {
+			l.mu.Lock()
+			l.timedOut = true
+			l.mu.Unlock()
+			l.kill()
+		})
+	}
+}
+
+func (l *login) Write(p []byte) (int, error) {
+	n, err := l.in.Write(p)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Reset(l.limit)
+	}
+	return n, err
+}
+
+// await skips what login scripts print, and returns the first line that has one of the prefixes.
+func (l *login) await(prefixes ...string) (string, error) {
+	for skipped := 0; skipped < maxBanner; {
+		line, err := l.reader.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return "", errors.New("no answer")
+		}
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(string(line), prefix) {
+				return strings.TrimSpace(string(line)), nil
+			}
+		}
+		skipped += len(line)
+	}
+	return "", fmt.Errorf("its login scripts print more than %d bytes", maxBanner)
+}
+
+// conn returns the connection to what runs on the host.
+func (l *login) conn() io.ReadWriteCloser {
+	return agent.Pipes{WriteCloser: l.in, ReadCloser: struct {
+		io.Reader
+		io.Closer
+	}{l.reader, l.out}}
+}
+
+func (l *login) kill() {
+	if l != nil {
+		_ = l.cmd.Process.Kill() // it may have exited
+		l.conn().Close()
+	}
+}
+
+func (l *login) hasExited() bool {
+	select {
+	case <-l.exited:
+		return true
+	case <-time.After(exitWait):
+		return false
+	}
+}
+
+// explain returns what is known of why ssh failed, to end a message with.
+func (l *login) explain() string {
+	if l == nil {
+		return ""
+	}
+	exited := l.hasExited()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text := ""
+	if l.timedOut {
+		text = fmt.Sprintf(" within %v (-heartbeat sets the limit)", l.limit)
+	} else if exited {
+		text = fmt.Sprintf(" (ssh: %v)", l.cmd.ProcessState)
+	}
+	if said := strings.Join(strings.Fields(string(l.complaint)), " "); said != "" {
+		text += ": " + said
+	}
+	return text
+}
+
+// end hangs up, and sees that ssh has gone.
+func (l *login) end() {
+	if l == nil {
+		return
+	}
+	l.in.Close()
+	if !l.hasExited() {
+		l.kill()
+		<-l.exited
+	}
+	l.out.Close()
+}

@@ -1,0 +1,153 @@
+package launch
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
+)
+
+// A node is the launcher's dealings with one host.
+type node struct {
+	hosts.Node
+	job       *job
+	login     *login // nil for this machine
+	launch    control.Launch
+	shipments []shipment // the sources of launch.Files
+	ownStdin  bool       // the agent reads our standard input itself
+}
+
+// name returns what messages call the host.
+func (n *node) name() string {
+	if len(n.job.plan.Nodes) == 1 && n.Name == "localhost" {
+		return hosts.Own()
+	}
+	return n.Name
+}
+
+func (n *node) fail(cause control.Cause, format string, args ...any) {
+	who := control.Describe(n.job.plan.Starts, n.First, n.Count, n.name())
+	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", who, fmt.Sprintf(format, args...)))
+}
+
+// run takes the host through the job.
+func (n *node) run() {
+	n.launch = n.job.launch
+	n.launch.Count = n.Count
+	connect := n.connectLocal
+	if !n.Local() {
+		connect = n.connectRemote
+	}
+	defer func() { n.login.end() }()
+	conn, err := connect()
+	var link *agent.Link
+	if err == nil {
+		link, err = agent.Connect(conn)
+	}
+	if err != nil {
+		n.fail(control.Direct, "cannot start: %v", err)
+		return
+	}
+	defer link.Close()
+	for _, s := range n.shipments {
+		n.launch.Files = append(n.launch.Files, s.File)
+	}
+	setup := n.job.setup
+	setup.Process, setup.Host = n.First, n.name()
+	if n.job.attach(link, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
+		n.job.log("starting %s", control.Describe(setup.Starts, n.First, n.Count, n.name()))
+		n.serve(link)
+		n.job.log("%s has finished", n.name())
+	}
+}
+
+// connectLocal starts an agent inside this process.
+func (n *node) connectLocal() (io.ReadWriteCloser, error) {
+	path, err := n.job.program.local()
+	if err != nil {
+		return nil, err
+	}
+	n.launch.Path = []byte(path)
+	if n.launch.NeedDir || !inPlace(n.job.inputs) {
+		if n.shipments, err = hashed(n.job.inputs); err != nil {
+			return nil, err
+		}
+	}
+	// The processes are not in the terminal's foreground group, so they cannot read it.
+	var stdin *os.File
+	if n.ownStdin = !isTerminal(os.Stdin); n.ownStdin {
+		stdin = os.Stdin
+	}
+	ours, theirs := net.Pipe()
+	go agent.Serve(theirs, "", stdin) //nolint:errcheck // it fails only by losing the link, which serve reports
+	return ours, nil
+}
+
+// serve relays between the agent and the job until the agent has finished or is lost.
+func (n *node) serve(link *agent.Link) {
+	j := n.job
+	var printing sync.WaitGroup
+	defer printing.Wait()
+	printing.Go(func() { j.output.copy(j.output.stdout, link.Stdout) })
+	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr) })
+	if n.First == 0 && !n.ownStdin {
+		go func() {
+			_, _ = io.Copy(link.Stdin, foreground{os.Stdin}) // a program need not read all its input
+			link.Stdin.Close()
+		}()
+	}
+
+	// The heartbeats go on until the output is in, since the agent needs them for
+	// as long. Its own go unread after its Bye, which follows all its output.
+	stop := make(chan struct{})
+	defer close(stop)
+	var silent, finished atomic.Bool
+	go func() {
+		if link.Control.Watch(j.setup.Heartbeat, stop, finished.Load) != nil {
+			silent.Store(true)
+			n.fail(control.Lost, "cannot be reached: the host has been silent for %v (-heartbeat sets the limit)", j.setup.Heartbeat)
+			n.login.kill()
+			link.Close()
+		}
+	}()
+	for {
+		m, err := link.Control.Receive()
+		switch {
+		case err != nil:
+			if !silent.Load() {
+				n.fail(control.Lost, "cannot be reached: the link to the host broke%s", n.login.explain())
+			}
+			link.Close()
+			return
+		case m.Kind == control.Bye:
+			finished.Store(true)
+			printing.Wait()
+			return
+		case m.Kind == control.Need:
+			go n.ship(link.Stage, m.Files)
+		case m.Kind == control.Notice:
+			printing.Go(func() { j.output.say(string(m.Data)) })
+		default:
+			j.coordinator.Handle(m)
+		}
+	}
+}
+
+func (n *node) ship(to io.Writer, files []int) {
+	for _, i := range files {
+		if i < 0 || i >= len(n.shipments) {
+			n.fail(control.Direct, "cannot start: the host asked for a file that was not offered")
+			return
+		}
+		if err := n.job.ship(to, n.shipments[i], n.name()); err != nil {
+			n.fail(control.Echo, "cannot start: %v", err)
+			return
+		}
+	}
+}

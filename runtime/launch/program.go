@@ -1,0 +1,227 @@
+package launch
+
+import (
+	"bytes"
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+// ours is this machine's platform.
+const ours = runtime.GOOS + "/" + runtime.GOARCH
+
+// A program is what the user asked to run: a file, or Go source to build.
+type program struct {
+	job         *job
+	path        string // of the file; empty for source
+	dir, source string // where to run go build, and on what
+
+	mu       sync.Mutex // guards the rest
+	temp     string
+	binaries map[string]func() (*binary, error) // by platform
+}
+
+// A binary is the program for one platform.
+type binary struct {
+	shipment
+	traits func() traits
+}
+
+type traits struct {
+	platform string // empty unless it was built by Go
+	agent    bool   // it links this library, so it can be an agent
+}
+
+// find works out what the user's name for the program means.
+func (p *program) find() error {
+	name := p.job.config.Command[0]
+	info, statErr := os.Stat(name)
+	path, lookErr := exec.LookPath(name)
+	if lookErr != nil && !filepath.IsAbs(name) {
+		path, lookErr = exec.LookPath("." + string(filepath.Separator) + name)
+	}
+	first, _, slashed := strings.Cut(name, "/")
+	var err error
+	switch isGo := strings.HasSuffix(name, ".go"); {
+	case lookErr == nil && !isGo:
+		p.path, err = filepath.Abs(path)
+	case statErr == nil && info.IsDir():
+		p.dir, p.source = name, "."
+	case statErr == nil && isGo:
+		if p.source, err = filepath.Abs(name); inModule(filepath.Dir(p.source)) {
+			p.dir = filepath.Dir(p.source)
+		}
+	case statErr == nil:
+		err = fmt.Errorf("%s is not executable: chmod +x it, or name a Go package or .go file", name)
+	case slashed && !isGo && strings.Contains(first, ".") && first[0] != '.' && first[0] != '-':
+		p.source = name // an import path
+	default:
+		err = fmt.Errorf("cannot find %s: name a program, a Go package or a .go file", name)
+	}
+	return err
+}
+
+func inModule(dir string) bool {
+	if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+		return true
+	}
+	return filepath.Dir(dir) != dir && inModule(filepath.Dir(dir))
+}
+
+// local returns the file to run on this machine.
+func (p *program) local() (string, error) {
+	if p.path != "" {
+		return p.path, nil
+	}
+	b, err := p.binary(ours)
+	if err != nil {
+		return "", err
+	}
+	return b.path, nil
+}
+
+// binary returns the program for a platform, building it once if it is source.
+func (p *program) binary(platform string) (*binary, error) {
+	if p.path != "" {
+		platform = ""
+	}
+	p.mu.Lock()
+	get := p.binaries[platform]
+	if get == nil {
+		get = sync.OnceValues(func() (*binary, error) {
+			if p.path != "" {
+				return newBinary(p.path), nil
+			}
+			return p.build(platform)
+		})
+		if p.binaries == nil {
+			p.binaries = map[string]func() (*binary, error){}
+		}
+		p.binaries[platform] = get
+	}
+	p.mu.Unlock()
+	return get()
+}
+
+// build compiles the source. A failure ends the job at once, being no host's fault.
+func (p *program) build(platform string) (*binary, error) {
+	path, err := p.compile(platform)
+	if err != nil {
+		p.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "cannot build %s for %s: %w", p.job.config.Command[0], platform, err))
+		return nil, err
+	}
+	return newBinary(path), nil
+}
+
+func (p *program) compile(platform string) (string, error) {
+	p.job.log("building %s for %s", p.job.config.Command[0], platform)
+	goos, goarch, _ := strings.Cut(platform, "/")
+	out, err := p.folder(goos + "-" + goarch)
+	if err != nil {
+		return "", err
+	}
+	cmd := exec.CommandContext(p.job.starting, "go", "build", "-o", out+string(filepath.Separator), p.source)
+	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(out))
+	if cmd.Dir != "" {
+		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
+	}
+	cmd.WaitDelay = killWait
+	tie(cmd)
+	if text, err := cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
+		return "", errors.New("there is no go command in PATH: install Go, or name a binary")
+	} else if err != nil {
+		return "", fmt.Errorf("%w\n%s", err, text)
+	}
+	built, err := os.ReadDir(out)
+	if err != nil || len(built) != 1 {
+		return "", errors.Join(err, errors.New("it must be one main package"))
+	}
+	return filepath.Join(out, built[0].Name()), nil
+}
+
+func (p *program) folder(name string) (string, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.temp == "" {
+		temp, err := os.MkdirTemp("", "mpjrun-build-")
+		if err != nil {
+			return "", err
+		}
+		if p.temp, err = filepath.Abs(temp); err != nil {
+			return "", err
+		}
+	}
+	dir := filepath.Join(p.temp, name)
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+func (p *program) clean() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.temp != "" {
+		os.RemoveAll(p.temp)
+	}
+}
+
+// installed reports whether the file is in a directory of PATH, as sh or env are.
+func (p *program) installed() bool {
+	return p.path != "" && slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		return filepath.Clean(dir) == filepath.Dir(p.path)
+	})
+}
+
+func newBinary(path string) *binary {
+	return &binary{newShipment(path, filepath.Base(path), true), sync.OnceValue(func() traits { return examine(path) })}
+}
+
+// examine takes a file that it cannot read for a foreign one. Shipping it then fails.
+func examine(path string) traits {
+	f, err := os.Open(path)
+	if err != nil {
+		return traits{}
+	}
+	defer f.Close()
+	info, err := buildinfo.Read(f)
+	if err != nil {
+		return traits{}
+	}
+	settings := map[string]string{}
+	for _, s := range info.Settings {
+		settings[s.Key] = s.Value
+	}
+	t := traits{agent: contains(f, []byte(agent.Greeting))}
+	if settings["GOOS"] != "" {
+		t.platform = settings["GOOS"] + "/" + settings["GOARCH"]
+	}
+	return t
+}
+
+func contains(r io.ReaderAt, text []byte) bool {
+	buf := make([]byte, 1<<20)
+	for offset := int64(0); ; offset += int64(len(buf) - len(text)) {
+		n, err := r.ReadAt(buf, offset)
+		if found := bytes.Contains(buf[:n], text); found || err != nil {
+			return found
+		}
+	}
+}
+
+// self is mpjrun, the agent of programs that cannot be their own.
+var self = sync.OnceValues(func() (*binary, error) {
+	path, err := os.Executable()
+	return newBinary(path), err
+})
+
+// A program that imports this package can be shipped as an agent.
+func init() { agent.TakeOver() }

@@ -1,0 +1,191 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+)
+
+// bootstrap is the one command that ssh runs. It holds none of the user's text,
+// and neither a line break, a backslash nor a "!", so that csh and fish pass it
+// to sh unchanged. It finds a folder that only the user can enter, receives the
+// agent unless that is there, and becomes it. The launcher sends nothing ahead
+// of a request, so it does not matter how far read and head buffer.
+const bootstrap = `exec sh -c '` +
+	`fail() { echo "$*" >&2; exit 1; }; u=$(id -u); c=; ` +
+	`for d in "${MPJ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mpjrun}" "${TMPDIR:-/tmp}/mpjrun-$u"; do ` +
+	`(umask 077; mkdir -p "$d") 2>/dev/null; ` +
+	`if [ -w "$d" ] && [ -n "$(find "$d" -prune -type d -user "$u" -perm -700 "(" -perm -020 -o -perm -002 -o -print ")")" ]; ` +
+	`then c=$(cd "$d" && pwd); break; fi; done; ` +
+	`[ -n "$c" ] || fail "no folder that only you can write: set MPJ_CACHE on the host"; ` +
+	`echo; echo "` + hostLine + `$(uname -sm)"; read h n || exit 1; f="$c/$h"; ` +
+	`size() { [ -x "$1" ] && [ $(wc -c <"$1") -eq "$n" ]; }; ` +
+	`if size "$f"; then touch -c "$f"; else t=$(mktemp "$c/part.XXXXXX") || exit 1; echo ` + needLine + `; ` +
+	`head -c "$n" >"$t"; chmod 700 "$t"; size "$t" || { rm -f "$t"; fail "cannot store the program in $c"; }; ` +
+	`ln "$t" "$f" 2>/dev/null || size "$f" || mv -f "$t" "$f"; rm -f "$t"; fi; ` +
+	agent.EnvCache + `="$c"; export ` + agent.EnvCache + `; exec "$f"'`
+
+// The lines with which bootstrap speaks.
+const (
+	hostLine = "MPJ-HOST "
+	needLine = "MPJ-NEED"
+)
+
+// connectRemote logs in to the host and starts an agent there.
+func (n *node) connectRemote() (io.ReadWriteCloser, error) {
+	j := n.job
+	uname, err := n.logIn()
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(j.starting, n.login.kill)()
+	platform, err := platformOf(uname)
+	if err != nil {
+		return nil, err
+	}
+	j.log("%s is %s", n.Name, platform)
+	first, err := n.choose(platform)
+	if err != nil {
+		return nil, err
+	}
+	n.login.expectWithin(j.setup.Heartbeat)
+	defer n.login.expectWithin(0)
+	fmt.Fprintln(n.login, first.Hash, first.Size)
+	line, err := n.login.await(needLine, strings.TrimSpace(agent.Greeting))
+	if err == nil && line == needLine {
+		if err = j.ship(n.login, first, n.Name); err == nil {
+			_, err = n.login.await(strings.TrimSpace(agent.Greeting))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s did not come up there: %w%s", first.Name, err, n.login.explain())
+	}
+	return n.login.conn(), nil
+}
+
+// logIn starts ssh, and returns what uname says on the host.
+func (n *node) logIn() (string, error) {
+	j := n.job
+	select {
+	case j.logins <- struct{}{}:
+		defer func() { <-j.logins }()
+	case <-j.starting.Done():
+		return "", j.starting.Err()
+	}
+	j.log("logging in to %s", n.Target())
+	var err error
+	if n.login, err = startLogin(append(slices.Clone(j.ssh), n.Target(), bootstrap)); err != nil {
+		return "", err
+	}
+	defer context.AfterFunc(j.starting, n.login.kill)()
+	n.login.expectWithin(j.setup.Heartbeat)
+	defer n.login.expectWithin(0)
+	line, err := n.login.await(hostLine)
+	if err != nil {
+		return "", fmt.Errorf("cannot log in to %s: %w%s", n.Target(), err, n.login.explain())
+	}
+	return strings.TrimPrefix(line, hostLine), nil
+}
+
+// choose settles what the host runs and is offered, and returns the file that will be its agent.
+func (n *node) choose(platform string) (shipment, error) {
+	p := n.job.program
+	b, err := p.binary(platform)
+	if err != nil {
+		return shipment{}, err
+	}
+	t := b.traits()
+	offered := n.job.inputs
+	switch {
+	case p.installed() && !t.agent:
+		n.launch.Path = []byte(n.job.config.Command[0])
+	case t.platform != "" && t.platform != platform:
+		return shipment{}, fmt.Errorf("the host is %s and %s is built for %s: name its package, and mpjrun builds it for each host",
+			platform, b.Name, t.platform)
+	default:
+		offered = append([]shipment{b.shipment}, offered...)
+	}
+	if n.shipments, err = hashed(offered); err != nil {
+		return shipment{}, err
+	}
+	// The agent starts before -x takes effect, so a program that needs it to load cannot be one.
+	needsLibraries := slices.ContainsFunc(n.launch.Env, func(entry []byte) bool { return bytes.HasPrefix(entry, []byte("LD_LIBRARY_PATH=")) })
+	if t.agent && (!needsLibraries || platform != ours) {
+		return n.shipments[0], nil
+	}
+	if platform != ours {
+		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s for you: name a Go program that imports mpi",
+			platform, ours, b.Name)
+	}
+	if b, err = self(); err != nil {
+		return shipment{}, err
+	}
+	s := b.shipment
+	s.File, err = s.hash()
+	return s, err
+}
+
+// platformOf turns the output of uname -sm into Go's name for the platform.
+func platformOf(uname string) (string, error) {
+	system, machine, _ := strings.Cut(strings.ToLower(uname), " ")
+	switch {
+	case machine == "x86_64":
+		machine = "amd64"
+	case machine == "aarch64":
+		machine = "arm64"
+	case machine == "loongarch64":
+		machine = "loong64"
+	case machine == "i386" || machine == "i686":
+		machine = "386"
+	case strings.HasPrefix(machine, "armv"):
+		machine = "arm"
+	}
+	if !slices.Contains([]string{"linux", "darwin", "freebsd", "netbsd", "openbsd"}, system) ||
+		!slices.Contains([]string{"amd64", "arm64", "386", "arm", "loong64", "ppc64", "ppc64le", "riscv64", "s390x"}, machine) {
+		return "", fmt.Errorf("the host calls itself %.80q, which is no platform that mpjrun can start a job on", uname)
+	}
+	return system + "/" + machine, nil
+}
+
+// sshCommand returns the words that come before HOST and COMMAND. The user's
+// text is a file's name, or else words, which quotes may hold together.
+func sshCommand(text string) ([]string, error) {
+	if text == "" {
+		return []string{"ssh", "-T", "-x", "--"}, nil
+	}
+	if info, err := os.Stat(text); err == nil && !info.IsDir() && filepath.Base(text) != text {
+		return []string{text}, nil
+	}
+	var words []string
+	var quote byte
+	inWord := false
+	for _, c := range []byte(text) {
+		if quote == 0 && (c == ' ' || c == '\t') {
+			inWord = false
+			continue
+		}
+		if !inWord {
+			words, inWord = append(words, ""), true
+		}
+		switch {
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case c == quote:
+			quote = 0
+		default:
+			words[len(words)-1] += string([]byte{c})
+		}
+	}
+	if quote != 0 || len(words) == 0 {
+		return nil, errors.New(`-ssh needs a command with closed quotes, such as "ssh -p 2222"`)
+	}
+	return words, nil
+}
