@@ -3,7 +3,8 @@ package link
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
+
+	"github.com/mpjgo/mpj/gmdev/internal/crc"
 )
 
 // headerSize is the length of the header that begins every packet.
@@ -48,8 +49,6 @@ var (
 	errChecksum  = errors.New("wrong checksum")
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // seal writes h in front of the payload that packet already holds.
 func (h *header) seal(packet []byte) {
 	b := packet[:headerSize]
@@ -66,7 +65,7 @@ func (h *header) seal(packet []byte) {
 	binary.LittleEndian.PutUint32(b[28:], h.number)
 	binary.LittleEndian.PutUint64(b[32:], h.token)
 	binary.LittleEndian.PutUint64(b[40:], h.offset)
-	binary.LittleEndian.PutUint32(b, crc32.Checksum(packet[4:], castagnoli))
+	binary.LittleEndian.PutUint32(b, crc.Sum(packet[4:]))
 }
 
 // parse checks a packet and reads its header into h.
@@ -75,7 +74,7 @@ func (h *header) parse(packet []byte) error {
 		return errMalformed
 	}
 	b := packet[:headerSize]
-	if binary.LittleEndian.Uint32(b) != crc32.Checksum(packet[4:], castagnoli) {
+	if binary.LittleEndian.Uint32(b) != crc.Sum(packet[4:]) {
 		return errChecksum
 	}
 	h.kind = kind(b[4] & kindMask)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/mpjgo/mpj/gmdev/internal/crc"
 )
 
 func sealed(h header, payload string) []byte {
@@ -111,7 +113,7 @@ func FuzzParsePacket(f *testing.F) {
 		var h header
 		if h.parse(packet) != nil && len(packet) >= 4 {
 			packet = bytes.Clone(packet) // mend the checksum, to get past it
-			binary.LittleEndian.PutUint32(packet, crc32.Checksum(packet[4:], castagnoli))
+			binary.LittleEndian.PutUint32(packet, crc.Sum(packet[4:]))
 		}
 		if h.parse(packet) == nil && !bytes.Equal(sealed(h, string(packet[headerSize:])), packet) {
 			t.Errorf("%x was read as %+v, which is written otherwise", packet, h)
@@ -156,7 +158,7 @@ func FuzzInput(f *testing.F) {
 			packet[4] = packet[4]&15 | version<<4
 			binary.LittleEndian.PutUint32(packet[24:], 1)
 			binary.LittleEndian.PutUint64(packet[32:], s.hosts[1].tokenFor(k, 0))
-			binary.LittleEndian.PutUint32(packet, crc32.Checksum(packet[4:], castagnoli))
+			binary.LittleEndian.PutUint32(packet, crc.Sum(packet[4:]))
 			a.Input(s.now, address(0, 1), packet)
 			a.flush()
 		}
