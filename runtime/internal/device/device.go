@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mpjgo/mpj/gmdev"
 	"github.com/mpjgo/mpj/hybdev"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/smpdev"
@@ -24,6 +25,7 @@ const defaultNet = "niodev"
 // networks holds the network devices. Each runs alone, with one process per
 // rank, or under hybdev.
 var networks = map[string]xdev.Opener{
+	"gmdev":  gmdev.Open,
 	"niodev": niodev.Open,
 }
 
