@@ -28,8 +28,10 @@ func power(n int) uint64 {
 	return r
 }
 
-// fold reduces b, by carry-less multiplication, to a few bytes that have
+func fold(b []byte) uint32 { return foldBy(&factors, b) }
+
+// foldBy reduces b, by carry-less multiplication, to a few bytes that have
 // the same CRC, and gives those to the processor's CRC32 instruction.
 //
 //go:noescape
-func fold(b []byte) uint32
+func foldBy(factors *[2]uint64, b []byte) uint32

@@ -2,15 +2,16 @@
 
 #include "textflag.h"
 
-// func fold(b []byte) uint32
-TEXT ·fold(SB), NOSPLIT, $64-28
-	MOVQ b_base+0(FP), SI
-	MOVQ b_len+8(FP), CX
+// func foldBy(factors *[2]uint64, b []byte) uint32
+TEXT ·foldBy(SB), NOSPLIT, $64-36
+	MOVQ factors+0(FP), DX
+	MOVQ b_base+8(FP), SI
+	MOVQ b_len+16(FP), CX
 	MOVL $0xffffffff, AX
 	CMPQ CX, $192
 	JB   words
 
-	VBROADCASTI128 ·factors(SB), Y4
+	VBROADCASTI128 (DX), Y4
 	VMOVD          AX, X0
 	VPXOR          (SI), Y0, Y0
 	VMOVDQU        32(SI), Y1
@@ -62,7 +63,7 @@ bytes:
 
 done:
 	NOTL AX
-	MOVL AX, ret+24(FP)
+	MOVL AX, ret+32(FP)
 	RET
 
 // func extendedFeatures() uint32
