@@ -64,7 +64,7 @@ type Loc[T any] struct {
 // table holds a Func for each operation and kind of element that go together.
 type table [MaxLoc + 1][reflect.Complex128 + 1]Func
 
-var best = portable()
+var best = fastest()
 
 // Lookup returns the fastest Func that this CPU has for op on elements of the
 // given kind, or nil if op does not apply to it. For MinLoc and MaxLoc, kind is

@@ -1,6 +1,10 @@
 package kernel
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/mpjgo/mpj/internal/race"
+)
 
 //go:generate go run -C gen .
 
@@ -25,6 +29,17 @@ type instructionSet struct {
 	name    string
 	present bool // on this CPU
 	loops   []vectorLoop
+}
+
+// fastest returns the best kernels for this CPU. The race detector cannot see
+// what assembly reads and writes, so a build with it keeps the portable ones.
+func fastest() *table {
+	for _, set := range instructionSets {
+		if set.present && !race.Enabled {
+			return set.table()
+		}
+	}
+	return portable()
 }
 
 // table returns the portable kernels, sped up by the set's loops where it has one.
