@@ -27,9 +27,11 @@ func (o *options) flags() *flag.FlagSet {
 	o.Config = launch.Defaults()
 
 	f.Func("np", "run `N` ranks (default: the hosts' slots, or this machine's CPUs)", positive(&o.NP))
-	f.StringVar(&o.Device, "dev", "", "the device `D`: hybdev (default), smpdev or niodev")
+	f.StringVar(&o.Device, "dev", "", "the device `D`: hybdev (default), smpdev, niodev, gmdev or nativedev")
 	f.Func("instances", "run `K` hybdev processes on each host (default 1)", positive(&o.Instances))
 	f.StringVar(&o.Net, "net", "", "hybdev's network device `D` (default niodev)")
+	f.StringVar(&o.Library, "mpi", "", "build for nativedev with the library `L`: openmpi or mpich (default: the first installed)")
+	f.StringVar(&o.Mpirun, "mpirun", "", "start nativedev's processes with `CMD`, the library's launcher and any options for it")
 	f.Func("psl", "the eager limit: sends of up to `SIZE` bytes may be buffered (default 128K)", parsed(&o.EagerLimit, units.EagerLimit))
 	f.Func("budget", "hold at most `SIZE` bytes a process of messages not yet received (default 64M)", parsed(&o.Budget, units.Budget))
 	f.BoolVar(&o.Reproducible, "reproducible", false, "make reductions independent of the device and placement")

@@ -59,10 +59,15 @@ type part struct {
 // readPart takes the process's index and the job's count from the named variables.
 func readPart(index, count string) (part, error) {
 	var e environment
-	p := part{joinTimeout: defaultJoinTimeout}
+	n := e.number(count, 0, 1, xdev.MaxRanks)
+	i := e.number(index, -1, 0, n-1)
+	return readPartOf(e, i, n)
+}
+
+// readPartOf reads the rest, for a process whose place is known.
+func readPartOf(e environment, index, count int) (part, error) {
+	p := part{index: index, count: count, joinTimeout: defaultJoinTimeout}
 	p.Heartbeat = control.DefaultHeartbeat
-	p.count = e.number(count, 0, 1, xdev.MaxRanks)
-	p.index = e.number(index, -1, 0, p.count-1)
 	p.ranks = e.number("MPJ_RANKS", 1, 1, xdev.MaxRanks)
 	var tls bool
 	setting(&e, "MPJ_TLS", &tls, parseSwitch)
@@ -101,7 +106,7 @@ func parseSwitch(text string) (bool, error) {
 func foreignLauncher() error {
 	const hydra = "start it with mpjrun or MPICH's mpiexec"
 	for _, l := range []struct{ count, name, remedy string }{
-		{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", hydra},
+		{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", hydra + ", or build it with -tags openmpi"},
 		{"PMI_SIZE", "a PMI launcher that passed no PMI_FD", hydra},
 		{"SLURM_STEP_NUM_TASKS", "srun without PMI", "use srun --mpi=pmi2"},
 		{"PALS_LOCAL_SIZE", "Cray's PALS", hydra},
@@ -121,7 +126,7 @@ func foreignLauncher() error {
 
 // forgetLaunchers keeps a program that a rank starts from taking itself for a part of this job.
 func forgetLaunchers() {
-	for _, name := range []string{control.EnvPipes, envRendezvous, envSecret, envPMI} {
+	for _, name := range []string{control.EnvPipes, envRendezvous, envSecret, envPMI, control.EnvNative} {
 		os.Unsetenv(name)
 	}
 	os.Setenv(envAlone, "1")

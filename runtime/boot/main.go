@@ -47,6 +47,8 @@ func join() (*member, leaver, error) {
 		return joinAgent()
 	case os.Getenv(envRendezvous) != "":
 		return joinRendezvous()
+	case wantsNative():
+		return joinNative()
 	case os.Getenv(envPMI) != "":
 		return joinPMI()
 	case os.Getenv(envAlone) == "":

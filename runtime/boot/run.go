@@ -46,6 +46,9 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if (device.Choice{Device: setup.Device, Net: setup.Net}).IsNative() {
+		return runNative(ctx, setup, body)
+	}
 	coordinator, members := inProcess(setup)
 	defer context.AfterFunc(ctx, func() {
 		coordinator.Fail(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))

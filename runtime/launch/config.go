@@ -33,6 +33,7 @@ type Config struct {
 	Device, Net        string
 	EagerLimit, Budget int // as in xdev.Job
 	Reproducible       bool
+	Library, Mpirun    string // for nativedev
 
 	MachinesFile, Hosts string
 	SSH                 string
@@ -64,6 +65,9 @@ func Run(c Config) int {
 	if c.DryRun {
 		return printPlan(j.plan)
 	}
+	if j.native() {
+		return j.runNative()
+	}
 	return j.run()
 }
 
@@ -72,6 +76,9 @@ func (c *Config) job() (*job, error) {
 	dev, err := device.Choose(c.Device, c.Net, c.Instances)
 	if err != nil {
 		return nil, err
+	}
+	if !dev.IsNative() && c.Library+c.Mpirun != "" {
+		return nil, errors.New("-mpi and -mpirun are for nativedev: add -dev nativedev, or drop them")
 	}
 	list, err := c.hosts()
 	if err != nil {

@@ -24,8 +24,9 @@ const ours = runtime.GOOS + "/" + runtime.GOARCH
 // A program is what the user asked to run: a file, or Go source to build.
 type program struct {
 	job         *job
-	path        string // of the file; empty for source
-	dir, source string // where to run go build, and on what
+	path        string   // of the file; empty for source
+	dir, source string   // where to run go build, and on what
+	library     *library // the MPI to link, if any
 
 	mu       sync.Mutex // guards the rest
 	temp     string
@@ -135,6 +136,9 @@ func (p *program) compile(platform string) (string, error) {
 	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(out))
 	if cmd.Dir != "" {
 		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
+	}
+	if p.library != nil {
+		p.library.link(cmd)
 	}
 	cmd.WaitDelay = killWait
 	tie(cmd)

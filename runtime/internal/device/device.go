@@ -9,6 +9,7 @@ import (
 
 	"github.com/mpjgo/mpj/gmdev"
 	"github.com/mpjgo/mpj/hybdev"
+	"github.com/mpjgo/mpj/nativedev"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/smpdev"
 	"github.com/mpjgo/mpj/xdev"
@@ -20,6 +21,9 @@ const (
 	Shared = "smpdev"
 )
 
+// Native is the device whose processes an MPI library's launcher starts.
+const Native = "nativedev"
+
 const defaultNet = "niodev"
 
 // networks holds the network devices. Each runs alone, with one process per
@@ -27,10 +31,11 @@ const defaultNet = "niodev"
 var networks = map[string]xdev.Opener{
 	"gmdev":  gmdev.Open,
 	"niodev": niodev.Open,
+	Native:   nativedev.Open,
 }
 
 // aliases holds MPJ Express's names.
-var aliases = map[string]string{"hybrid": Hybrid, "multicore": Shared, "native": "nativedev"}
+var aliases = map[string]string{"hybrid": Hybrid, "multicore": Shared, "native": Native}
 
 // A Choice is a device, and for hybdev the network device under it.
 type Choice struct{ Device, Net string }
@@ -67,6 +72,9 @@ func canonical(name, fallback string) string {
 	}
 	return name
 }
+
+// IsNative reports whether the choice needs an MPI library.
+func (c Choice) IsNative() bool { return c.Device == Native || c.Net == Native }
 
 // Processes returns how many processes run the given ranks of one host.
 func (c Choice) Processes(ranks, instances int) int {

@@ -1,0 +1,50 @@
+// Handles are integers in MPICH and pointers in Open MPI. Go holds either as a
+// uintptr_t. Functions return an MPI error code unless they say otherwise.
+#include <stdint.h>
+#include <stdlib.h>
+
+typedef uintptr_t mpj_handle;
+
+// library.c
+int mpj_start(int *multiple, int *rank, int *size, mpj_handle *world);
+int mpj_stop(void);
+void mpj_abort(int status);
+void mpj_describe(int code, char *text, int room);
+
+// comm.c
+int mpj_subset(mpj_handle comm, const int *ranks, int n, mpj_handle *out);
+int mpj_dup(mpj_handle comm, mpj_handle *out);
+int mpj_free(mpj_handle comm);
+int mpj_fortran(mpj_handle comm); // returns the handle
+int mpj_ibarrier(mpj_handle comm, mpj_handle *request);
+int mpj_iallgather(mpj_handle comm, const char *send, char *recv, int n, mpj_handle *request);
+int mpj_ibcast(mpj_handle comm, char *data, int n, int root, mpj_handle *request);
+int mpj_test(mpj_handle *request, int *done);
+
+enum { MPJ_BCAST, MPJ_REDUCE, MPJ_ALLREDUCE, MPJ_SCAN, MPJ_EXSCAN, MPJ_REDUCE_SCATTER,
+       MPJ_GATHER, MPJ_SCATTER, MPJ_ALLGATHER, MPJ_ALLTOALL };
+enum { MPJ_BYTE, MPJ_INT8, MPJ_INT16, MPJ_INT32, MPJ_INT64, MPJ_UINT8, MPJ_UINT16, MPJ_UINT32, MPJ_UINT64,
+       MPJ_FLOAT32, MPJ_FLOAT64, MPJ_COMPLEX64, MPJ_COMPLEX128 };
+enum { MPJ_SUM, MPJ_PROD, MPJ_MIN, MPJ_MAX, MPJ_BAND, MPJ_BOR, MPJ_BXOR };
+int mpj_collective(mpj_handle comm, int kind, char *send, char *recv, int in_place, int count, int type, int op, int root);
+
+// transfer.c
+typedef struct {
+	int code;         // an MPI error code
+	int source, size; // of a message; source is -1 if there is none
+	int tag;
+} mpj_arrival;
+
+typedef struct mpj_ring mpj_ring;
+int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_ring **out);
+mpj_arrival mpj_ring_next(mpj_ring *ring, int tries);
+int mpj_ring_close(mpj_ring *ring);
+mpj_arrival mpj_probe(mpj_handle comm);
+
+// A set is an array of requests. A start returns -1 if the transfer is still
+// going on in its slot, and otherwise its error code.
+typedef struct mpj_set mpj_set;
+enum { MPJ_SEND, MPJ_SSEND, MPJ_RECV };
+mpj_set *mpj_set_open(mpj_handle comm, int slots);
+int mpj_set_start(mpj_set *set, int slot, int mode, char *data, int size, int peer, int tag);
+int mpj_set_test(mpj_set *set, int slots, int *finished, int *count);

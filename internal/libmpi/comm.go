@@ -1,0 +1,151 @@
+//go:build cgo && (openmpi || mpich)
+
+package libmpi
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"encoding/binary"
+	"runtime"
+	"time"
+)
+
+// A Comm is a native communicator that returns its errors.
+type Comm uintptr
+
+// Subset returns a communicator of the given ranks of c, in that order. Just
+// those ranks call it. A process must not run two on one communicator at once.
+func (c Comm) Subset(ranks []int) (Comm, error) {
+	list := make([]C.int, len(ranks))
+	for i, rank := range ranks {
+		list[i] = C.int(rank)
+	}
+	var made C.mpj_handle
+	code := C.mpj_subset(C.mpj_handle(c), &list[0], C.int(len(list)), &made)
+	return Comm(made), check("MPI_Comm_create_group", code)
+}
+
+// Dup is MPI_Comm_dup.
+func (c Comm) Dup() (Comm, error) {
+	var made C.mpj_handle
+	code := C.mpj_dup(C.mpj_handle(c), &made)
+	return Comm(made), check("MPI_Comm_dup", code)
+}
+
+// Free is MPI_Comm_free, which in these libraries waits for no other process.
+func (c Comm) Free() error { return check("MPI_Comm_free", C.mpj_free(C.mpj_handle(c))) }
+
+// Fortran returns the integer that MPI_Comm_f2c turns back into c.
+func (c Comm) Fortran() int { return int(C.mpj_fortran(C.mpj_handle(c))) }
+
+// Barrier waits for all of c's processes, and calls meanwhile between its looks.
+func (c Comm) Barrier(meanwhile func()) error {
+	var request C.mpj_handle
+	return await("MPI_Ibarrier", C.mpj_ibarrier(C.mpj_handle(c), &request), &request, meanwhile)
+}
+
+// Allgather returns what each process of the world passes, which has the same
+// length in all. Unlike the library's blocking calls, it waits without spinning.
+func (w *World) Allgather(mine []byte) ([][]byte, error) {
+	n := len(mine)
+	memory := append(make([]byte, w.Size*n, (w.Size+1)*n), mine...)
+	var pin runtime.Pinner
+	pin.Pin(&memory[0])
+	defer pin.Unpin()
+	var request C.mpj_handle
+	code := C.mpj_iallgather(C.mpj_handle(w.Comm), address(memory[w.Size*n:]), address(memory), C.int(n), &request)
+	all := make([][]byte, w.Size)
+	for i := range all {
+		all[i] = memory[i*n:][:n:n]
+	}
+	return all, await("MPI_Iallgather", code, &request, func() {})
+}
+
+// Bcast returns root's text in every process of the world. It waits as Allgather does.
+func (w *World) Bcast(text string, root int) (string, error) {
+	size := binary.LittleEndian.AppendUint32(nil, uint32(len(text)))
+	if err := w.bcast(size, root); err != nil {
+		return "", err
+	}
+	data := make([]byte, binary.LittleEndian.Uint32(size)+1) // never empty
+	copy(data, text)
+	err := w.bcast(data, root)
+	return string(data[:len(data)-1]), err
+}
+
+func (w *World) bcast(data []byte, root int) error {
+	var pin runtime.Pinner
+	pin.Pin(&data[0])
+	defer pin.Unpin()
+	var request C.mpj_handle
+	code := C.mpj_ibcast(C.mpj_handle(w.Comm), address(data), C.int(len(data)), C.int(root), &request)
+	return await("MPI_Ibcast", code, &request, func() {})
+}
+
+func await(call string, code C.int, request *C.mpj_handle, meanwhile func()) error {
+	var done C.int
+	for began := time.Now(); code == 0; Rest(time.Since(began)) {
+		if code = C.mpj_test(request, &done); done != 0 {
+			break
+		}
+		meanwhile()
+	}
+	return check(call, code)
+}
+
+// The values of a Collective's Kind, Type and Op, named as in MPI.
+const (
+	Bcast         = C.MPJ_BCAST
+	Reduce        = C.MPJ_REDUCE
+	Allreduce     = C.MPJ_ALLREDUCE
+	Scan          = C.MPJ_SCAN
+	Exscan        = C.MPJ_EXSCAN
+	ReduceScatter = C.MPJ_REDUCE_SCATTER
+	Gather        = C.MPJ_GATHER
+	Scatter       = C.MPJ_SCATTER
+	Allgather     = C.MPJ_ALLGATHER
+	Alltoall      = C.MPJ_ALLTOALL
+
+	Byte       = C.MPJ_BYTE
+	Int8       = C.MPJ_INT8
+	Int16      = C.MPJ_INT16
+	Int32      = C.MPJ_INT32
+	Int64      = C.MPJ_INT64
+	Uint8      = C.MPJ_UINT8
+	Uint16     = C.MPJ_UINT16
+	Uint32     = C.MPJ_UINT32
+	Uint64     = C.MPJ_UINT64
+	Float32    = C.MPJ_FLOAT32
+	Float64    = C.MPJ_FLOAT64
+	Complex64  = C.MPJ_COMPLEX64
+	Complex128 = C.MPJ_COMPLEX128
+
+	Sum  = C.MPJ_SUM
+	Prod = C.MPJ_PROD
+	Min  = C.MPJ_MIN
+	Max  = C.MPJ_MAX
+	Band = C.MPJ_BAND
+	Bor  = C.MPJ_BOR
+	Bxor = C.MPJ_BXOR
+)
+
+// A Collective is one blocking call. A broadcast's buffer is Recv.
+type Collective struct {
+	Kind, Type, Op int
+	Send, Recv     []byte
+	// InPlace passes MPI_IN_PLACE for Send or, in a scatter, for Recv.
+	InPlace bool
+	// Count is in elements, for each rank, and must fit 31 bits.
+	Count, Root int
+}
+
+// Run makes the call, and holds a thread until it returns.
+func (c Comm) Run(call *Collective) error {
+	var inPlace C.int
+	if call.InPlace {
+		inPlace = 1
+	}
+	return check("the native collective", C.mpj_collective(C.mpj_handle(c), C.int(call.Kind), address(call.Send), address(call.Recv),
+		inPlace, C.int(call.Count), C.int(call.Type), C.int(call.Op), C.int(call.Root)))
+}

@@ -1,0 +1,54 @@
+//go:build cgo && (openmpi || mpich)
+
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "bridge.h"
+
+// The library and its plug-ins install signal handlers as they load. Go needs
+// its own for faults, preemption, profiling and os/signal, and needs any other
+// to run on the alternate stack, since a goroutine's is too small.
+static void keep_signals(const struct sigaction *before) {
+	for (int s = 1; s < NSIG; s++) {
+		struct sigaction now;
+		if (sigaction(s, NULL, &now) != 0 || now.sa_handler == before[s].sa_handler)
+			continue;
+		if (before[s].sa_flags & SA_ONSTACK) {
+			sigaction(s, &before[s], NULL);
+		} else {
+			now.sa_flags |= SA_ONSTACK;
+			sigaction(s, &now, NULL);
+		}
+	}
+}
+
+int mpj_start(int *multiple, int *rank, int *size, mpj_handle *world) {
+	static struct sigaction before[NSIG];
+	for (int s = 1; s < NSIG; s++)
+		sigaction(s, NULL, &before[s]);
+	int level, code = MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+	keep_signals(before);
+	if (code != MPI_SUCCESS)
+		return code;
+	*multiple = level == MPI_THREAD_MULTIPLE;
+	MPI_Comm_rank(MPI_COMM_WORLD, rank);
+	MPI_Comm_size(MPI_COMM_WORLD, size);
+	// MPI_COMM_WORLD keeps its fatal handler, which C libraries count on.
+	return mpj_dup((mpj_handle)MPI_COMM_WORLD, world);
+}
+
+int mpj_stop(void) {
+	int stopped; // by a C library of the program's
+	MPI_Finalized(&stopped);
+	return stopped ? MPI_SUCCESS : MPI_Finalize();
+}
+
+void mpj_abort(int status) { MPI_Abort(MPI_COMM_WORLD, status); }
+
+void mpj_describe(int code, char *text, int room) {
+	char full[MPI_MAX_ERROR_STRING] = "";
+	int n;
+	MPI_Error_string(code, full, &n);
+	snprintf(text, room, "%s", full);
+}

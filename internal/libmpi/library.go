@@ -1,0 +1,88 @@
+//go:build cgo && (openmpi || mpich)
+
+package libmpi
+
+// #include "bridge.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A World is the processes that the library's launcher started.
+type World struct {
+	// Comm is a duplicate of MPI_COMM_WORLD.
+	Comm
+	Rank, Size int
+	// Tested says that the process is inside [Test].
+	Tested bool
+
+	stop    chan struct{}
+	stopped chan error
+}
+
+// Start initializes the library on its first call, which waits for every process.
+func Start() (*World, error) { return start() }
+
+var start = sync.OnceValues(func() (*World, error) {
+	w := &World{stop: make(chan struct{}), stopped: make(chan error)}
+	started := make(chan error)
+	go w.own(started)
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	running.Store(w)
+	return w, nil
+})
+
+// own is the library's main thread: MPI wants Init and Finalize on the same one.
+func (w *World) own(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var multiple, rank, size C.int
+	var world C.mpj_handle
+	err := check("MPI_Init_thread", C.mpj_start(&multiple, &rank, &size, &world))
+	if err == nil && multiple == 0 {
+		err = errors.New("the MPI library does not offer MPI_THREAD_MULTIPLE: use a build of it that does")
+	}
+	w.Comm, w.Rank, w.Size = Comm(world), int(rank), int(size)
+	started <- err
+	<-w.stop
+	w.stopped <- check("MPI_Finalize", C.mpj_stop())
+}
+
+// Stop finalizes the library. Every process calls it once, after its last other call.
+func (w *World) Stop() error {
+	close(w.stop)
+	return <-w.stopped
+}
+
+// Started returns the world if Start has succeeded, and otherwise nil.
+func Started() *World { return running.Load() }
+
+var running atomic.Pointer[World]
+
+// Abort has the launcher end every process, and exit with status.
+func (w *World) Abort(status int) { C.mpj_abort(C.int(status)) }
+
+func check(call string, code C.int) error {
+	if code == 0 {
+		return nil
+	}
+	return describe(call, code)
+}
+
+func describe(call string, code C.int) error {
+	var text [1024]C.char
+	C.mpj_describe(code, &text[0], C.int(len(text)))
+	return fmt.Errorf("%s: %s", call, strings.Join(strings.Fields(C.GoString(&text[0])), " "))
+}
+
+// address is typed so that cgo need not search the memory around b for pointers.
+func address(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(b))) }

@@ -1,0 +1,128 @@
+//go:build cgo && (openmpi || mpich)
+
+#include <mpi.h>
+
+#include "bridge.h"
+
+static mpj_arrival arrival(int code, int found, MPI_Status *status) {
+	mpj_arrival a = {code, -1, 0, 0};
+	if (code == MPI_SUCCESS && found) {
+		a.source = status->MPI_SOURCE;
+		a.tag = status->MPI_TAG;
+		a.code = MPI_Get_count(status, MPI_BYTE, &a.size);
+	}
+	return a;
+}
+
+// Receives match in the order posted, so only the oldest needs testing.
+struct mpj_ring {
+	int slots, oldest;
+	int lent; // the slot whose message Go is reading, or -1
+	MPI_Request requests[];
+};
+
+int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_ring **out) {
+	mpj_ring *r = *out = malloc(sizeof *r + slots * sizeof(MPI_Request));
+	if (r == NULL)
+		return MPI_ERR_NO_MEM;
+	*r = (mpj_ring){.lent = -1};
+	for (; r->slots < slots; r->slots++) {
+		MPI_Request *request = &r->requests[r->slots];
+		int code = MPI_Recv_init(memory + (size_t)r->slots * size, size, MPI_BYTE, MPI_ANY_SOURCE, tag, (MPI_Comm)comm, request);
+		if (code != MPI_SUCCESS || (code = MPI_Start(request)) != MPI_SUCCESS) {
+			mpj_ring_close(r);
+			return code;
+		}
+	}
+	return MPI_SUCCESS;
+}
+
+mpj_arrival mpj_ring_next(mpj_ring *r, int tries) {
+	int code = MPI_SUCCESS, found = 0;
+	MPI_Status status;
+	if (r->lent >= 0) {
+		code = MPI_Start(&r->requests[r->lent]);
+		r->lent = -1;
+	}
+	while (code == MPI_SUCCESS && !found && tries-- > 0)
+		code = MPI_Test(&r->requests[r->oldest], &found, &status);
+	if (found) {
+		r->lent = r->oldest;
+		if (++r->oldest == r->slots)
+			r->oldest = 0;
+	}
+	return arrival(code, found, &status);
+}
+
+// Returns -1 while a receive that had matched is still being filled.
+int mpj_ring_close(mpj_ring *r) {
+	for (; r->slots > 0; r->slots--) {
+		MPI_Request *request = &r->requests[r->slots - 1];
+		int done, code = MPI_Test(request, &done, MPI_STATUS_IGNORE);
+		if (code == MPI_SUCCESS && !done && (code = MPI_Cancel(request)) == MPI_SUCCESS)
+			code = MPI_Test(request, &done, MPI_STATUS_IGNORE);
+		if (code != MPI_SUCCESS)
+			return code;
+		if (!done)
+			return -1;
+		MPI_Request_free(request);
+	}
+	free(r);
+	return MPI_SUCCESS;
+}
+
+mpj_arrival mpj_probe(mpj_handle comm) {
+	int found = 0;
+	MPI_Status status;
+	int code = MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, (MPI_Comm)comm, &found, &status);
+	return arrival(code, found, &status);
+}
+
+struct mpj_set {
+	MPI_Comm comm;
+	MPI_Request *requests;
+	MPI_Status statuses[];
+};
+
+mpj_set *mpj_set_open(mpj_handle comm, int slots) {
+	slots += slots % 2; // keeps the requests aligned
+	mpj_set *s = malloc(sizeof *s + slots * (sizeof(MPI_Status) + sizeof(MPI_Request)));
+	if (s != NULL) {
+		s->comm = (MPI_Comm)comm;
+		s->requests = (MPI_Request *)(s->statuses + slots);
+		for (int i = 0; i < slots; i++)
+			s->requests[i] = MPI_REQUEST_NULL;
+	}
+	return s;
+}
+
+int mpj_set_start(mpj_set *s, int slot, int mode, char *data, int size, int peer, int tag) {
+	MPI_Request *request = &s->requests[slot];
+	int code, done;
+	if (mode == MPJ_RECV)
+		code = MPI_Irecv(data, size, MPI_BYTE, peer, tag, s->comm, request);
+	else if (mode == MPJ_SSEND)
+		code = MPI_Issend(data, size, MPI_BYTE, peer, tag, s->comm, request);
+	else
+		code = MPI_Isend(data, size, MPI_BYTE, peer, tag, s->comm, request);
+	if (code == MPI_SUCCESS && (code = MPI_Test(request, &done, MPI_STATUS_IGNORE)) == MPI_SUCCESS && !done)
+		return -1;
+	*request = MPI_REQUEST_NULL;
+	return code;
+}
+
+// A transfer that failed is finished too.
+int mpj_set_test(mpj_set *s, int slots, int *finished, int *count) {
+	*count = 0;
+	int code = MPI_Testsome(slots, s->requests, count, finished, s->statuses), class = MPI_SUCCESS;
+	if (code != MPI_SUCCESS)
+		MPI_Error_class(code, &class);
+	if (*count == MPI_UNDEFINED)
+		*count = 0;
+	for (int i = 0; i < *count; i++) {
+		s->requests[finished[i]] = MPI_REQUEST_NULL;
+		if (class == MPI_ERR_IN_STATUS && s->statuses[i].MPI_ERROR != MPI_SUCCESS)
+			code = s->statuses[i].MPI_ERROR;
+	}
+	return code;
+}

@@ -1,0 +1,172 @@
+//go:build cgo && (openmpi || mpich)
+
+package nativedev
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A head holds any message up to the default eager limit. A chunk is large,
+// since the library runs a handshake of its own for each.
+var sizes = wire.Sizes{Head: xdev.DefaultEagerLimit + 64, Inline: xdev.DefaultEagerLimit, Chunk: 4 << 20}
+
+// The tags of the native messages.
+const (
+	tagHead = iota
+	tagBody
+	tagBye
+)
+
+type transport struct {
+	wire *wire.Device
+	comm libmpi.Comm
+	sender
+	receiver
+
+	stirred atomic.Bool   // something has happened since the last Sleep
+	parked  atomic.Int32  // goroutines that wait for the network and do not poll
+	quiet   time.Duration // when Sleep last saw stirred
+	wake    chan struct{}
+	timer   *time.Timer
+	left    chan error // the outcome of leave
+}
+
+type device struct {
+	*wire.Device
+	transport *transport
+}
+
+// Open starts the device. The job's processes must be the first of those that
+// the library's launcher started, in the same order.
+func Open(p *xdev.Process) (xdev.Device, error) {
+	t := &transport{wake: make(chan struct{}, 1), timer: time.NewTimer(0), left: make(chan error, 1)}
+	_, err := wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
+		t.wire = w
+		return t, t.open(w.Job())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("nativedev: %w", err)
+	}
+	return &device{t.wire, t}, nil
+}
+
+func (t *transport) open(job *xdev.Job) error {
+	if job.Network.TLS {
+		return errors.New("the MPI library's messages cannot be encrypted: use niodev, or drop -tls")
+	}
+	world, err := libmpi.Start()
+	if err != nil {
+		return err
+	}
+	if job.Process != world.Rank || job.Processes() > world.Size {
+		return fmt.Errorf("process %d of %d is process %d of %d to the MPI library: start the job with the mpirun of the library that the program was built with",
+			job.Process, job.Processes(), world.Rank, world.Size)
+	}
+	// The exchange can be interrupted if a process fails to come. A native call cannot.
+	cards, err := job.Exchange([]byte{wire.Version})
+	if err != nil {
+		return err
+	}
+	ranks := make([]int, len(cards))
+	for i, card := range cards {
+		if ranks[i] = i; len(card) != 1 || card[0] != wire.Version {
+			return fmt.Errorf("%s speaks another version of the wire protocol: run the same build everywhere", job.Describe(i))
+		}
+	}
+	if len(ranks) == world.Size {
+		t.comm, err = world.Dup()
+	} else {
+		t.comm, err = world.Subset(ranks)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(t.sender.open(t.comm, len(ranks)), t.receiver.open(t.comm, len(ranks)))
+}
+
+// fail ends the process for an error of the library's that names no peer.
+func (t *transport) fail(err error) { t.wire.Fail(t.wire.Job().Process, err) }
+
+func (t *transport) Poll() bool {
+	progress := t.sending.Load() && t.pollSends()
+	if t.receiving.TryLock() {
+		progress = t.pollReceives(progress) || progress
+		t.receiving.Unlock()
+	}
+	if progress {
+		t.stir()
+	}
+	return progress
+}
+
+func (t *transport) stir() {
+	if !t.stirred.Load() {
+		t.stirred.Store(true)
+	}
+}
+
+// Sleep backs off, because the library cannot say when it has work.
+func (t *transport) Sleep() {
+	now := wait.Now()
+	if t.stirred.Swap(false) {
+		t.quiet = now
+	}
+	idle := now - t.quiet
+	if t.sending.Load() || t.filling.Load() {
+		idle /= transferHaste
+	} else if t.parked.Load() == 0 {
+		// The ranks are computing. Looking often would only take their CPU.
+		t.doze(max(libmpi.Pause(idle), libmpi.TimerGrain))
+		return
+	}
+	if pause := libmpi.Pause(idle); pause < libmpi.TimerGrain {
+		libmpi.Rest(idle)
+	} else {
+		t.doze(pause)
+	}
+}
+
+// transferHaste slows the back-off during a transfer, which may move only while the library is called.
+const transferHaste = 64
+
+func (t *transport) doze(pause time.Duration) {
+	t.timer.Reset(pause)
+	select {
+	case <-t.timer.C:
+	case <-t.wake:
+	}
+}
+
+func (t *transport) Wake() {
+	t.stir()
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (d *device) Park(rank int, remote bool) {
+	if remote {
+		d.transport.parked.Add(1)
+		d.transport.Wake()
+	}
+	d.Device.Park(rank, remote)
+}
+
+func (d *device) Unpark(rank int, remote bool) {
+	if remote {
+		d.transport.parked.Add(-1)
+	}
+	d.Device.Unpark(rank, remote)
+}
+
+// Close waits for every process of the job to have failed or closed.
+func (d *device) Close() error { return errors.Join(d.Device.Close(), <-d.transport.left) }

@@ -1,0 +1,137 @@
+//go:build cgo && (openmpi || mpich)
+
+package nativedev
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+const (
+	// ringSlots is how many heads can arrive before the library has to store one.
+	ringSlots = 4
+	// idleTries is how often one call into C looks for a head when nothing else is to be done.
+	idleTries = 8
+)
+
+type receiver struct {
+	filling atomic.Bool // some body is on its way in
+
+	receiving sync.Mutex // guards the rest; Flush never takes it
+	heads     *libmpi.Ring
+	bodies    *libmpi.Set[*source]
+	sources   []*source // by process, made on first use
+	ended     []*source
+	failed    bool
+}
+
+// A source is the stream from one process.
+type source struct {
+	link    *wire.Link
+	filling bool         // a body is on its way in
+	stage   mpjbuf.Block // for a body that has no contiguous place
+	held    [][]byte     // heads that came meanwhile; credits and maxPeerSends bound them
+}
+
+func (r *receiver) open(comm libmpi.Comm, processes int) (err error) {
+	r.sources = make([]*source, processes)
+	if r.bodies, err = libmpi.NewSet[*source](comm, processes); err == nil {
+		r.heads, err = comm.NewRing(tagHead, ringSlots, sizes.Head)
+	}
+	return err
+}
+
+// pollReceives takes at most one head, so that a rank sees its message at once.
+// With hurry set, the caller has something else to see to.
+func (t *transport) pollReceives(hurry bool) bool {
+	if t.failed {
+		return false
+	}
+	tries := idleTries
+	if filling := t.bodies.Len() > 0; filling && t.pollBodies() {
+		return true
+	} else if filling || hurry || t.sending.Load() {
+		tries = 1
+	}
+	peer, head, err := t.heads.Next(tries)
+	if peer < 0 {
+		t.check(err)
+		return false
+	}
+	s := t.sources[peer]
+	if s == nil {
+		s = &source{link: t.wire.Link(peer)}
+		t.sources[peer] = s
+	}
+	if s.filling {
+		s.held = append(s.held, bytes.Clone(head))
+	} else {
+		t.consume(s, head)
+	}
+	return true
+}
+
+// check ends all receiving if err is set, and reports whether it goes on.
+func (t *transport) check(err error) bool {
+	if err != nil {
+		t.failed = true
+		t.fail(err)
+	}
+	return !t.failed
+}
+
+// consume passes a head on, and starts to receive its body if it has one.
+func (t *transport) consume(s *source, head []byte) {
+	l := s.link
+	if l.Consume(head); l.Left() == 0 {
+		return
+	}
+	into := l.Want()
+	if into == nil {
+		var err error
+		if s.stage, err = mpjbuf.Alloc(l.Left()); !t.check(err) {
+			return
+		}
+		into = s.stage.Bytes()
+	}
+	done, err := t.bodies.Start(libmpi.Recv, into, false, l.Peer(), tagBody, s)
+	if !done {
+		s.filling = true
+		t.filling.Store(true)
+	} else if t.check(err) {
+		s.deliver()
+	} else {
+		s.stage.Free()
+	}
+}
+
+func (s *source) deliver() {
+	s.filling = false
+	if staged := s.stage.Bytes(); len(staged) > 0 {
+		s.link.Consume(staged)
+		s.stage.Free()
+	} else {
+		s.link.Got(s.link.Left())
+	}
+}
+
+func (t *transport) pollBodies() bool {
+	var err error
+	t.ended, err = t.bodies.Test(t.ended[:0])
+	if !t.check(err) || len(t.ended) == 0 {
+		return false
+	}
+	for _, s := range t.ended {
+		for s.deliver(); len(s.held) > 0 && !s.filling && !t.failed; s.held = s.held[1:] {
+			t.consume(s, s.held[0])
+			s.held[0] = nil
+		}
+	}
+	t.filling.Store(t.bodies.Len() > 0)
+	return true
+}

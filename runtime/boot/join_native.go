@@ -1,0 +1,206 @@
+//go:build cgo && (openmpi || mpich)
+
+package boot
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/units"
+	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
+)
+
+const nativeBuilt = true
+
+const (
+	// nativeFarewell is how long a failed job waits for its processes to stop in
+	// order. If one has died, the launcher ends the rest sooner and names it.
+	nativeFarewell = 3 * time.Second
+	// outputDelay lets the launcher pass on the last lines before an abort, which drops them.
+	outputDelay = 100 * time.Millisecond
+)
+
+// joinNative joins the job of an MPI library's launcher. The library only
+// arranges a rendezvous, so that such a job starts, fails and ends as any other does.
+func joinNative() (*member, leaver, error) {
+	world, err := startNative()
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := nativePart(world)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, leave, err := p.meetNative(world)
+	if err != nil {
+		return nil, nil, err
+	}
+	var returned atomic.Bool
+	post := m.post
+	m.post = func(msg control.Message) {
+		if msg.Kind == control.Done {
+			returned.Store(true)
+		}
+		post(msg)
+	}
+	return m, func(f *control.Failure) {
+		speaks := p.index == 0 || p.index == 1 && m.orphaned.Load()
+		if speaks {
+			announce(f)
+		}
+		leave(f)
+		if f != nil && !m.closeNative(world, returned.Load()) {
+			if time.Sleep(outputDelay); !speaks {
+				time.Sleep(nativeFarewell)
+			}
+			world.Abort(f.Status)
+		}
+		if err := world.Stop(); err != nil {
+			complain(err.Error())
+		}
+	}, nil
+}
+
+// startNative gives up on a launcher that lets the library wait for a process that will not come.
+func startNative() (*libmpi.World, error) {
+	var e environment
+	limit := defaultJoinTimeout
+	if setting(&e, "MPJ_JOIN_TIMEOUT", &limit, units.Duration); e.err != nil {
+		return nil, e.err
+	}
+	if limit > 0 {
+		defer time.AfterFunc(limit, func() {
+			complain(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", limit))
+			os.Exit(1)
+		}).Stop()
+	}
+	return libmpi.Start()
+}
+
+// nativePart reads mpjrun's orders or, under the bare launcher, the variables that stand for them.
+func nativePart(world *libmpi.World) (part, error) {
+	p, err := readPartOf(environment{}, world.Rank, world.Size)
+	started, _ := strconv.Atoi(cmp.Or(os.Getenv("OMPI_COMM_WORLD_SIZE"), os.Getenv("PMI_SIZE")))
+	if text := os.Getenv(control.EnvNative); text != "" {
+		var job *control.NativeJob
+		if job, err = control.DecodeNativeJob(text); err != nil {
+			return p, err
+		}
+		p.Settings, p.ranks, started = job.Settings, 1, job.Processes
+		if job.Starts != nil && started == world.Size {
+			p.ranks = job.Starts[p.index+1] - job.Starts[p.index]
+		}
+	} else if p.Device == device.Hybrid && os.Getenv("MPJ_NET") == "" {
+		if p.Net = device.Native; p.ranks == 1 && os.Getenv("MPJ_DEV") == "" {
+			p.Device, p.Net = device.Native, ""
+		}
+	}
+	if err == nil && started > 0 && started != world.Size {
+		err = fmt.Errorf("the launcher started %d processes, and the MPI library sees %d: use the mpirun of the library that the program was built with",
+			started, world.Size)
+	}
+	return p, err
+}
+
+// A seat says where a process runs.
+type seat struct {
+	Machine, Affinity [8]byte // digests
+	CPUs              int32
+}
+
+func ownSeat() []byte {
+	digest := func(text []byte) [8]byte { sum := sha256.Sum256(text); return [8]byte(sum[:]) }
+	status, _ := os.ReadFile("/proc/self/status") // without it, all have the same CPUs
+	_, allowed, _ := bytes.Cut(status, []byte("Cpus_allowed:"))
+	allowed, _, _ = bytes.Cut(allowed, []byte("\n"))
+	data, _ := binary.Append(nil, binary.LittleEndian, // a seat has a fixed size
+		seat{digest([]byte(rendezvous.Self(0, 0).Machine)), digest(allowed), int32(wait.CPUs())})
+	return data
+}
+
+// survey reports whether the job spans machines, and counts the CPUs of its
+// processes on this one, which launchers often bind to a share each.
+func survey(world *libmpi.World) (remote bool, cpus int, err error) {
+	all, err := world.Allgather(ownSeat())
+	if err != nil {
+		return false, 0, err
+	}
+	seats := make([]seat, len(all))
+	if _, err := binary.Decode(slices.Concat(all...), binary.LittleEndian, seats); err != nil {
+		return false, 0, err
+	}
+	seen := map[seat]bool{}
+	for _, s := range seats {
+		if s.Machine != seats[world.Rank].Machine {
+			remote = true
+		} else if !seen[s] {
+			seen[s], cpus = true, cpus+int(s.CPUs)
+		}
+	}
+	return remote, cpus, nil
+}
+
+// meetNative has process 0 open a rendezvous, and joins it. Every process of
+// the world calls it; one whose index is past the job's count gets no member.
+func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
+	remote, cpus, err := survey(world)
+	if err != nil {
+		return nil, nil, err
+	}
+	var listener net.Listener
+	var words []string
+	if p.Network.Remote = remote; p.index == 0 {
+		if listener, words, err = rendezvous.Listen(p.Network); err != nil {
+			err = fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
+		}
+	}
+	text, bcastErr := world.Bcast(rand.Text()+" "+strings.Join(words, " "), 0)
+	if words = strings.Fields(text); len(words) < 2 || bcastErr != nil {
+		return nil, nil, cmp.Or(err, bcastErr, errors.New("process 0 cannot open the rendezvous"))
+	}
+	if p.index >= p.count {
+		return nil, nil, nil
+	}
+	// Every process runs by now, so one that does not come has no path.
+	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
+		p.joinTimeout = 2 * max(p.Heartbeat, control.DefaultHeartbeat)
+	}
+	m, leave, err := p.meet(listener, words[1:], []byte(words[0]))
+	if err == nil && m.setup != nil {
+		m.setup.CPUs = cpus
+	}
+	return m, leave, err
+}
+
+// closeNative reports whether a failed job has left the library fit to be
+// finalized, which it has if every rank everywhere has returned.
+func (m *member) closeNative(world *libmpi.World, returned bool) bool {
+	closed := make(chan bool, 1)
+	go func() {
+		votes, err := world.Allgather([]byte(strconv.FormatBool(returned)[:1]))
+		all := err == nil && !slices.ContainsFunc(votes, func(vote []byte) bool { return vote[0] != 't' })
+		closed <- all && m.process.Close() == nil
+	}()
+	select {
+	case ok := <-closed:
+		return ok
+	case <-time.After(nativeFarewell):
+		return false
+	}
+}

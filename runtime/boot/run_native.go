@@ -1,0 +1,52 @@
+//go:build cgo && (openmpi || mpich)
+
+package boot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+// runNative is Run for the module's own tests, whose binary the library's
+// launcher has started several times. Every process makes the same calls; the
+// first ones run the job, and all return its outcome.
+func runNative(ctx context.Context, setup control.Setup, body func(*Rank) error) error {
+	world := libmpi.Started()
+	if world == nil || !world.Tested {
+		return errors.New("nativedev needs processes that its library's launcher started, and Run starts none: use Main with mpjrun -dev nativedev")
+	}
+	p := part{Settings: setup.Settings, index: world.Rank, count: len(setup.Starts) - 1}
+	if p.count > world.Size {
+		return fmt.Errorf("the job has %d processes, and the launcher started %d", p.count, world.Size)
+	}
+	if p.index < p.count {
+		p.ranks = setup.Starts[p.index+1] - setup.Starts[p.index]
+	}
+	m, leave, err := p.meetNative(world)
+	if err != nil {
+		return err
+	}
+	var failure control.Failure
+	if m != nil {
+		if m.setup != nil {
+			defer context.AfterFunc(ctx, func() {
+				m.report(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))
+			})()
+			if process := m.run(body); process != nil {
+				err = process.Close()
+			}
+		}
+		leave(m.failure)
+		failure = *cmp.Or(m.failure, &failure)
+	}
+	text, bcastErr := world.Bcast(failure.Text, 0)
+	if text != "" {
+		return cmp.Or(failure.Err, errors.New(text))
+	}
+	return cmp.Or(err, bcastErr)
+}
