@@ -30,7 +30,7 @@ func joinPMI() (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	listener, words, err := p.arrange(client)
+	listeners, words, err := p.arrange(client)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,14 +38,15 @@ func joinPMI() (*member, leaver, error) {
 	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
 		p.joinTimeout = max(2*p.Heartbeat, 2*control.DefaultHeartbeat)
 	}
-	m, leave, err := p.meet(listener, words[1:], []byte(words[0]))
+	m, leave, err := p.meet(listeners, words[1:], []byte(words[0]))
 	return m, func(f *control.Failure) {
-		if p.index == 0 || p.index == 1 && m.orphaned.Load() {
+		speaks := p.index == 0 || p.index == 1 && m.orphaned.Load() // the job has one output, and gets one message
+		if speaks {
 			announce(f)
 		}
 		leave(f)
 		// If these fail the launcher has gone, or kills the job when we exit.
-		if f != nil && f.Cause == control.Lost && (p.index == 0 || p.index == 1 && m.orphaned.Load()) {
+		if f != nil && f.Cause == control.Lost && speaks {
 			_ = client.Abort(f.Status) // only the launcher can remove a frozen process
 		} else {
 			_ = client.Finalize()
@@ -55,7 +56,7 @@ func joinPMI() (*member, leaver, error) {
 
 // arrange has process 0 open a rendezvous, and returns to every process its
 // secret followed by its addresses.
-func (p part) arrange(client *pmi.Client) (listener net.Listener, words []string, err error) {
+func (p part) arrange(client *pmi.Client) (listeners []net.Listener, words []string, err error) {
 	machine := []byte(rendezvous.Self(p.ranks, p.count).Machine)
 	if err := client.Put("mpj-machine-"+strconv.Itoa(p.index), machine); err != nil {
 		return nil, nil, err
@@ -71,10 +72,14 @@ func (p part) arrange(client *pmi.Client) (listener net.Listener, words []string
 			}
 			p.Network.Remote = !bytes.Equal(other, machine)
 		}
-		if listener, words, err = rendezvous.Listen(p.Network); err != nil {
+		if listeners, err = rendezvous.Listen(p.Network); err != nil {
 			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
-		if err := client.Put("mpj-rendezvous", []byte(rand.Text()+" "+strings.Join(words, " "))); err != nil {
+		text := rand.Text()
+		for _, l := range listeners {
+			text += " " + l.Addr().String()
+		}
+		if err := client.Put("mpj-rendezvous", []byte(text)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -82,5 +87,5 @@ func (p part) arrange(client *pmi.Client) (listener net.Listener, words []string
 		return nil, nil, err
 	}
 	text, err := client.Get("mpj-rendezvous")
-	return listener, strings.Split(string(text), " "), err
+	return listeners, strings.Split(string(text), " "), err
 }

@@ -39,29 +39,31 @@ func joinRendezvous() (*member, leaver, error) {
 	if len(secret) < minSecret {
 		return nil, nil, fmt.Errorf("%s must be at least %d characters, random, and the same in every process", envSecret, minSecret)
 	}
-	var listener net.Listener
+	var listeners []net.Listener
 	if p.index == 0 {
 		// A name may not resolve yet, or not to an address of ours, so only loopback narrows the listener.
 		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && host != "localhost" {
 			host = ""
 		}
-		if listener, err = net.Listen("tcp", net.JoinHostPort(host, port)); err != nil {
+		l, err := net.Listen("tcp", net.JoinHostPort(host, port))
+		if err != nil {
 			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
+		listeners = append(listeners, l)
 	}
-	m, leave, err := p.meet(listener, []string{address}, secret)
+	m, leave, err := p.meet(listeners, []string{address}, secret)
 	return m, func(f *control.Failure) {
 		announce(f) // each process may have a log of its own
 		leave(f)
 	}, err
 }
 
-// meet joins a rendezvous. Process 0 serves it on listener, and the others look for it at addresses.
-func (p part) meet(listener net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
+// meet joins a rendezvous. Process 0 serves it on listeners, and the others look for it at addresses.
+func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
 	var raw net.Conn
 	var leave leaver
-	if listener != nil {
-		server := rendezvous.Serve(listener, secret, p.Settings, p.count, p.joinTimeout)
+	if p.index == 0 {
+		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
 		raw, leave = server.Local(), func(*control.Failure) { server.Wait(farewell) }
 	} else {
 		var err error

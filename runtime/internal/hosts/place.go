@@ -1,8 +1,9 @@
 package hosts
 
 import (
+	"cmp"
 	"fmt"
-	"math/bits"
+	"slices"
 
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"
@@ -82,20 +83,21 @@ func (p *Plan) shares(hosts []Host, np int) []int {
 		case np <= slots:
 			shares[i] = min(h.Slots, left)
 		default:
-			high, low := bits.Mul(uint(np), uint(h.Slots))
-			share, _ := bits.Div(high, low, uint(slots))
-			shares[i] = int(share)
+			shares[i] = int(int64(np) * int64(h.Slots) / int64(slots))
 		}
 		left -= shares[i]
 	}
 	if counted && np > slots {
 		p.Warning = fmt.Sprintf("%d ranks on %d slots: the hosts get more ranks than slots, in proportion", np, slots)
-		// Rounding down left fewer ranks than there are hosts with a remainder.
-		for i, h := range hosts {
-			if left > 0 && int64(np)*int64(h.Slots)%int64(slots) != 0 {
-				shares[i]++
-				left--
-			}
+		// What rounding down left over goes to the hosts that lost most by it.
+		order := make([]int, len(hosts))
+		for i := range order {
+			order[i] = i
+		}
+		lost := func(i int) int64 { return int64(np) * int64(hosts[i].Slots) % int64(slots) }
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lost(b), lost(a)) })
+		for _, i := range order[:left] {
+			shares[i]++
 		}
 	}
 	return shares

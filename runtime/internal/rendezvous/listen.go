@@ -1,55 +1,29 @@
 package rendezvous
 
 import (
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"slices"
-	"strconv"
 
+	"github.com/mpjgo/mpj/internal/netaddr"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// Listen opens a port for processes that will be told its addresses.
-// Unless the job is remote, it listens on loopback only.
-func Listen(n xdev.Network) (net.Listener, []string, error) {
-	host, ips := "127.0.0.1", []string{"127.0.0.1"}
-	if n.Remote {
-		host, ips = "", usable(n.Interfaces)
-		if len(ips) == 0 {
-			return nil, nil, fmt.Errorf("no interface that is up matches %q", n.Interfaces)
-		}
-	}
-	var err error
-	// Devices take their ports from the bottom of the range.
-	for port := n.MaxPort; port >= n.MinPort; port-- {
+// Listen opens a port on each address that the job's devices may use, for
+// processes that will be told where they are.
+func Listen(n xdev.Network) ([]net.Listener, error) {
+	local, err := netaddr.Local(n)
+	var listeners []net.Listener
+	for _, prefix := range local {
 		var l net.Listener
-		if l, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port))); err == nil {
-			for i, ip := range ips {
-				ips[i] = net.JoinHostPort(ip, strconv.Itoa(l.Addr().(*net.TCPAddr).Port))
-			}
-			return l, ips, nil
+		l, err = netaddr.Bind(n, func(port uint16) (net.Listener, error) {
+			return net.Listen("tcp", netip.AddrPortFrom(prefix.Addr(), port).String())
+		})
+		if err == nil {
+			listeners = append(listeners, l)
 		}
 	}
-	return nil, nil, errors.Join(errors.New("no port is free"), err)
-}
-
-func usable(wanted []string) []string {
-	var ips []string
-	interfaces, _ := net.Interfaces()
-	for _, iface := range interfaces {
-		addrs, _ := iface.Addrs()
-		for _, addr := range addrs {
-			own, err := netip.ParsePrefix(addr.String())
-			chosen := len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool {
-				prefix, err := netip.ParsePrefix(name)
-				return name == iface.Name || err == nil && prefix.Contains(own.Addr())
-			})
-			if err == nil && chosen && iface.Flags&net.FlagUp != 0 && own.Addr().IsGlobalUnicast() {
-				ips = append(ips, own.Addr().String())
-			}
-		}
+	if len(listeners) == 0 {
+		return nil, err
 	}
-	return ips
+	return listeners, nil
 }

@@ -15,12 +15,12 @@ import (
 )
 
 // spareHandshakes is how many connections may be unproven at once, beyond one for
-// each process. Past it the oldest is dropped, so silent strangers crowd nobody out.
+// each process at each address. Past it the oldest is dropped, so silent strangers crowd nobody out.
 const spareHandshakes = 256
 
 // A Server is the coordinator of a rendezvous, in process 0.
 type Server struct {
-	listener    net.Listener
+	listeners   []net.Listener
 	secret      []byte
 	settings    control.Settings
 	coordinator *control.Coordinator
@@ -41,15 +41,17 @@ type peer struct {
 }
 
 // Serve forms a job of count processes, which have limit to arrive.
-func Serve(l net.Listener, secret []byte, settings control.Settings, count int, limit time.Duration) *Server {
-	s := &Server{listener: l, secret: secret, settings: settings, peers: make([]*peer, count), left: make(chan struct{})}
+func Serve(listeners []net.Listener, secret []byte, settings control.Settings, count int, limit time.Duration) *Server {
+	s := &Server{listeners: listeners, secret: secret, settings: settings, peers: make([]*peer, count), left: make(chan struct{})}
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
 	time.AfterFunc(limit, func() {
 		if missing := s.missing(); missing != "" {
 			s.fail(control.Direct, "the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): no word from process %s", limit, missing)
 		}
 	})
-	go s.accept()
+	for _, l := range listeners {
+		go s.accept(l)
+	}
 	return s
 }
 
@@ -88,9 +90,9 @@ func (s *Server) missing() string {
 	return strings.Join(absent, ", ")
 }
 
-func (s *Server) accept() {
+func (s *Server) accept(l net.Listener) {
 	for {
-		conn, err := s.listener.Accept()
+		conn, err := l.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // most likely out of descriptors, until a handshake ends
@@ -98,7 +100,7 @@ func (s *Server) accept() {
 			continue
 		}
 		s.mu.Lock()
-		if s.unproven.Len() >= len(s.peers)+spareHandshakes {
+		if s.unproven.Len() >= len(s.peers)*len(s.listeners)+spareHandshakes {
 			s.unproven.Remove(s.unproven.Front()).(net.Conn).Close()
 		}
 		entry := s.unproven.PushBack(conn)
@@ -197,7 +199,9 @@ func (s *Server) enrol(process int, p *peer) error {
 
 // welcome starts the job, now that all its processes are known.
 func (s *Server) welcome() {
-	s.listener.Close()
+	for _, l := range s.listeners {
+		l.Close()
+	}
 	s.starts = []int{0}
 	ranks := map[string]int{}
 	for i, p := range s.peers {

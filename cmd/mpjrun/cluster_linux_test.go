@@ -1,0 +1,205 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
+)
+
+// A cluster has hosts with nothing but sshd. The launcher finds its ssh in PATH.
+type cluster struct {
+	*netns.Cluster
+	ssh string
+}
+
+func newCluster(t *testing.T, hosts int) cluster {
+	t.Helper()
+	c := netns.New(t, hosts)
+	return cluster{c, c.SSH(t)}
+}
+
+func (c cluster) command(args ...string) *exec.Cmd {
+	return withEnv(c.Head.Command(mpjrun, args...), "PATH="+filepath.Dir(c.ssh)+":"+os.Getenv("PATH"))
+}
+
+func (c cluster) launch(t *testing.T, flags string, program ...string) *job {
+	t.Helper()
+	return start(t, c.command(append(strings.Fields(flags), program...)...))
+}
+
+// idle waits until nothing but sshd runs in the cluster.
+func (c cluster) idle(j *job) {
+	j.Helper()
+	j.until("the launcher's ssh to end", func() bool { return len(c.Head.Processes()) == 0 })
+	for _, h := range c.Hosts {
+		j.until(h.Name+" to be idle", func() bool { return len(h.Processes()) == 1 })
+	}
+}
+
+func cached(h *netns.Host) []string {
+	files, _ := filepath.Glob(h.Home + "/.cache/mpjrun/*")
+	return files
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	for _, h := range c.Hosts {
+		// A container bridge has the same address everywhere, and leads nowhere.
+		must(h.IP("link add docker0 type bridge\naddr add 172.17.0.1/16 dev docker0\nlink set docker0 up"))
+		write(t, h.Home+"/.bashrc", "echo Welcome to "+h.Name+"; echo no mail >&2; printf 'no newline'\n")
+	}
+	machines := write(t, filepath.Join(t.TempDir(), "machines"), "node0:3 instances=2\nroot@node1\n"+c.Hosts[2].Addr(0))
+
+	t.Run("ships once", func(t *testing.T) {
+		for _, want := range []int{3, 0} {
+			j := c.launch(t, "-v -machinesfile "+machines, app, "where").ends(0, "(mpjrun: .*\n)*")
+			j.prints("0 node0 node0 0 3", "1 node0 node0 0 3", "2 node0 node0 1 3", "3 node1 node1 2 1", "4 10.77.0.3 node2 3 1")
+			if c.idle(j); strings.Count(j.stderr.String(), "shipping app") != want {
+				t.Errorf("want %d shipments: %v", want, j)
+			}
+		}
+		files := cached(c.Hosts[0])
+		if info, err := os.Stat(filepath.Dir(files[0])); len(files) != 1 || err != nil || info.Mode().Perm() != 0o700 {
+			t.Errorf("the cache holds %q in a folder that is %v", files, info.Mode())
+		}
+		must(os.Truncate(files[0], 100))
+		c.launch(t, "-host node0", app, "ring").ends(0, "").prints("0 got 0")
+	})
+	t.Run("messages", func(t *testing.T) {
+		for _, flags := range []string{"-instances 2", "-tls -iface eth0 -ports 7000-7010", "-net gmdev"} {
+			c.launch(t, flags+" -np 8 -host node0,localhost,node1", app, "ring").ends(0, "").prints(ringLines(8)...)
+		}
+	})
+	t.Run("text", func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), hostile)
+		must(os.Mkdir(dir, 0o777))
+		cmd := c.command("-host", "node1", "-wdir", dir, "-x", "GIVEN", app, "echo", hostile, "")
+		start(t, withEnv(cmd, "GIVEN="+hostile)).ends(0, "").prints(fmt.Sprintf("%q %q %q", []string{hostile, ""}, hostile, dir))
+		cmd = c.command("-host", "node1,node0", "-tag-output", app, "stdin")
+		cmd.Stdin = strings.NewReader(hostile)
+		start(t, cmd).ends(0, "").prints(fmt.Sprintf("[0] 0 read %q", hostile), `[1] 1 read ""`)
+	})
+	t.Run("files", func(t *testing.T) {
+		dir := t.TempDir()
+		write(t, dir+"/data/deep/a", "one")
+		write(t, dir+"/b", "two")
+		cmd := c.command("-host", "node0", "-files", "data,b", "sh", "-c", `"$0" cat data/deep/a b; echo 42 >result`, app)
+		cmd.Dir = dir
+		start(t, cmd).ends(0, "mpjrun: the program left files in .* on node0").prints("0 one", "0 two")
+		if left, _ := filepath.Glob(c.Hosts[0].Home + "/mpjrun-*/*"); len(left) != 1 || filepath.Base(left[0]) != "result" {
+			t.Errorf("the host is left with %q", left)
+		}
+	})
+	t.Run("terminal", func(t *testing.T) { converse(t, c.command("-host", "node0", app, "prompt")) })
+	t.Run("killed process", func(t *testing.T) {
+		j := c.launch(t, "-np 4 -host node0,node1", app, "block")
+		j.signal(j.ready(4)[2], syscall.SIGKILL)
+		c.idle(j.ends(137, `mpjrun: process 1 \(ranks 2-3\) on node1 was killed by SIGKILL`).printed("unblocked", 2))
+	})
+	t.Run("lost launcher", func(t *testing.T) {
+		j := c.launch(t, "-host node0,node1", app, "block")
+		j.ready(2)
+		j.signal(j.cmd.Process.Pid, syscall.SIGKILL)
+		c.idle(j)
+	})
+	t.Run("unknown host", func(t *testing.T) {
+		c.idle(c.launch(t, "-host node0,10.99.0.1", app, "block").
+			ends(1, `mpjrun: process 1 \(rank 1\) on 10.99.0.1 cannot start: cannot log in .*Network is unreachable`))
+	})
+	t.Run("cache that others can write", func(t *testing.T) {
+		h := c.Hosts[2]
+		must(os.Chmod(filepath.Dir(cached(h)[0]), 0o777))
+		c.launch(t, "-host node2", app, "ring").ends(0, "")
+		if files, _ := filepath.Glob(h.Home + "/mpjrun-0/*"); len(files) != 1 {
+			t.Errorf("the second cache holds %q", files)
+		}
+	})
+	t.Run("cut link", func(t *testing.T) {
+		j := c.launch(t, "-np 4 -heartbeat 3s -host node0,node1", app, "block")
+		pids := j.ready(4)
+		must(c.Cut(c.Hosts[1], 0))
+		j.ends(1, `mpjrun: process 1 \(ranks 2-3\) on node1 cannot be reached: the host has been silent for 3s.*`)
+		j.printed("unblocked", 2).noSurvivors(pids)
+	})
+}
+
+func TestSilentHost(t *testing.T) {
+	t.Parallel()
+	ssh := write(t, filepath.Join(t.TempDir(), "my ssh"), "#!/bin/sh\necho $# $1 >&2; exec sleep 1000\n")
+	launched(t, "-ssh", ssh, "-heartbeat", "1s", "-host", "me@Far", app).
+		ends(1, `mpjrun: process 0 \(rank 0\) on far cannot start: cannot log in to me@Far: no answer within 1s .*: 2 me@Far`)
+}
+
+func TestNoPathListsWhatWasTried(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 2)
+	must(c.Hosts[1].IP("route add unreachable " + c.Hosts[0].Addr(0)))
+	must(c.Hosts[0].IP("route add unreachable " + c.Hosts[1].Addr(0)))
+	c.launch(t, "-host node0,node1", app, "ring").ends(1, `(?s)mpjrun: .*tried.*10\.77\.0\.[12].*`)
+}
+
+func TestFrozenLauncher(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	j := newCluster(t, 2).launch(t, "-heartbeat 3s -host node0,node1", app, "block")
+	pids := j.ready(2)
+	j.signal(j.cmd.Process.Pid, syscall.SIGSTOP)
+	j.noSurvivors(pids)
+	j.signal(j.cmd.Process.Pid, syscall.SIGCONT)
+	j.ends(1, "mpjrun: .*link.*")
+}
+
+func TestShippingShowsProgress(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 1)
+	shape := c.Hosts[0].Nft // a slow link, made by dropping what passes its rate
+	testenv.Program(t, "nft")
+	must(shape("table ip t { chain c { type filter hook input priority 0; limit rate over 4 mbytes/second drop; }; }"))
+	j, _ := onTerminal(t, c.command("-host", "node0", app, "ring"))
+	j.ends(0, "").printed("\rmpjrun: shipped ", 2).printed(" MB\r\n0 got 0", 1)
+}
+
+// A 32-bit personality makes the host another architecture, whose programs this kernel can run.
+func TestCrossBuild(t *testing.T) {
+	testenv.Long(t)
+	if runtime.GOARCH != "amd64" {
+		t.Skip("this test needs amd64")
+	}
+	c := newCluster(t, 2)
+	write(t, c.Hosts[1].Home+"/.bashrc", fmt.Sprintf("exec %s i686 sh -c \"$BASH_EXECUTION_STRING\"\n", testenv.Program(t, "setarch")))
+	c.launch(t, "-host node1", app).ends(1, "mpjrun: .* the host is linux/386 and app is built for linux/amd64: name its package.*")
+	warm := withEnv(exec.Command("go", "build", "-o", os.DevNull, "./testdata/hello"), "GOARCH=386")
+	if out, err := warm.CombinedOutput(); err != nil { // a cold cache could outlast our patience
+		t.Fatalf("%v: %s", err, out)
+	}
+	c.launch(t, "-host node0,node1", "./testdata/hello").ends(0, "").prints("hello from amd64", "hello from 386")
+}
+
+func TestOtherLaunchersAcrossHosts(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	t.Run("rendezvous", func(t *testing.T) {
+		var jobs []*job
+		for i, h := range c.Hosts {
+			jobs = append(jobs, start(t, member(h.Command(app, "ring"), c.Hosts[0].Addr(0)+":7000", i, 2, "MPJ_TLS=1")))
+		}
+		jobs[0].ends(0, "").prints("0 got 1")
+		jobs[1].ends(0, "").prints("1 got 0")
+	})
+	t.Run("hydra", func(t *testing.T) {
+		cmd := c.Head.Command(testenv.Program(t, "mpiexec.mpich"), "-iface", "eth0", "-launcher", "ssh", "-launcher-exec", c.ssh,
+			"-hosts", c.Hosts[0].Addr(0)+","+c.Hosts[1].Addr(0), "-n", "2", "-genv", "MPJ_RANKS", "2", app, "ring")
+		start(t, cmd).ends(0, "").prints(ringLines(4)...)
+	})
+}
