@@ -1,0 +1,146 @@
+package mpi
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A division says how a buffer is cut into one block for each rank.
+type division struct {
+	varying bool
+	counts  []int
+	types   []Datatype // one for each block, in a w form
+}
+
+var equal division
+
+func varying(counts []int) division { return division{varying: true, counts: counts} }
+
+// options returns the options that the divided side of a call may have.
+func (d division) options(displs optionKind) optionKind {
+	if d.varying {
+		return layouts | displs
+	}
+	return layouts
+}
+
+func errLengths(t mpjbuf.Type, what string, want, got int) error {
+	return fmt.Errorf("%w: %s %d elements, but the other slice has %d", ErrCount, what, want/t.Size(), got/t.Size())
+}
+
+// sameSlice reports whether a call was given one non-empty slice twice, to use in one way.
+func sameSlice(a, b *operand) bool {
+	return a.layout == b.layout && a.count == b.count && same(xdev.Contiguous(a.data), xdev.Contiguous(b.data))
+}
+
+// whole returns the operand as n equal blocks, and the bytes in each.
+func (o *operand) whole(n int, u use) (xdev.Buffer, int, error) {
+	b, err := o.buffer(n, u)
+	if err != nil || n == 0 {
+		return xdev.Buffer{}, 0, err
+	}
+	if elements := len(o.data) / o.typ.Size(); o.layout == nil && elements%n != 0 {
+		return b, 0, fmt.Errorf("%w: %d elements do not divide into %d equal blocks; use the call's v form", ErrCount, elements, n)
+	}
+	return b, b.Len / n, nil
+}
+
+// divide cuts the operand into n blocks, for the peers from firstPeer on. It
+// also returns the buffer that spans them.
+func (o *operand) divide(d division, n, firstPeer int, u use) (xdev.Buffer, []coll.Block, error) {
+	if d.varying && (len(d.counts) != n || o.displs != nil && len(o.displs) != n) {
+		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d counts and %d displacements for %d ranks", ErrCount, len(d.counts), len(o.displs), n)
+	}
+	blocks := make([]coll.Block, n)
+	for i := range blocks {
+		blocks[i].Type, blocks[i].Peer = o.wireType(), firstPeer+i
+	}
+	if !d.varying {
+		span, size, err := o.whole(n, u)
+		for i := 0; i < n && err == nil; i++ {
+			blocks[i].Buffer = span.Slice(i*size, size)
+		}
+		return span, blocks, err
+	}
+	// start returns where block i begins, given where the one before it ends.
+	start := func(i, next int) int {
+		if o.displs != nil {
+			return o.displs[i]
+		}
+		return next
+	}
+	var next, end int
+	for i, count := range d.counts {
+		at := start(i, next)
+		if count < 0 || at < 0 || count > math.MaxInt-at {
+			return xdev.Buffer{}, nil, fmt.Errorf("%w: block %d has count %d and displacement %d", ErrCount, i, count, at)
+		}
+		if next = at + count; count > 0 {
+			end = max(end, next)
+		}
+	}
+	if d.types != nil {
+		return xdev.Contiguous(o.data), blocks, o.divideByType(d, blocks, u)
+	}
+	span, err := o.instances(end, u)
+	if err != nil {
+		return span, nil, err
+	}
+	var written []footprint
+	next = 0
+	for i, count := range d.counts {
+		at := start(i, next)
+		if next = at + count; count > 0 {
+			blocks[i].Buffer = span.Slice(at*o.unit(), count*o.unit())
+			if u == writing && o.displs != nil {
+				written = append(written, footprint{at: uintptr(at), len: count, use: writing})
+			}
+		}
+	}
+	if runsClash(written) {
+		err = fmt.Errorf("%w: two blocks to be received overlap", ErrBuffer)
+	}
+	return span, blocks, err
+}
+
+// divideByType lays each block out as its own datatype, from its displacement in elements.
+func (o *operand) divideByType(d division, blocks []coll.Block, u use) (err error) {
+	if len(d.types) != len(blocks) {
+		return fmt.Errorf("%w: there are %d datatypes for %d ranks", ErrCount, len(d.types), len(blocks))
+	}
+	for i, count := range d.counts {
+		if count == 0 {
+			continue
+		}
+		part := operand{data: o.data, typ: o.typ, layout: d.types[i]}
+		if o.displs != nil {
+			part.data = o.data[min(o.displs[i], len(o.data)/o.typ.Size())*o.typ.Size():]
+		}
+		if part.layout == nil {
+			return fmt.Errorf("%w: the datatype of block %d is nil", ErrType, i)
+		}
+		if blocks[i].Buffer, err = part.instances(count, u); err != nil {
+			return fmt.Errorf("block %d: %w", i, err)
+		}
+		blocks[i].Type = part.wireType()
+	}
+	return nil
+}
+
+// own returns the operand as the counterpart of the caller's own block, whose
+// type and length it must have.
+func (o *operand) own(rank int, block xdev.Buffer, t mpjbuf.Type, u use) (xdev.Buffer, error) {
+	b, err := o.buffer(1, u)
+	switch {
+	case err != nil:
+	case b.Len > 0 && o.wireType() != t:
+		err = fmt.Errorf("%w: one datatype has %v and the other %v", ErrType, o.wireType(), t)
+	case b.Len != block.Len:
+		err = errLengths(t, fmt.Sprintf("the block of rank %d has", rank), block.Len, b.Len)
+	}
+	return b, err
+}

@@ -1,0 +1,148 @@
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// These lie far below -1, so that rank-1 at an edge is an error and not a wildcard.
+const (
+	// AnySource receives from any rank.
+	AnySource = xdev.AnySource
+	// AnyTag receives any tag.
+	AnyTag = xdev.AnyTag
+	// ProcNull is a rank that takes and gives nothing, at once.
+	ProcNull = -1<<30 - 3
+	// Undefined is the color of a rank that joins nothing, and the answer when there is none.
+	Undefined = -1<<30 - 4
+	// Root is what the root of a collective on an intercommunicator passes as the root.
+	// The rest of its group pass ProcNull.
+	Root = -1<<30 - 5
+)
+
+// A Comm is a communicator: a group of ranks, and a space for their messages
+// that no other communicator shares.
+type Comm struct {
+	*comm
+	ctx    context.Context // nil without WithContext
+	cancel <-chan struct{} // its Done
+}
+
+// A comm is the part of a Comm that WithContext does not copy.
+type comm struct {
+	endpoint *xdev.Endpoint
+	context  uint64
+	rank     int
+	group    *coll.Group // the ranks that this one is among
+	peers    *coll.Group // the ranks that it names: group, or an intercommunicator's other
+	peerBase int         // where peers begin in coll, which has both groups
+	freed    atomic.Bool
+	coll     *coll.Comm
+	owner    *rank
+}
+
+func (r *rank) newComm(cc *coll.Comm) *Comm {
+	c := &comm{endpoint: cc.Endpoint, context: cc.Context, rank: cc.Rank, group: cc.Group, peers: cc.Group, coll: cc, owner: r}
+	if cc.Boundary != 0 {
+		low, high := cc.Group.Slice(0, cc.Boundary), cc.Group.Slice(cc.Boundary, cc.Group.Size())
+		if c.rank < cc.Boundary {
+			c.group, c.peers, c.peerBase = low, high, cc.Boundary
+		} else {
+			c.group, c.peers, c.rank = high, low, c.rank-cc.Boundary
+		}
+	}
+	return &Comm{comm: c}
+}
+
+// Rank returns the caller's rank in c, from 0.
+func (c *Comm) Rank() int { return c.rank }
+
+// Size returns the number of ranks in c, or in the caller's group of an intercommunicator.
+func (c *Comm) Size() int { return c.group.Size() }
+
+// WithContext returns c with its calls and requests bound to ctx. One that ctx
+// ends returns an error that matches ctx's.
+//
+// A receive that ends that way consumes nothing, and a transfer that has matched
+// completes. A collective that ends that way revokes the communicator: every
+// rank gets [ErrRevoked]. Communicators made from the result are not bound.
+func (c *Comm) WithContext(ctx context.Context) *Comm {
+	if c == nil {
+		return nil
+	}
+	return &Comm{c.comm, ctx, ctx.Done()}
+}
+
+var (
+	errNilComm   = fmt.Errorf("%w: it is nil, as it is for a rank left out of a Split or Create", ErrComm)
+	errFreedComm = fmt.Errorf("%w: it was freed", ErrComm)
+	errInterComm = fmt.Errorf("%w: this call is not defined on an intercommunicator; Merge it first", ErrComm)
+)
+
+func (c *Comm) usable() error {
+	if c == nil || c.comm == nil {
+		return errNilComm
+	}
+	if c.freed.Load() {
+		return errFreedComm
+	}
+	return nil
+}
+
+func (c *Comm) inter() bool { return c.coll.Boundary != 0 }
+
+// Dup returns a communicator with the same ranks and a space of its own. It is collective.
+func (c *Comm) Dup() (*Comm, error) {
+	dup, err := c.split(0, 0)
+	return dup, c.fail("Dup", err)
+}
+
+// Split returns a communicator of the ranks that gave the same color, ordered by
+// key and then by rank, or nil for the color Undefined. It is collective. On an
+// intercommunicator, a color that only one group gave also yields nil.
+func (c *Comm) Split(color, key int) (*Comm, error) {
+	if color < 0 && color != Undefined {
+		return nil, c.fail("Split", fmt.Errorf("%w: color %d; use 0 or more, or Undefined", ErrArg, color))
+	}
+	part, err := c.split(color, key)
+	return part, c.fail("Split", err)
+}
+
+func (c *Comm) split(color, key int) (*Comm, error) {
+	if err := c.usable(); err != nil {
+		return nil, err
+	}
+	next, err := c.coll.Split(c.cancel, color, key)
+	if next == nil || c.inter() && (next.Boundary == 0 || next.Boundary == next.Group.Size()) {
+		return nil, collectiveError(err)
+	}
+	return c.owner.newComm(next), nil
+}
+
+// Self returns the communicator that has only the caller.
+func (c *Comm) Self() *Comm {
+	r := c.owner
+	r.selfOnce.Do(func() {
+		alone := coll.NewGroup([]int{r.Endpoint.Rank()})
+		r.self = r.newComm(coll.New(r.Endpoint, coll.NewContext(r.Endpoint), alone, r.Reproducible))
+	})
+	return r.self
+}
+
+// Free ends the use of c: later calls fail, while pending requests go on. It waits
+// for no other rank. A communicator that is never freed is collected like any value.
+func (c *Comm) Free() error {
+	err := c.usable()
+	switch {
+	case err != nil:
+	case c.context == coll.WorldContext || c.comm == c.Self().comm:
+		err = fmt.Errorf("%w: the world and Self cannot be freed", ErrComm)
+	case c.freed.Swap(true):
+		err = errFreedComm
+	}
+	return c.fail("Free", err)
+}

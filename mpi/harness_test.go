@@ -1,0 +1,66 @@
+package mpi_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// devices are the configurations that every API test runs on.
+var devices = []mpi.Config{
+	{Device: "smpdev"},
+	{Device: "hybdev", Instances: 2},
+	{Device: "niodev"},
+	{Device: "gmdev"},
+}
+
+// onEveryDevice runs body on np ranks of each device, as subtests.
+func onEveryDevice(t *testing.T, np int, body func(world *mpi.Comm) error) {
+	t.Helper()
+	withConfig(t, mpi.Config{NP: np}, body)
+}
+
+// withConfig is onEveryDevice with further settings.
+func withConfig(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) {
+	t.Helper()
+	for _, d := range devices {
+		cfg.Device, cfg.Net, cfg.Instances = d.Device, d.Net, min(d.Instances, cfg.NP)
+		t.Run(fmt.Sprintf("%s%s/np=%d", d.Device, d.Net, cfg.NP), func(t *testing.T) {
+			ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Minute, errors.New("the test hangs"))
+			defer cancel()
+			if err := mpi.Run(ctx, cfg, body); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+// wantSlice returns err, or else an error if got is not want.
+func wantSlice[T comparable](what string, err error, got, want []T) error {
+	if err == nil && !slices.Equal(got, want) {
+		return fmt.Errorf("%s: got %.200s, want %.200s", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+	return err
+}
+
+// wantError returns an error unless err matches want.
+func wantError(what string, err, want error) error {
+	if !errors.Is(err, want) {
+		return fmt.Errorf("%s: got error %q, want %q", what, fmt.Sprint(err), fmt.Sprint(want))
+	}
+	return nil
+}
+
+// series returns n numbers, counting from first.
+func series(first, n int) []int {
+	s := make([]int, n)
+	for i := range s {
+		s[i] = first + i
+	}
+	return s
+}

@@ -1,0 +1,127 @@
+package mpi
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+// Integer is the integer types.
+type Integer interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
+}
+
+// Real is the types that have an order.
+type Real interface{ Integer | ~float32 | ~float64 }
+
+// Number is the types that can be added and multiplied.
+type Number interface {
+	Real | ~complex64 | ~complex128
+}
+
+// Logical is the types that have a truth value. An integer is true unless it is 0.
+type Logical interface{ Integer | ~bool }
+
+// An Op is a reduction operation on elements of type T. Pass a built-in one by
+// its name, as in mpi.Sum, or make one with [NewOp].
+type Op[T any] func() Reducer[T]
+
+// A Reducer is what an Op yields. Programs need not call an Op themselves.
+type Reducer[T any] struct{ reducer }
+
+type reducer struct {
+	builtin kernel.Op
+	value   reflect.Kind // of a Loc's Value
+	user    *coll.UserOp
+}
+
+// Sum adds. Integers wrap around.
+func Sum[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Sum}} }
+
+// Prod multiplies.
+func Prod[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Prod}} }
+
+// Min takes the least. As with Go's min, any NaN makes the result NaN.
+func Min[T Real]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Min}} }
+
+// Max takes the greatest. As with Go's max, any NaN makes the result NaN.
+func Max[T Real]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Max}} }
+
+// LAnd is logical and.
+func LAnd[T Logical]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.LAnd}} }
+
+// LOr is logical or.
+func LOr[T Logical]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.LOr}} }
+
+// LXor is logical exclusive or.
+func LXor[T Logical]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.LXor}} }
+
+// BAnd is bitwise and.
+func BAnd[T Integer]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.BAnd}} }
+
+// BOr is bitwise or.
+func BOr[T Integer]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.BOr}} }
+
+// BXor is bitwise exclusive or.
+func BXor[T Integer]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.BXor}} }
+
+// A Loc is a value and where it was found: an element for MinLoc and MaxLoc.
+type Loc[T Real] struct {
+	Value T
+	Index int
+}
+
+// MinLoc takes the least Value and, among equal ones, the least Index.
+func MinLoc[T Real]() Reducer[Loc[T]] { return locate[T](kernel.MinLoc) }
+
+// MaxLoc takes the greatest Value and, among equal ones, the least Index.
+func MaxLoc[T Real]() Reducer[Loc[T]] { return locate[T](kernel.MaxLoc) }
+
+func locate[T Real](op kernel.Op) Reducer[Loc[T]] {
+	return Reducer[Loc[T]]{reducer{builtin: op, value: reflect.TypeFor[T]().Kind()}}
+}
+
+// NewOp returns the user's own operation, which must be associative. combine sets
+// acc[i] = acc[i] ∘ next[i], where acc is from lower ranks, and leaves next alone.
+// It may run on any segment, on any rank's goroutine, and concurrently. If the
+// operation is commutative, ranks may be combined out of order.
+func NewOp[T any](combine func(acc, next []T), commutative bool) Op[T] {
+	if combine == nil {
+		return nil
+	}
+	user := &coll.UserOp{
+		Combine:     func(acc, next []byte) { combine(raw.Slice[T](acc), raw.Slice[T](next)) },
+		Commutative: commutative,
+	}
+	return func() Reducer[T] { return Reducer[T]{reducer{user: user}} }
+}
+
+func reducerOf[T any](op Op[T]) reducer {
+	if op == nil {
+		return reducer{}
+	}
+	return op().reducer
+}
+
+// resolve sets op to the operation on elements of type t.
+func (r reducer) resolve(op *coll.Op, t mpjbuf.Type) error {
+	if op.User = r.user; r.user != nil {
+		return nil
+	}
+	kind := r.value
+	if kind == reflect.Invalid {
+		kind = t.Kind()
+	}
+	if r.builtin != 0 {
+		op.Builtin, op.Kernel = r.builtin, kernel.Lookup(r.builtin, kind)
+	}
+	if op.Kernel == nil {
+		return fmt.Errorf("%w: there is no operation; pass one such as mpi.Sum", ErrArg)
+	}
+	op.Exact = kind < reflect.Float32 || r.builtin != kernel.Sum && r.builtin != kernel.Prod
+	return nil
+}

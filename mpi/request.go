@@ -1,0 +1,210 @@
+package mpi
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Request is an operation in progress. It goes on while the rank does other
+// things, and whether or not anybody holds the Request. A nil Request is done.
+// Its methods are safe from several goroutines.
+type Request struct {
+	comm *Comm
+	call call // for a collective, only a name
+
+	mu       sync.Mutex    // guards the fields below
+	active   *xdev.Request // nil once the result has been taken from it
+	status   Status
+	err      error
+	extra    *requestExtra
+	users    int32 // goroutines that use active without the lock
+	mode     mode
+	reported bool // some Wait or Test has returned its completion
+}
+
+// requestExtra holds what few requests need, to keep the others small.
+type requestExtra struct {
+	persistent *transfer
+	invalid    error         // why persistent cannot start
+	done       chan struct{} // for Done
+	unbind     func() bool   // detaches the request from its context
+}
+
+func (r *Request) extras() *requestExtra {
+	if r.extra == nil {
+		r.extra = new(requestExtra)
+	}
+	return r.extra
+}
+
+// track makes r follow an operation. If that is nil, it ended with err.
+// The caller holds the lock, or the only reference.
+func (r *Request) track(active *xdev.Request, err error) {
+	if active == nil {
+		r.record(nil, err)
+		return
+	}
+	r.active = active
+	if r.comm.cancel != nil && r.mode != collective {
+		r.bind(r.comm.ctx)
+	}
+}
+
+func (r *Request) bind(ctx context.Context) { r.extras().unbind = context.AfterFunc(ctx, r.Cancel) }
+
+func (r *Request) record(active *xdev.Request, err error) {
+	if r.mode != collective {
+		r.status, r.err = r.comm.result(r.call, r.mode, active, err)
+		return
+	}
+	if active != nil {
+		err = active.Err()
+	}
+	r.status, r.err = emptyStatus, r.comm.fail(r.call.name, collectiveError(err))
+}
+
+// settleLocked reports whether r is done, and if so makes sure that it has its result.
+func (r *Request) settleLocked() bool {
+	active := r.active
+	if active == nil {
+		return true
+	}
+	if !active.Done() {
+		return false
+	}
+	if r.extra != nil && r.extra.unbind != nil {
+		r.extra.unbind()
+	}
+	r.record(active, nil)
+	if r.users == 0 { // otherwise they still look at it, and it is left to the collector
+		active.Release()
+	}
+	r.active, r.users = nil, 0
+	return true
+}
+
+// hold returns the operation if it is still in progress. The caller may use it until it calls drop.
+func (r *Request) hold() *xdev.Request {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.holdLocked()
+}
+
+func (r *Request) holdLocked() *xdev.Request {
+	if r.settleLocked() {
+		return nil
+	}
+	r.users++
+	return r.active
+}
+
+func (r *Request) drop(active *xdev.Request) {
+	r.mu.Lock()
+	r.dropLocked(active)
+	r.mu.Unlock()
+}
+
+func (r *Request) dropLocked(active *xdev.Request) {
+	if r.active == active {
+		r.users--
+	}
+}
+
+// Wait returns once the operation is done, with its result. It may be called
+// again, and gives the same. Only a receive has a meaningful Status.
+func (r *Request) Wait() (Status, error) {
+	if r == nil {
+		return emptyStatus, nil
+	}
+	r.mu.Lock()
+	if active := r.holdLocked(); active != nil {
+		r.mu.Unlock()
+		_ = active.Wait(nil) // settleLocked takes the error
+		r.mu.Lock()
+		r.dropLocked(active)
+		r.settleLocked()
+	}
+	r.reported = true
+	status, err := r.status, r.err
+	r.mu.Unlock()
+	return status, err
+}
+
+// Test is Wait, but reports whether the operation is done instead of waiting.
+func (r *Request) Test() (status Status, done bool, err error) {
+	if !r.poll() {
+		return emptyStatus, false, nil
+	}
+	status, err = r.Wait()
+	return status, true, err
+}
+
+// poll makes some progress, and reports whether r is done.
+func (r *Request) poll() bool {
+	if r == nil {
+		return true
+	}
+	// A message may lie behind others, and each Poll delivers only some.
+	const maxPolls = 256
+	for range maxPolls {
+		if r.done() {
+			return true
+		}
+		if !r.comm.endpoint.Poll() {
+			break
+		}
+	}
+	return r.done()
+}
+
+func (r *Request) done() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.settleLocked()
+}
+
+// Cancel asks for a send or receive to end. If it had not matched, Wait then
+// returns [ErrCancelled] and no message was sent or consumed; otherwise it
+// completes as usual. A collective is ended only by its context.
+func (r *Request) Cancel() {
+	if r == nil {
+		return
+	}
+	if active := r.hold(); active != nil {
+		active.Cancel()
+		r.drop(active)
+	}
+}
+
+var alreadyDone = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Done returns a channel that is closed once Wait would not block, for use in a
+// select. A persistent request has a new one after each Start.
+func (r *Request) Done() <-chan struct{} {
+	if r == nil {
+		return alreadyDone
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.extra != nil && r.extra.done != nil {
+		return r.extra.done
+	}
+	active := r.holdLocked()
+	if active == nil {
+		return alreadyDone
+	}
+	done := make(chan struct{})
+	r.extras().done = done
+	go func() {
+		active.Watch()
+		r.drop(active)
+		close(done)
+	}()
+	return done
+}

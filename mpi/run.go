@@ -1,0 +1,70 @@
+package mpi
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/runtime/boot"
+)
+
+// Main runs body once for each rank of this process, and exits. It joins the job
+// of the launcher that started the program; without one, there is a single rank.
+//
+// A rank that returns an error, panics or exits ends the whole job. The status
+// is 1 for an error and 2 for a panic. A rank that returns nil still has its sends delivered.
+func Main(body func(world *Comm) error) { boot.Main(asRank(body)) }
+
+// Config describes a job for [Run].
+type Config struct {
+	// NP is the number of ranks.
+	NP int
+	// Device, Net and Instances are mpjrun's -dev, -net and -instances. What would
+	// be separate processes run inside this one, and talk over loopback.
+	Device, Net string
+	Instances   int
+	// EagerLimit, Budget and Reproducible are mpjrun's -psl, -budget and
+	// -reproducible. Zero gives the default; a negative EagerLimit buffers no send.
+	EagerLimit, Budget int
+	Reproducible       bool
+}
+
+// Run runs a job inside this program, and never exits the process. It waits for
+// every body, and returns the first cause of failure: an error, a panic, an
+// Abort or the end of ctx. Calls that block elsewhere then return [ErrProcFailed].
+func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
+	return boot.Run(ctx, boot.Options{
+		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
+		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible,
+	}, asRank(body))
+}
+
+// A rank is what all the communicators of one rank share.
+type rank struct {
+	*boot.Rank
+	buffered bufferedSends
+	overlaps overlapCache
+
+	selfOnce sync.Once
+	self     *Comm
+}
+
+func asRank(body func(*Comm) error) func(*boot.Rank) error {
+	return func(b *boot.Rank) error {
+		r := &rank{Rank: b}
+		everyone := coll.Range(b.Endpoint.Process().Job().Size())
+		return body(r.newComm(coll.New(b.Endpoint, coll.WorldContext, everyone, b.Reproducible)))
+	}
+}
+
+// Abort ends the whole job with the given exit status. It does not return: the
+// calling goroutine ends, after its deferred calls.
+func (c *Comm) Abort(code int) { c.owner.Abort(code) }
+
+// Stdout returns a writer for standard output whose lines arrive whole and are
+// known to be this rank's. os.Stdout belongs to the process, not the rank.
+func (c *Comm) Stdout() io.Writer { return c.owner.Stdout }
+
+// Stderr is like Stdout, for standard error.
+func (c *Comm) Stderr() io.Writer { return c.owner.Stderr }

@@ -1,0 +1,165 @@
+package mpi
+
+import (
+	"fmt"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// Status describes a message. Count is in elements.
+type Status struct{ Source, Tag, Count int }
+
+var (
+	emptyStatus = Status{AnySource, AnyTag, 0}
+	nullStatus  = Status{ProcNull, AnyTag, 0}
+)
+
+func statusOf(env xdev.Envelope, size int) Status {
+	return Status{int(env.Source), env.Tag, size / max(1, env.Type.Size())}
+}
+
+// A mode is how a transfer behaves: one of the ways to send, or a receive.
+type mode uint8
+
+const (
+	standard mode = iota
+	synchronous
+	buffered
+	receiving
+	collective // no transfer, but a Request may be one
+)
+
+// A transfer is one side of a point-to-point call. Every such call is checked by
+// prepare and started by begin.
+type transfer struct {
+	call
+	mode   mode
+	typ    mpjbuf.Type
+	buffer xdev.Buffer
+	grow   func(size int) []byte // in place of buffer
+}
+
+func (c *Comm) prepare(t *transfer, o *operand, opts []Option) (err error) {
+	if err := c.checkPeer(t.peer, t.tag, t.mode == receiving); err != nil {
+		return err
+	}
+	if len(opts) == 0 && o.layout == nil {
+		t.typ, t.buffer = o.typ, xdev.Contiguous(o.data)
+		return o.err
+	}
+	allowed := sendLayout
+	if t.mode == receiving {
+		allowed = recvLayout
+	}
+	if err := apply(opts, allowed, o, o); err != nil {
+		return err
+	}
+	t.typ = o.wireType()
+	t.buffer, err = o.buffer(1, t.mode == receiving)
+	return err
+}
+
+func (c *Comm) checkPeer(peer, tag int, wildcards bool) error {
+	if err := c.usable(); err != nil {
+		return err
+	}
+	if uint(peer) >= uint(c.peers.Size()) && peer != ProcNull && (!wildcards || peer != AnySource) {
+		return c.badRank(peer)
+	}
+	if tag < 0 && (!wildcards || tag != AnyTag) {
+		return fmt.Errorf("%w: a tag is 0 or more, and only a receive takes AnyTag", ErrTag)
+	}
+	return nil
+}
+
+func (c *Comm) badRank(rank int) error {
+	return fmt.Errorf("%w: %s is not in 0 to %d", ErrRank, constantName(rank), c.peers.Size()-1)
+}
+
+// jobRank returns the rank in the job of a peer, which may be AnySource.
+func (c *Comm) jobRank(peer int) int {
+	if peer == AnySource {
+		return AnySource
+	}
+	return c.peers.Rank(peer)
+}
+
+// begin starts t. It returns no request if t has already ended, with the error
+// returned. more says that the caller will not wait for t at once.
+func (c *Comm) begin(t *transfer, more bool) (*xdev.Request, error) {
+	if t.peer == ProcNull {
+		return nil, nil
+	}
+	if c.ctx != nil && c.ctx.Err() != nil {
+		return nil, ErrCancelled
+	}
+	e, peer := c.endpoint, c.jobRank(t.peer)
+	env := xdev.Envelope{Context: c.context, Tag: t.tag, Type: t.typ, Source: int32(c.rank)}
+	if (t.mode == standard || t.mode == buffered) && t.buffer.Layout == nil && e.TrySend(peer, env, t.buffer.Data, more) {
+		return nil, nil
+	}
+	r := e.NewRequest()
+	r.Envelope, r.Buffer, r.Peer = env, t.buffer, peer
+	switch t.mode {
+	case receiving:
+		r.Source, r.Grow = int32(t.peer), t.grow
+		e.Recv(r)
+	case buffered:
+		return nil, c.owner.buffered.send(r)
+	default:
+		r.Sync, r.More = t.mode == synchronous, more
+		e.Send(r)
+	}
+	return r, nil
+}
+
+// result returns how a transfer ended: as its request says or, without one, with err.
+func (c *Comm) result(k call, m mode, r *xdev.Request, err error) (Status, error) {
+	status := emptyStatus
+	if k.peer == ProcNull && m == receiving {
+		status = nullStatus
+	}
+	if r != nil {
+		if env, size := r.Received(); env.Type != 0 {
+			status = statusOf(env, size)
+		}
+		if err = r.Err(); err != nil {
+			status.Count = 0
+		}
+	}
+	return status, c.failCall(k, err)
+}
+
+// conclude is result for a request that nobody else has.
+func (c *Comm) conclude(k call, m mode, r *xdev.Request, err error) (Status, error) {
+	status, err := c.result(k, m, r, err)
+	if r != nil {
+		r.Release()
+	}
+	return status, err
+}
+
+// block is a whole blocking call.
+func (c *Comm) block(t *transfer, o *operand, opts []Option) (Status, error) {
+	var r *xdev.Request
+	err := c.prepare(t, o, opts)
+	if err == nil {
+		if r, err = c.begin(t, false); r != nil {
+			err = r.Wait(c.cancel)
+		}
+	}
+	return c.conclude(t.call, t.mode, r, err)
+}
+
+// initiate is a whole non-blocking call.
+func (c *Comm) initiate(t *transfer, o *operand, opts []Option) *Request {
+	var r *xdev.Request
+	err := c.prepare(t, o, opts)
+	if err == nil {
+		r, err = c.begin(t, true)
+	}
+	req := &Request{comm: c, call: t.call, mode: t.mode}
+	req.track(r, err)
+	return req
+}
