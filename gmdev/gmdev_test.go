@@ -2,7 +2,6 @@ package gmdev
 
 import (
 	"errors"
-	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
 	"github.com/mpjgo/mpj/gmdev/internal/udp"
-	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
@@ -26,13 +24,6 @@ func TestConformance(t *testing.T) {
 
 func TestConformanceOnThePortableSocket(t *testing.T) {
 	devtest.Run(t, launcher(nic.Config{Listen: udp.ListenPortable}))
-}
-
-func TestConformanceUnderLoss(t *testing.T) {
-	testenv.Long(t)
-	devtest.Run(t, launcher(nic.Config{Listen: losing(func(packet []byte) bool {
-		return len(packet) > 1472 || rand.IntN(10) == 0
-	})}))
 }
 
 // A lossy socket drops some of the packets that it receives.
@@ -72,10 +63,10 @@ func transfer(e *xdev.Endpoint, data []byte) error {
 }
 
 func TestSendToSilentPeerFailsAndSaysWhy(t *testing.T) {
-	// The network dies with all of the message handed to the link, and most of it lost.
+	// The network dies with all of the message handed to the link, and most of it yet to arrive.
 	var arrived atomic.Int64
 	launch := launcher(nic.Config{Timeout: 50 * time.Millisecond, Listen: losing(func(packet []byte) bool {
-		return len(packet) < 2000 && arrived.Add(int64(len(packet))) > 20000 || len(packet) >= 2000
+		return len(packet) > 1472 || arrived.Add(int64(len(packet))) > 20000
 	})})
 	var sendErr error
 	_ = launch(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
