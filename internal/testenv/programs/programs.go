@@ -1,0 +1,71 @@
+// Package programs runs the body of an example or a benchmark under go test.
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// OnEveryDevice runs body on np ranks of each pure-Go device, as subtests, and
+// requires standard output to contain all of want. No send is buffered, so a
+// program that relies on buffering fails.
+func OnEveryDevice(t *testing.T, np int, body func(world *mpi.Comm) error, want ...string) {
+	t.Helper()
+	for _, cfg := range []mpi.Config{
+		{Device: "smpdev"},
+		{Device: "hybdev", Instances: min(2, np)},
+		{Device: "niodev"},
+		{Device: "gmdev"},
+	} {
+		cfg.NP, cfg.EagerLimit = np, -1
+		t.Run(fmt.Sprintf("%s/np=%d", cfg.Device, np), func(t *testing.T) {
+			out := Output(t, cfg, body)
+			for _, text := range want {
+				if !strings.Contains(out, text) {
+					t.Errorf("the output lacks %q:\n%s", text, out)
+				}
+			}
+		})
+	}
+}
+
+// Output runs a job that must succeed, and returns its standard output. It
+// replaces os.Stdout meanwhile, so the test must not be parallel.
+func Output(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) string {
+	t.Helper()
+	file, err := os.Create(filepath.Join(t.TempDir(), "stdout"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved := os.Stdout
+	os.Stdout = file
+	err = run(t, cfg, body)
+	os.Stdout = saved
+	out, readErr := os.ReadFile(file.Name())
+	if err := errors.Join(err, readErr, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return string(out)
+}
+
+// Fails requires a job of three ranks to end with an error that contains want.
+func Fails(t *testing.T, body func(world *mpi.Comm) error, want string) {
+	t.Helper()
+	if err := run(t, mpi.Config{NP: 3}, body); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want one with %q", err, want)
+	}
+}
+
+func run(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) error {
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Minute, errors.New("the program hangs"))
+	defer cancel()
+	return mpi.Run(ctx, cfg, body)
+}
