@@ -17,7 +17,7 @@ import (
 // that fails leaves the contents and the read position as they were, unless it
 // says otherwise. A Buffer is safe for concurrent use.
 type Buffer struct {
-	mu    sync.Mutex // guards the fields below and the memory of block
+	mu    sync.RWMutex // guards the fields below and the memory of block
 	state bufferState
 	block *Block // apart from the Buffer, so that a cleanup can free it
 
@@ -152,9 +152,18 @@ func (b *Buffer) peek(part span) (section, error) {
 }
 
 // View lends the encoding of a committed buffer to use, without a copy. The
-// function must not change or keep the slice, nor call methods of b.
+// function must not change or keep the slice, nor call methods of b. Views may
+// run at the same time; all other calls wait for them.
 func (b *Buffer) View(use func(encoding []PackedByte) error) error {
-	return b.locked(func() error { return use(raw.Slice[PackedByte](b.bytes())) }, committed)
+	if b == nil {
+		return errNilBuffer
+	}
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if b.state != committed {
+		return stateErrors[b.state]
+	}
+	return use(raw.Slice[PackedByte](b.bytes()))
 }
 
 // Load replaces the contents with an encoding of size bytes, which fill writes

@@ -16,10 +16,17 @@ type Byte byte
 
 // An encoding is a header, the name of the type, and a gob stream unless the
 // value is nil. The header holds, in little-endian order, the type's
-// fingerprint (8 bytes), the length of its name (4) and whether it is nil (1).
-const headerSize = 13
+// fingerprint (8 bytes), the length of its name (4) and one of these forms (1).
+const (
+	formGob = iota
+	formNil
+	formFailure // the reason stands in place of the name
 
-var errDamaged = errors.New("the encoded value is damaged")
+	formAt     = 12
+	headerSize = 13
+)
+
+var errDamaged = errors.New("the data is not an encoded value, or is damaged")
 
 // Encode returns the encoding of v.
 func Encode[T any](v T) (data []byte, err error) {
@@ -35,9 +42,9 @@ func Encode[T any](v T) (data []byte, err error) {
 	data = binary.LittleEndian.AppendUint64(make([]byte, 0, 256), info.fingerprint)
 	data = binary.LittleEndian.AppendUint32(data, uint32(len(name)))
 	if isNil(rv) {
-		return append(append(data, 1), name...), nil
+		return append(append(data, formNil), name...), nil
 	}
-	out := bytes.NewBuffer(append(append(data, 0), name...))
+	out := bytes.NewBuffer(append(append(data, formGob), name...))
 	if rv.Kind() != reflect.Pointer {
 		rv = rv.Addr() // so that gob sees an interface as one, and can call pointer methods
 	}
@@ -45,6 +52,13 @@ func Encode[T any](v T) (data []byte, err error) {
 		return nil, fmt.Errorf("encoding %s: %w", name, err)
 	}
 	return out.Bytes(), nil
+}
+
+// Failure returns what stands in for a value that could not be encoded. Decoding it reports err.
+func Failure(err error) []byte {
+	reason := err.Error()
+	data := binary.LittleEndian.AppendUint32(make([]byte, 8), uint32(len(reason)))
+	return append(append(data, formFailure), reason...)
 }
 
 // Check returns the error of a type whose values can never be encoded.
@@ -61,11 +75,13 @@ func Decode[T any](data []byte) (T, error) {
 	switch info := infoOf(t); {
 	case info.err != nil:
 		return zero, info.err
+	case data[formAt] == formFailure:
+		return zero, fmt.Errorf("the sender could not encode its value: %s", sent)
 	case string(sent) != t.String():
 		return zero, fmt.Errorf("the value has type %.200s, not %v; use one type on both sides", sent, t)
 	case binary.LittleEndian.Uint64(data) != info.fingerprint:
 		return zero, fmt.Errorf("the value has another definition of %v; use one type on both sides", t)
-	case data[12] == 1:
+	case data[formAt] == formNil:
 		return zero, nil
 	}
 	if err := guard(func() error { return gob.NewDecoder(bytes.NewReader(data[end:])).Decode(&v) }); err != nil {

@@ -1,0 +1,95 @@
+package mpi
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/value"
+)
+
+// SendValue sends a deep copy of v, which may hold strings, slices, maps and
+// pointers. It uses encoding/gob, whose rules for nil and zero apply. A value
+// that gob cannot carry whole, such as one with an unexported field or a cycle,
+// is [ErrType], and nothing is sent.
+func SendValue[T any](c *Comm, v T, dest, tag int) error {
+	_, err := c.block(&transfer{call: call{"SendValue to", dest, tag}}, encoded(v), nil)
+	return err
+}
+
+// IsendValue starts a SendValue. v may change as soon as it returns.
+func IsendValue[T any](c *Comm, v T, dest, tag int) *Request {
+	return c.initiate(&transfer{call: call{"IsendValue to", dest, tag}}, encoded(v), nil)
+}
+
+// RecvValue receives a value of any size that was sent as a T. A message of
+// another type is consumed, and is [ErrType]. The status counts 1 for a value.
+func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
+	var data []value.Byte
+	t := growing(call{"RecvValue from", source, tag}, &data)
+	status, err := c.block(&t, valueOperand(nil, value.Check[T]()), nil)
+	return receivedValue[T](c, t.call, data, status, err)
+}
+
+// A Future is a value that is being received.
+type Future[T any] struct {
+	request *Request
+	data    []value.Byte
+
+	decode sync.Once // sets the fields below
+	value  T
+	status Status
+	err    error
+}
+
+// IrecvValue starts a RecvValue.
+func IrecvValue[T any](c *Comm, source, tag int) *Future[T] {
+	f := new(Future[T])
+	t := growing(call{"IrecvValue from", source, tag}, &f.data)
+	f.request = c.initiate(&t, valueOperand(nil, value.Check[T]()), nil)
+	return f
+}
+
+// Wait returns the value once it has arrived. It may be called again, from any
+// goroutine, and gives the same.
+func (f *Future[T]) Wait() (T, Status, error) {
+	status, err := f.request.Wait()
+	f.decode.Do(func() {
+		f.value, f.status, f.err = receivedValue[T](f.request.comm, f.request.call, f.data, status, err)
+		f.data = nil
+	})
+	return f.value, f.status, f.err
+}
+
+// Request returns the receive of the encoded value, for Test, Done, Cancel,
+// [WaitAny] and the like. Only [Future.Wait] reports a value of another type.
+func (f *Future[T]) Request() *Request { return f.request }
+
+func encoded[T any](v T) *operand { return valueOperand(value.Encode(v)) }
+
+// valueOperand returns an encoding as an operand, which fails its call if err is set.
+func valueOperand(data []byte, err error) *operand {
+	o := operandOf(&operand{}, raw.Slice[value.Byte](data))
+	o.err = valueError(err)
+	return o
+}
+
+func valueError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrType, err)
+}
+
+// receivedValue decodes what a receive got, if it ended without err.
+func receivedValue[T any](c *Comm, k call, data []value.Byte, status Status, err error) (T, Status, error) {
+	var v T
+	status.Count = 0
+	if err != nil || k.peer == ProcNull {
+		return v, status, err
+	}
+	if v, err = value.Decode[T](raw.Bytes(data)); err == nil {
+		status.Count = 1
+	}
+	return v, status, c.failCall(k, valueError(err))
+}
