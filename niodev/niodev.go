@@ -108,6 +108,9 @@ func (t *transport) Flush(l *wire.Link) {
 
 // connected starts using conn for all traffic with a process.
 func (t *transport) connected(process int, conn net.Conn) {
+	if silence := t.job.Network.Silence; silence > 0 {
+		watchForSilence(conn, silence)
+	}
 	flush, err := t.adopt(conn, t.wire.Link(process))
 	if err != nil {
 		t.wire.Fail(process, err)

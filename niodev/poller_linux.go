@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,7 +36,7 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 
 func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
 	defer conn.Close()
-	raw, err := conn.(*net.TCPConn).SyscallConn()
+	raw, err := tcpOf(conn).SyscallConn()
 	if err != nil {
 		return nil, err
 	}
@@ -87,4 +88,13 @@ func (p *poller) close() {
 	}
 	unix.Close(p.epoll)
 	unix.Close(p.wake)
+}
+
+// limitRetransmission covers a link that is cut while data is in flight, when no keepalives are sent.
+func limitRetransmission(conn *net.TCPConn, limit time.Duration) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
+		})
+	}
 }

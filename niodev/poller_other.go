@@ -2,6 +2,13 @@
 
 package niodev
 
-import "github.com/mpjgo/mpj/internal/wire"
+import (
+	"net"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/wire"
+)
 
 func fastest(_ *wire.Device, portable carrier) (carrier, error) { return portable, nil }
+
+func limitRetransmission(*net.TCPConn, time.Duration) {}

@@ -1,7 +1,6 @@
 package niodev
 
 import (
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -40,11 +39,7 @@ func (s *streams) adopt(conn net.Conn, l *wire.Link) (func(), error) {
 	s.workers.Go(func() { s.write(conn, l, queued) })
 	s.workers.Go(func() {
 		<-s.closed
-		if secure, ok := conn.(*tls.Conn); ok {
-			secure.NetConn().Close() // closing the TLS layer would wait for the peer
-		} else {
-			conn.Close()
-		}
+		tcpOf(conn).Close() // closing a TLS layer would wait for the peer
 	})
 	return func() { signal(queued) }, nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 )
@@ -61,6 +62,9 @@ type Network struct {
 	MinPort, MaxPort int
 	// TLS asks for encryption. A device that cannot encrypt refuses to open.
 	TLS bool
+	// Silence is how long a path to a peer may carry nothing, probes included,
+	// before the device fails the process. Zero leaves that to the device.
+	Silence time.Duration
 }
 
 // Size returns the number of ranks in the job.

@@ -35,7 +35,7 @@ const (
 	absentAfter = 200 * time.Microsecond
 )
 
-func (b *background) init() (err error) {
+func (b *background) prepare() (err error) {
 	b.kick, b.stopped = make(chan struct{}, 1), make(chan struct{})
 	b.alarm, err = newAlarm()
 	return err

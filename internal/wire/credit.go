@@ -19,7 +19,7 @@ const maxWindow = 1 << 30
 // the budget for all of them together.
 func (d *Device) firstWindow() int { return min(maxWindow, d.Job().Budget/4/len(d.links)) }
 
-func (c *credits) init(window int) {
+func (c *credits) openWindow(window int) {
 	c.credit.Store(int64(window))
 	c.window.Store(int64(window))
 	c.allowed.Store(int64(window))

@@ -33,7 +33,7 @@ type Link struct {
 
 func newLink(d *Device, peer int) *Link {
 	l := &Link{device: d, peer: peer}
-	l.credits.init(d.firstWindow())
+	l.openWindow(d.firstWindow())
 	return l
 }
 

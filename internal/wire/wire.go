@@ -67,7 +67,7 @@ type Device struct {
 func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (xdev.Device, error) {
 	d := &Device{process: p, sizes: sizes, links: make([]atomic.Pointer[Link], p.Job().Processes())}
 	p.Budget().Repay(-d.firstWindow() * len(d.links))
-	if err := d.background.init(); err != nil {
+	if err := d.prepare(); err != nil {
 		return nil, err
 	}
 	transport, err := open(d)
