@@ -43,6 +43,8 @@ type comm struct {
 	freed    atomic.Bool
 	coll     *coll.Comm
 	owner    *rank
+	topology *topology // or nil
+	labels   labels
 }
 
 func (r *rank) newComm(cc *coll.Comm) *Comm {
@@ -95,10 +97,18 @@ func (c *Comm) usable() error {
 
 func (c *Comm) inter() bool { return c.coll.Boundary != 0 }
 
-// Dup returns a communicator with the same ranks and a space of its own. It is collective.
+// Dup returns a communicator with the same ranks and topology, the attributes
+// that their keys copy, and a space of its own. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
 	dup, err := c.split(0, 0)
-	return dup, c.fail("Dup", err)
+	if err == nil {
+		dup.topology = c.topology
+		err = c.copyAttributes(dup)
+	}
+	if err != nil {
+		return nil, c.fail("Dup", err)
+	}
+	return dup, nil
 }
 
 // Split returns a communicator of the ranks that gave the same color, ordered by
@@ -128,21 +138,26 @@ func (c *Comm) Self() *Comm {
 	r := c.owner
 	r.selfOnce.Do(func() {
 		alone := coll.NewGroup([]int{r.Endpoint.Rank()})
-		r.self = r.newComm(coll.New(r.Endpoint, coll.NewContext(r.Endpoint), alone, r.Reproducible))
+		self := r.found(coll.NewContext(r.Endpoint), alone, 0)
+		self.SetName("self")
+		r.self.Store(self)
 	})
-	return r.self
+	return r.self.Load()
 }
 
-// Free ends the use of c: later calls fail, while pending requests go on. It waits
-// for no other rank. A communicator that is never freed is collected like any value.
+// Free deletes c's attributes and ends its use: later calls fail, while pending
+// requests go on. It waits for no other rank. A communicator that is never freed
+// is collected like any value.
 func (c *Comm) Free() error {
 	err := c.usable()
 	switch {
 	case err != nil:
 	case c.context == coll.WorldContext || c.comm == c.Self().comm:
 		err = fmt.Errorf("%w: the world and Self cannot be freed", ErrComm)
-	case c.freed.Swap(true):
-		err = errFreedComm
+	default:
+		if err = c.deleteAttributes(); c.freed.Swap(true) {
+			err = errFreedComm
+		}
 	}
 	return c.fail("Free", err)
 }

@@ -1,14 +1,13 @@
 package mpi_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
 // devices are the configurations that every API test runs on.
@@ -17,6 +16,7 @@ var devices = []mpi.Config{
 	{Device: "hybdev", Instances: 2},
 	{Device: "niodev"},
 	{Device: "gmdev"},
+	{Device: "hybdev", Net: "gmdev", Instances: 3},
 }
 
 // onEveryDevice runs body on np ranks of each device, as subtests.
@@ -31,11 +31,7 @@ func withConfig(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) 
 	for _, d := range devices {
 		cfg.Device, cfg.Net, cfg.Instances = d.Device, d.Net, min(d.Instances, cfg.NP)
 		t.Run(fmt.Sprintf("%s%s/np=%d", d.Device, d.Net, cfg.NP), func(t *testing.T) {
-			ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Minute, errors.New("the test hangs"))
-			defer cancel()
-			if err := mpi.Run(ctx, cfg, body); err != nil {
-				t.Fatal(err)
-			}
+			mpitest.RunConfig(t, cfg, body)
 		})
 	}
 }

@@ -100,6 +100,12 @@ func NewOp[T any](combine func(acc, next []T), commutative bool) Op[T] {
 	return func() Reducer[T] { return Reducer[T]{reducer{user: user}} }
 }
 
+// Commutative reports whether op may combine ranks out of order, as every built-in one may.
+func (op Op[T]) Commutative() bool {
+	user := reducerOf(op).user
+	return user == nil || user.Commutative
+}
+
 func reducerOf[T any](op Op[T]) reducer {
 	if op == nil {
 		return reducer{}

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/xdev"
@@ -85,6 +86,31 @@ func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	var a coll.Args
 	return c.start("IreduceScatterBlock", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+}
+
+// ReduceLocal sets inout[i] = in[i] ∘ inout[i], with no communication.
+func ReduceLocal[T any](in, inout []T, op Op[T]) error {
+	var resolved coll.Op
+	a, b := operandOf(&operand{}, in), operandOf(&operand{}, inout)
+	err := a.err
+	if err == nil {
+		err = reducerOf(op).resolve(&resolved, a.typ)
+	}
+	switch {
+	case err != nil:
+	case len(in) != len(inout):
+		err = errLengths(a.typ, "in has", len(a.data), len(b.data))
+	case slicesMeet(a.data, b.data) && !sameSlice(a, b):
+		err = errOverlap
+	case len(in) == 0:
+	case resolved.User == nil:
+		resolved.Kernel(b.data, a.data, b.data)
+	default:
+		acc := operandOf(&operand{}, slices.Clone(in)).data
+		resolved.User.Combine(acc, b.data)
+		copy(b.data, acc)
+	}
+	return (*Comm)(nil).fail("ReduceLocal", err)
 }
 
 // checkReduction begins the checks of any reduction.

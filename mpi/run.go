@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/runtime/boot"
@@ -47,14 +48,20 @@ type rank struct {
 	overlaps overlapCache
 
 	selfOnce sync.Once
-	self     *Comm
+	self     atomic.Pointer[Comm]
 }
 
 func asRank(body func(*Comm) error) func(*boot.Rank) error {
 	return func(b *boot.Rank) error {
 		r := &rank{Rank: b}
 		everyone := coll.Range(b.Endpoint.Process().Job().Size())
-		return body(r.newComm(coll.New(b.Endpoint, coll.WorldContext, everyone, b.Reproducible)))
+		world := r.found(coll.WorldContext, everyone, 0)
+		world.SetName("world")
+		err := body(world)
+		if self := r.self.Load(); self != nil && err == nil {
+			err = self.fail("deleting the attributes of Self", self.deleteAttributes())
+		}
+		return err
 	}
 }
 

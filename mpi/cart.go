@@ -1,0 +1,155 @@
+package mpi
+
+import (
+	"fmt"
+	"slices"
+)
+
+// CartCreate returns a communicator whose ranks lie on a grid, in row-major order.
+// A periodic dimension wraps around; nil periods make none so. It is collective,
+// and ranks beyond the grid's size get nil.
+func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, error) {
+	grid, err := c.cartCreate(dims, periods)
+	return grid, c.fail("CartCreate", err)
+}
+
+func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
+	if err := c.intra(); err != nil {
+		return nil, err
+	}
+	if periods == nil {
+		periods = make([]bool, len(dims))
+	}
+	if len(periods) != len(dims) {
+		return nil, fmt.Errorf("%w: there are %d periods for %d dimensions", ErrArg, len(periods), len(dims))
+	}
+	size, description := 1, slices.Clone(dims)
+	for d, n := range dims {
+		if n < 1 || n > c.Size()/size {
+			return nil, fmt.Errorf("%w: the dimensions %v must be positive, and hold at most %d ranks; DimsCreate finds such", ErrArg, dims, c.Size())
+		}
+		if size *= n; periods[d] {
+			description[d] = -n
+		}
+	}
+	grid, err := c.firstRanks(size, digest(description...), "grids")
+	if grid != nil {
+		grid.topology = newCart(slices.Clone(dims), slices.Clone(periods), grid.rank)
+	}
+	return grid, err
+}
+
+func newCart(dims []int, periods []bool, rank int) *topology {
+	t := &topology{kind: Cart, dims: dims, periods: periods}
+	for d := range dims {
+		t.sources = append(t.sources, t.shifted(rank, d, -1), t.shifted(rank, d, 1))
+	}
+	t.dests = t.sources
+	return t
+}
+
+func (t *topology) coords(rank int) []int {
+	coords := make([]int, len(t.dims))
+	for d, n := range slices.Backward(t.dims) {
+		coords[d], rank = rank%n, rank/n
+	}
+	return coords
+}
+
+// shifted returns the rank that lies disp places on along dimension d, or ProcNull.
+func (t *topology) shifted(rank, d, disp int) int {
+	stride, n := 1, t.dims[d]
+	for _, inner := range t.dims[d+1:] {
+		stride *= inner
+	}
+	at := rank / stride % n
+	if !t.periods[d] && (disp < -at || disp >= n-at) {
+		return ProcNull
+	}
+	return rank + ((at+disp%n+n)%n-at)*stride
+}
+
+// CartGet returns the grid's shape, and the caller's place in it.
+func (c *Comm) CartGet() (dims []int, periods []bool, coords []int, err error) {
+	if err := c.arranged(Cart); err != nil {
+		return nil, nil, nil, c.fail("CartGet", err)
+	}
+	t := c.topology
+	return slices.Clone(t.dims), slices.Clone(t.periods), t.coords(c.rank), nil
+}
+
+// CartCoords returns a rank's place in the grid.
+func (c *Comm) CartCoords(rank int) ([]int, error) {
+	err := c.arranged(Cart)
+	if err == nil && uint(rank) >= uint(c.Size()) {
+		err = c.badRank(rank)
+	}
+	if err != nil {
+		return nil, c.fail("CartCoords", err)
+	}
+	return c.topology.coords(rank), nil
+}
+
+// CartRank returns the rank at a place in the grid. Only in a periodic dimension
+// may a coordinate lie outside it.
+func (c *Comm) CartRank(coords []int) (int, error) {
+	if err := c.perDimension(len(coords), "coordinates"); err != nil {
+		return Undefined, c.fail("CartRank", err)
+	}
+	rank := 0
+	for d, at := range coords {
+		if rank = c.topology.shifted(rank, d, at); rank == ProcNull {
+			return Undefined, c.fail("CartRank", fmt.Errorf("%w: %v is outside the grid %v, whose dimension %d is not periodic", ErrArg, coords, c.topology.dims, d))
+		}
+	}
+	return rank, nil
+}
+
+func (c *Comm) perDimension(n int, what string) error {
+	if err := c.arranged(Cart); err != nil || n == len(c.topology.dims) {
+		return err
+	}
+	return fmt.Errorf("%w: there are %d %s for %d dimensions", ErrArg, n, what, len(c.topology.dims))
+}
+
+// CartShift returns the caller's partners when all ranks send disp places along
+// a dimension. Beyond an edge that is not periodic lies ProcNull.
+func (c *Comm) CartShift(dimension, disp int) (source, dest int, err error) {
+	if err = c.arranged(Cart); err == nil && uint(dimension) >= uint(len(c.topology.dims)) {
+		err = fmt.Errorf("%w: there is no dimension %d in the grid %v", ErrArg, dimension, c.topology.dims)
+	}
+	if err != nil {
+		return Undefined, Undefined, c.fail("CartShift", err)
+	}
+	if c.topology.periods[dimension] {
+		disp %= c.topology.dims[dimension] // the least int has no negative
+	}
+	return c.topology.shifted(c.rank, dimension, -disp), c.topology.shifted(c.rank, dimension, disp), nil
+}
+
+// CartSub cuts the grid into grids that have only the dimensions that remain, and
+// returns the caller's: its row, say, or its plane. It is collective.
+func (c *Comm) CartSub(remain []bool) (*Comm, error) {
+	if err := c.perDimension(len(remain), "flags"); err != nil {
+		return nil, c.fail("CartSub", err)
+	}
+	var (
+		t          = c.topology
+		dims, kept []int
+		periods    []bool
+		color      int
+	)
+	for d, at := range t.coords(c.rank) {
+		if remain[d] {
+			dims, periods, kept = append(dims, t.dims[d]), append(periods, t.periods[d]), append(kept, d)
+		} else {
+			color = color*t.dims[d] + at
+		}
+	}
+	sub, err := c.splitAgreed(color, digest(kept...), "dimensions to keep")
+	if err != nil {
+		return nil, c.fail("CartSub", err)
+	}
+	sub.topology = newCart(dims, periods, sub.rank)
+	return sub, nil
+}
