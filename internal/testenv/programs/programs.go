@@ -2,16 +2,14 @@
 package programs
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
 // OnEveryDevice runs body on np ranks of each pure-Go device, as subtests, and
@@ -45,12 +43,13 @@ func Output(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) stri
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer file.Close()
 	saved := os.Stdout
 	os.Stdout = file
-	err = run(t, cfg, body)
-	os.Stdout = saved
-	out, readErr := os.ReadFile(file.Name())
-	if err := errors.Join(err, readErr, file.Close()); err != nil {
+	defer func() { os.Stdout = saved }()
+	mpitest.RunConfig(t, cfg, body)
+	out, err := os.ReadFile(file.Name())
+	if err != nil {
 		t.Fatal(err)
 	}
 	return string(out)
@@ -59,13 +58,7 @@ func Output(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) stri
 // Fails requires a job of three ranks to end with an error that contains want.
 func Fails(t *testing.T, body func(world *mpi.Comm) error, want string) {
 	t.Helper()
-	if err := run(t, mpi.Config{NP: 3}, body); err == nil || !strings.Contains(err.Error(), want) {
+	if err := mpi.Run(t.Context(), mpi.Config{NP: 3}, body); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got error %v, want one with %q", err, want)
 	}
-}
-
-func run(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error) error {
-	ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Minute, errors.New("the program hangs"))
-	defer cancel()
-	return mpi.Run(ctx, cfg, body)
 }
