@@ -56,6 +56,8 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 	for _, prefix := range local {
 		cfg.Addrs = append(cfg.Addrs, prefix.Addr())
 	}
+	// Without a limit a peer may sit in a debugger, but a firewall is still reported.
+	cfg.Timeout, cfg.Patient = job.Network.Silence, job.Network.Silence == 0
 	cfg.Key = slices.Concat(job.ID[:], job.Secret)
 	t.NIC, err = netaddr.Bind(job.Network, func(port uint16) (*nic.NIC, error) {
 		cfg.Port = port

@@ -14,8 +14,14 @@ import (
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
 
+// launcher opens processes with cfg. Only process 0 has its timeout.
 func launcher(cfg nic.Config) devtest.Launcher {
-	return devtest.InProcess(func(p *xdev.Process) (xdev.Device, error) { return open(p, cfg) }, devtest.OnePerProcess)
+	return devtest.InProcess(func(p *xdev.Process) (xdev.Device, error) {
+		if p.Job().Process == 0 {
+			p.Job().Network.Silence = cfg.Timeout
+		}
+		return open(p, cfg)
+	}, devtest.OnePerProcess)
 }
 
 func TestConformance(t *testing.T) {

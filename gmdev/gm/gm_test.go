@@ -280,14 +280,33 @@ func TestCloseEndsWithItsContext(t *testing.T) {
 	}
 }
 
+func TestMessageCutShortGivesItsBufferBack(t *testing.T) {
+	ports := network(t, 2, Config{})
+	a, b := ports[0], ports[1]
+	check(b.Provide(nil, High, 0))
+	check(a.Send(nil, Endpoint{1, 0}, High, 0))
+	check(next(t, b).Err)
+	check(a.Send(random(8<<20), Endpoint{1, 0}, Low, 0)) // more than b takes without a buffer
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(time.Millisecond) {
+		b.node.nic.Lock()
+		waiting := len(b.inboxes[Low].waiting.items())
+		b.node.nic.Unlock()
+		if waiting > 0 {
+			break
+		}
+	}
+	kill(a.node)
+	check(b.Provide(make([]byte, 8<<20), Low, 7))
+	if e := next(t, b); e.Kind != Received || e.Context != 7 || !errors.Is(e.Err, ErrPeerClosed) {
+		t.Errorf("got kind %d, context %d: %v", e.Kind, e.Context, e.Err)
+	}
+}
+
 func TestDeadPeerFailsSends(t *testing.T) {
 	ports := network(t, 2, Config{Timeout: 50 * time.Millisecond})
-	check(ports[0].Send(nil, Endpoint{1, 0}, Low, 0))
-	check(next(t, ports[0]).Err)
-	ports[1].node.progress.stop()
-	check(ports[0].Send(nil, Endpoint{1, 0}, Low, 0))
+	kill(ports[1].node)
 	check(ports[0].DirectedSend(nil, Endpoint{1, 0}, Low, 1, 0, 0))
-	for _, err := range []error{next(t, ports[0]).Err, next(t, ports[0]).Err, ports[0].Send(nil, Endpoint{1, 0}, Low, 0)} {
+	for _, err := range []error{next(t, ports[0]).Err, ports[0].Send(nil, Endpoint{1, 0}, Low, 0)} {
 		if !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), "node 1") || !strings.Contains(err.Error(), "127.0.0.1:") {
 			t.Errorf("got %v", err)
 		}

@@ -113,7 +113,7 @@ func (n *Node) onEcho(now Time, p *peer, h *header) {
 		r.seeking = false
 		switch {
 		case !r.found():
-			p.backoff, p.strikes = 0, 0
+			p.backoff, p.stalled = 0, false
 			r.resetSize()
 		case h.lane != r.index:
 			n.stats.Reroutes++

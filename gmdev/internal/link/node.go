@@ -62,6 +62,8 @@ type Config struct {
 	Window int
 	// Timeout is how long a peer may leave packets unanswered before it is down.
 	Timeout time.Duration
+	// Patient waits for ever for a peer that has answered once.
+	Patient bool
 
 	Network Network
 	Handler Handler

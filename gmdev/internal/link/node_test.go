@@ -269,6 +269,22 @@ func TestSilentPeerIsGivenUp(t *testing.T) {
 	}
 }
 
+func TestPatientNodeWaitsForAPeerOnceHeard(t *testing.T) {
+	s := newSim(t, simConfig{nodes: 3})
+	a := s.hosts[0]
+	a.cfg.Patient, s.hosts[1].cfg.Patient = true, true
+	a.send(1, 0, 8)
+	s.finish()
+	s.passes = func(_, _, _ int) bool { return false }
+	a.send(1, 0, 8)
+	a.send(2, 0, 8)
+	s.run(10 * time.Minute)
+	s.passes = nil
+	if s.run(time.Second); a.down[1] != nil || a.down[2] == nil || s.unfinished != 2 {
+		t.Errorf("down: %v; %d steps unfinished", a.down, s.unfinished)
+	}
+}
+
 func TestSuspendedNodeBlamesNobody(t *testing.T) {
 	s := newSim(t, simConfig{})
 	s.passes = func(_, _, _ int) bool { return false }

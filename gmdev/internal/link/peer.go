@@ -23,7 +23,7 @@ type peer struct {
 	lastSent Time // of the last packet that awaits an answer
 	progress Time // when the present wait for an answer began
 	backoff  int  // timeouts since the last answer
-	strikes  int  // timeouts since progress
+	stalled  bool // there has been a timeout since progress
 	leaving  bool // kindBye has been sent
 
 	arrived ack

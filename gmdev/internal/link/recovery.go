@@ -13,9 +13,6 @@ const (
 	maxBackoff = 250 * time.Millisecond
 	// heartbeat is how often a sender without credit checks that its peer lives.
 	heartbeat = time.Second
-	// minStrikes is how many timeouts a peer is given, however long they took,
-	// so that a node that was itself suspended blames nobody when it wakes.
-	minStrikes = 12
 	// byeTries is how often a closing node repeats itself. It cannot wait for
 	// certainty, since the peer may have answered and gone.
 	byeTries = 8
@@ -86,7 +83,7 @@ func (n *Node) onArrived(now Time, p *peer, e *entry[record]) {
 		p.backoff = 0
 	}
 	if r.kind != kindPing {
-		p.progress, p.strikes = now, 0
+		p.progress, p.stalled = now, false
 	}
 	if r.kind != kindData {
 		return
@@ -156,15 +153,15 @@ func (n *Node) onTimer(now Time, p *peer) {
 		return
 	}
 	n.stats.Timeouts++
+	p.progress += now - p.retryAt() // a node that was itself suspended blames nobody for that time
 	p.backoff++
-	p.strikes++
-	p.lastSent = now
+	p.stalled, p.lastSent = true, now
 	silence := now - p.progress
 	switch {
 	case n.closing && p.messages == 0 && p.backoff > byeTries:
 		n.drop(p, ErrPeerClosed)
 		return
-	case silence > n.cfg.Timeout && p.strikes > minStrikes:
+	case silence > n.cfg.Timeout && (!n.cfg.Patient || !p.route.found()):
 		n.drop(p, ErrUnreachable)
 		return
 	case !p.route.found() || p.backoff >= seekBackoff && silence >= seekSilence:

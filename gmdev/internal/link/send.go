@@ -179,7 +179,7 @@ func (n *Node) sendControl(now Time, p *peer, k kind, l *lane) {
 func (p *peer) launch(now Time, e *entry[record]) uint32 {
 	if p.window.used == 0 {
 		p.unasked = 0
-		if p.strikes == 0 {
+		if !p.stalled {
 			p.progress = now
 		}
 	}

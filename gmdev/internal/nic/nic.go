@@ -17,8 +17,8 @@ import (
 	"github.com/mpjgo/mpj/internal/wait"
 )
 
-// DefaultTimeout is how long a peer may stay silent before it is given up.
-const DefaultTimeout = time.Minute
+// defaultTimeout is how long a peer may stay silent before it is given up.
+const defaultTimeout = time.Minute
 
 // linger is the longest that Close waits for peers to answer its goodbye.
 const linger = 100 * time.Millisecond
@@ -31,8 +31,10 @@ type Config struct {
 	Port uint16
 	// Key is the job's secret.
 	Key []byte
-	// Timeout is DefaultTimeout if zero.
+	// Timeout is defaultTimeout if zero.
 	Timeout time.Duration
+	// Patient limits Timeout to peers that have never answered.
+	Patient bool
 	// Listen is udp.Listen if nil.
 	Listen func(netip.AddrPort) (udp.Socket, error)
 }
@@ -69,6 +71,7 @@ func Open(cfg Config) (*NIC, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	n := &NIC{cfg: cfg, socket: socket, card: link.Card{ID: rand.Uint64()}}
 	for i, addr := range cfg.Addrs {
 		n.card.Addrs = append(n.card.Addrs, link.Addr{AddrPort: netip.AddrPortFrom(addr, socket.Port()), MTU: mtus[i]})
@@ -96,7 +99,7 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	n.node = link.New(link.Config{
 		Key: n.cfg.Key, Self: self, Cards: parsed,
 		Window:  n.socket.Buffer(),
-		Timeout: cmp.Or(n.cfg.Timeout, DefaultTimeout),
+		Timeout: n.cfg.Timeout, Patient: n.cfg.Patient,
 		Network: n.socket, Handler: handler, Refill: refill,
 	})
 	return self, nil
@@ -219,7 +222,7 @@ func (n *NIC) Explain(peer int, err error) error {
 		addrs = append(addrs, a.AddrPort)
 	}
 	err = fmt.Errorf("%w %v after %v; check that it runs and that no firewall drops UDP",
-		err, addrs, cmp.Or(n.cfg.Timeout, DefaultTimeout))
+		err, addrs, n.cfg.Timeout)
 	if refusal := n.socket.Refusal(); refusal != nil {
 		err = fmt.Errorf("%w (this host last said: %w)", err, refusal)
 	}
