@@ -147,3 +147,30 @@ func TestValueFailureHangsNobody(t *testing.T) {
 		return errors.Join(append(errs, checkValueCollectives(world))...)
 	})
 }
+
+func TestValuesAcrossAnIntercommunicator(t *testing.T) {
+	onEveryDevice(t, 5, func(world *mpi.Comm) error {
+		side := min(world.Rank()/2, 1) // groups of 2 and 3
+		local, err := world.Split(side, 0)
+		if err != nil {
+			return err
+		}
+		c, err := local.IntercommCreate(0, world, 2-2*side, 0)
+		if err != nil {
+			return err
+		}
+		mine, root := treeOf(c.Rank()), 1
+		wantShared, wantScattered, wantGathered := treeOf(1), mine, []*valueTree(nil)
+		if side == 0 && c.Rank() == 1 {
+			root, wantScattered, wantGathered = mpi.Root, nil, treesOf(3)
+		} else if side == 0 {
+			root, wantShared, wantScattered = mpi.ProcNull, nil, nil
+		}
+		shared, bcastErr := mpi.BcastValue(c, mine, root)
+		gathered, gatherErr := mpi.GatherValue(c, mine, root)
+		scattered, scatterErr := mpi.ScatterValue(c, treesOf(3), root)
+		others, err := mpi.AllgatherValue(c, mine)
+		return errors.Join(wantValue("bcast", bcastErr, shared, wantShared), wantValue("gather", gatherErr, gathered, wantGathered),
+			wantValue("scatter", scatterErr, scattered, wantScattered), wantValue("allgather", err, others, treesOf(3-side)))
+	})
+}
