@@ -87,6 +87,12 @@ var acts = map[string]func(rank) error{
 		r.say(r.id, "got", got)
 		return err
 	},
+	"rings": func(r rank) (err error) {
+		for i := 0; i < 300 && err == nil; i++ {
+			_, err = r.ring()
+		}
+		return err
+	},
 	// fatal answers a failure as log.Fatal would.
 	"fatal": func(r rank) error {
 		_ = r.block()

@@ -79,6 +79,10 @@ func TestCluster(t *testing.T) {
 			c.launch(t, flags+" -np 8 -host node0,localhost,node1", app, "ring").ends(0, "").prints(ringLines(8)...)
 		}
 	})
+	t.Run("own name does not resolve", func(t *testing.T) {
+		c.launch(t, "-np 2 -dev niodev", app, "ring").ends(0, "").prints(ringLines(2)...)
+		c.launch(t, "-host head", app, "where").ends(0, "").prints("0 head head 0 1")
+	})
 	t.Run("text", func(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), hostile)
 		must(os.Mkdir(dir, 0o777))
@@ -146,6 +150,18 @@ func TestNoPathListsWhatWasTried(t *testing.T) {
 	must(c.Hosts[1].IP("route add unreachable " + c.Hosts[0].Addr(0)))
 	must(c.Hosts[0].IP("route add unreachable " + c.Hosts[1].Addr(0)))
 	c.launch(t, "-host node0,node1", app, "ring").ends(1, `(?s)mpjrun: .*tried.*10\.77\.0\.[12].*`)
+}
+
+func TestCutDataNetwork(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 2)
+	must(c.AddNetwork())
+	j := c.launch(t, "-heartbeat 3s -iface eth1 -host node0,node1", app, "block")
+	pids := j.ready(2)
+	must(c.Cut(c.Hosts[1], 1)) // ssh is on the other network
+	j.ends(1, `mpjrun: .* on node[01].*process [01] \(rank [01]\).*`).printed("unblocked", 2).noSurvivors(pids)
+	t.Log(j.stderr.String())
 }
 
 func TestFrozenLauncher(t *testing.T) {

@@ -50,7 +50,7 @@ func TestRendezvous(t *testing.T) {
 		j.ends(0, "").prints(ringLines(6)[2*i : 2*i+2]...)
 	}
 	for _, j := range gathering(t, 2, "MPJ_PSL=1K MPJ_BUDGET=1M MPJ_REPRODUCIBLE=1 MPJ_DEV=niodev", "settings") {
-		j.ends(0, "").prints("1024 1048576 true {false [] 0 0 false} 2")
+		j.ends(0, "").prints("1024 1048576 true {false [] 0 0 false 15s} 2")
 	}
 	for _, j := range gathering(t, 3, "", "fail", "abort", "7") {
 		j.ends(7, `mpj: rank 2 on \S+ called Abort with code 7`)
@@ -147,4 +147,8 @@ func TestLauncherThatCannotBeJoined(t *testing.T) {
 	under("PMIX_RANK=1").ends(1, "mpj: .*cannot join.*")
 	under("SLURM_STEP_NUM_TASKS=4", "MPJ_ALONE=1").ends(0, "").prints("0 got 0")
 	under("SLURM_NTASKS=4").ends(0, "").prints("0 got 0") // a batch script's own process
+
+	cmd := exec.Command(testenv.Program(t, "mpirun.openmpi"), "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "2", app, "ring")
+	start(t, withEnv(cmd, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")).
+		ends(1, "(?s).*mpj: .*Open MPI's mpirun.*").prints("")
 }

@@ -91,15 +91,15 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 	setup.Network.TLS = setup.Network.TLS || p.Network.TLS
 	go func() {
 		_ = m.listen(conn) // how it ended is told below
-		how := "exited or was killed in mid-job"
+		cause, how := control.Exited, "exited or was killed in mid-job"
 		select {
 		case <-silent:
-			how = fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", p.Heartbeat)
+			cause, how = control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", p.Heartbeat)
 		default:
 		}
 		host, _, _ := net.SplitHostPort(raw.RemoteAddr().String())
 		m.orphaned.Store(true)
-		m.finish(control.Failf(control.Lost, 1, "%s %s", control.Describe(setup.Starts, 0, 1, host), how))
+		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, host), how))
 	}()
 	return m, leave, nil
 }

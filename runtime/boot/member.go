@@ -90,9 +90,11 @@ func (m *member) open() (*xdev.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	network := s.Network
+	network.Silence = s.Heartbeat
 	return xdev.Open(&xdev.Job{
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange,
-		EagerLimit: s.EagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: s.Network,
+		EagerLimit: s.EagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
 	}, opener)
 }
 

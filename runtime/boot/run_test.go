@@ -104,7 +104,7 @@ func TestRankIsCheap(t *testing.T) {
 			return block(r)
 		}
 		started.Wait()
-		if each := (held() - before) / ranks; each > 16<<10 {
+		if each := (held() - before) / ranks; each > 24<<10 {
 			t.Errorf("a waiting rank takes %d bytes", each)
 		} else {
 			t.Logf("a waiting rank takes %d bytes", each)

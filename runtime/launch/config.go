@@ -24,6 +24,9 @@ const (
 	statusTimeout = 124
 )
 
+// maxProcesses bounds the processes of one host. Its agent has a thread for each.
+const maxProcesses = 4096
+
 // A Config holds mpjrun's flags, which docs/reference.md describes. It is
 // exported for that command alone, and is no part of the stable API.
 type Config struct {
@@ -52,7 +55,7 @@ type Config struct {
 func Defaults() Config { return Config{Parallel: 32, Heartbeat: control.DefaultHeartbeat} }
 
 // Run runs a job on this process's standard streams and signals, and returns
-// the status to exit with.
+// the status to exit with. It keeps the signals, so the caller should then exit.
 func Run(c Config) int {
 	j, err := c.job()
 	if err != nil {
@@ -100,6 +103,10 @@ func (c *Config) job() (*job, error) {
 		return nil, err
 	}
 	for _, node := range j.plan.Nodes {
+		if node.Count > maxProcesses && !c.DryRun {
+			return nil, fmt.Errorf("%d processes on %s, where the most is %d: use hybdev with fewer instances, or more hosts",
+				node.Count, node.Name, maxProcesses)
+		}
 		settings.Network.Remote = settings.Network.Remote || len(j.plan.Nodes) > 1 && !node.Local()
 	}
 	j.setup = control.NewSetup(settings, j.plan.Starts)

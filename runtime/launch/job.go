@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -39,13 +38,14 @@ type job struct {
 	starting    context.Context // ends with the job, to stop builds and logins
 	stopStart   context.CancelFunc
 	began       time.Time
+	attached    chan struct{} // closed once every host has its orders
 
 	mu    sync.Mutex // guards links, and the ending of starting
 	links []*agent.Link
 }
 
 func (j *job) run() int {
-	j.began = time.Now()
+	j.began, j.attached = time.Now(), make(chan struct{})
 	j.starting, j.stopStart = context.WithCancel(context.Background())
 	defer j.stopStart()
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
@@ -56,7 +56,6 @@ func (j *job) run() int {
 
 	signals := make(chan os.Signal, 8)
 	notify(signals)
-	defer signal.Stop(signals)
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
@@ -137,11 +136,10 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 // interrupt lets the program handle a signal, if it runs yet.
 func (j *job) interrupt(s syscall.Signal) {
 	j.coordinator.SetGrace(handlerGrace)
-	j.mu.Lock()
-	started := len(j.links) == len(j.plan.Nodes)
-	j.mu.Unlock()
-	j.send(agent.SignalName(s))
-	if !started {
+	defer j.send(agent.SignalName(s))
+	select {
+	case <-j.attached:
+	default:
 		j.coordinator.Fail(control.Failf(control.Direct, 128+int(s), "%s came before the job had started", agent.SignalName(s)))
 	}
 }
@@ -191,7 +189,9 @@ func (j *job) attach(link *agent.Link, start control.Message) bool {
 		})
 	}
 	link.Control.Post(start)
-	j.links = append(j.links, link)
+	if j.links = append(j.links, link); len(j.links) == len(j.plan.Nodes) {
+		close(j.attached)
+	}
 	return true
 }
 

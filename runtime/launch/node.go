@@ -98,6 +98,7 @@ func (n *node) serve(link *agent.Link) {
 	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr) })
 	if n.First == 0 && !n.ownStdin {
 		go func() {
+			<-j.attached                                     // until then, what is typed may be a password for ssh
 			_, _ = io.Copy(link.Stdin, foreground{os.Stdin}) // a program need not read all its input
 			link.Stdin.Close()
 		}()

@@ -180,7 +180,8 @@ func (p *program) clean() {
 
 // installed reports whether the file is in a directory of PATH, as sh or env are.
 func (p *program) installed() bool {
-	return p.path != "" && slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+	name := p.job.config.Command[0]
+	return p.path != "" && (filepath.IsAbs(name) || filepath.Base(name) == name) && slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		return filepath.Clean(dir) == filepath.Dir(p.path)
 	})
 }

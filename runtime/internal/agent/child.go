@@ -192,11 +192,8 @@ func (c *child) watchWrapped(pid int, exited <-chan struct{}) {
 func (c *child) watch(exited <-chan struct{}) {
 	var before uint64
 	alive := func() bool {
-		if released, _, _ := c.agent.state(); released {
-			return true
-		}
 		pid := int(c.pid.Load())
-		if pid == 0 {
+		if released, _, _ := c.agent.state(); released || pid == 0 { // no heartbeats are due
 			_, stopped := inspect(c.process.Pid)
 			return !stopped
 		}
@@ -207,6 +204,9 @@ func (c *child) watch(exited <-chan struct{}) {
 	}
 	if c.conn.Watch(c.setup.Heartbeat, exited, alive) != nil {
 		c.fail(control.Lost, 1, "is frozen: it gave no sign of life for %v (-heartbeat sets the limit)", c.setup.Heartbeat)
+		if released, _, _ := c.agent.state(); released {
+			_ = c.process.Kill() // no End will come to see to it
+		}
 	}
 }
 

@@ -105,6 +105,7 @@ func TestBlame(t *testing.T) {
 		{[]Cause{Echo, Exited}, 1, 1},
 		{[]Cause{Echo, Echo, Exited}, 0, 0}, // it exits because it was told to
 		{[]Cause{Exited, Killed, Killed}, 0, 1},
+		{[]Cause{Echo, Echo, Lost}, 0, 2},
 		{[]Cause{Lost, Exited}, 0, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {

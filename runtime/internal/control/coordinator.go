@@ -102,12 +102,12 @@ func (c *Coordinator) Fail(f *Failure) {
 }
 
 // explains reports whether f is a likelier root than the failure held. Once the
-// job has ended, only a kill is known not to be a result of that.
+// job has ended, only a kill or a silence is known not to be a result of that.
 func (c *Coordinator) explains(f *Failure) bool {
 	if f.Cause == Killed {
 		return c.failure.Cause == Echo || c.failure.Cause == Exited
 	}
-	return !c.ended && c.failure.Cause == Echo && f.Cause != Echo
+	return c.failure.Cause == Echo && f.Cause != Echo && (!c.ended || f.Cause == Lost)
 }
 
 func (c *Coordinator) end() {

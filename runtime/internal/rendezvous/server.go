@@ -138,7 +138,7 @@ func (s *Server) serve(raw net.Conn) {
 	defer close(gone)
 	go func() {
 		if conn.Watch(s.settings.Heartbeat, gone, nil) != nil {
-			s.lose(process, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", s.settings.Heartbeat))
+			s.lose(process, control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", s.settings.Heartbeat))
 			raw.Close()
 		}
 	}()
@@ -150,7 +150,7 @@ func (s *Server) serve(raw net.Conn) {
 		m.Process = process
 		s.coordinator.Handle(m)
 	}
-	s.lose(process, "exited or was killed in mid-job")
+	s.lose(process, control.Exited, "exited or was killed in mid-job")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if process != 0 {
@@ -160,7 +160,7 @@ func (s *Server) serve(raw net.Conn) {
 }
 
 // lose ends the job for want of a process, unless it is over.
-func (s *Server) lose(process int, how string) {
+func (s *Server) lose(process int, cause control.Cause, how string) {
 	s.mu.Lock()
 	over, host := s.outcome != nil, s.peers[process].Host
 	who := fmt.Sprintf("process %d on %s", process, host)
@@ -169,7 +169,7 @@ func (s *Server) lose(process int, how string) {
 	}
 	s.mu.Unlock()
 	if !over {
-		s.fail(control.Lost, "%s %s", who, how)
+		s.fail(cause, "%s %s", who, how)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,6 +33,55 @@ func TestPinnedOnlyWhenAsked(t *testing.T) {
 		t.Errorf("%d processes have %d masks: %v", n, len(masks), j)
 	}
 	launched(t, "-np", "2", "-instances", "2", "-bind", "numa", app, "ring").ends(0, "").prints(ringLines(2)...)
+}
+
+func TestFrozenOutsideMain(t *testing.T) {
+	t.Parallel()
+	var jobs []*job
+	for _, script := range []string{`kill -STOP $$`, `"$0" ring; kill -STOP $$`} {
+		jobs = append(jobs, launched(t, "-np", "1", "-heartbeat", "1s", "sh", "-c", script, app))
+	}
+	for _, j := range jobs {
+		j.ends(1, "mpjrun: process 0 .* is frozen.*")
+	}
+}
+
+func TestIdleJobUsesNoCPU(t *testing.T) {
+	t.Parallel()
+	j := launched(t, "-np", "4", "-instances", "2", app, "block")
+	pids := j.ready(4)
+	ticks := func() (total int) { // in hundredths of a second
+		for _, pid := range []int{j.cmd.Process.Pid, pids[0], pids[2]} {
+			stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+			must(err)
+			fields := strings.Fields(string(stat))
+			total += atoi(fields[13]) + atoi(fields[14])
+		}
+		return total
+	}
+	before := ticks()
+	time.Sleep(2 * time.Second)
+	if used := ticks() - before; used > 15 {
+		t.Errorf("the launcher and two blocked processes used %d0 ms of CPU in 2 s", used)
+	}
+}
+
+// Ranks that spun without yielding would burn a time slice for each message.
+func TestEightRanksOnOneCPU(t *testing.T) {
+	t.Parallel()
+	var allowed unix.CPUSet
+	must(unix.SchedGetaffinity(0, &allowed))
+	cpu := 0
+	for !allowed.IsSet(cpu) {
+		cpu++
+	}
+	for _, dev := range []string{"smpdev", "niodev"} {
+		cmd := exec.Command(testenv.Program(t, "taskset"), "-c", strconv.Itoa(cpu), mpjrun, "-np", "8", "-dev", dev, app, "rings")
+		start(t, cmd).ends(0, "")
+		if used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); used > 4*time.Second {
+			t.Errorf("%s used %v of CPU", dev, used)
+		}
+	}
 }
 
 // onTerminal starts cmd on a new terminal, whose screen is the job's stdout. It returns the keyboard too.
