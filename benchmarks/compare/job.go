@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -102,7 +103,7 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 		line = []string{"java", "-jar", filepath.Join(path, "lib", "starter.jar"), "-cp", path}
 		path = "Osu"
 	}
-	line = append(append(append(line, strings.Fields(j.flags)...), "-np", np, path), args...)
+	line = slices.Concat(line, strings.Fields(j.flags), []string{"-np", np, path}, args)
 
 	var cmd *exec.Cmd
 	if j.fabric == hosts {
@@ -116,7 +117,8 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 	case j.lib == express:
 		cmd.Env = append(cmd.Env, "MPJ_HOME="+l.built[j.binary].path)
 	case j.lib == mpich && j.fabric == tcp:
-		cmd.Env = append(cmd.Env, "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1")
+		cmd.Env = append(cmd.Env, "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1",
+			"UCX_TCP_TX_SEG_SIZE=256k", "UCX_TCP_RX_SEG_SIZE=256k", "UCX_RNDV_THRESH=256k")
 	case j.lib == mpich:
 		cmd.Env = append(cmd.Env, "UCX_TLS=sm,self")
 	}
@@ -135,8 +137,12 @@ func (l *lab) mpjrunLine(j job) []string {
 }
 
 func (l *lab) openMPILine(j job) []string {
-	line := []string{tool("mpirun", openMPI), "--oversubscribe"}
-	mca := func(name, value string) { line = append(line, "--mca", name, value) }
+	line := []string{tool("mpiexec", openMPI), "--oversubscribe"}
+	mca := func(name, value string) {
+		if !slices.Contains(strings.Fields(j.flags), name) { // Open MPI refuses a setting given twice
+			line = append(line, "--mca", name, value)
+		}
+	}
 	iface := "lo"
 	if j.fabric == hosts {
 		iface = "eth0"

@@ -69,9 +69,14 @@ func (l *lab) close() {
 	os.RemoveAll(l.dir)
 }
 
-// prepare builds what a table needs, and drops the runs that this machine cannot make.
+// prepare builds what a table needs, and drops the runs that cannot be made.
 func (l *lab) prepare(t *table) error {
+	defer l.progress.clear()
 	for _, r := range t.runs {
+		if err := l.lacks(r.job); err != nil {
+			t.drop(r, "skipped", err)
+			continue
+		}
 		p, ok := l.built[r.job.binary]
 		if !ok {
 			l.progress.show("building %s for %s", r.job.program, r.job.column())
@@ -79,24 +84,42 @@ func (l *lab) prepare(t *table) error {
 			p.err = l.build(r.job.binary, p.path)
 			l.built[r.job.binary] = p
 		}
+		if p.err == nil && r.job.fabric == hosts {
+			p.err = l.checkLayout(r.job)
+		}
 		if l.ctx.Err() != nil {
 			return context.Cause(l.ctx)
-		}
-		if p.err != nil && r.job.lib == mpjGo {
-			return p.err
-		}
-		if p.err == nil && r.job.fabric == hosts {
-			p.err = l.makeHosts()
-		}
-		if p.err != nil {
-			t.drop(r, "skipped", p.err)
-		} else if r.job.fabric == hosts {
-			if err := l.checkLayout(r.job); err != nil {
-				t.drop(r, failed, err)
-			}
+		} else if p.err != nil {
+			t.drop(r, failed, p.err)
 		}
 	}
-	l.progress.clear()
+	return nil
+}
+
+// lacks returns what this machine is missing to run a job, or nil.
+func (l *lab) lacks(j job) error {
+	var needs []string
+	switch j.lib {
+	case express:
+		needs = []string{"javac", expressHome, log4j}
+	case openMPI, mpich:
+		needs = []string{tool("mpicc", j.lib), tool("mpiexec", j.lib)}
+	}
+	if j.native {
+		needs = append(needs, "pkg-config")
+	}
+	for _, name := range needs {
+		_, err := exec.LookPath(name)
+		if filepath.IsAbs(name) {
+			_, err = os.Stat(name)
+		}
+		if err != nil {
+			return fmt.Errorf("%s is missing; benchmarks/README.md lists the packages", name)
+		}
+	}
+	if j.fabric == hosts {
+		return l.makeHosts()
+	}
 	return nil
 }
 
@@ -107,11 +130,6 @@ func (l *lab) build(b binary, path string) error {
 		return l.execute("go", "build", "-o", path, source)
 	case express:
 		return l.buildExpress(source, path)
-	}
-	for _, name := range []string{"mpicc", "mpiexec"} {
-		if _, err := exec.LookPath(tool(name, b.lib)); err != nil {
-			return fmt.Errorf("%s is not on the PATH: benchmarks/README.md lists the packages", tool(name, b.lib))
-		}
 	}
 	if b.native {
 		return l.execute("go", "build", "-tags", tags[b.lib], "-o", path, source)
@@ -125,9 +143,6 @@ func (l *lab) build(b binary, path string) error {
 
 // buildExpress makes home an MPJ_HOME with the jar that Debian's lacks, and compiles into it.
 func (l *lab) buildExpress(source, home string) error {
-	if _, err := os.Stat(expressHome); err != nil {
-		return fmt.Errorf("%w: install libmpj-java and liblog4j1.2-java", err)
-	}
 	if err := l.execute("cp", "-RL", expressHome, home); err != nil {
 		return err
 	}

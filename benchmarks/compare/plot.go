@@ -64,9 +64,9 @@ func (t *table) plotRatios(path string) error {
 	p.Add(&plotter.Line{XYs: plotter.XYs{{X: 1, Y: bottom}, {X: 1, Y: 0.5}}, LineStyle: plotter.DefaultLineStyle})
 	logarithmic(&p.X)
 	p.X.Min, p.X.Max = p.X.Min/1.3, p.X.Max*1.3
-	p.Y.Max = 3 // room for the legend
+	p.Y.Max = 4 // room for the legend
 	p.Y.Tick.Marker = plot.ConstantTicks(names)
-	return save(path, [][]*plot.Plot{{p}}, 9*vg.Inch, vg.Points(16*float64(len(names))+130))
+	return save(path, [][]*plot.Plot{{p}}, 9*vg.Inch, vg.Points(16*float64(len(names))+150))
 }
 
 // plotCurves draws time against size, a panel for each curve.
@@ -124,6 +124,7 @@ func (t *table) panel(curve string) *plot.Plot {
 func newPlot(title, x, y string) *plot.Plot {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = title, x, y, true
+	p.Legend.Padding = 3
 	lines := plotter.NewGrid()
 	lines.Horizontal.Color, lines.Vertical.Color = color.Gray{225}, color.Gray{225}
 	p.Add(lines)

@@ -94,7 +94,11 @@ func crowdRows(options) (rows []row) {
 }
 
 func overTCP(w what, t target) row {
-	return versus(w, t, ours(2, tcp), peer(openMPI, 2, tcp), peer(mpich, 2, tcp))
+	peers := []job{peer(openMPI, 2, tcp), peer(mpich, 2, tcp)}
+	if w.bytes >= 64*kib {
+		peers = append(peers, peer(openMPI, 2, tcp).with("--mca btl_tcp_eager_limit 65536"))
+	}
+	return versus(w, t, ours(2, tcp), peers...)
 }
 
 func tcpRows(options) (rows []row) {

@@ -42,6 +42,7 @@ var kinds = map[string]kind{
 	"xface":     {"us", 2, xface},
 	"yface":     {"us", 2, yface},
 	"strided":   {"us", 2, strided},
+	"pack":      {"us", 2, pack},
 	"overlap":   {"%", 2, overlap},
 	"lone":      {"us", 2, lone},
 	"burst":     {"us", 2, burst},

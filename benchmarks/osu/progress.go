@@ -21,26 +21,26 @@ func compute(rounds int) {
 }
 
 // overlap returns how much of an Isend's time a computation twice as long hides.
+// It is a small difference of large times, so each step takes all three side by
+// side: the transfer alone, the transfer with the computation, and that alone.
 func overlap(t *trial) (float64, error) {
 	peer, leads := t.partner()
 	buf := buffer[byte](t.bytes)
-	transfer := func(rounds int) (float64, error) {
-		return t.timePairs(1, func(i int, touch bool) (err error) {
-			if leads {
-				if touch {
-					stamps.write(buf, i)
-				}
-				req := mpi.Isend(t.world, buf, peer, 0)
-				compute(rounds)
-				_, err = req.Wait()
-			} else if _, err = mpi.Recv(t.world, buf, peer, 0); err == nil && touch {
-				err = stamps.check(buf, i)
+	transfer := func(i int, touch bool, rounds int) (err error) {
+		if leads {
+			if touch {
+				stamps.write(buf, i)
 			}
-			if err != nil {
-				return err
-			}
-			return t.acknowledge()
-		})
+			req := mpi.Isend(t.world, buf, peer, 0)
+			compute(rounds)
+			_, err = req.Wait()
+		} else if _, err = mpi.Recv(t.world, buf, peer, 0); err == nil && touch && peer != mpi.ProcNull {
+			err = stamps.check(buf, i)
+		}
+		if err != nil {
+			return err
+		}
+		return t.acknowledge()
 	}
 	const sample = 100_000
 	perSample, err := t.time(func(int, bool) error {
@@ -52,12 +52,32 @@ func overlap(t *trial) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	alone, err := transfer(0)
+	perTransfer, err := t.time(func(i int, touch bool) error { return transfer(i, touch, 0) })
 	if err != nil {
 		return 0, err
 	}
-	both, err := transfer(int(2 * alone / perSample * sample))
-	return 100 * min(max(3-both/alone, 0), 1), err
+	rounds := int(2 * perTransfer / perSample * sample)
+	var alone, exposed time.Duration
+	_, err = t.time(func(i int, touch bool) error {
+		start := time.Now()
+		if err := transfer(2*i, touch, 0); err != nil {
+			return err
+		}
+		first := time.Now()
+		if err := transfer(2*i+1, touch, rounds); err != nil {
+			return err
+		}
+		second := time.Now()
+		if leads {
+			compute(rounds)
+		}
+		if touch == t.touch {
+			alone += first.Sub(start)
+			exposed += second.Sub(first) - time.Since(second)
+		}
+		return t.world.Barrier()
+	})
+	return 100 * min(max(1-exposed.Seconds()/alone.Seconds(), 0), 1), err
 }
 
 func lone(t *trial) (float64, error)  { return departure(t, 1) }

@@ -6,7 +6,8 @@
 #define MAX_BURST 8
 
 static char *buf;
-static long transfer_rounds;
+static long overlap_rounds;
+static double alone, exposed;
 static volatile uint64_t sink;
 
 static void compute(long rounds)
@@ -20,42 +21,50 @@ static void compute(long rounds)
 	sink = x;
 }
 
-static void sample_step(long i, bool touch)
-{
-	if (t.leads)
-		compute(SAMPLE);
-}
-
-static void transfer_step(long i, bool touch)
+static void transfer(long i, bool touch, long rounds)
 {
 	if (t.leads) {
 		if (touch)
 			write_pattern(&stamps, buf, t.bytes, i);
 		MPI_Request req;
 		MPI_Isend(buf, t.bytes, MPI_BYTE, t.peer, 0, WORLD, &req);
-		compute(transfer_rounds);
+		compute(rounds);
 		MPI_Wait(&req, MPI_STATUS_IGNORE);
 	} else {
 		MPI_Recv(buf, t.bytes, MPI_BYTE, t.peer, 0, WORLD, MPI_STATUS_IGNORE);
-		if (touch)
+		if (touch && t.peer != MPI_PROC_NULL)
 			check_pattern(&stamps, buf, t.bytes, i);
 	}
 	acknowledge();
 }
 
-static double transfer(long rounds)
+static void sample_step(long i, bool touch) { compute(t.leads ? SAMPLE : 0); }
+
+static void transfer_step(long i, bool touch) { transfer(i, touch, 0); }
+
+static void overlap_step(long i, bool touch)
 {
-	transfer_rounds = rounds;
-	return time_pairs(1, transfer_step);
+	double start = MPI_Wtime();
+	transfer(2 * i, touch, 0);
+	double first = MPI_Wtime();
+	transfer(2 * i + 1, touch, overlap_rounds);
+	double second = MPI_Wtime();
+	compute(t.leads ? overlap_rounds : 0);
+	if (touch == t.touch) {
+		alone += first - start;
+		exposed += second - first - (MPI_Wtime() - second);
+	}
+	MPI_Barrier(WORLD);
 }
 
 double overlap(void)
 {
 	buf = buffer(t.bytes);
 	double per_sample = time_steps(sample_step);
-	double alone = transfer(0);
-	double both = transfer(2 * alone / per_sample * SAMPLE);
-	return 100 * MIN(MAX(3 - both / alone, 0), 1);
+	overlap_rounds = 2 * time_steps(transfer_step) / per_sample * SAMPLE;
+	alone = exposed = 0;
+	time_steps(overlap_step);
+	return 100 * MIN(MAX(1 - exposed / alone, 0), 1);
 }
 
 static int64_t time_of_day(void)
