@@ -118,6 +118,16 @@ func (o *operand) buffer(blocks int, u use) (xdev.Buffer, error) {
 	return o.instances(o.count*blocks, u)
 }
 
+// into sets the empty b to buffer(1, u), with no copy of it on the usual path.
+func (o *operand) into(b *xdev.Buffer, u use) (err error) {
+	if o.layout == nil {
+		b.Data, b.Len = o.data, len(o.data)
+		return o.err
+	}
+	*b, err = o.buffer(1, u)
+	return err
+}
+
 // instances returns the first n instances of the operand's datatype, or elements if it has none.
 func (o *operand) instances(n int, u use) (xdev.Buffer, error) {
 	if o.layout == nil {

@@ -67,7 +67,7 @@ func (c *Comm) probe(k call, p *xdev.Probe, wait bool) (Status, bool, error) {
 	if err != nil || !found {
 		return emptyStatus, false, c.failCall(k, err)
 	}
-	return statusOf(p.Envelope, p.Size), true, nil
+	return statusOf(&p.Envelope, p.Size), true, nil
 }
 
 // Mrecv receives m.

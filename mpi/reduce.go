@@ -149,12 +149,12 @@ func (c *Comm) allreduce(a *coll.Args, send, recv *operand, op reducer, opts []O
 // reductionBuffers takes send from a leaf and recv from a root.
 func (c *Comm) reductionBuffers(a *coll.Args, send, recv *operand, r role) (err error) {
 	if r.leaf {
-		if a.Send, err = send.buffer(1, reading); err != nil {
+		if err := send.into(&a.Send, reading); err != nil {
 			return err
 		}
 	}
 	if r.root {
-		if a.Recv, err = recv.buffer(1, writing); err != nil {
+		if err := recv.into(&a.Recv, writing); err != nil {
 			return err
 		}
 	}
@@ -164,7 +164,9 @@ func (c *Comm) reductionBuffers(a *coll.Args, send, recv *operand, r role) (err 
 	if a.Send.Len != a.Recv.Len {
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
-	a.InPlace, err = c.inPlace(a.Send, a.Recv)
+	if slicesMeet(send.data, recv.data) {
+		a.InPlace, err = c.inPlace(a.Send, a.Recv)
+	}
 	return err
 }
 

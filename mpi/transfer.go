@@ -15,7 +15,7 @@ var (
 	nullStatus  = Status{ProcNull, AnyTag, 0}
 )
 
-func statusOf(env xdev.Envelope, size int) Status {
+func statusOf(env *xdev.Envelope, size int) Status {
 	return Status{int(env.Source), env.Tag, size / max(1, env.Type.Size())}
 }
 
@@ -45,7 +45,7 @@ func (c *Comm) prepare(t *transfer, o *operand, opts []Option) (err error) {
 		return err
 	}
 	if len(opts) == 0 && o.layout == nil {
-		t.typ, t.buffer = o.typ, xdev.Contiguous(o.data)
+		t.typ, t.buffer.Data, t.buffer.Len = o.typ, o.data, len(o.data)
 		return o.err
 	}
 	allowed := sendLayout
@@ -95,12 +95,13 @@ func (c *Comm) begin(t *transfer, more bool) (*xdev.Request, error) {
 		return nil, ErrCancelled
 	}
 	e, peer := c.endpoint, c.jobRank(t.peer)
-	env := xdev.Envelope{Context: c.context, Tag: t.tag, Type: t.typ, Source: int32(c.rank)}
-	if (t.mode == standard || t.mode == buffered) && t.buffer.Layout == nil && e.TrySend(peer, env, t.buffer.Data, more) {
+	if (t.mode == standard || t.mode == buffered) && t.buffer.Layout == nil &&
+		e.TrySend(peer, xdev.Envelope{Context: c.context, Tag: t.tag, Type: t.typ, Source: int32(c.rank)}, t.buffer.Data, more) {
 		return nil, nil
 	}
 	r := e.NewRequest()
-	r.Envelope, r.Buffer, r.Peer = env, t.buffer, peer
+	r.Context, r.Tag, r.Type, r.Source, r.Peer = c.context, t.tag, t.typ, int32(c.rank), peer
+	r.Buffer.Data, r.Buffer.Layout, r.Buffer.Len = t.buffer.Data, t.buffer.Layout, t.buffer.Len
 	switch t.mode {
 	case receiving:
 		r.Source, r.Grow = int32(t.peer), t.grow
@@ -128,7 +129,10 @@ func (c *Comm) result(k call, m mode, r *xdev.Request, err error) (Status, error
 			status.Count = 0
 		}
 	}
-	return status, c.failCall(k, err)
+	if err != nil {
+		err = c.failCall(k, err)
+	}
+	return status, err
 }
 
 // conclude is result for a request that nobody else has.

@@ -108,6 +108,7 @@ func (t *transport) Flush(l *wire.Link) {
 
 // connected starts using conn for all traffic with a process.
 func (t *transport) connected(process int, conn net.Conn) {
+	tune(tcpOf(conn))
 	if silence := t.job.Network.Silence; silence > 0 {
 		watchForSilence(conn, silence)
 	}

@@ -11,4 +11,5 @@ import (
 
 func fastest(_ *wire.Device, portable carrier) (carrier, error) { return portable, nil }
 
+func tune(*net.TCPConn)                               {}
 func limitRetransmission(*net.TCPConn, time.Duration) {}

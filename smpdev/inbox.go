@@ -16,6 +16,9 @@ const (
 	// handshake. With the header, a slot is an odd number of cache lines, so
 	// that slots do not compete for one cache set.
 	slotPayload = 4096 + 24
+	// In a burst, each side fetches the line of a later slot, so that the time
+	// which lines take to cross between cores overlaps.
+	writeAhead, readAhead = 4, 2
 )
 
 // An inbox is a ring of small messages, written by any sender and emptied into
@@ -40,12 +43,13 @@ type inbox struct {
 
 type slot struct {
 	turn atomic.Uint32 // its position + 1, once it is written
-	size uint32
+	size uint16
+	more bool // its sender may be in a burst
 	env  xdev.Envelope
 	data [slotPayload]byte
 }
 
-func (in *inbox) push(env *xdev.Envelope, data []byte) bool {
+func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 	for {
 		at := in.tail.Load()
 		if at >= in.limit.Load() {
@@ -58,8 +62,12 @@ func (in *inbox) push(env *xdev.Envelope, data []byte) bool {
 		if in.tail.CompareAndSwap(at, at+1) {
 			s := &in.slots[at%inboxSlots]
 			copy(s.data[:], data)
-			s.size, s.env = uint32(len(data)), *env
+			s.size, s.more = uint16(len(data)), more
+			s.env.Set(env)
 			s.turn.Store(uint32(at + 1))
+			if more {
+				prefetchToWrite(&in.slots[(at+writeAhead)%inboxSlots])
+			}
 			return true
 		}
 	}
@@ -89,6 +97,9 @@ func (in *inbox) deliverLocked() bool {
 	s := in.written(at)
 	if s == nil {
 		return false
+	}
+	if s.more {
+		prefetchToRead(&in.slots[(at+readAhead)%inboxSlots])
 	}
 	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
 	in.head.Store(at + 1)

@@ -59,12 +59,12 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 
 func (d *device) rank(number int) *rank { return &d.ranks[number-d.first] }
 
-func (d *device) TrySend(to int, env xdev.Envelope, data []byte, _ bool) bool {
+func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool {
 	if len(data) > d.smallLimit || d.budget.Free() < xdev.Cost(len(data)) {
 		return false
 	}
 	dest := d.rank(to)
-	if dest.inbox != nil && dest.sleepers.Load() == 0 && dest.inbox.push(&env, data) {
+	if dest.inbox != nil && dest.sleepers.Load() == 0 && dest.inbox.push(&env, data, more) {
 		// A rank that parks counts itself and then flushes, so one of us sees this message.
 		if dest.sleepers.Load() != 0 {
 			dest.inbox.flush()

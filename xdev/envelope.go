@@ -26,6 +26,12 @@ type Envelope struct {
 	Stamp   uint32      // carried for the layer above
 }
 
+// Set is *e = *from, field by field. The compiler would copy 16 bytes at a time,
+// and a load that spans two recent stores stalls for longer than a match takes.
+func (e *Envelope) Set(from *Envelope) {
+	e.Context, e.Tag, e.Type, e.Source, e.Stamp = from.Context, from.Tag, from.Type, from.Source, from.Stamp
+}
+
 // A Buffer is a run of a message's bytes in a rank's memory.
 type Buffer struct {
 	// Data is exactly those bytes if Layout is nil. Otherwise Layout selects them

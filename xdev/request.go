@@ -63,7 +63,9 @@ func (e *Endpoint) NewRequest() *Request {
 func (r *Request) Release() {
 	// The signal stays as it is: Finish may still be reading it.
 	r.kind, r.err, r.size, r.endpoint = kindOther, nil, 0, nil
-	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
+	r.Envelope = Envelope{}
+	r.received = Envelope{}
+	r.Buffer = Buffer{}
 	r.Sync, r.More, r.Grow, r.Handle = false, false, nil, nil
 	r.done.Store(false)
 	requests.Put(r)
@@ -79,14 +81,15 @@ func (r *Request) Done() bool { return r.done.Load() }
 func (r *Request) Err() error { return r.err }
 
 // Received returns the envelope and the size in bytes of the message that a
-// receive matched, even if it could not hold it.
-func (r *Request) Received() (Envelope, int) { return r.received, r.size }
+// receive matched, even if it could not hold it. The envelope is r's own.
+func (r *Request) Received() (*Envelope, int) { return &r.received, r.size }
 
 // Accept tells a receive which message it matched. If r cannot hold that
 // message, Accept finishes it with the reason and returns false, and the
 // payload is to be dropped. Otherwise the caller fills r.Buffer and calls Finish.
 func (r *Request) Accept(env *Envelope, size int) bool {
-	r.received, r.size = *env, size
+	r.received.Set(env)
+	r.size = size
 	if env.Type != r.Type || size > r.Buffer.Len {
 		if err := r.mismatch(env, size); err != nil {
 			r.Finish(err)
@@ -101,10 +104,15 @@ func (r *Request) Accept(env *Envelope, size int) bool {
 
 // Fill ends a receive with a payload that is at hand.
 func (r *Request) Fill(env *Envelope, payload []byte) {
-	if r.Accept(env, len(payload)) {
-		Copy(r.Buffer, Contiguous(payload))
-		r.Finish(nil)
+	if !r.Accept(env, len(payload)) {
+		return
 	}
+	if r.Buffer.Layout == nil {
+		copy(r.Buffer.Data, payload)
+	} else {
+		Copy(r.Buffer, Contiguous(payload))
+	}
+	r.Finish(nil)
 }
 
 // Finish ends r, once. The caller must not use r or its buffer afterwards.

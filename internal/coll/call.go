@@ -26,6 +26,7 @@ type call struct {
 	part, before, after  task
 	between              func(*call)
 	rootNode, rootMember int
+	partial              [maxInline]byte
 
 	sends, recvs []*xdev.Request
 	blocks       []mpjbuf.Block
@@ -47,9 +48,11 @@ func (v *view) commRank(i int) int {
 }
 
 func (k *call) begin(c *Comm, cancel <-chan struct{}, args *Args) {
-	k.Args, k.comm, k.cancel, k.tag, k.inline = *args, c, cancel, c.sequence, false
-	k.view = view{rank: c.Rank, size: c.Group.Size(), endpoint: c.Endpoint}
-	k.signature = signature{args.Type, args.Size, int32(args.Root), args.Kind, uint8(args.Op.Builtin)}
+	k.Args = *args
+	k.comm, k.cancel, k.tag, k.inline, k.entered = c, cancel, c.sequence, false, 0
+	k.rank, k.size, k.base, k.ranks, k.endpoint = c.Rank, c.Group.Size(), 0, nil, c.Endpoint
+	s := &k.signature
+	s.typ, s.size, s.root, s.kind, s.op = args.Type, args.Size, int32(args.Root), args.Kind, uint8(args.Op.Builtin)
 	if c.Boundary != 0 { // the groups' roots and sizes need not agree
 		k.signature.root, k.signature.size = 0, 0
 	}
@@ -69,17 +72,20 @@ func (k *call) execute() {
 		return
 	}
 	// Reductions work on contiguous elements.
-	recv := k.Recv
+	var laidOut xdev.Buffer
 	reduces := k.Op.Kernel != nil || k.Op.User != nil
-	if reduces && recv.Layout != nil {
-		k.Recv = xdev.Contiguous(k.scratch(recv.Len))
+	if reduces && k.Recv.Layout != nil {
+		laidOut, k.Recv = k.Recv, xdev.Contiguous(k.scratch(k.Recv.Len))
 	}
 	if reduces && k.Send.Layout != nil || k.InPlace && k.Kind == Alltoall {
 		k.Send, k.InPlace = k.clone(k.Send), false
 	}
 	choose(k).run(k)
-	if reduces && recv.Layout != nil && k.err == nil {
-		xdev.Copy(recv, k.Recv)
+	if laidOut.Layout != nil && k.err == nil {
+		xdev.Copy(laidOut, k.Recv)
+	}
+	if k.entered != 0 && !k.inline && k.err == nil {
+		k.forget()
 	}
 	k.releaseScratch(0)
 }

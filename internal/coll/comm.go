@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -100,6 +102,7 @@ type Comm struct {
 	busy     atomic.Bool // guards the fields below, and phase
 	sequence int         // collectives so far: each one's tag
 	blocking call
+	_        cpu.CacheLinePad // the next object may be another rank's Comm
 }
 
 // Run does a collective. If it fails once under way, or cancel is closed before
@@ -115,6 +118,9 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args) error {
 	err := k.err
 	k.Args = Args{}
 	c.busy.Store(false)
+	if err == nil {
+		return nil
+	}
 	if p, ok := errors.AsType[*opPanic](err); ok && p.call == k {
 		panic(p)
 	}

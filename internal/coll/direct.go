@@ -86,7 +86,7 @@ func reduceDirect(k *call) { k.direct(reducePart, reduceAlone, k.Size*k.members(
 
 func reduceAlone(k *call, member int) {
 	if k.Kind == Allreduce || member == k.Root {
-		k.fold(k.Recv.Data, k.Recv.Data, 0)
+		k.fold(k.Recv.Data, k.partial[:], 0)
 	}
 }
 
@@ -136,15 +136,15 @@ func (k *call) foldSegment(member int, result []byte, spread bool) {
 // offset at. Only the last step writes out, which may be one of the operands.
 func (k *call) fold(out, partial []byte, at int) {
 	end, last := at+len(out), k.members()-1
-	acc := k.sendOf(0).Data[at:end]
+	acc := k.dataOf(0)[at:end]
 	for member := 1; member < last; member++ {
-		k.combine(partial[:len(out)], acc, k.sendOf(member).Data[at:end])
+		k.combine(partial[:len(out)], acc, k.dataOf(member)[at:end])
 		acc = partial[:len(out)]
 	}
 	if last == 0 {
 		assign(out, acc)
 	} else {
-		k.combine(out, acc, k.sendOf(last).Data[at:end])
+		k.combine(out, acc, k.dataOf(last)[at:end])
 	}
 }
 

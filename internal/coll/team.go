@@ -39,12 +39,13 @@ const maxFlags = 8
 type member [2]slot
 
 // maxInline is the most data that goes in a slot, where its first bytes share the flag's cache line.
-const maxInline = 96
+const maxInline = 88
 
 type slot struct {
 	phase      atomic.Uint64
 	signature  signature
 	inline     [maxInline]byte
+	_          [8]byte // the next fields start a cache line, with or without an allocation header
 	send, recv xdev.Buffer
 	result     *outcome
 	_          [24]byte // to a whole number of cache lines
@@ -61,10 +62,36 @@ func (k *call) members() int { return len(k.comm.team.members) }
 
 // sendOf returns a member's send buffer.
 func (k *call) sendOf(member int) xdev.Buffer {
-	if k.inline {
-		return xdev.Contiguous(k.slot(member).inline[:k.Send.Len])
+	switch {
+	case !k.inline:
+		return k.slot(member).send
+	case member == k.comm.member:
+		return k.Send
 	}
-	return k.slot(member).send
+	return xdev.Contiguous(k.slot(member).inline[:k.Send.Len])
+}
+
+// dataOf is sendOf for a buffer that is contiguous.
+func (k *call) dataOf(member int) []byte {
+	switch {
+	case !k.inline:
+		return k.slot(member).send.Data
+	case member == k.comm.member: // its slot's line has gone to the reader's cache
+		return k.Send.Data
+	}
+	return k.slot(member).inline[:]
+}
+
+func sameBuffer(a, b *xdev.Buffer) bool {
+	return len(a.Data) == len(b.Data) && (len(a.Data) == 0 || &a.Data[0] == &b.Data[0]) &&
+		a.Layout == b.Layout && a.Offset == b.Offset && a.Len == b.Len
+}
+
+// forget keeps the slot from holding large slices back from the collector.
+func (k *call) forget() {
+	if s := k.slot(k.comm.member); len(s.send.Data)+len(s.recv.Data) > 64<<10 {
+		s.send, s.recv = xdev.Buffer{}, xdev.Buffer{}
+	}
 }
 
 // enter publishes the call's buffers and waits for the team. If the team counts,
@@ -80,8 +107,13 @@ func (k *call) enter(work func(*call)) bool {
 	k.entered = c.phase
 	s := k.slot(c.member)
 	if k.inline {
-		xdev.Copy(xdev.Contiguous(s.inline[:]), k.Send)
-	} else {
+		if k.Send.Layout == nil {
+			copy(s.inline[:], k.Send.Data)
+		} else {
+			xdev.Copy(xdev.Contiguous(s.inline[:]), k.Send)
+		}
+	} else if !sameBuffer(&s.send, &k.Send) || !sameBuffer(&s.recv, &k.Recv) || s.result != k.result {
+		// Programs reuse their buffers, and what is not rewritten stays in the others' caches.
 		s.send, s.recv, s.result = k.Send, k.Recv, k.result
 	}
 	s.signature = k.signature

@@ -1,0 +1,7 @@
+package smpdev
+
+//go:noescape
+func prefetchToRead(s *slot)
+
+//go:noescape
+func prefetchToWrite(s *slot)

@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package smpdev
+
+func prefetchToRead(*slot)  {}
+func prefetchToWrite(*slot) {}
