@@ -75,16 +75,10 @@ type Config struct {
 	origin uint64
 }
 
-// Stats counts what a node has seen.
+// Stats counts what a node has seen. Package gm describes the fields.
 type Stats struct {
-	Sent, Received uint64 // packets, the dropped ones left out
-	Retransmitted  uint64 // packets of data sent again
-	Timeouts       uint64 // waits for an answer that ran out
-	Reroutes       uint64 // moves to another address of a peer
-
-	Malformed uint64 // dropped: too short, of another protocol, or against its rules
-	Corrupt   uint64 // dropped: damaged or cut short, by the checksum
-	Foreign   uint64 // dropped: of another job or run, or meant for another node
+	Sent, Received, Retransmitted, Timeouts, Reroutes uint64
+	Malformed, Corrupt, Foreign                       uint64
 }
 
 // A Node is one end of the protocol.
