@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/pmi"
@@ -47,6 +48,7 @@ func joinPMI() (*member, leaver, error) {
 		leave(f)
 		// If these fail the launcher has gone, or kills the job when we exit.
 		if f != nil && f.Cause == control.Lost && speaks {
+			time.Sleep(farewell)       // Hydra drops the output that it has not passed on by then
 			_ = client.Abort(f.Status) // only the launcher can remove a frozen process
 		} else {
 			_ = client.Finalize()
