@@ -25,7 +25,7 @@ func (c *Comm) start(name string, a *coll.Args, err error) *Request {
 	if err == nil {
 		active, err = c.coll.Start(c.cancel, a)
 	}
-	req := &Request{comm: c, call: call{name: name}, mode: collective}
+	req := new(Request).init(c, &call{name: name}, collective)
 	req.track(active, err)
 	return req
 }

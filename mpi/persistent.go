@@ -35,8 +35,8 @@ func (c *Comm) persist(k call, m mode, o *operand, opts []Option) *Request {
 	t := &transfer{call: k, mode: m}
 	err := c.failCall(k, c.prepare(t, o, opts))
 	return &Request{
-		comm: c, call: k, mode: m, status: emptyStatus, err: err, reported: true,
-		extra: &requestExtra{persistent: t, invalid: err},
+		comm: c, mode: m, status: emptyStatus, reported: true,
+		extra: &requestExtra{name: k.name, err: err, persistent: t, invalid: err},
 	}
 }
 
@@ -54,13 +54,15 @@ func (r *Request) Start() error {
 	case r.extra.invalid != nil:
 		return r.extra.invalid
 	case !r.reported || r.active != nil:
-		return r.comm.failCall(r.call, fmt.Errorf("%w: the request is still active; Wait for it before the next Start", ErrArg))
+		return r.comm.failCall(r.extra.persistent.call, fmt.Errorf("%w: the request is still active; Wait for it before the next Start", ErrArg))
 	}
 	if err := r.comm.usable(); err != nil {
-		return r.comm.failCall(r.call, err)
+		return r.comm.failCall(r.extra.persistent.call, err)
 	}
-	r.reported, r.extra.done, r.extra.unbind = false, nil, nil
-	r.track(r.comm.begin(r.extra.persistent, true))
+	t := r.extra.persistent
+	r.reported, r.extra.err, r.extra.done, r.extra.unbind = false, nil, nil, nil
+	r.status.Source, r.status.Tag = t.peer, t.tag
+	r.track(r.comm.begin(t, true))
 	return nil
 }
 

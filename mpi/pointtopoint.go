@@ -125,8 +125,8 @@ func (c *Comm) sendrecv(to call, send *operand, from call, recv *operand, opts [
 		}
 		recvErr = receive.Wait(c.cancel)
 	}
-	_, sendErr = c.conclude(to, standard, sent, sendErr)
-	status, recvErr := c.conclude(from, receiving, receive, recvErr)
+	_, sendErr = c.conclude(&out, sent, sendErr)
+	status, recvErr := c.conclude(&in, receive, recvErr)
 	if sendErr != nil && errors.Is(recvErr, ErrCancelled) {
 		recvErr = nil
 	}

@@ -95,7 +95,7 @@ func (m *Message) receive(name string, o *operand, opts []Option) *Request {
 		r.Type, r.Buffer, r.Peer = t.typ, t.buffer, c.jobRank(t.peer)
 		c.endpoint.RecvMessage(r, &m.probe)
 	}
-	req := &Request{comm: c, call: t.call, mode: receiving}
+	req := new(Request).init(c, &t.call, receiving)
 	req.track(r, err)
 	return req
 }

@@ -3,6 +3,7 @@ package mpi
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -12,24 +13,64 @@ import (
 // Its methods are safe from several goroutines.
 type Request struct {
 	comm *Comm
-	call call // for a collective, only a name
 
 	mu       sync.Mutex    // guards the fields below
 	active   *xdev.Request // nil once the result has been taken from it
-	status   Status
-	err      error
 	extra    *requestExtra
-	users    int32 // goroutines that use active without the lock
+	status   Status // until then, the call's peer and tag
+	users    int32  // goroutines that use active without the lock
 	mode     mode
 	reported bool // some Wait or Test has returned its completion
 }
 
-// requestExtra holds what few requests need, to keep the others small.
+// requestExtra holds what few requests need, to keep the others to one cache line.
 type requestExtra struct {
+	name       string // of the call, unless it is the usual one for the mode
+	err        error
 	persistent *transfer
 	invalid    error         // why persistent cannot start
 	done       chan struct{} // for Done
 	unbind     func() bool   // detaches the request from its context
+}
+
+var usualNames = [...]string{standard: "Isend to", receiving: "Irecv from", collective: ""}
+
+// init names the call that r stands for.
+func (r *Request) init(c *Comm, k *call, m mode) *Request {
+	r.comm, r.mode, r.status.Source, r.status.Tag = c, m, k.peer, k.tag
+	if k.name != usualNames[m] {
+		r.extras().name = k.name
+	}
+	return r
+}
+
+// call returns the call of a request that has no result yet. A collective's is only a name.
+func (r *Request) call() call {
+	k := call{usualNames[r.mode], r.status.Source, r.status.Tag}
+	if r.extra != nil && r.extra.name != "" {
+		k.name = r.extra.name
+	}
+	return k
+}
+
+// A slab is requests allocated together, which is several times cheaper than one
+// by one. They are also collected together, so only small transfers use one.
+type slab struct {
+	used     atomic.Int64
+	requests [31]Request
+}
+
+const slabUpTo = 4 << 10
+
+func (r *rank) slabRequest() *Request {
+	if s := r.slab.Load(); s != nil {
+		if i := s.used.Add(1); i < int64(len(s.requests)) {
+			return &s.requests[i]
+		}
+	}
+	s := new(slab)
+	r.slab.Store(s)
+	return &s.requests[0]
 }
 
 func (r *Request) extras() *requestExtra {
@@ -55,14 +96,17 @@ func (r *Request) track(active *xdev.Request, err error) {
 func (r *Request) bind(ctx context.Context) { r.extras().unbind = context.AfterFunc(ctx, r.Cancel) }
 
 func (r *Request) record(active *xdev.Request, err error) {
-	if r.mode != collective {
-		r.status, r.err = r.comm.result(r.call, r.mode, active, err)
-		return
-	}
 	if active != nil {
 		err = active.Err()
 	}
-	r.status, r.err = emptyStatus, r.comm.fail(r.call.name, collectiveError(err))
+	switch {
+	case err == nil:
+	case r.mode == collective:
+		r.extras().err = r.comm.fail(r.call().name, collectiveError(err))
+	default:
+		r.extras().err = r.comm.failCall(r.call(), err)
+	}
+	r.status = statusAfter(r.mode, r.status.Source, active)
 }
 
 // settleLocked reports whether r is done, and if so makes sure that it has its result.
@@ -127,7 +171,10 @@ func (r *Request) Wait() (Status, error) {
 		r.settleLocked()
 	}
 	r.reported = true
-	status, err := r.status, r.err
+	status, err := r.status, error(nil)
+	if r.extra != nil {
+		err = r.extra.err
+	}
 	r.mu.Unlock()
 	return status, err
 }

@@ -44,6 +44,7 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 // A rank is what all the communicators of one rank share.
 type rank struct {
 	*boot.Rank
+	slab     atomic.Pointer[slab]
 	buffered bufferedSends
 	overlaps overlapCache
 

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -16,7 +17,12 @@ var (
 )
 
 func statusOf(env *xdev.Envelope, size int) Status {
-	return Status{int(env.Source), env.Tag, size / max(1, env.Type.Size())}
+	if unit := env.Type.Size(); unit&(unit-1) != 0 {
+		size /= unit
+	} else {
+		size >>= bits.TrailingZeros(uint(unit)) // a division would take a tenth of the call
+	}
+	return Status{int(env.Source), env.Tag, size}
 }
 
 // A mode is how a transfer behaves: one of the ways to send, or a receive.
@@ -115,31 +121,29 @@ func (c *Comm) begin(t *transfer, more bool) (*xdev.Request, error) {
 	return r, nil
 }
 
-// result returns how a transfer ended: as its request says or, without one, with err.
-func (c *Comm) result(k call, m mode, r *xdev.Request, err error) (Status, error) {
-	status := emptyStatus
-	if k.peer == ProcNull && m == receiving {
-		status = nullStatus
-	}
-	if r != nil {
-		if env, size := r.Received(); env.Type != 0 {
-			status = statusOf(env, size)
-		}
-		if err = r.Err(); err != nil {
-			status.Count = 0
+// statusAfter returns the Status of a transfer whose request is done, or nil.
+func statusAfter(m mode, peer int, r *xdev.Request) Status {
+	if m == receiving && r != nil {
+		if env, size := r.Received(); r.Err() == nil {
+			return statusOf(env, size)
+		} else if env.Type != 0 {
+			return statusOf(env, 0)
 		}
 	}
-	if err != nil {
-		err = c.failCall(k, err)
+	if m == receiving && peer == ProcNull {
+		return nullStatus
 	}
-	return status, err
+	return emptyStatus
 }
 
-// conclude is result for a request that nobody else has.
-func (c *Comm) conclude(k call, m mode, r *xdev.Request, err error) (Status, error) {
-	status, err := c.result(k, m, r, err)
+// conclude returns the result of a blocking transfer, and releases its request.
+func (c *Comm) conclude(t *transfer, r *xdev.Request, err error) (Status, error) {
+	status := statusAfter(t.mode, t.peer, r)
 	if r != nil {
 		r.Release()
+	}
+	if err != nil {
+		err = c.failCall(t.call, err)
 	}
 	return status, err
 }
@@ -153,7 +157,7 @@ func (c *Comm) block(t *transfer, o *operand, opts []Option) (Status, error) {
 			err = r.Wait(c.cancel)
 		}
 	}
-	return c.conclude(t.call, t.mode, r, err)
+	return c.conclude(t, r, err)
 }
 
 // initiate is a whole non-blocking call.
@@ -163,7 +167,12 @@ func (c *Comm) initiate(t *transfer, o *operand, opts []Option) *Request {
 	if err == nil {
 		r, err = c.begin(t, true)
 	}
-	req := &Request{comm: c, call: t.call, mode: t.mode}
-	req.track(r, err)
+	var req *Request
+	if err == nil && len(o.data) <= slabUpTo && t.grow == nil {
+		req = c.owner.slabRequest()
+	} else {
+		req = new(Request)
+	}
+	req.init(c, &t.call, t.mode).track(r, err)
 	return req
 }

@@ -34,6 +34,7 @@ func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
 // A Future is a value that is being received.
 type Future[T any] struct {
 	request *Request
+	call    call
 	data    []value.Byte
 
 	decode sync.Once // sets the fields below
@@ -46,6 +47,7 @@ type Future[T any] struct {
 func IrecvValue[T any](c *Comm, source, tag int) *Future[T] {
 	f := new(Future[T])
 	t := growing(call{"IrecvValue from", source, tag}, &f.data)
+	f.call = t.call
 	f.request = c.initiate(&t, valueOperand(nil, value.Check[T]()), nil)
 	return f
 }
@@ -55,7 +57,7 @@ func IrecvValue[T any](c *Comm, source, tag int) *Future[T] {
 func (f *Future[T]) Wait() (T, Status, error) {
 	status, err := f.request.Wait()
 	f.decode.Do(func() {
-		f.value, f.status, f.err = receivedValue[T](f.request.comm, f.request.call, f.data, status, err)
+		f.value, f.status, f.err = receivedValue[T](f.request.comm, f.call, f.data, status, err)
 		f.data = nil
 	})
 	return f.value, f.status, f.err

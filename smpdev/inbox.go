@@ -81,28 +81,33 @@ func (in *inbox) written(at uint64) *slot {
 	return nil
 }
 
-// poll delivers one message. The next may be for a receive that the rank is
-// about to post, and is better left where it is.
+// poll delivers one message, and the rest of a burst as far as receives are
+// posted. What follows may be for a receive that the rank is about to post, and
+// is better left where it is.
 func (in *inbox) poll() bool {
 	if in.written(in.head.Load()) == nil || !in.mu.TryLock() {
 		return false
 	}
-	ok := in.deliverLocked()
-	in.mu.Unlock()
-	return ok
-}
-
-func (in *inbox) deliverLocked() bool {
 	at := in.head.Load()
 	s := in.written(at)
 	if s == nil {
+		in.mu.Unlock()
 		return false
 	}
-	if s.more {
-		prefetchToRead(&in.slots[(at+readAhead)%inboxSlots])
-	}
 	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
-	in.head.Store(at + 1)
+	for at++; s.more; at++ {
+		if s = in.written(at); s == nil {
+			break
+		}
+		prefetchToRead(&in.slots[(at+readAhead)%inboxSlots])
+		recv := in.endpoint.Claim(&s.env)
+		if recv == nil {
+			break
+		}
+		recv.Fill(&s.env, s.data[:s.size])
+	}
+	in.head.Store(at)
+	in.mu.Unlock()
 	return true
 }
 
@@ -116,10 +121,13 @@ func (in *inbox) flush() {
 		return
 	}
 	in.mu.Lock()
-	for in.head.Load() < end {
-		if !in.deliverLocked() {
+	for at := in.head.Load(); at < end; at++ {
+		for in.written(at) == nil {
 			runtime.Gosched() // its sender is between two stores
 		}
+		s := in.written(at)
+		deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
+		in.head.Store(at + 1)
 	}
 	in.mu.Unlock()
 }

@@ -28,6 +28,7 @@ type Endpoint struct {
 	trouble wait.Signal // revoked or failure changed
 	_       cpu.CacheLinePad
 	waiter  wait.Waiter
+	spare   spareRequests
 	_       cpu.CacheLinePad
 }
 

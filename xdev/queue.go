@@ -65,6 +65,7 @@ type queue struct {
 	first   *entry
 	len     int
 	order   uint64
+	indexed bool // some index exists
 	indexes [shapes]map[key]*entry
 }
 
@@ -73,6 +74,9 @@ func (q *queue) push(e *entry) {
 	q.len++
 	e.order = q.order
 	q.first = link(q.first, e, 0)
+	if !q.indexed {
+		return
+	}
 	for s, index := range &q.indexes {
 		if index != nil {
 			q.index(e, shape(s))
@@ -89,6 +93,13 @@ func (q *queue) remove(e *entry) {
 	q.len--
 	e.order = 0
 	q.first = unlink(q.first, e, 0)
+	if q.indexed {
+		q.unindex(e)
+	}
+}
+
+func (q *queue) unindex(e *entry) {
+	q.indexed = q.len > 0
 	for s, index := range &q.indexes {
 		if index == nil {
 			continue
@@ -105,7 +116,7 @@ func (q *queue) remove(e *entry) {
 // lookup returns the oldest entry whose key, given shape s, is k.
 func (q *queue) lookup(s shape, k key) *entry {
 	if q.indexes[s] == nil {
-		q.indexes[s] = make(map[key]*entry)
+		q.indexes[s], q.indexed = make(map[key]*entry), true
 		for e, n := q.first, q.len; n > 0; e, n = e.links[0].next, n-1 {
 			q.index(e, s)
 		}

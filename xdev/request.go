@@ -45,30 +45,46 @@ const (
 	kindRecv
 )
 
-var requests = sync.Pool{New: func() any {
-	r := new(Request)
-	r.entry.request = r
-	return r
-}}
+// spareRequests are a rank's released requests. A sync.Pool takes several times
+// as long once more than one is outstanding.
+type spareRequests struct {
+	mu   sync.Mutex // guards list
+	list []*Request
+}
+
+const maxSpareRequests = 256
 
 // NewRequest returns a blank request. One that is never started may stand for
 // any other work, which ends it with Finish.
 func (e *Endpoint) NewRequest() *Request {
-	r := requests.Get().(*Request)
-	r.endpoint, r.Peer = e, AnySource
+	e.spare.mu.Lock()
+	if n := len(e.spare.list) - 1; n >= 0 {
+		r := e.spare.list[n]
+		e.spare.list[n], e.spare.list = nil, e.spare.list[:n]
+		e.spare.mu.Unlock()
+		return r
+	}
+	e.spare.mu.Unlock()
+	r := &Request{endpoint: e, Peer: AnySource}
+	r.entry.request = r
 	return r
 }
 
 // Release gives back a request that is done and that nobody will use again.
 func (r *Request) Release() {
 	// The signal stays as it is: Finish may still be reading it.
-	r.kind, r.err, r.size, r.endpoint = kindOther, nil, 0, nil
+	r.kind, r.err, r.size, r.Peer = kindOther, nil, 0, AnySource
 	r.Envelope = Envelope{}
 	r.received = Envelope{}
 	r.Buffer = Buffer{}
 	r.Sync, r.More, r.Grow, r.Handle = false, false, nil, nil
 	r.done.Store(false)
-	requests.Put(r)
+	spare := &r.endpoint.spare
+	spare.mu.Lock()
+	if len(spare.list) < maxSpareRequests {
+		spare.list = append(spare.list, r)
+	}
+	spare.mu.Unlock()
 }
 
 // Endpoint returns the endpoint of the rank that owns r.
