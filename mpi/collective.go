@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/xdev"
 )
 
 // Each collective has one method that checks its arguments and fills in a
@@ -13,7 +12,9 @@ import (
 
 func (c *Comm) run(name string, a *coll.Args, err error) error {
 	if err == nil {
-		if err = c.coll.Run(c.cancel, a); err == nil {
+		if c.watch != nil {
+			err = c.watch.collective(c, name, a, func() error { return c.coll.Run(c.cancel, a) })
+		} else if err = c.coll.Run(c.cancel, a); err == nil {
 			return nil
 		}
 	}
@@ -21,12 +22,15 @@ func (c *Comm) run(name string, a *coll.Args, err error) error {
 }
 
 func (c *Comm) start(name string, a *coll.Args, err error) *Request {
-	var active *xdev.Request
-	if err == nil {
-		active, err = c.coll.Start(c.cancel, a)
-	}
 	req := new(Request).init(c, &call{name: name}, collective)
-	req.track(active, err)
+	switch {
+	case err != nil:
+		req.track(nil, err)
+	case c.watch != nil:
+		c.watch.initiateCollective(req, a)
+	default:
+		req.track(c.coll.Start(c.cancel, a))
+	}
 	return req
 }
 

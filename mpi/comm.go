@@ -35,6 +35,7 @@ type Comm struct {
 // A comm is the part of a Comm that WithContext does not copy.
 type comm struct {
 	endpoint *xdev.Endpoint
+	watch    *watch // the rank's
 	context  uint64
 	rank     int
 	group    *coll.Group // the ranks that this one is among
@@ -48,7 +49,7 @@ type comm struct {
 }
 
 func (r *rank) newComm(cc *coll.Comm) *Comm {
-	c := &comm{endpoint: cc.Endpoint, context: cc.Context, rank: cc.Rank, group: cc.Group, peers: cc.Group, coll: cc, owner: r}
+	c := &comm{endpoint: cc.Endpoint, watch: r.watch, context: cc.Context, rank: cc.Rank, group: cc.Group, peers: cc.Group, coll: cc, owner: r}
 	if cc.Boundary != 0 {
 		low, high := cc.Group.Slice(0, cc.Boundary), cc.Group.Slice(cc.Boundary, cc.Group.Size())
 		if c.rank < cc.Boundary {
@@ -126,7 +127,17 @@ func (c *Comm) split(color, key int) (*Comm, error) {
 	if err := c.usable(); err != nil {
 		return nil, err
 	}
-	next, err := c.coll.Split(c.cancel, color, key)
+	var next *coll.Comm
+	var err error
+	split := func() error {
+		next, err = c.coll.Split(c.cancel, color, key)
+		return err
+	}
+	if c.watch != nil {
+		err = c.watch.collective(c, "Split", &coll.Args{}, split)
+	} else {
+		err = split()
+	}
 	if next == nil || c.inter() && (next.Boundary == 0 || next.Boundary == next.Group.Size()) {
 		return nil, collectiveError(err)
 	}

@@ -129,6 +129,9 @@ func awaitOne(reqs []*Request) error {
 		}
 	}
 	if len(held) > 0 {
+		if c := owners[0].comm; c.watch != nil {
+			defer c.watch.leave(c.watch.enter(c, call{name: "WaitAny"}))
+		}
 		xdev.WaitAny(nil, held)
 	}
 	return nil

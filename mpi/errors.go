@@ -57,7 +57,11 @@ func (c *Comm) fail(call string, err error) error {
 		}
 		err = fmt.Errorf("%w: %w", err, c.ctx.Err())
 	}
-	return fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, err)
+	err = fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, err)
+	if c.watch != nil {
+		c.watch.failed(err)
+	}
+	return err
 }
 
 // A call names a point-to-point call for its errors.

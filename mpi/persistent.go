@@ -62,7 +62,11 @@ func (r *Request) Start() error {
 	t := r.extra.persistent
 	r.reported, r.extra.err, r.extra.done, r.extra.unbind = false, nil, nil, nil
 	r.status.Source, r.status.Tag = t.peer, t.tag
-	r.track(r.comm.begin(t, true))
+	if w := r.comm.watch; w != nil {
+		w.initiate(r, t, r.comm.begin)
+	} else {
+		r.track(r.comm.begin(t, true))
+	}
 	return nil
 }
 

@@ -114,8 +114,22 @@ func (c *Comm) sendrecv(to call, send *operand, from call, recv *operand, opts [
 	if replace {
 		out.buffer = snapshot(out.buffer)
 	}
-	receive, recvErr := c.begin(&in, false)
-	sent, sendErr := c.begin(&out, false)
+	var status Status
+	var sendErr, recvErr error
+	if c.watch != nil {
+		status, sendErr, recvErr = c.watch.exchange(c, &out, &in)
+	} else {
+		status, sendErr, recvErr = c.exchange(&out, &in)
+	}
+	if sendErr != nil && errors.Is(recvErr, ErrCancelled) {
+		recvErr = nil
+	}
+	return status, errors.Join(sendErr, recvErr)
+}
+
+func (c *Comm) exchange(out, in *transfer) (status Status, sendErr, recvErr error) {
+	receive, recvErr := c.begin(in, false)
+	sent, sendErr := c.begin(out, false)
 	if sent != nil {
 		sendErr = sent.Wait(c.cancel)
 	}
@@ -125,12 +139,9 @@ func (c *Comm) sendrecv(to call, send *operand, from call, recv *operand, opts [
 		}
 		recvErr = receive.Wait(c.cancel)
 	}
-	_, sendErr = c.conclude(&out, sent, sendErr)
-	status, recvErr := c.conclude(&in, receive, recvErr)
-	if sendErr != nil && errors.Is(recvErr, ErrCancelled) {
-		recvErr = nil
-	}
-	return status, errors.Join(sendErr, recvErr)
+	_, sendErr = c.conclude(out, sent, sendErr)
+	status, recvErr = c.conclude(in, receive, recvErr)
+	return status, sendErr, recvErr
 }
 
 func snapshot(b xdev.Buffer) xdev.Buffer {

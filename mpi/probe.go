@@ -60,6 +60,9 @@ func (c *Comm) probe(k call, p *xdev.Probe, wait bool) (Status, bool, error) {
 	case c.ctx != nil && c.ctx.Err() != nil:
 		err = ErrCancelled
 	case wait:
+		if c.watch != nil {
+			defer c.watch.leave(c.watch.enter(c, k))
+		}
 		err = c.endpoint.Probe(p, c.cancel)
 	default:
 		found, err = c.endpoint.Iprobe(p)
@@ -85,17 +88,25 @@ func (m *Message) receive(name string, o *operand, opts []Option) *Request {
 		m = &Message{status: emptyStatus}
 	}
 	c, t := m.comm, transfer{call: call{name, m.status.Source, m.status.Tag}, mode: receiving}
-	var r *xdev.Request
+	req := new(Request).init(c, &t.call, receiving)
 	err := c.prepare(&t, o, opts)
 	switch {
 	case c == nil || err == nil && m.received.Swap(true):
-		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
-	case err == nil && t.peer != ProcNull:
-		r = c.endpoint.NewRequest()
-		r.Type, r.Buffer, r.Peer = t.typ, t.buffer, c.jobRank(t.peer)
-		c.endpoint.RecvMessage(r, &m.probe)
+		req.track(nil, fmt.Errorf("%w: the message is nil, or was received already", ErrArg))
+	case err != nil || t.peer == ProcNull:
+		req.track(nil, err)
+	case c.watch != nil:
+		c.watch.initiate(req, &t, m.begin)
+	default:
+		req.track(m.begin(&t, true))
 	}
-	req := new(Request).init(c, &t.call, receiving)
-	req.track(r, err)
 	return req
+}
+
+// begin is Comm.begin for the receive of m.
+func (m *Message) begin(t *transfer, _ bool) (*xdev.Request, error) {
+	r := m.comm.endpoint.NewRequest()
+	r.Type, r.Buffer, r.Peer = t.typ, t.buffer, m.comm.jobRank(t.peer)
+	m.comm.endpoint.RecvMessage(r, &m.probe)
+	return r, nil
 }

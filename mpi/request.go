@@ -31,6 +31,7 @@ type requestExtra struct {
 	invalid    error         // why persistent cannot start
 	done       chan struct{} // for Done
 	unbind     func() bool   // detaches the request from its context
+	event      *event        // for the rank's watch, until it has seen the end
 }
 
 var usualNames = [...]string{standard: "Isend to", receiving: "Irecv from", collective: ""}
@@ -107,6 +108,10 @@ func (r *Request) record(active *xdev.Request, err error) {
 		r.extras().err = r.comm.failCall(r.call(), err)
 	}
 	r.status = statusAfter(r.mode, r.status.Source, active)
+	if x := r.extra; x != nil && x.event != nil {
+		r.comm.watch.finish(x.event, r.status, x.err)
+		x.event = nil
+	}
 }
 
 // settleLocked reports whether r is done, and if so makes sure that it has its result.
@@ -165,7 +170,11 @@ func (r *Request) Wait() (Status, error) {
 	r.mu.Lock()
 	if active := r.holdLocked(); active != nil {
 		r.mu.Unlock()
-		_ = active.Wait(nil) // settleLocked takes the error
+		if w := r.comm.watch; w != nil {
+			w.wait(r, active)
+		} else {
+			_ = active.Wait(nil) // settleLocked takes the error
+		}
 		r.mu.Lock()
 		r.dropLocked(active)
 		r.settleLocked()
@@ -251,6 +260,7 @@ func (r *Request) Done() <-chan struct{} {
 	go func() {
 		active.Watch()
 		r.drop(active)
+		r.done() // the rank's watch sees the end before the program does
 		close(done)
 	}()
 	return done

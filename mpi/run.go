@@ -45,6 +45,7 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 type rank struct {
 	*boot.Rank
 	slab     atomic.Pointer[slab]
+	watch    *watch
 	buffered bufferedSends
 	overlaps overlapCache
 
@@ -55,12 +56,16 @@ type rank struct {
 func asRank(body func(*Comm) error) func(*boot.Rank) error {
 	return func(b *boot.Rank) error {
 		r := &rank{Rank: b}
+		r.watch = newWatch(r)
 		everyone := coll.Range(b.Endpoint.Process().Job().Size())
 		world := r.found(coll.WorldContext, everyone, 0)
 		world.SetName("world")
 		err := body(world)
 		if self := r.self.Load(); self != nil && err == nil {
 			err = self.fail("deleting the attributes of Self", self.deleteAttributes())
+		}
+		if r.watch != nil && err == nil {
+			err = r.watch.returned()
 		}
 		return err
 	}

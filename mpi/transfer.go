@@ -153,6 +153,9 @@ func (c *Comm) block(t *transfer, o *operand, opts []Option) (Status, error) {
 	var r *xdev.Request
 	err := c.prepare(t, o, opts)
 	if err == nil {
+		if c.watch != nil {
+			return c.watch.block(c, t)
+		}
 		if r, err = c.begin(t, false); r != nil {
 			err = r.Wait(c.cancel)
 		}
@@ -165,6 +168,9 @@ func (c *Comm) initiate(t *transfer, o *operand, opts []Option) *Request {
 	var r *xdev.Request
 	err := c.prepare(t, o, opts)
 	if err == nil {
+		if c.watch != nil {
+			return c.watch.initiate(new(Request).init(c, &t.call, t.mode), t, c.begin)
+		}
 		r, err = c.begin(t, true)
 	}
 	var req *Request
