@@ -168,6 +168,8 @@ func (c *Comm) Free() error {
 	default:
 		if err = c.deleteAttributes(); c.freed.Swap(true) {
 			err = errFreedComm
+		} else if freeErr := c.coll.FreeNative(); err == nil {
+			err = freeErr
 		}
 	}
 	return c.fail("Free", err)

@@ -55,6 +55,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("nativedev: %w", err)
 	}
+	libmpi.Started().Serve(p)
 	return &device{t.wire, t}, nil
 }
 
@@ -169,4 +170,6 @@ func (d *device) Unpark(rank int, remote bool) {
 }
 
 // Close waits for every process of the job to have failed or closed.
-func (d *device) Close() error { return errors.Join(d.Device.Close(), <-d.transport.left) }
+func (d *device) Close() error {
+	return errors.Join(d.Device.Close(), <-d.transport.left, libmpi.Started().Vacate())
+}

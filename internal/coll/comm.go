@@ -103,6 +103,7 @@ type Comm struct {
 	sequence int         // collectives so far: each one's tag
 	blocking call
 	_        cpu.CacheLinePad // the next object may be another rank's Comm
+	native   nativeComms
 }
 
 // Run does a collective. If it fails once under way, or cancel is closed before

@@ -20,6 +20,7 @@ const (
 	direct               // blocking, inside one process
 	twoLevel             // blocking, where some process has several ranks
 	inter                // on an intercommunicator
+	native               // blocking, where each rank has a process of its own
 	always
 )
 
@@ -36,6 +37,7 @@ var algorithms [kinds][]algorithm
 func init() {
 	upTo := func(bytes int) func(*call) bool { return func(k *call) bool { return k.Size <= bytes } }
 	across := algorithm{"between-groups", inter, betweenGroups, nil}
+	library := algorithm{"native", native, viaLibrary, fitsLibrary}
 	algorithms = [kinds][]algorithm{
 		Barrier: {
 			{"direct", direct, barrierDirect, nil},
@@ -45,6 +47,7 @@ func init() {
 		},
 		Bcast: {
 			across,
+			library,
 			{"direct", direct, bcastDirect, nil},
 			{"two-level", twoLevel, bcastTwoLevel, nil},
 			{"binomial", flat, bcastBinomial, func(k *call) bool { return k.Size <= bcastShort || k.size < bcastMany }},
@@ -52,6 +55,7 @@ func init() {
 		},
 		Reduce: {
 			across,
+			library,
 			{"direct", direct, reduceDirect, nil},
 			{"two-level", twoLevel, reduceTwoLevel, nil},
 			{"binomial", flat, reduceBinomial, upTo(reduceShort)},
@@ -59,15 +63,17 @@ func init() {
 		},
 		Allreduce: {
 			across,
+			library,
 			{"direct", direct, reduceDirect, nil},
 			{"two-level", twoLevel, allreduceTwoLevel, nil},
 			{"doubling", flat, allreduceDoubling, upTo(reduceShort)},
 			{"halving", flat, reduceHalving, nil},
 		},
-		ReduceScatter: {across, {"reduce-scatter", flat, reduceScatter, nil}},
-		Scan:          {{"doubling", flat, scanDoubling, nil}},
-		Exscan:        {{"doubling", flat, scanDoubling, nil}},
+		ReduceScatter: {across, library, {"reduce-scatter", flat, reduceScatter, nil}},
+		Scan:          {library, {"doubling", flat, scanDoubling, nil}},
+		Exscan:        {library, {"doubling", flat, scanDoubling, nil}},
 		Allgather: {
+			library,
 			{"direct", direct, allgatherDirect, nil},
 			{"two-level", twoLevel, allgatherTwoLevel, nil},
 			{"bruck", flat, allgatherBruck, func(k *call) bool { return k.Recv.Len <= allgatherShort }},
@@ -75,6 +81,7 @@ func init() {
 		},
 		Allgatherv: {{"ring", flat, allgatherRing, nil}},
 		Alltoall: {
+			library,
 			{"direct", direct, alltoallDirect, nil},
 			{"two-level", twoLevel, alltoallTwoLevel, nil},
 			{"bruck", flat, alltoallBruck, func(k *call) bool { return k.Size <= alltoallShort && k.size >= 8 }},
@@ -101,6 +108,8 @@ func choose(k *call) *algorithm {
 		best = direct
 	case nodes < k.size && (c.blocked || k.Op.commutative()):
 		best = twoLevel
+	case nodes == k.size && k.comm.onLibrary():
+		best = native
 	}
 	return chooseAmong(k, best)
 }

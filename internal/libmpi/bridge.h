@@ -21,8 +21,7 @@ int mpj_iallgather(mpj_handle comm, const char *send, char *recv, int n, mpj_han
 int mpj_ibcast(mpj_handle comm, char *data, int n, int root, mpj_handle *request);
 int mpj_test(mpj_handle *request, int *done);
 
-enum { MPJ_BCAST, MPJ_REDUCE, MPJ_ALLREDUCE, MPJ_SCAN, MPJ_EXSCAN, MPJ_REDUCE_SCATTER,
-       MPJ_GATHER, MPJ_SCATTER, MPJ_ALLGATHER, MPJ_ALLTOALL };
+enum { MPJ_BCAST, MPJ_REDUCE, MPJ_ALLREDUCE, MPJ_SCAN, MPJ_EXSCAN, MPJ_REDUCE_SCATTER, MPJ_ALLGATHER, MPJ_ALLTOALL };
 enum { MPJ_BYTE, MPJ_INT8, MPJ_INT16, MPJ_INT32, MPJ_INT64, MPJ_UINT8, MPJ_UINT16, MPJ_UINT32, MPJ_UINT64,
        MPJ_FLOAT32, MPJ_FLOAT64, MPJ_COMPLEX64, MPJ_COMPLEX128 };
 enum { MPJ_SUM, MPJ_PROD, MPJ_MIN, MPJ_MAX, MPJ_BAND, MPJ_BOR, MPJ_BXOR };

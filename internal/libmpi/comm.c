@@ -87,10 +87,6 @@ int mpj_collective(mpj_handle comm, int kind, char *send, char *recv, int in_pla
 		return MPI_Exscan(from, recv, count, t, ops[op], c);
 	case MPJ_REDUCE_SCATTER:
 		return MPI_Reduce_scatter_block(from, recv, count, t, ops[op], c);
-	case MPJ_GATHER:
-		return MPI_Gather(from, count, t, recv, count, t, root, c);
-	case MPJ_SCATTER:
-		return MPI_Scatter(send, count, t, in_place ? MPI_IN_PLACE : recv, count, t, root, c);
 	case MPJ_ALLGATHER:
 		return MPI_Allgather(from, count, t, recv, count, t, c);
 	case MPJ_ALLTOALL:

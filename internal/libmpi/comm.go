@@ -102,8 +102,6 @@ const (
 	Scan          = C.MPJ_SCAN
 	Exscan        = C.MPJ_EXSCAN
 	ReduceScatter = C.MPJ_REDUCE_SCATTER
-	Gather        = C.MPJ_GATHER
-	Scatter       = C.MPJ_SCATTER
 	Allgather     = C.MPJ_ALLGATHER
 	Alltoall      = C.MPJ_ALLTOALL
 
@@ -134,7 +132,7 @@ const (
 type Collective struct {
 	Kind, Type, Op int
 	Send, Recv     []byte
-	// InPlace passes MPI_IN_PLACE for Send or, in a scatter, for Recv.
+	// InPlace passes MPI_IN_PLACE for Send.
 	InPlace bool
 	// Count is in elements, for each rank, and must fit 31 bits.
 	Count, Root int

@@ -23,6 +23,7 @@ type World struct {
 	// Tested says that the process is inside [Test].
 	Tested bool
 
+	tenancy
 	stop    chan struct{}
 	stopped chan error
 }

@@ -163,15 +163,19 @@ func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var listener net.Listener
-	var words []string
+	var listeners []net.Listener
 	if p.Network.Remote = remote; p.index == 0 {
-		if listener, words, err = rendezvous.Listen(p.Network); err != nil {
+		if listeners, err = rendezvous.Listen(p.Network); err != nil {
 			err = fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
 	}
-	text, bcastErr := world.Bcast(rand.Text()+" "+strings.Join(words, " "), 0)
-	if words = strings.Fields(text); len(words) < 2 || bcastErr != nil {
+	text := rand.Text()
+	for _, l := range listeners {
+		text += " " + l.Addr().String()
+	}
+	text, bcastErr := world.Bcast(text, 0)
+	words := strings.Fields(text)
+	if len(words) < 2 || bcastErr != nil {
 		return nil, nil, cmp.Or(err, bcastErr, errors.New("process 0 cannot open the rendezvous"))
 	}
 	if p.index >= p.count {
@@ -181,7 +185,7 @@ func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
 	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
 		p.joinTimeout = 2 * max(p.Heartbeat, control.DefaultHeartbeat)
 	}
-	m, leave, err := p.meet(listener, words[1:], []byte(words[0]))
+	m, leave, err := p.meet(listeners, words[1:], []byte(words[0]))
 	if err == nil && m.setup != nil {
 		m.setup.CPUs = cpus
 	}

@@ -10,12 +10,16 @@ import (
 
 	"github.com/mpjgo/mpj/hybdev"
 	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/nativedev"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && scenarios[os.Args[1]] != nil {
+		mpi.Main(scenarios[os.Args[1]])
+	}
 	if os.Getenv(libmpi.EnvTest) == "" {
 		fmt.Println("these tests need the library's launcher: run go test on package nativedev")
 		return

@@ -1,0 +1,6 @@
+//go:build cgo && openmpi
+
+package main
+
+// #cgo pkg-config: ompi
+import "C"

@@ -1,0 +1,167 @@
+//go:build cgo && (openmpi || mpich)
+
+package coll
+
+import (
+	"encoding/binary"
+	"math"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// The native library's own algorithm: blocking, on nativedev, for built-in types
+// and operations. It costs ⌈log p⌉ short steps more than the library's, in which
+// the ranks check that they made the same call and vote on leaving it to the library.
+
+const (
+	// nativeLeast is the size in bytes from which the vote is cheap beside the call.
+	nativeLeast = 64 << 10
+	// maxNativeCalls bounds the threads that a process has waiting in the library.
+	maxNativeCalls = 8
+)
+
+var nativeCalls atomic.Int32
+
+var nativeKinds = [kinds]int{
+	Bcast: libmpi.Bcast, Reduce: libmpi.Reduce, Allreduce: libmpi.Allreduce, ReduceScatter: libmpi.ReduceScatter,
+	Scan: libmpi.Scan, Exscan: libmpi.Exscan, Allgather: libmpi.Allgather, Alltoall: libmpi.Alltoall,
+}
+
+var nativeOps = map[kernel.Op]int{
+	kernel.Sum: libmpi.Sum, kernel.Prod: libmpi.Prod, kernel.Min: libmpi.Min, kernel.Max: libmpi.Max,
+	kernel.BAnd: libmpi.Band, kernel.BOr: libmpi.Bor, kernel.BXor: libmpi.Bxor,
+}
+
+// nativeType returns the library's type for t, if it reduces it by op as our kernels do.
+func nativeType(t mpjbuf.Type, op kernel.Op) (int, bool) {
+	orders, adds := op == kernel.Min || op == kernel.Max, op == kernel.Sum || op == kernel.Prod
+	width := slices.Index([]int{1, 2, 4, 8}, t.Size())
+	switch kind := t.Kind(); {
+	case kind >= reflect.Int && kind <= reflect.Int64:
+		// Open MPI's vector code saturates narrow integers, where Go wraps around.
+		return []int{libmpi.Int8, libmpi.Int16, libmpi.Int32, libmpi.Int64}[width], !adds || t.Size() >= 4
+	case kind >= reflect.Uint && kind <= reflect.Uintptr:
+		// Some releases of both libraries compare unsigned integers as signed.
+		return []int{libmpi.Uint8, libmpi.Uint16, libmpi.Uint32, libmpi.Uint64}[width], !orders && (!adds || t.Size() >= 4)
+	case kind == reflect.Float32 || kind == reflect.Float64:
+		// C's comparisons lose NaN and the sign of zero.
+		return []int{2: libmpi.Float32, 3: libmpi.Float64}[width], !orders
+	case kind == reflect.Complex64:
+		return libmpi.Complex64, op != kernel.Prod // C has rules of its own for infinities
+	case kind == reflect.Complex128:
+		return libmpi.Complex128, op != kernel.Prod
+	}
+	return libmpi.Byte, t.Kind() == reflect.Bool && op == 0
+}
+
+func (c *Comm) onLibrary() bool { return libmpi.Serving(c.Endpoint.Process()) }
+
+func fitsLibrary(k *call) bool {
+	if k.Size < nativeLeast || k.comm.Reproducible || k.Op.User != nil {
+		return false
+	}
+	if _, known := nativeOps[k.Op.Builtin]; !known && k.Op.Builtin != 0 {
+		return false
+	}
+	_, ok := nativeType(k.Type, k.Op.Builtin)
+	// The libraries count in 32 bits, and inside their algorithms often in bytes.
+	if k.Kind == Allgather || k.Kind == Alltoall {
+		return ok && k.Size <= math.MaxInt32/k.size
+	}
+	return ok && k.Size <= math.MaxInt32
+}
+
+func viaLibrary(k *call) {
+	if !k.runInLibrary() && k.err == nil {
+		chooseFlat(k).run(k)
+	}
+}
+
+// runInLibrary reports false at every rank if any cannot use the library.
+func (k *call) runInLibrary() bool {
+	admitted := nativeCalls.Add(1) <= maxNativeCalls
+	defer nativeCalls.Add(-1)
+	call, ok := k.describe()
+	// A native call cannot be interrupted, so it is not for one that has a context.
+	ballot := byte(voteYes)
+	if !ok || !admitted || k.cancel != nil || !k.comm.native.hasRoom() {
+		ballot = 0
+	} else if k.Kind == Allreduce || k.Kind == Allgather { // MPI wants these in place at all ranks or none
+		if ballot = voteApart; call.InPlace {
+			ballot = voteInPlace
+		}
+	}
+	if !k.vote(ballot) {
+		return false
+	}
+	lease := k.collectiveLease()
+	if lease != nil {
+		if err := lease.Run(&call); err != nil {
+			k.fail(err)
+		}
+	}
+	return true
+}
+
+// describe puts the call in the library's terms, if this rank's buffers allow.
+func (k *call) describe() (call libmpi.Collective, ok bool) {
+	call = libmpi.Collective{
+		Kind: nativeKinds[k.Kind], Op: nativeOps[k.Op.Builtin], Send: k.Send.Data, Recv: k.Recv.Data,
+		InPlace: k.InPlace, Count: k.Size / k.Type.Size(), Root: k.Root,
+	}
+	call.Type, _ = nativeType(k.Type, k.Op.Builtin)
+	switch k.Kind {
+	case Exscan:
+		if k.rank == 0 { // whose buffer the library may scribble on
+			call.Recv, call.InPlace = k.scratch(k.Size), false
+		}
+	case ReduceScatter:
+		if slices.ContainsFunc(k.Recvs, func(b Block) bool { return b.Len != k.Recv.Len }) {
+			return call, false
+		}
+		call.Count /= k.size
+		if first := &k.Recv.Data[0]; first == &k.Send.Data[0] || first == &k.Send.Data[k.rank*k.Recv.Len] {
+			return call, false // in place, the library would spoil the rest of the slice
+		}
+	}
+	return call, k.Send.Layout == nil && k.Recv.Layout == nil
+}
+
+// A ballot has a bit for each way in which a rank can go on.
+const (
+	voteInPlace = 1 << iota
+	voteApart
+	voteYes = voteInPlace | voteApart
+)
+
+// vote reports whether all ballots have a bit in common, by dissemination. It fails the call
+// if a rank made another; the stamp is only a digest, so size and root go in full.
+func (k *call) vote(ballot byte) bool {
+	const size = 16 // a whole number of elements of any built-in type
+	le, memory := binary.LittleEndian, k.scratch(2*size)
+	mine, theirs := memory[:size], memory[size:]
+	clear(mine)
+	le.PutUint64(mine, uint64(k.signature.size))
+	le.PutUint32(mine[8:], uint32(k.signature.root))
+	for distance := 1; distance < k.size && k.err == nil; distance *= 2 {
+		mine[12] = ballot
+		from := k.ahead(-distance)
+		k.recv(from, xdev.Contiguous(theirs))
+		if k.sendWait(k.ahead(distance), mine); k.err != nil {
+			break
+		}
+		other := k.signature
+		other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
+		if err := differ(k.signature, other, k.rank, from); err != nil {
+			k.fail(err)
+		}
+		ballot &= theirs[12]
+	}
+	return ballot != 0 && k.err == nil
+}

@@ -1,0 +1,24 @@
+//go:build !(cgo && (openmpi || mpich))
+
+package coll
+
+import "github.com/mpjgo/mpj/internal/libmpi"
+
+type nativeComms struct{}
+
+func (*Comm) onLibrary() bool { return false }
+
+// Without a library, choose never reaches its algorithm.
+var (
+	viaLibrary  func(*call)
+	fitsLibrary func(*call) bool
+)
+
+// Native returns an error that says how to build the program.
+func (c *Comm) Native() (int, error) { return 0, libmpi.ErrNotBuilt }
+
+// FreeNative has nothing to free.
+func (c *Comm) FreeNative() error {
+	c.native = nativeComms{}
+	return nil
+}

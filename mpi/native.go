@@ -1,0 +1,23 @@
+package mpi
+
+import "fmt"
+
+// Native returns the native library's communicator for the ranks of c, in the
+// same order, to pass to a C library such as PETSc or HDF5. The result is a
+// Fortran handle, an integer in every MPI, which C converts with MPI_Comm_f2c.
+//
+// The job must run on nativedev, with each rank of c in a process of its own.
+// The first call on c is collective, and no context ends it. The communicator
+// carries none of this package's messages, and returns its errors. It lasts
+// until c is freed or the job ends; C must not free it.
+func (c *Comm) Native() (handle int, err error) {
+	if err = c.usable(); err == nil && c.inter() {
+		err = errInterComm
+	}
+	if err == nil {
+		if handle, err = c.coll.Native(); err != nil && c.endpoint.Check(c.context) == nil {
+			err = fmt.Errorf("%w: %w", ErrComm, err)
+		}
+	}
+	return handle, c.fail("Native", err)
+}

@@ -1,0 +1,233 @@
+//go:build cgo && (openmpi || mpich)
+
+package spmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// large is a number of 8-byte elements from which collectives go to the library.
+const large = 8 << 10
+
+func run(t *testing.T, np int, body func(*mpi.Comm) error) {
+	t.Helper()
+	if err := mpi.Run(t.Context(), mpi.Config{NP: np, Device: "nativedev"}, body); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// leases returns an error unless this process has that many native communicators.
+func leases(want int) error {
+	if got := libmpi.Started().Leases(); got != want {
+		return fmt.Errorf("%d native communicators, want %d", got, want)
+	}
+	return nil
+}
+
+// same makes a call with and without a context, which keeps it from the library, and compares the bits.
+func same[T any](c *mpi.Comm, what string, send []T, call func(c *mpi.Comm, send, recv []T) error) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var results [2][]byte
+	for i, c := range []*mpi.Comm{c, c.WithContext(ctx)} {
+		both := slices.Concat(send, send)
+		if err := call(c, both[:len(send)], both[len(send):]); err != nil {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+		results[i] = raw.Bytes(both)
+	}
+	if string(results[0]) != string(results[1]) {
+		return fmt.Errorf("%s of %T: the library's result is not ours", what, send)
+	}
+	return nil
+}
+
+func TestEveryCollectiveAgreesWithOurs(t *testing.T) {
+	for _, np := range []int{2, 3} {
+		run(t, np, func(world *mpi.Comm) error {
+			send := make([]int64, np*large)
+			for i := range send {
+				send[i] = int64(i*np + world.Rank())
+			}
+			own := func(c *mpi.Comm, all []int64) []int64 { return all[c.Rank()*large:][:large] }
+			type call = func(c *mpi.Comm, s, r []int64) error
+			for _, k := range []struct {
+				name   string
+				leases int
+				call
+			}{
+				{"Bcast", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Bcast(c, s, 1) }},
+				{"Reduce", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Reduce(c, s, r, mpi.Sum, 1) }},
+				{"Reduce in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Reduce(c, s, s, mpi.Sum, 1) }},
+				{"Allreduce", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Allreduce(c, s, r, mpi.Sum) }},
+				{"Allreduce in place at one rank", 0, func(c *mpi.Comm, s, r []int64) error {
+					return mpi.Allreduce(c, s, [][]int64{s, r}[min(c.Rank(), 1)], mpi.Sum)
+				}},
+				{"Allreduce in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Allreduce(c, s, s, mpi.Sum) }},
+				{"Scan", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Scan(c, s, r, mpi.Sum) }},
+				{"Exscan", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Exscan(c, s, r, mpi.Sum) }},
+				{"Exscan in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Exscan(c, s, s, mpi.Sum) }},
+				{"ReduceScatter", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.ReduceScatterBlock(c, s, r[:large], mpi.Sum) }},
+				{"ReduceScatter in place", 0, func(c *mpi.Comm, s, _ []int64) error { return mpi.ReduceScatterBlock(c, s, s, mpi.Sum) }},
+				{"Allgather", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Allgather(c, s[:large], r) }},
+				{"Allgather in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Allgather(c, own(c, s), s) }},
+				{"Alltoall", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Alltoall(c, s, r) }},
+				{"Alltoall in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Alltoall(c, s, s) }},
+				{"a small Allreduce", 0, func(c *mpi.Comm, s, r []int64) error { return mpi.Allreduce(c, s[:9], r[:9], mpi.Sum) }},
+				{"a strided Bcast", 0, func(c *mpi.Comm, s, _ []int64) error {
+					if c.Rank() == 0 {
+						return mpi.Bcast(c, s[:large], 0)
+					}
+					every2, err := mpi.TypeVector(large, 1, 2, mpi.TypeOf[int64]())
+					return errors.Join(err, mpi.Bcast(c, s, 0, mpi.As(every2, 1)))
+				}},
+			} {
+				c, err := world.Split(0, -world.Rank()) // so that its ranks are not the library's
+				if err != nil {
+					return err
+				}
+				if err := errors.Join(same(c, k.name, send, k.call), leases(k.leases), c.Free(), leases(0)); err != nil {
+					return fmt.Errorf("%s: %w", k.name, err)
+				}
+			}
+			return nil
+		})
+	}
+}
+
+func reducesAlike[T any](c *mpi.Comm, send []T, ops ...mpi.Op[T]) (err error) {
+	for i, op := range ops {
+		err = errors.Join(err, same(c, fmt.Sprint("operation ", i), send, func(c *mpi.Comm, s, r []T) error { return mpi.Allreduce(c, s, r, op) }))
+	}
+	return err
+}
+
+func integers[T mpi.Integer](c *mpi.Comm) error {
+	random, bits := rand.New(rand.NewPCG(1, uint64(c.Rank()))), make([]uint64, large)
+	for i := range bits {
+		bits[i] = random.Uint64()
+	}
+	return reducesAlike(c, raw.Slice[T](raw.Bytes(bits)), mpi.Sum, mpi.Prod, mpi.Min, mpi.Max, mpi.BAnd, mpi.BOr, mpi.BXor, mpi.LXor)
+}
+
+// pick gives two ranks every pair of the values.
+func pick[T any](c *mpi.Comm, values ...T) []T {
+	send := make([]T, 2*large)
+	for i := range send {
+		send[i] = values[i/[]int{1, len(values)}[c.Rank()]%len(values)]
+	}
+	return send
+}
+
+func TestEveryTypeAndOperationAgreesWithOurs(t *testing.T) {
+	run(t, 2, func(c *mpi.Comm) error {
+		nan, minusZero := math.NaN(), math.Copysign(0, -1)
+		return errors.Join(
+			integers[int8](c), integers[int16](c), integers[int32](c), integers[int64](c), integers[int](c),
+			integers[uint8](c), integers[uint16](c), integers[uint32](c), integers[uint64](c), integers[uint](c),
+			reducesAlike(c, pick(c, 0.1, -3, 1e300, 0, minusZero), mpi.Sum, mpi.Prod),
+			reducesAlike(c, pick[float32](c, 0.1, -3, 1e30, 0), mpi.Sum, mpi.Prod),
+			reducesAlike(c, pick(c, 1, nan, 0, minusZero), mpi.Min, mpi.Max),
+			reducesAlike(c, pick(c, 1+2i, -0.3i, 7), mpi.Sum, mpi.Prod),
+			reducesAlike(c, pick[complex64](c, 1+2i, -0.3i, 7), mpi.Sum, mpi.Prod),
+		)
+	})
+}
+
+func TestContextAndReproducibleKeepToOurs(t *testing.T) {
+	for _, reproducible := range []bool{false, true} {
+		err := mpi.Run(t.Context(), mpi.Config{NP: 3, Device: "nativedev", Reproducible: reproducible}, func(c *mpi.Comm) error {
+			if !reproducible && c.Rank() == 1 {
+				c = c.WithContext(t.Context())
+			}
+			data := make([]float64, large)
+			return errors.Join(mpi.Allreduce(c, data, data, mpi.Sum), leases(0))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestMismatchesDoNotReachTheLibrary(t *testing.T) {
+	for _, odd := range []func(*mpi.Comm) error{
+		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]int64, 1), 0) },
+		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]int64, large+1<<17-1), 0) }, // with the same stamp
+		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]float64, large), 0) },
+		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]int64, large), 1) },
+		(*mpi.Comm).Barrier,
+	} {
+		run(t, 2, func(c *mpi.Comm) (err error) {
+			if c.Rank() == 1 {
+				err = odd(c)
+			} else {
+				err = mpi.Bcast(c, make([]int64, large), 0)
+			}
+			if !errors.Is(err, mpi.ErrMismatch) && !errors.Is(err, mpi.ErrRevoked) {
+				return fmt.Errorf("got %q, want a mismatch", fmt.Sprint(err))
+			}
+			return leases(0)
+		})
+	}
+}
+
+// sums checks a large Allreduce.
+func sums(c *mpi.Comm, seed int) error {
+	data := slices.Repeat([]int{seed + c.Rank()}, large)
+	err := mpi.Allreduce(c, data, data, mpi.Sum)
+	if want := c.Size()*seed + c.Size()*(c.Size()-1)/2; err == nil && (slices.Min(data) != want || slices.Max(data) != want) {
+		return fmt.Errorf("the sum is %d, want %d", data[0], want)
+	}
+	return err
+}
+
+func TestCollectivesFromManyGoroutines(t *testing.T) {
+	run(t, 2, func(world *mpi.Comm) error {
+		errs := make([]error, 32)
+		var group sync.WaitGroup
+		for i := range errs {
+			c, err := world.Dup()
+			if err != nil {
+				return err
+			}
+			group.Go(func() {
+				if errs[i] = errors.Join(sums(c, i), sums(c, -i)); i%8 == 0 && errs[i] == nil {
+					_, errs[i] = c.Native()
+				}
+			})
+		}
+		group.Wait()
+		return errors.Join(errs...)
+	})
+}
+
+func TestNativeNeedsAProcessForEachRank(t *testing.T) {
+	err := mpi.Run(t.Context(), mpi.Config{NP: 4, Net: "nativedev", Instances: 2}, func(world *mpi.Comm) error {
+		if _, err := world.Native(); !errors.Is(err, mpi.ErrComm) {
+			return fmt.Errorf("Native of ranks that share processes gave %q", fmt.Sprint(err))
+		}
+		across, err := world.Split(world.Rank()%2, 0)
+		if err != nil {
+			return err
+		}
+		first, err1 := across.Native()
+		if again, err2 := across.Native(); again != first || err1 != nil || err2 != nil {
+			return fmt.Errorf("handles %d and %d: %w", first, again, errors.Join(err1, err2))
+		}
+		return errors.Join(sums(across, 1), sums(world, 2))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,132 @@
+//go:build linux
+
+package nativedev_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
+)
+
+func TestMpjrunBuildsTheExample(t *testing.T) {
+	onBoth(t, func(t *testing.T, l library) {
+		expect(t, command(t, nil, mpjrun(t), "-np", "3", "-dev", "native", "-mpi", l.tag, "../examples/nativecomm"), 0,
+			"half 0: C summed 2 ranks to 1", "half 1: C summed 1 ranks to 0")
+	})
+}
+
+func TestMpjrunPassesOnItsSettings(t *testing.T) {
+	onBoth(t, func(t *testing.T, l library) {
+		cmd := command(t, nil, mpjrun(t), "-np", "3", "-net", "nativedev", "-instances", "2", "-x", `WORD=a 'b' $c`, l.spmd(t), "report")
+		cmd.Stdin = strings.NewReader("in")
+		expect(t, cmd, 0, fmt.Sprintf(`rank=0/3 native=false word="a 'b' $c" input="in" cpus=%d`, runtime.NumCPU()), "rank=1/3", "rank=2/3")
+	})
+}
+
+func TestUnderTheLibrarysLauncher(t *testing.T) {
+	onBoth(t, func(t *testing.T, l library) {
+		expect(t, command(t, nil, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=0/2 native=true", "rank=1/2 native=true")
+		testenv.Long(t)
+		expect(t, command(t, []string{"MPJ_RANKS=2"}, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=3/4 native=false")
+		expect(t, command(t, []string{"MPJ_DEV=niodev"}, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=1/2 native=false")
+		expect(t, command(t, nil, l.spmd(t), "report"), 0, "rank=0/1 native=false")
+		expect(t, command(t, []string{"MPJ_DEV=nativedev"}, l.spmd(t), "report"), 0, "rank=0/1 native=true")
+	})
+}
+
+func TestWhatIsMissingIsNamed(t *testing.T) {
+	run := func(env []string, args ...string) *exec.Cmd {
+		return command(t, env, mpjrun(t), append([]string{"-dev", "nativedev"}, args...)...)
+	}
+	nothing := []string{"PKG_CONFIG_LIBDIR=" + t.TempDir(), "PKG_CONFIG_PATH="}
+	expect(t, run(nothing, "../examples/nativecomm"), 2, "finds no MPI library", "libopenmpi-dev", "libmpich-dev")
+	expect(t, run(nothing, "-mpi", "mpich", "../examples/nativecomm"), 2, "install MPICH")
+	expect(t, run(nil, "-mpi", "lam", "../examples/nativecomm"), 2, "choose openmpi or mpich")
+	expect(t, run(nil, mpjrun(t)), 2, "built without nativedev", "-tags openmpi")
+	expect(t, run(nil, "-tls", "true"), 2, "drop -tls")
+	expect(t, run(nil, "-files", ".", "true"), 2, "drop -files")
+	expect(t, run(nil, "true", ":", "false"), 2, "another program")
+	expect(t, command(t, nil, mpjrun(t), "-mpi", "mpich", "true"), 2, "add -dev nativedev")
+	mpich.need(t)
+	expect(t, run(nil, "-mpi", "openmpi", mpich.spmd(t)), 2, "was built for MPICH")
+	expect(t, run([]string{"PATH=" + t.TempDir()}, mpich.spmd(t)), 2, "cannot find MPICH's launcher")
+	openMPI.need(t)
+	expect(t, command(t, nil, openMPI.launcher, "-n", "2", mpich.spmd(t), "report"), -1, "use the mpirun of the library")
+}
+
+func TestFailuresEndTheJob(t *testing.T) {
+	testenv.Long(t)
+	onBoth(t, func(t *testing.T, l library) {
+		for _, c := range []struct {
+			scenario, text string
+			status         int
+		}{
+			{"error", "failed: on purpose", 1},
+			{"panic", "nil pointer dereference", 2},
+			{"abort", "called Abort with code 7", 7},
+			{"stuck", "called Abort with code 7", 7},
+			{"exit", "", -1},
+			{"killed", "signal 9", -1},
+			{"hang", "timed out", 124},
+		} {
+			limit := map[bool]string{true: "1s", false: "60s"}[c.status == 124]
+			expect(t, command(t, nil, mpjrun(t), "-np", "3", "-dev", "nativedev", "-timeout", limit, l.spmd(t), c.scenario), c.status, c.text)
+		}
+	})
+}
+
+func TestNoProcessOutlivesMpjrun(t *testing.T) {
+	testenv.Long(t)
+	onBoth(t, func(t *testing.T, l library) {
+		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+			cmd := command(t, nil, mpjrun(t), "-np", "2", "-dev", "nativedev", l.spmd(t), "hang")
+			stdout, err := cmd.StdoutPipe()
+			if err != nil || cmd.Start() != nil {
+				t.Fatal("mpjrun does not start")
+			}
+			var pids [2]int
+			if _, err := fmt.Fscanf(bufio.NewReader(stdout), "pid %d\npid %d\n", &pids[0], &pids[1]); err != nil {
+				t.Fatal(err)
+			}
+			if err := cmd.Process.Signal(signal); err != nil || cmd.Wait() == nil {
+				t.Fatalf("%v did not fail mpjrun: %v", signal, err)
+			}
+			for deadline := time.Now().Add(20 * time.Second); runs(pids[0]) || runs(pids[1]); time.Sleep(20 * time.Millisecond) {
+				if time.Now().After(deadline) {
+					t.Fatalf("processes %v survive %v", pids, signal)
+				}
+			}
+		}
+	})
+}
+
+func runs(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func TestAcrossHosts(t *testing.T) {
+	testenv.Long(t)
+	onBoth(t, func(t *testing.T, l library) {
+		c := netns.New(t, 2)
+		cmd := c.Head.Command(mpjrun(t), "-dev", "nativedev", "-timeout", "60s", "-ssh", c.SSH(t), "-host", "node0:2,node1:1",
+			"-x", "WORD=a b", "-mpirun", l.launcher+map[library]string{mpich: " -localhost " + c.Head.Addr(0)}[l], l.spmd(t), "report")
+		cmd.Env = append(cmd.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+			"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "UCX_TLS=tcp,self")
+		out := expect(t, cmd, 0)
+		for rank, host := range []string{"node0", "node0", "node1"} {
+			if want := fmt.Sprintf(`rank=%d/3 native=true word="a b" input="" cpus=%d host=%s`, rank, runtime.NumCPU(), host); !strings.Contains(out, want) {
+				t.Errorf("the output lacks %s\n%s", want, out)
+			}
+		}
+	})
+}

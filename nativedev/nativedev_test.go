@@ -1,0 +1,39 @@
+//go:build linux
+
+package nativedev_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/xdev/devtest"
+)
+
+// together runs a test binary in np processes of one native job.
+func (l library) together(t *testing.T, np int, binary string, args ...string) {
+	t.Helper()
+	args = append([]string{"-n", strconv.Itoa(np), binary, "-test.failfast", "-test.timeout=110s"}, args...)
+	out := expect(t, command(t, []string{"MPJ_TEST_NATIVE=1"}, l.launcher, args...), 0)
+	if passed := strings.Count(out, "PASS"); passed != np || strings.Contains(out, "no tests to run") {
+		t.Fatalf("%d of %d processes passed tests\n%s", passed, np, out)
+	}
+}
+
+func TestConformance(t *testing.T) {
+	onBoth(t, func(t *testing.T, l library) {
+		l.together(t, devtest.MaxRanks, l.spmd(t), "-test.run=TestConformance")
+	})
+}
+
+func TestCollectivesLimitsAndCgo(t *testing.T) {
+	onBoth(t, func(t *testing.T, l library) { l.together(t, 4, l.spmd(t), "-test.skip=Conformance") })
+}
+
+func TestEverythingUnderCgocheck2(t *testing.T) {
+	testenv.Long(t)
+	onBoth(t, func(t *testing.T, l library) {
+		l.together(t, devtest.MaxRanks, l.tests(t, "./internal/spmd", "GOEXPERIMENT=cgocheck2"), "-test.skip=2GiB|MoreCommunicators")
+	})
+}
