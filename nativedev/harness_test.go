@@ -96,14 +96,14 @@ func command(t *testing.T, env []string, name string, args ...string) *exec.Cmd 
 	return cmd
 }
 
-// expect runs cmd, and checks its status and that its output has each text. A status of -1 is any but 0.
+// expect runs cmd, and checks its status and that its output has each text. A status of -1 is any but 0 and a timeout's.
 func expect(t *testing.T, cmd *exec.Cmd, status int, texts ...string) string {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
 		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
 	}
-	if got := cmd.ProcessState.ExitCode(); got != status && (status != -1 || got == 0) {
+	if got := cmd.ProcessState.ExitCode(); got != status && (status != -1 || got == 0 || got == 124) {
 		t.Fatalf("%v: status %d, want %d\n%s", cmd.Args, got, status, out)
 	}
 	for _, text := range texts {

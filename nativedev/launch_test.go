@@ -18,6 +18,7 @@ import (
 )
 
 func TestMpjrunBuildsTheExample(t *testing.T) {
+	testenv.Long(t)
 	onBoth(t, func(t *testing.T, l library) {
 		expect(t, command(t, nil, mpjrun(t), "-np", "3", "-dev", "native", "-mpi", l.tag, "../examples/nativecomm"), 0,
 			"half 0: C summed 2 ranks to 1", "half 1: C summed 1 ranks to 0")
@@ -35,7 +36,6 @@ func TestMpjrunPassesOnItsSettings(t *testing.T) {
 func TestUnderTheLibrarysLauncher(t *testing.T) {
 	onBoth(t, func(t *testing.T, l library) {
 		expect(t, command(t, nil, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=0/2 native=true", "rank=1/2 native=true")
-		testenv.Long(t)
 		expect(t, command(t, []string{"MPJ_RANKS=2"}, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=3/4 native=false")
 		expect(t, command(t, []string{"MPJ_DEV=niodev"}, l.launcher, "-n", "2", l.spmd(t), "report"), 0, "rank=1/2 native=false")
 		expect(t, command(t, nil, l.spmd(t), "report"), 0, "rank=0/1 native=false")
@@ -66,6 +66,9 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 func TestFailuresEndTheJob(t *testing.T) {
 	testenv.Long(t)
 	onBoth(t, func(t *testing.T, l library) {
+		// One process exits before it joins, which the others cannot see.
+		expect(t, command(t, nil, mpjrun(t), "-np", "2", "-dev", "nativedev", "-mpi", l.tag, "-timeout", "60s",
+			"sh", "-c", `[ "$PMI_RANK$OMPI_COMM_WORLD_RANK" = 1 ] && sleep 0.5 || exec "$0" report`, l.spmd(t)), -1, "exit")
 		for _, c := range []struct {
 			scenario, text string
 			status         int

@@ -117,6 +117,10 @@ func (k *call) describe() (call libmpi.Collective, ok bool) {
 	}
 	call.Type, _ = nativeType(k.Type, k.Op.Builtin)
 	switch k.Kind {
+	case Reduce:
+		if k.InPlace && k.Root != 0 { // on which MPICH 4.0 crashes
+			call.Send, call.InPlace = k.clone(k.Send).Data, false
+		}
 	case Exscan:
 		if k.rank == 0 { // whose buffer the library may scribble on
 			call.Recv, call.InPlace = k.scratch(k.Size), false

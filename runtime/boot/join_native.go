@@ -51,6 +51,7 @@ func joinNative() (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	receipt := os.Getenv(control.EnvReceipt)
 	var returned atomic.Bool
 	post := m.post
 	m.post = func(msg control.Message) {
@@ -73,6 +74,11 @@ func joinNative() (*member, leaver, error) {
 		}
 		if err := world.Stop(); err != nil {
 			complain(err.Error())
+		}
+		if receipt != "" {
+			if err := os.Mkdir(receipt, 0o700); err != nil {
+				complain(err.Error())
+			}
 		}
 	}, nil
 }

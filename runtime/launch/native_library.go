@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"debug/buildinfo"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
@@ -164,5 +166,12 @@ func hydraArguments(o *order) []string {
 	if o.tagOutput {
 		args = append(args, "-prepend-pattern", "[%r] ")
 	}
-	return append(args, "-n", strconv.Itoa(o.processes))
+	return append(args, "-n", strconv.Itoa(o.processes), "/bin/sh", "-c", hydraGuard, rand.Text())
 }
+
+// hydraGuard runs each process. Hydra takes an early exit with 0 for success: it
+// lets the others wait for ever, or kills them and exits with 0 too.
+const hydraGuard = `trap : INT TERM HUP USR1; r=${TMPDIR:-/tmp}/mpj-$0-$$; ` + control.EnvReceipt + `=$r "$@"; s=$?; ` +
+	`if [ -e "$r" ]; then rmdir "$r"; exit $s; fi; ` +
+	`if [ $s -gt 128 ]; then how="was killed by signal $((s-128))"; else how="exited with $s"; fi; ` +
+	`echo "mpj: process $PMI_RANK on $(uname -n) $how before the job had ended" >&2; exit $((s ? s : 1))`

@@ -70,6 +70,7 @@ func TestEveryCollectiveAgreesWithOurs(t *testing.T) {
 				{"Bcast", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Bcast(c, s, 1) }},
 				{"Reduce", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Reduce(c, s, r, mpi.Sum, 1) }},
 				{"Reduce in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Reduce(c, s, s, mpi.Sum, 1) }},
+				{"Reduce in place at 0", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Reduce(c, s, s, mpi.Sum, 0) }},
 				{"Allreduce", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Allreduce(c, s, r, mpi.Sum) }},
 				{"Allreduce in place at one rank", 0, func(c *mpi.Comm, s, r []int64) error {
 					return mpi.Allreduce(c, s, [][]int64{s, r}[min(c.Rank(), 1)], mpi.Sum)

@@ -9,6 +9,9 @@ import (
 // EnvNative holds the NativeJob of processes that mpjrun starts through an MPI library's launcher.
 const EnvNative = "MPJ_NATIVE_JOB"
 
+// EnvReceipt names a folder that such a process creates to show that it left its job in order.
+const EnvReceipt = "MPJ_NATIVE_RECEIPT"
+
 // A NativeJob is what mpjrun tells those processes, having no link to them.
 type NativeJob struct {
 	Settings
