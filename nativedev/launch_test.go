@@ -67,7 +67,7 @@ func TestFailuresEndTheJob(t *testing.T) {
 	testenv.Long(t)
 	onBoth(t, func(t *testing.T, l library) {
 		// One process exits before it joins, which the others cannot see.
-		expect(t, command(t, nil, mpjrun(t), "-np", "2", "-dev", "nativedev", "-mpi", l.tag, "-timeout", "60s",
+		expect(t, command(t, nil, mpjrun(t), "-np", "2", "-dev", "nativedev", "-mpi", l.tag, "-timeout", "30s",
 			"sh", "-c", `[ "$PMI_RANK$OMPI_COMM_WORLD_RANK" = 1 ] && sleep 0.5 || exec "$0" report`, l.spmd(t)), -1, "exit")
 		for _, c := range []struct {
 			scenario, text string

@@ -70,17 +70,24 @@ func joinNative() (*member, leaver, error) {
 			if time.Sleep(outputDelay); !speaks {
 				time.Sleep(nativeFarewell)
 			}
+			sign(receipt)
 			world.Abort(f.Status)
 		}
 		if err := world.Stop(); err != nil {
 			complain(err.Error())
 		}
-		if receipt != "" {
-			if err := os.Mkdir(receipt, 0o700); err != nil {
-				complain(err.Error())
-			}
-		}
+		sign(receipt)
 	}, nil
+}
+
+// sign leaves the receipt that mpjrun asked for, if any.
+func sign(receipt string) {
+	if receipt == "" {
+		return
+	}
+	if err := os.Mkdir(receipt, 0o700); err != nil {
+		complain(err.Error())
+	}
 }
 
 // startNative gives up on a launcher that lets the library wait for a process that will not come.

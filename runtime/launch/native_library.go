@@ -170,8 +170,10 @@ func hydraArguments(o *order) []string {
 }
 
 // hydraGuard runs each process. Hydra takes an early exit with 0 for success: it
-// lets the others wait for ever, or kills them and exits with 0 too.
+// lets the others wait for ever, or kills them and exits with 0 too. So the guard
+// sends PMI's abort, which takes bash for a descriptor past 9, or else dies of a signal.
 const hydraGuard = `trap : INT TERM HUP USR1; r=${TMPDIR:-/tmp}/mpj-$0-$$; ` + control.EnvReceipt + `=$r "$@"; s=$?; ` +
 	`if [ -e "$r" ]; then rmdir "$r"; exit $s; fi; ` +
 	`if [ $s -gt 128 ]; then how="was killed by signal $((s-128))"; else how="exited with $s"; fi; ` +
-	`echo "mpj: process $PMI_RANK on $(uname -n) $how before the job had ended" >&2; exit $((s ? s : 1))`
+	`echo "mpj: process $PMI_RANK on $(uname -n) $how before the job had ended" >&2; s=$((s ? s : 1)); ` +
+	`bash -c 'echo "cmd=abort exitcode=$0" >&$PMI_FD' $s 2>/dev/null && sleep 2; kill -KILL $$`
