@@ -12,6 +12,9 @@ const MaxPending = 1 << 22
 // Claim removes and returns the oldest posted receive that matches env, or nil.
 // The caller goes on with [Request.Accept].
 func (e *Endpoint) Claim(env *Envelope) *Request {
+	if s := e.server(env); s != nil {
+		return s.Claim(env)
+	}
 	e.mu.Lock()
 	r := e.claimLocked(env)
 	e.mu.Unlock()
@@ -30,6 +33,10 @@ func (e *Endpoint) claimLocked(env *Envelope) *Request {
 // Deliver hands over a whole message. If no receive is posted for it, Deliver
 // stores a copy and returns true, and lender is repaid its Cost later.
 func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored bool) {
+	if s := e.server(env); s != nil {
+		s.Serve(env, payload)
+		return false
+	}
 	if r := e.Claim(env); r != nil {
 		r.Fill(env, payload)
 		return false
@@ -46,6 +53,10 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 
 // Arrive hands over a message. Its Payload may be called before Arrive returns.
 func (e *Endpoint) Arrive(m *Message) {
+	if s := e.server(&m.Envelope); s != nil {
+		m.Payload.Fetch(s.Claim(&m.Envelope))
+		return
+	}
 	if m.Tag == tagRevoke {
 		e.revoke(m.Context)
 	}

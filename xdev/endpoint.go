@@ -16,13 +16,17 @@ type Endpoint struct {
 	device   Device
 	rank     int
 	troubled atomic.Bool // the process has failed, or some context is revoked
-	_        cpu.CacheLinePad
+
+	lastService atomic.Pointer[service] // the one found last in services
+	_           cpu.CacheLinePad
 
 	mu      sync.Mutex // guards the queues, revoked and failure
 	posted  queue      // receives that no message has matched
 	arrived queue      // messages that no receive has matched
 	revoked map[uint64]struct{}
 	failure error
+
+	services map[uint64]*service // by context; guarded by mu
 
 	arrival wait.Signal // a message joined arrived
 	trouble wait.Signal // revoked or failure changed

@@ -31,6 +31,9 @@ type Request struct {
 	// Grow, if set, gives a receive its buffer once the size in bytes is known.
 	// It may be called on any goroutine.
 	Grow func(size int) []byte
+	// Then, if set, stands in for an owner that does not wait: Finish calls it, and
+	// it releases r. It must not wait, nor send if r has failed.
+	Then func(r *Request)
 	// Handle is for the device that holds a send.
 	Handle any
 
@@ -77,7 +80,7 @@ func (r *Request) Release() {
 	r.Envelope = Envelope{}
 	r.received = Envelope{}
 	r.Buffer = Buffer{}
-	r.Sync, r.More, r.Grow, r.Handle = false, false, nil, nil
+	r.Sync, r.More, r.Grow, r.Then, r.Handle = false, false, nil, nil, nil
 	r.done.Store(false)
 	spare := &r.endpoint.spare
 	spare.mu.Lock()
@@ -134,6 +137,10 @@ func (r *Request) Fill(env *Envelope, payload []byte) {
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
 	r.err = err
+	if r.Then != nil {
+		r.Then(r)
+		return
+	}
 	r.done.Store(true)
 	r.signal.Notify()
 }
