@@ -28,6 +28,7 @@ const (
 	recvLayout
 	sendDispls
 	recvDispls
+	targetLayout
 	layouts = sendLayout | recvLayout
 )
 

@@ -155,6 +155,11 @@ func (c *Config) launch(l *control.Launch) error {
 		terminal += "1"
 	}
 	l.Env = append(l.Env, []byte(terminal))
+	for _, entry := range os.Environ() { // every PE needs the same, on whatever host
+		if strings.HasPrefix(entry, "SHMEM_") || strings.HasPrefix(entry, "MPJ_PRECONNECT=") {
+			l.Env = append(l.Env, []byte(entry))
+		}
+	}
 	for _, entry := range c.Env {
 		name, _, hasValue := strings.Cut(entry, "=")
 		if name == "" {

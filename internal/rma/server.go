@@ -1,0 +1,170 @@
+package rma
+
+import (
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A server acts on its rank's region for the ranks of other processes. It runs
+// on whichever goroutine reads the network, and never waits.
+type server struct {
+	*Window
+
+	mu     sync.Mutex      // guards faults
+	faults map[int]outcome // by origin: a failed request that had no reply to say so
+}
+
+// maxStaged is the largest put that is gathered before it is written, should it
+// come in pieces. Larger ones land in place.
+const maxStaged = 64
+
+// Serve implements xdev.Server.
+func (s *server) Serve(env *xdev.Envelope, payload []byte) {
+	h, r := headerOf(env), s.own
+	if uint(h.origin) >= uint(len(s.regions)) {
+		return // there is nobody to tell
+	}
+	switch {
+	case h.verb == verbPut && r.holds(h.offset, len(payload)):
+		r.put(h.offset, payload)
+	case h.verb == verbPut:
+		s.conclude(h, outOfRange)
+	case h.verb == verbGet && len(payload) == 8:
+		if size := int(le.Uint64(payload)); r.holds(h.offset, size) {
+			s.reply(h, served, r.memory[h.offset:h.offset+size], mpjbuf.Block{})
+		} else {
+			s.conclude(h, outOfRange)
+		}
+	case h.verb == verbAtomic && len(payload) == 16:
+		s.atomic(h, Atomic{AtomicOp(h.a), h.b, le.Uint64(payload), le.Uint64(payload[8:])})
+	case h.verb == verbUpdate:
+		s.update(h, payload)
+	case h.verb == verbFlush:
+		s.conclude(h, s.takeFault(h.origin))
+	case h.verb == verbLock:
+		if result, queued := r.locks.acquire(h.offset, claim{header: h}); !queued {
+			s.conclude(h, result)
+		}
+	case h.verb == verbUnlock:
+		s.conclude(h, max(r.unlock(h), s.takeFault(h.origin)))
+	default:
+		s.conclude(h, malformed)
+	}
+}
+
+func (s *server) atomic(h header, a Atomic) {
+	width := int(a.Width)
+	switch {
+	case a.Op >= atomicOps || width == 0 || 8%width != 0 || h.offset%width != 0 || s.own.unit != 1:
+		s.conclude(h, malformed)
+	case !s.own.holds(h.offset, width):
+		s.conclude(h, outOfRange)
+	case h.reply == 0:
+		s.own.atomic(h.offset, a)
+	default:
+		if block, ok := s.alloc(h, 8); ok {
+			le.PutUint64(block.Bytes(), s.own.atomic(h.offset, a))
+			s.reply(h, served, block.Bytes(), block)
+		}
+	}
+}
+
+func (s *server) update(h header, payload []byte) {
+	op := Op{kernel.Op(h.a), h.b}
+	b, result := s.own.parseBatch(op, payload)
+	switch {
+	case result != served:
+		s.conclude(h, result)
+	case h.reply == 0:
+		s.own.updateBatch(op, b, nil)
+	default:
+		if block, ok := s.alloc(h, b.size); ok {
+			s.own.updateBatch(op, b, block.Bytes())
+			s.reply(h, served, block.Bytes(), block)
+		}
+	}
+}
+
+func (s *server) alloc(h header, size int) (mpjbuf.Block, bool) {
+	block, err := mpjbuf.Alloc(size)
+	if err != nil {
+		s.conclude(h, noMemory)
+	}
+	return block, err == nil
+}
+
+// Claim implements xdev.Server.
+func (s *server) Claim(env *xdev.Envelope) *xdev.Request {
+	r, h := s.endpoint.NewRequest(), headerOf(env)
+	var stage mpjbuf.Block
+	inPlace := false
+	r.Envelope = *env
+	r.Grow = func(size int) []byte {
+		if inPlace = h.verb == verbPut && size > maxStaged && s.own.holds(h.offset, size); inPlace {
+			return s.own.memory[h.offset : h.offset+size]
+		}
+		var err error
+		if stage, err = mpjbuf.Alloc(size); err != nil {
+			return make([]byte, size) // a device has no way to drop a payload that was accepted
+		}
+		return stage.Bytes()
+	}
+	r.Then = func(r *xdev.Request) {
+		if inPlace {
+			s.own.touch()
+		} else if r.Err() == nil {
+			s.Serve(&r.Envelope, r.Buffer.Data)
+		}
+		stage.Free()
+		r.Release()
+	}
+	return r
+}
+
+// conclude ends a request that yields no data.
+func (s *server) conclude(h header, result outcome) {
+	if h.reply != 0 {
+		s.reply(h, result, nil, mpjbuf.Block{})
+	} else if result != served {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.faults == nil {
+			s.faults = make(map[int]outcome)
+		}
+		s.faults[h.origin] = result
+	}
+}
+
+func (s *server) takeFault(origin int) outcome {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result := s.faults[origin]
+	delete(s.faults, origin)
+	return result
+}
+
+// reply sends data, which lies in the region or in block, and frees block.
+func (s *server) reply(h header, result outcome, data []byte, block mpjbuf.Block) {
+	to := s.group.Rank(h.origin)
+	env := xdev.Envelope{
+		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.Packed, Stamp: uint32(result),
+	}
+	if h.reply <= 0 || s.endpoint.TrySend(to, env, data, h.more) {
+		block.Free()
+		return
+	}
+	r := s.endpoint.NewRequest()
+	r.Envelope, r.Buffer, r.Peer, r.More, r.Then = env, xdev.Contiguous(data), to, true, freeing(block)
+	s.endpoint.Send(r)
+}
+
+// freeing returns the Then of a reply. If that fails, its origin learns of the cause for itself.
+func freeing(block mpjbuf.Block) func(*xdev.Request) {
+	return func(r *xdev.Request) {
+		block.Free()
+		r.Release()
+	}
+}

@@ -1,0 +1,213 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// TargetAs makes a window's operation use count instances of t at its target,
+// from the index given. Without it, the target's elements are consecutive.
+// [As], [SendAs] and [RecvAs] speak only of the caller's own slices.
+func TargetAs(t Datatype, count int) Option {
+	return Option{kind: targetLayout, layout: t, count: count}
+}
+
+// Replace stores the operand. It is only for a window's accumulates.
+func Replace[T any]() Reducer[T] { return Reducer[T]{reducer{builtin: rma.Replace}} }
+
+// NoOp leaves the target alone, and needs no operand. It is only for a window's accumulates.
+func NoOp[T any]() Reducer[T] { return Reducer[T]{reducer{builtin: rma.NoOp}} }
+
+// An access is an operation on a window, once checked.
+type access struct {
+	place    rma.Place
+	src, dst xdev.Buffer
+}
+
+// prepare checks an operation that has a source, a destination or both, as sides
+// says. It reports whether there is anything to do. An accumulate sets whole, since
+// it cannot work on fields of an element.
+func (w *window) prepare(a *access, target, index int, src, dst []byte, sides optionKind, whole bool, opts []Option) (bool, error) {
+	if ok, err := w.checkTarget(target); !ok {
+		return false, err
+	}
+	length, unit := w.lengths[target], w.typ.Size()
+	if uint(index) > uint(length) {
+		return false, fmt.Errorf("%w: index %d, and the window there has %d elements", ErrRange, index, length)
+	}
+	a.src, a.dst = xdev.Contiguous(src), xdev.Contiguous(dst)
+	a.place.Offset, a.place.Len = index*unit, -1
+	room := (length - index) * unit
+	if len(opts) > 0 {
+		if err := w.applyOptions(a, room, sides, whole, opts); err != nil {
+			return false, err
+		}
+	}
+	size := a.dst.Len
+	if sides&sendLayout != 0 {
+		size = a.src.Len
+	}
+	switch {
+	case sides == layouts && a.dst.Len != size:
+		return false, fmt.Errorf("%w: the operand has %d elements and the result %d", ErrCount, size/unit, a.dst.Len/unit)
+	case a.place.Len >= 0 && a.place.Len != size:
+		return false, fmt.Errorf("%w: the caller's side has %d bytes and the target's %d", ErrCount, size, a.place.Len)
+	case size > room:
+		return false, fmt.Errorf("%w: %d elements from index %d, and the window there has %d", ErrRange, size/unit, index, length)
+	}
+	a.place.Len = size
+	err := w.admit(target)
+	return err == nil && size > 0, err
+}
+
+func (w *window) applyOptions(a *access, room int, sides optionKind, whole bool, opts []Option) (err error) {
+	src, dst := operand{data: a.src.Data, typ: w.typ}, operand{data: a.dst.Data, typ: w.typ}
+	if err := apply(opts, sides|targetLayout, &src, &dst); err != nil {
+		return err
+	}
+	var far *Option
+	for i := range opts {
+		if opts[i].kind == targetLayout {
+			far = &opts[i]
+		}
+	}
+	elem := w.typ
+	if far != nil {
+		if err := w.placeLayout(&a.place, room, far.layout, far.count, sides&sendLayout != 0); err != nil {
+			return err
+		}
+		elem = far.layout.Elem()
+	}
+	switch {
+	case whole && elem != w.typ:
+		return fmt.Errorf("%w: an accumulate needs whole elements of %v, and the target's datatype has %v", ErrType, w.typ, elem)
+	case sides&sendLayout != 0 && src.wireType() != elem:
+		return fmt.Errorf("%w: the source has %v and the target %v", ErrType, src.wireType(), elem)
+	case sides&recvLayout != 0 && dst.wireType() != elem:
+		return fmt.Errorf("%w: the target has %v and the destination %v", ErrType, elem, dst.wireType())
+	}
+	var srcErr error
+	a.src, srcErr = src.buffer(1, reading)
+	a.dst, err = dst.buffer(1, writing)
+	return cmp.Or(srcErr, err)
+}
+
+// placeLayout lays count instances of t over the room bytes that follow p's offset.
+func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, written bool) error {
+	if t == nil {
+		return fmt.Errorf("%w: the datatype of TargetAs is nil", ErrType)
+	}
+	if err := t.Check(w.typ, maxWindow, count); err != nil {
+		return err
+	}
+	if t.Check(w.typ, room, count) != nil {
+		return fmt.Errorf("%w: the datatype reaches past the %d elements that follow the index there", ErrRange, room/w.typ.Size())
+	}
+	if p.Len = count * t.Size(); p.Len == 0 || t.Dense() {
+		return nil
+	}
+	// A read may name an element twice, but not so often that it outgrows the window.
+	if (written || p.Len > room) && t.Overlaps(count) {
+		return fmt.Errorf("%w: the target's datatype names an element twice", ErrBuffer)
+	}
+	p.Layout = t
+	return nil
+}
+
+// Put writes src into a target's part, from an index on. src must stay as it is
+// until a Flush or the end of the epoch, which also complete the write.
+func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
+	var a access
+	ok, err := w.prepare(&a, target, index, raw.Bytes(src), nil, sendLayout, false, opts)
+	if ok {
+		err = w.engine.Write(target, a.place, a.src, rma.Deferred)
+	}
+	return w.failAt("Win.Put", target, err)
+}
+
+// Get reads a target's part, from an index on. dst is filled by the next Flush or the end of the epoch.
+func (w *Win[T]) Get(target, index int, dst []T, opts ...Option) error {
+	var a access
+	ok, err := w.prepare(&a, target, index, nil, raw.Bytes(dst), recvLayout, false, opts)
+	if ok {
+		err = w.engine.Read(target, a.place, a.dst, rma.Deferred)
+	}
+	return w.failAt("Win.Get", target, err)
+}
+
+// Accumulate is Put, but combines src with what is there by a built-in operation
+// or [Replace]. Each element is atomic with all accumulates, FetchAndOp and
+// CompareAndSwap. Those of one goroutine on one target happen in order.
+func (w *Win[T]) Accumulate(target, index int, src []T, op Op[T], opts ...Option) error {
+	err := w.accumulate(target, index, raw.Bytes(src), nil, sendLayout, reducerOf(op), rma.Deferred, opts)
+	return w.failAt("Win.Accumulate", target, err)
+}
+
+// GetAccumulate is Accumulate, and fetches the old values into result as Get
+// does. With [NoOp] it is an atomic Get, and src is not used.
+func (w *Win[T]) GetAccumulate(target, index int, src, result []T, op Op[T], opts ...Option) error {
+	err := w.accumulate(target, index, raw.Bytes(src), raw.Bytes(result), layouts, reducerOf(op), rma.Deferred, opts)
+	return w.failAt("Win.GetAccumulate", target, err)
+}
+
+// FetchAndOp is GetAccumulate of one element. It returns the old value at once, and needs no Flush.
+func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (T, error) {
+	s := w.scratch()
+	s[0] = v
+	err := w.accumulate(target, index, raw.Bytes(s[:1]), raw.Bytes(s[2:]), layouts, reducerOf(op), rma.Blocking, nil)
+	return w.fetched(s), w.failAt("Win.FetchAndOp", target, err)
+}
+
+// CompareAndSwap stores next in an element if it has the same bytes as old, and
+// returns what it held, at once. It is atomic as Accumulate is.
+func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (T, error) {
+	s := w.scratch()
+	s[0], s[1] = next, old
+	var a access
+	ok, err := w.prepare(&a, target, index, nil, raw.Bytes(s[2:]), recvLayout, true, nil)
+	if ok {
+		err = w.engine.Update(target, a.place, rma.Op{Op: rma.ReplaceIf}, xdev.Contiguous(raw.Bytes(s[:2])), a.dst, rma.Blocking)
+	}
+	return w.fetched(s), w.failAt("Win.CompareAndSwap", target, err)
+}
+
+// scratch returns room for two operands and a result.
+func (w *Win[T]) scratch() *[3]T {
+	if s, ok := w.scratches.Get().(*[3]T); ok {
+		return s
+	}
+	return new([3]T)
+}
+
+func (w *Win[T]) fetched(s *[3]T) (old T) {
+	old, s[2] = s[2], old
+	w.scratches.Put(s)
+	return old
+}
+
+func (w *window) accumulate(target, index int, src, dst []byte, sides optionKind, r reducer, mode rma.Mode, opts []Option) error {
+	op := rma.Op{Op: r.builtin, Kind: uint8(cmp.Or(r.value, w.typ.Kind()))}
+	switch {
+	case r.user != nil:
+		return fmt.Errorf("%w: a target cannot run a user's operation; use a built-in one, or Lock, Get and Put", ErrArg)
+	case r.builtin == rma.NoOp && sides == layouts:
+		src, sides = nil, recvLayout
+	case r.builtin == rma.NoOp:
+		return fmt.Errorf("%w: NoOp does nothing here; use it with GetAccumulate", ErrArg)
+	case r.builtin != rma.Replace:
+		if err := r.resolve(&coll.Op{}, w.typ); err != nil {
+			return err
+		}
+	}
+	var a access
+	ok, err := w.prepare(&a, target, index, src, dst, sides, true, opts)
+	if ok {
+		err = w.engine.Update(target, a.place, op, a.src, a.dst, mode)
+	}
+	return err
+}

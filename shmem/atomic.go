@@ -1,0 +1,111 @@
+package shmem
+
+import (
+	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// The operations here are CPU atomics on the target's memory, whoever calls them
+// and from where. Those that return the old value are complete when they return;
+// the others are complete after Quiet. None is atomic with Put, Get or plain access.
+
+// Integer is the types that take every atomic operation.
+type Integer = mpi.Integer
+
+// Real is the types that take Fetch, Set and Swap.
+type Real = mpi.Real
+
+func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (old uint64, _ error) {
+	pe, offset, err := v.locate(target, index, 1)
+	if err == nil {
+		old, err = v.context.engine.Fetch(pe, offset, rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare})
+	}
+	return old, v.pe.failAt(call, target, err)
+}
+
+func (v *view) apply(call string, target, index int, op rma.AtomicOp, value uint64) error {
+	pe, offset, err := v.locate(target, index, 1)
+	if err == nil {
+		// A Set is usually a flag that somebody waits for.
+		err = v.context.engine.Apply(pe, offset, rma.Atomic{Op: op, Width: uint8(v.unit), Value: value}, op == rma.Swap)
+	}
+	return v.pe.failAt(call, target, err)
+}
+
+// Fetch reads an element of a target atomically.
+func Fetch[T Real](a *Array[T], target, index int) (T, error) {
+	old, err := a.fetch("Fetch", target, index, rma.Load, 0, 0)
+	return rma.FromBits[T](old), err
+}
+
+// Set writes an element of a target atomically.
+func Set[T Real](a *Array[T], target, index int, v T) error {
+	return a.apply("Set", target, index, rma.Swap, rma.Bits(v))
+}
+
+// Swap is Set, and returns the old value.
+func Swap[T Real](a *Array[T], target, index int, v T) (T, error) {
+	old, err := a.fetch("Swap", target, index, rma.Swap, rma.Bits(v), 0)
+	return rma.FromBits[T](old), err
+}
+
+// CompareSwap stores next in an element if it holds old, and returns what it held.
+func CompareSwap[T Integer](a *Array[T], target, index int, old, next T) (T, error) {
+	held, err := a.fetch("CompareSwap", target, index, rma.CompareSwap, uint64(next), uint64(old))
+	return T(held), err
+}
+
+// Add adds v to an element of a target atomically. It wraps around.
+func Add[T Integer](a *Array[T], target, index int, v T) error {
+	return a.apply("Add", target, index, rma.Add, uint64(v))
+}
+
+// FetchAdd is Add, and returns the old value.
+func FetchAdd[T Integer](a *Array[T], target, index int, v T) (T, error) {
+	old, err := a.fetch("FetchAdd", target, index, rma.Add, uint64(v), 0)
+	return T(old), err
+}
+
+// Inc is Add of 1.
+func Inc[T Integer](a *Array[T], target, index int) error {
+	return a.apply("Inc", target, index, rma.Add, 1)
+}
+
+// FetchInc is Inc, and returns the old value.
+func FetchInc[T Integer](a *Array[T], target, index int) (T, error) {
+	old, err := a.fetch("FetchInc", target, index, rma.Add, 1, 0)
+	return T(old), err
+}
+
+// And is Add with bitwise and.
+func And[T Integer](a *Array[T], target, index int, v T) error {
+	return a.apply("And", target, index, rma.And, uint64(v))
+}
+
+// FetchAnd is And, and returns the old value.
+func FetchAnd[T Integer](a *Array[T], target, index int, v T) (T, error) {
+	old, err := a.fetch("FetchAnd", target, index, rma.And, uint64(v), 0)
+	return T(old), err
+}
+
+// Or is Add with bitwise or.
+func Or[T Integer](a *Array[T], target, index int, v T) error {
+	return a.apply("Or", target, index, rma.Or, uint64(v))
+}
+
+// FetchOr is Or, and returns the old value.
+func FetchOr[T Integer](a *Array[T], target, index int, v T) (T, error) {
+	old, err := a.fetch("FetchOr", target, index, rma.Or, uint64(v), 0)
+	return T(old), err
+}
+
+// Xor is Add with bitwise exclusive or.
+func Xor[T Integer](a *Array[T], target, index int, v T) error {
+	return a.apply("Xor", target, index, rma.Xor, uint64(v))
+}
+
+// FetchXor is Xor, and returns the old value.
+func FetchXor[T Integer](a *Array[T], target, index int, v T) (T, error) {
+	old, err := a.fetch("FetchXor", target, index, rma.Xor, uint64(v), 0)
+	return T(old), err
+}

@@ -1,0 +1,165 @@
+package shmem
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// A PE is one processing element: the caller.
+type PE struct {
+	rank     int
+	comm     *mpi.Comm // for the window and the heap's collectives alone
+	window   *rma.Window
+	memory   []byte
+	world    *Team
+	shared   *Team
+	standard *Context // the default one
+	debug    bool
+
+	mu       sync.Mutex // guards the fields below
+	heap     heap
+	contexts map[*Context]struct{}
+	lockIDs  int // names given to locks so far
+}
+
+// Main runs body once for each PE of this process, and exits, as [mpi.Main] does.
+// A PE whose body returns nil serves the others until theirs have.
+func Main(body func(pe *PE) error) {
+	mpi.Main(func(world *mpi.Comm) error {
+		pe, err := New(world)
+		if err == nil {
+			err = body(pe)
+		}
+		if err == nil && !pe.standard.freed.Load() {
+			err = pe.Close()
+		}
+		return err
+	})
+}
+
+// New makes the ranks of c PEs with the same numbers, and gives each a heap. It is
+// collective, and fails on every rank or on none. c stays free for other use.
+func New(c *mpi.Comm) (*PE, error) {
+	own, err := c.Split(0, 0)
+	if err != nil {
+		return nil, fmt.Errorf("shmem: New: %w", err)
+	}
+	pe := &PE{rank: own.Rank(), comm: own, contexts: make(map[*Context]struct{})}
+	if err := pe.open(); err != nil {
+		return nil, pe.fail("New", err)
+	}
+	return pe, nil
+}
+
+func (pe *PE) open() error {
+	inside := rma.CommOf(pe.comm)
+	if inside.Boundary != 0 {
+		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
+	}
+	s, err := readSettings()
+	if err == nil {
+		// Whole words, so that an atomic on the last byte has the word around it.
+		pe.memory, err = rma.Map(roundUp(s.heap, minAlign))
+	}
+	pe.debug, pe.heap, pe.window = s.debug, newHeap(len(pe.memory)), rma.Open(inside, pe.memory, 1)
+	if err = pe.agree(pe.comm, callNew, err, term{"SHMEM_SYMMETRIC_SIZE", s.heap}); err == nil {
+		err = pe.makeTeams()
+	}
+	if err == nil && s.connect {
+		err = pe.standard.engine.Connect()
+	}
+	if err != nil {
+		pe.window.Close()
+		return err
+	}
+	if pe.rank == 0 {
+		s.announce(pe.comm.Stdout())
+	}
+	pe.log("a heap of %d bytes; %d of %d PEs are in this process", len(pe.memory), pe.shared.Size(), pe.Size())
+	return nil
+}
+
+func (pe *PE) makeTeams() error {
+	all, err := pe.comm.Split(0, 0)
+	if err != nil {
+		return err
+	}
+	near, err := pe.comm.SplitShared(0)
+	if err != nil {
+		return err
+	}
+	pe.world, pe.shared = &Team{pe: pe, comm: all}, pe.newTeam(near)
+	pe.standard = pe.world.NewContext()
+	return nil
+}
+
+func (pe *PE) log(format string, args ...any) {
+	if pe.debug {
+		fmt.Fprintf(pe.comm.Stderr(), "shmem: PE %d: %s\n", pe.rank, fmt.Sprintf(format, args...))
+	}
+}
+
+// Rank returns the caller's number, from 0.
+func (pe *PE) Rank() int { return pe.rank }
+
+// Size returns the number of PEs.
+func (pe *PE) Size() int { return pe.comm.Size() }
+
+// World returns the team of all PEs.
+func (pe *PE) World() *Team { return pe.world }
+
+// Shared returns the team of the PEs in this process, for which [Array.Direct] works.
+func (pe *PE) Shared() *Team { return pe.shared }
+
+// Fence is [Context.Fence] on the default context.
+func (pe *PE) Fence() error { return pe.standard.Fence() }
+
+// Quiet is [Context.Quiet] on the default context.
+func (pe *PE) Quiet() error { return pe.standard.Quiet() }
+
+// Sync returns once every PE has called it. It completes no remote update.
+func (pe *PE) Sync() error { return pe.world.Sync() }
+
+// Barrier is Quiet and then Sync.
+func (pe *PE) Barrier() error { return pe.world.Barrier() }
+
+// Close completes all operations, waits for every PE, and gives the heap's memory
+// back. Slices from Local stay mapped. It is collective. Without it, the heap
+// lasts as long as the program.
+func (pe *PE) Close() error {
+	if pe.standard.freed.Load() {
+		return pe.fail("Close", errClosed)
+	}
+	if err := pe.agree(pe.comm, callClose, pe.quietAll()); err != nil {
+		return pe.fail("Close", err)
+	}
+	pe.mu.Lock()
+	for c := range pe.contexts {
+		c.freed.Store(true)
+	}
+	pe.contexts = nil
+	pe.mu.Unlock()
+	pe.window.Close()
+	rma.Discard(pe.memory)
+	return nil
+}
+
+func (pe *PE) liveContexts() []*Context {
+	pe.mu.Lock()
+	defer pe.mu.Unlock()
+	return slices.Collect(maps.Keys(pe.contexts))
+}
+
+// quietAll completes the operations of every context, before their memory goes.
+func (pe *PE) quietAll() (err error) {
+	for _, c := range pe.liveContexts() {
+		err = cmp.Or(err, c.engine.Flush(rma.Everyone))
+	}
+	return err
+}

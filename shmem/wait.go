@@ -1,0 +1,181 @@
+package shmem
+
+import (
+	"fmt"
+
+	"github.com/mpjgo/mpj/internal/rma"
+)
+
+// The calls here watch the caller's own elements, which others change with
+// atomics, PutSignal, or a Put of one element of 4 or 8 bytes. A wait parks after
+// a while, and ends with ErrProcFailed if the job fails.
+
+// A Cmp is how an element must compare with a value.
+type Cmp uint8
+
+// The comparisons: ==, !=, >, >=, < and <=, with the element on the left.
+const (
+	EQ Cmp = iota
+	NE
+	GT
+	GE
+	LT
+	LE
+)
+
+func holds[T Integer](element T, cmp Cmp, v T) bool {
+	switch cmp {
+	case EQ:
+		return element == v
+	case NE:
+		return element != v
+	case GT:
+		return element > v
+	case GE:
+		return element >= v
+	case LT:
+		return element < v
+	}
+	return element <= v
+}
+
+// A watch is the elements that a wait or a test looks at.
+type watch[T Integer] struct {
+	array    *Array[T]
+	index, n int
+	skip     []bool
+	cmp      Cmp
+	values   []T
+}
+
+func (w *watch[T]) check() error {
+	_, _, err := w.array.locate(0, w.index, w.n)
+	switch {
+	case err != nil:
+		return err
+	case w.cmp > LE:
+		return fmt.Errorf("%w: comparison %d; use EQ, NE, GT, GE, LT or LE", ErrArg, w.cmp)
+	case w.skip != nil && len(w.skip) != w.n:
+		return fmt.Errorf("%w: skip has %d entries for %d elements", ErrCount, len(w.skip), w.n)
+	case len(w.values) != 1 && len(w.values) != w.n:
+		return fmt.Errorf("%w: %d values for %d elements; give one, or one for each", ErrCount, len(w.values), w.n)
+	}
+	return nil
+}
+
+func (w *watch[T]) skips(i int) bool { return w.skip != nil && w.skip[i] }
+
+// look returns the watch's element i, and whether it compares as asked.
+func (w *watch[T]) look(i int) (T, bool) {
+	a := w.array
+	element := T(a.pe.window.Peek(a.start+(w.index+i)*a.unit, a.unit))
+	return element, holds(element, w.cmp, w.values[min(i, len(w.values)-1)])
+}
+
+// run waits for ready or, for a test, looks once more after making progress.
+func (w *watch[T]) run(call string, wait bool, ready func() bool) (ok bool, err error) {
+	pe := w.array.pe
+	switch err = w.check(); {
+	case err != nil:
+	case wait:
+		err = pe.window.Await(ready)
+		ok = err == nil
+	default:
+		if ok = ready(); !ok {
+			err = pe.window.Poll()
+			ok = err == nil && ready()
+		}
+	}
+	rma.MemoryFence()
+	return ok, pe.fail(call, err)
+}
+
+func (w *watch[T]) all(call string, wait bool) (bool, error) {
+	next := 0
+	return w.run(call, wait, func() bool {
+		for ; next < w.n; next++ {
+			if _, ok := w.look(next); !ok && !w.skips(next) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// some finds up to most elements. Each call starts after the last one's find, so none is starved.
+func (w *watch[T]) some(call string, wait bool, most int) (found []int, err error) {
+	turn := &w.array.turn
+	_, err = w.run(call, wait, func() bool {
+		first, watched := 0, false
+		if most < w.n {
+			first = int(turn.Load() % int64(w.n))
+		}
+		for k := 0; k < w.n && len(found) < most; k++ {
+			if i := (first + k) % w.n; !w.skips(i) {
+				watched = true
+				if _, ok := w.look(i); ok {
+					found = append(found, w.index+i)
+					turn.Store(int64(i + 1))
+				}
+			}
+		}
+		return len(found) > 0 || !watched
+	})
+	return found, err
+}
+
+func (w *watch[T]) any(call string, wait bool) (int, error) {
+	found, err := w.some(call, wait, 1)
+	if len(found) == 0 {
+		return -1, err
+	}
+	return found[0], err
+}
+
+// WaitUntil waits for the caller's element to compare with v as asked, and returns it.
+func WaitUntil[T Integer](a *Array[T], index int, cmp Cmp, v T) (element T, err error) {
+	w := watch[T]{a, index, 1, nil, cmp, []T{v}}
+	_, err = w.run("WaitUntil", true, func() (ok bool) {
+		element, ok = w.look(0)
+		return ok
+	})
+	return element, err
+}
+
+// Test reports whether WaitUntil would return at once.
+func Test[T Integer](a *Array[T], index int, cmp Cmp, v T) (bool, error) {
+	return (&watch[T]{a, index, 1, nil, cmp, []T{v}}).all("Test", false)
+}
+
+// WaitUntilAll waits for each of n elements from an index on. It leaves out element
+// index+i if skip[i] is set; skip may be nil. There is one value, or one for each element.
+func WaitUntilAll[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) error {
+	_, err := (&watch[T]{a, index, n, skip, cmp, values}).all("WaitUntilAll", true)
+	return err
+}
+
+// WaitUntilAny is WaitUntilAll for any one element, and returns its index in the
+// array, or -1 if all are left out. Repeated calls take turns among those that hold.
+func WaitUntilAny[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) (int, error) {
+	return (&watch[T]{a, index, n, skip, cmp, values}).any("WaitUntilAny", true)
+}
+
+// WaitUntilSome is WaitUntilAny, but returns the indices of all that hold by then.
+func WaitUntilSome[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) ([]int, error) {
+	return (&watch[T]{a, index, n, skip, cmp, values}).some("WaitUntilSome", true, n)
+}
+
+// TestAll reports whether WaitUntilAll would return at once.
+func TestAll[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) (bool, error) {
+	return (&watch[T]{a, index, n, skip, cmp, values}).all("TestAll", false)
+}
+
+// TestAny is WaitUntilAny, but returns -1 instead of waiting.
+func TestAny[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) (int, error) {
+	return (&watch[T]{a, index, n, skip, cmp, values}).any("TestAny", false)
+}
+
+// TestSome is WaitUntilSome, but returns none instead of waiting.
+func TestSome[T Integer](a *Array[T], index, n int, skip []bool, cmp Cmp, values ...T) ([]int, error) {
+	return (&watch[T]{a, index, n, skip, cmp, values}).some("TestSome", false, n)
+}
