@@ -16,7 +16,7 @@ const (
 	// ringSlots is how many heads can arrive before the library has to store one.
 	ringSlots = 4
 	// idleTries is how often one call into C looks for a head when nothing else is to be done.
-	idleTries = 8
+	idleTries = 32
 )
 
 type receiver struct {

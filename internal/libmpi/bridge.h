@@ -34,16 +34,16 @@ typedef struct {
 	int tag;
 } mpj_arrival;
 
-typedef struct mpj_ring mpj_ring;
-int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_ring **out);
-mpj_arrival mpj_ring_next(mpj_ring *ring, int tries);
-int mpj_ring_close(mpj_ring *ring);
+// Rings and sets are handles too, which spares each call cgo's check of a pointer.
+int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_handle *out);
+mpj_arrival mpj_ring_next(mpj_handle ring, int tries);
+int mpj_ring_close(mpj_handle ring);
 mpj_arrival mpj_probe(mpj_handle comm);
 
 // A set is an array of requests. A start returns -1 if the transfer is still
 // going on in its slot, and otherwise its error code.
-typedef struct mpj_set mpj_set;
 enum { MPJ_SEND, MPJ_SSEND, MPJ_RECV };
-mpj_set *mpj_set_open(mpj_handle comm, int slots);
-int mpj_set_start(mpj_set *set, int slot, int mode, char *data, int size, int peer, int tag);
-int mpj_set_test(mpj_set *set, int slots, int *finished, int *count);
+mpj_handle mpj_set_open(mpj_handle comm, int slots);
+void mpj_set_close(mpj_handle set);
+int mpj_set_start(mpj_handle set, int slot, int mode, char *data, int size, int peer, int tag);
+int mpj_set_test(mpj_handle set, int slots, int *finished, int *count);

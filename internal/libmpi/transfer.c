@@ -15,14 +15,15 @@ static mpj_arrival arrival(int code, int found, MPI_Status *status) {
 }
 
 // Receives match in the order posted, so only the oldest needs testing.
-struct mpj_ring {
+typedef struct {
 	int slots, oldest;
 	int lent; // the slot whose message Go is reading, or -1
 	MPI_Request requests[];
-};
+} mpj_ring;
 
-int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_ring **out) {
-	mpj_ring *r = *out = malloc(sizeof *r + slots * sizeof(MPI_Request));
+int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_handle *out) {
+	mpj_ring *r = malloc(sizeof *r + slots * sizeof(MPI_Request));
+	*out = (mpj_handle)r;
 	if (r == NULL)
 		return MPI_ERR_NO_MEM;
 	*r = (mpj_ring){.lent = -1};
@@ -30,14 +31,15 @@ int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, m
 		MPI_Request *request = &r->requests[r->slots];
 		int code = MPI_Recv_init(memory + (size_t)r->slots * size, size, MPI_BYTE, MPI_ANY_SOURCE, tag, (MPI_Comm)comm, request);
 		if (code != MPI_SUCCESS || (code = MPI_Start(request)) != MPI_SUCCESS) {
-			mpj_ring_close(r);
+			mpj_ring_close(*out);
 			return code;
 		}
 	}
 	return MPI_SUCCESS;
 }
 
-mpj_arrival mpj_ring_next(mpj_ring *r, int tries) {
+mpj_arrival mpj_ring_next(mpj_handle ring, int tries) {
+	mpj_ring *r = (mpj_ring *)ring;
 	int code = MPI_SUCCESS, found = 0;
 	MPI_Status status;
 	if (r->lent >= 0) {
@@ -55,7 +57,8 @@ mpj_arrival mpj_ring_next(mpj_ring *r, int tries) {
 }
 
 // Returns -1 while a receive that had matched is still being filled.
-int mpj_ring_close(mpj_ring *r) {
+int mpj_ring_close(mpj_handle ring) {
+	mpj_ring *r = (mpj_ring *)ring;
 	for (; r->slots > 0; r->slots--) {
 		MPI_Request *request = &r->requests[r->slots - 1];
 		int done, code = MPI_Test(request, &done, MPI_STATUS_IGNORE);
@@ -78,13 +81,13 @@ mpj_arrival mpj_probe(mpj_handle comm) {
 	return arrival(code, found, &status);
 }
 
-struct mpj_set {
+typedef struct {
 	MPI_Comm comm;
 	MPI_Request *requests;
 	MPI_Status statuses[];
-};
+} mpj_set;
 
-mpj_set *mpj_set_open(mpj_handle comm, int slots) {
+mpj_handle mpj_set_open(mpj_handle comm, int slots) {
 	slots += slots % 2; // keeps the requests aligned
 	mpj_set *s = malloc(sizeof *s + slots * (sizeof(MPI_Status) + sizeof(MPI_Request)));
 	if (s != NULL) {
@@ -93,10 +96,13 @@ mpj_set *mpj_set_open(mpj_handle comm, int slots) {
 		for (int i = 0; i < slots; i++)
 			s->requests[i] = MPI_REQUEST_NULL;
 	}
-	return s;
+	return (mpj_handle)s;
 }
 
-int mpj_set_start(mpj_set *s, int slot, int mode, char *data, int size, int peer, int tag) {
+void mpj_set_close(mpj_handle set) { free((void *)set); }
+
+int mpj_set_start(mpj_handle set, int slot, int mode, char *data, int size, int peer, int tag) {
+	mpj_set *s = (mpj_set *)set;
 	MPI_Request *request = &s->requests[slot];
 	int code, done;
 	if (mode == MPJ_RECV)
@@ -112,7 +118,8 @@ int mpj_set_start(mpj_set *s, int slot, int mode, char *data, int size, int peer
 }
 
 // A transfer that failed is finished too.
-int mpj_set_test(mpj_set *s, int slots, int *finished, int *count) {
+int mpj_set_test(mpj_handle set, int slots, int *finished, int *count) {
+	mpj_set *s = (mpj_set *)set;
 	*count = 0;
 	int code = MPI_Testsome(slots, s->requests, count, finished, s->statuses), class = MPI_SUCCESS;
 	if (code != MPI_SUCCESS)

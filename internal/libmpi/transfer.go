@@ -2,12 +2,7 @@
 
 package libmpi
 
-/*
-#cgo nocallback mpj_ring_next
-#cgo nocallback mpj_set_start
-#cgo nocallback mpj_set_test
-#include "bridge.h"
-*/
+// #include "bridge.h"
 import "C"
 
 import (
@@ -24,7 +19,7 @@ const going = -1
 // A Ring keeps receives posted, in direct memory, for the messages of one tag
 // from any source. One goroutine at a time may use it.
 type Ring struct {
-	ring        *C.mpj_ring
+	ring        C.mpj_handle
 	block       mpjbuf.Block
 	memory      []byte
 	size, index int
@@ -36,7 +31,7 @@ func (c Comm) NewRing(tag, slots, size int) (*Ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	var ring *C.mpj_ring
+	var ring C.mpj_handle
 	// After an error the block is not freed, since the library may still have it.
 	err = check("MPI_Recv_init", C.mpj_ring_open(C.mpj_handle(c), C.int(tag), address(block.Bytes()), C.int(slots), C.int(size), &ring))
 	return &Ring{ring: ring, block: block, memory: block.Bytes(), size: size}, err
@@ -90,7 +85,7 @@ var modeNames = [...]string{Send: "MPI_Isend", Ssend: "MPI_Issend", Recv: "MPI_I
 // A Set holds transfers in flight, each with a note of the caller's, and keeps
 // their memory pinned. One goroutine at a time may use it.
 type Set[Note any] struct {
-	set      *C.mpj_set
+	set      C.mpj_handle
 	slots    []slot[Note] // up to the last that was used since the set was empty
 	free     []int        // among those
 	finished []C.int
@@ -105,7 +100,7 @@ type slot[Note any] struct {
 // NewSet returns a set with room for n transfers on c.
 func NewSet[Note any](c Comm, n int) (*Set[Note], error) {
 	set := C.mpj_set_open(C.mpj_handle(c), C.int(n))
-	if set == nil {
+	if set == 0 {
 		return nil, errors.New("out of memory")
 	}
 	return &Set[Note]{set: set, slots: make([]slot[Note], 0, n), finished: make([]C.int, n), count: new(C.int)}, nil
@@ -159,4 +154,4 @@ func (s *Set[Note]) Test(notes []Note) ([]Note, error) {
 }
 
 // Close frees a set that is empty.
-func (s *Set[Note]) Close() { C.free(unsafe.Pointer(s.set)) }
+func (s *Set[Note]) Close() { C.mpj_set_close(s.set) }
