@@ -84,6 +84,7 @@ func (c *Comm) gather(a *coll.Args, send, recv *operand, d division, root int, o
 	if err := c.check(send, recv, opts, d.options(recvDispls)); err != nil {
 		return err
 	}
+	a.Kind = coll.Gather
 	a.Sends, a.Recvs, err = c.fan(a, send, recv, d, root, writing)
 	return err
 }
@@ -92,6 +93,7 @@ func (c *Comm) scatter(a *coll.Args, send *operand, d division, recv *operand, r
 	if err := c.check(send, recv, opts, d.options(sendDispls)); err != nil {
 		return err
 	}
+	a.Kind = coll.Scatter
 	a.Recvs, a.Sends, err = c.fan(a, recv, send, d, root, reading)
 	return err
 }
@@ -103,7 +105,6 @@ func (c *Comm) fan(a *coll.Args, small, large *operand, d division, root int, u 
 	if err != nil {
 		return nil, nil, err
 	}
-	a.Kind = coll.Exchange
 	var mine, span xdev.Buffer
 	if role.root {
 		if span, all, err = large.divide(d, c.peers.Size(), c.peerBase, u); err != nil || !role.leaf {

@@ -56,7 +56,8 @@ func (k *call) begin(c *Comm, cancel <-chan struct{}, args *Args) {
 	if c.Boundary != 0 { // the groups' roots and sizes need not agree
 		k.signature.root, k.signature.size = 0, 0
 	}
-	c.sequence++
+	s.past = c.past
+	c.sequence, c.past = c.sequence+1, s.next()
 	k.err = c.Endpoint.Check(c.Context)
 	if cancel != nil {
 		select {

@@ -23,7 +23,7 @@ import (
 // A Kind is a collective operation.
 type Kind uint8
 
-// The kinds. Exchange is every collective that only moves listed blocks.
+// The kinds. Exchange is every other collective that only moves listed blocks, as Gather and Scatter do.
 const (
 	Barrier Kind = iota
 	Bcast
@@ -36,6 +36,8 @@ const (
 	Allgatherv
 	Alltoall
 	Alltoallv
+	Gather
+	Scatter
 	Exchange
 	split
 	kinds
@@ -43,7 +45,7 @@ const (
 
 var kindNames = [kinds]string{
 	"Barrier", "Bcast", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan", "Allgather", "Allgatherv",
-	"Alltoall", "Alltoallv", "a gather, scatter or neighbour collective", "a communicator's constructor",
+	"Alltoall", "Alltoallv", "Gather", "Scatter", "a neighbour collective or another exchange", "a communicator's constructor",
 }
 
 func (k Kind) String() string { return kindNames[min(k, kinds-1)] }
@@ -101,6 +103,7 @@ type Comm struct {
 
 	busy     atomic.Bool // guards the fields below, and phase
 	sequence int         // collectives so far: each one's tag
+	past     uint16      // a digest of their kinds and roots
 	blocking call
 	_        cpu.CacheLinePad // the next object may be another rank's Comm
 	native   nativeComms
@@ -158,11 +161,17 @@ type signature struct {
 	root int32
 	kind Kind
 	op   uint8
+	// past covers the collectives before this one. Ranks that differed in one of
+	// them may all have only sent, and then nothing else would tell.
+	past uint16
 }
+
+// next returns the past of the collective after s. A difference never fades, as the factors are odd.
+func (s *signature) next() uint16 { return s.past*40503 + uint16(s.root)*31 + uint16(s.kind) }
 
 // stamp condenses s for an envelope, which carries the type apart.
 func (s signature) stamp() uint32 {
-	return uint32(s.kind)<<28 | uint32(s.op)<<24 | uint32(s.root%127)<<17 | uint32(s.size%(1<<17-1))
+	return uint32(s.kind)<<28 | uint32(s.op)<<24 | uint32(s.root%127)<<17 | uint32(s.size%(1<<17-1)) ^ uint32(s.past)
 }
 
 // disagree explains why two stamps differ.
@@ -175,13 +184,15 @@ func disagree(ours, theirs uint32, peer int) error {
 	case differs>>17 != 0:
 		return fmt.Errorf("%w: rank %d gave another root", xdev.ErrMismatch, peer)
 	}
-	return fmt.Errorf("%w: %w: rank %d gave another count", xdev.ErrMismatch, mpjbuf.ErrCount, peer)
+	return fmt.Errorf("%w: %w: rank %d gave another count, or differed in an earlier collective", xdev.ErrMismatch, mpjbuf.ErrCount, peer)
 }
 
 // differ explains why the signatures of two ranks differ, or returns nil.
 func differ(a, b signature, rankA, rankB int) error {
 	var what error
 	switch {
+	case a.past != b.past:
+		what = fmt.Errorf("ranks %d and %d differed in the call or the root of an earlier collective", rankA, rankB)
 	case a.kind != b.kind:
 		what = fmt.Errorf("rank %d called %v and rank %d %v", rankA, a.kind, rankB, b.kind)
 	case a.root != b.root:

@@ -89,6 +89,8 @@ func init() {
 			{"pairwise", flat, alltoallPairwise, nil},
 		},
 		Alltoallv: {{"scattered", flat, alltoallScattered, nil}},
+		Gather:    {{"exchange", flat, exchange, nil}},
+		Scatter:   {{"exchange", flat, exchange, nil}},
 		Exchange:  {{"exchange", flat, exchange, nil}},
 		split:     {{"two-level", always, splitTwoLevel, nil}},
 	}
