@@ -40,7 +40,10 @@ func Root(t testing.TB) {
 // Long skips a test that takes much time or memory, unless MPJ_TEST_LONG is set.
 func Long(t testing.TB) {
 	t.Helper()
-	if os.Getenv("MPJ_TEST_LONG") == "" {
+	if !IsLong() {
 		t.Skip("this test is long: set MPJ_TEST_LONG=1 to run it")
 	}
 }
+
+// IsLong reports whether long tests run, for those that have a quick size and a full one.
+func IsLong() bool { return os.Getenv("MPJ_TEST_LONG") != "" }

@@ -1,0 +1,227 @@
+package coll
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/mpjgo/mpj/hybdev"
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/niodev"
+	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/xdev/devtest"
+)
+
+// A job says how a communicator's ranks are spread, and how they wait.
+type job struct {
+	Starts []int
+	Order  []int // the job's rank for each of the communicator's
+	Spins  bool
+}
+
+func (j job) size() int { return len(j.Order) }
+
+// placed returns the job whose processes have the given numbers of ranks.
+func placed(spins, interleaved bool, ranks ...int) job {
+	j := job{Starts: []int{0}, Spins: spins}
+	for i, n := range ranks {
+		j.Starts = append(j.Starts, j.Starts[i]+n)
+	}
+	if j.Order = rand.New(rand.NewPCG(1, 2)).Perm(j.Starts[len(ranks)]); !interleaved {
+		slices.Sort(j.Order)
+	}
+	return j
+}
+
+var jobs = rapid.Custom(func(t *rapid.T) job {
+	var ranks []int
+	for left := rapid.IntRange(1, 9).Draw(t, "ranks"); left > 0; left -= ranks[len(ranks)-1] {
+		ranks = append(ranks, rapid.IntRange(1, left).Draw(t, "in a process"))
+	}
+	j := placed(rapid.Bool().Draw(t, "spins"), false, ranks...)
+	j.Order = rapid.Permutation(j.Order).Draw(t, "order")
+	return j
+})
+
+func (j job) run(body func(c *Comm) error) error {
+	settings := devtest.Settings{Ranks: j.size(), CPUs: 1}
+	if j.Spins {
+		settings.CPUs = j.size()
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(j.size(), runtime.GOMAXPROCS(0))))
+	}
+	launch, group := devtest.InProcess(hybdev.Over(niodev.Open), func(int) []int { return j.Starts }), NewGroup(j.Order)
+	return launch(settings, func(e *xdev.Endpoint) error {
+		if spins := e.Process().Spins(); spins != j.Spins && j.size() > 1 {
+			return fmt.Errorf("spinning is %v in %+v", spins, j)
+		}
+		defer time.AfterFunc(time.Minute, func() { e.Process().Fail(errors.New("the job hangs")) }).Stop()
+		return body(New(e, WorldContext, group, false))
+	})
+}
+
+// portable calls f for each algorithm that the tests can force.
+func portable(f func(kind Kind, a *algorithm)) {
+	for _, kind := range []Kind{Barrier, Bcast, Reduce, Allreduce, ReduceScatter, Scan, Exscan, Allgather, Allgatherv, Alltoall, Alltoallv} {
+		for i := range algorithms[kind] {
+			if a := &algorithms[kind][i]; a.form == flat || a.form == direct || a.form == twoLevel {
+				f(kind, a)
+			}
+		}
+	}
+}
+
+// everyAlgorithm returns a random case for each.
+func everyAlgorithm(random *rand.Rand, ranks int) (cases []testCase) {
+	portable(func(kind Kind, a *algorithm) {
+		count := random.IntN([]int{3, 8, 100, 2500, 9000}[random.IntN(5)])
+		if kind == ReduceScatter || kind >= Allgather {
+			count = min(count, 100+count/ranks*2)
+		}
+		cases = append(cases, testCase{
+			Kind: kind, Algorithm: a.name, Count: count, Root: random.IntN(ranks), Seed: random.Uint32(),
+			InPlace: random.IntN(3) == 0, Commutative: random.IntN(2) == 0, Started: a.form == flat && random.IntN(3) == 0,
+		})
+	})
+	return cases
+}
+
+func runCases(j job, cases []testCase) error {
+	return j.run(func(c *Comm) error {
+		for _, tc := range cases {
+			if err := tc.run(c, nil); err != nil {
+				return fmt.Errorf("%+v: rank %d: %+v: %w", j, c.Rank, tc, err)
+			}
+		}
+		return nil
+	})
+}
+
+func TestEveryAlgorithmOnOneToNineRanks(t *testing.T) {
+	var ran sync.Map
+	portable(func(_ Kind, a *algorithm) {
+		run := a.run
+		a.run = func(k *call) {
+			ran.Store(a, true)
+			run(k)
+		}
+		t.Cleanup(func() { a.run = run })
+	})
+	random := rand.New(rand.NewPCG(3, 4))
+	for n := 1; n <= 9; n++ {
+		all := []job{placed(false, false, n), placed(true, true, n), placed(n%2 == 0, false, slices.Repeat([]int{1}, n)...)}
+		if n > 2 {
+			all = append(all, placed(n%2 == 0, false, 1, n-1), placed(n%2 == 1, true, slices.DeleteFunc([]int{n - n/2, 1, n/2 - 1}, func(k int) bool { return k == 0 })...))
+		}
+		if n == 9 {
+			all = append(all, placed(true, true, maxFlags+1, 2))
+		}
+		for _, j := range all {
+			if err := runCases(j, everyAlgorithm(random, j.size())); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	portable(func(kind Kind, a *algorithm) {
+		if _, ok := ran.Load(a); !ok {
+			t.Errorf("%v by %s never ran", kind, a.name)
+		}
+	})
+}
+
+func TestRandomPlacements(t *testing.T) {
+	for name, value := range map[string]string{"rapid.checks": strconv.Itoa(scaled(10, 300)), "rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			if err := f.Value.Set(value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		j := jobs.Draw(t, "job")
+		if err := runCases(j, everyAlgorithm(rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)), j.size())); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func scaled(quick, full int) int {
+	if testenv.IsLong() {
+		return full
+	}
+	return quick
+}
+
+// One rank cancels at a random moment. Every rank must then get out, with right
+// results until its error, and own its buffers again, which -race checks.
+func TestCancellationInEveryAlgorithm(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for _, j := range []job{
+		placed(true, false, 2), placed(true, false, 3), placed(false, false, 4), placed(true, false, maxFlags+1),
+		placed(true, true, 2, 2), placed(false, false, 3, 1, 2),
+	} {
+		var cases []testCase
+		for range scaled(1, 10) {
+			cases = append(cases, everyAlgorithm(random, j.size())...)
+		}
+		err := j.run(func(world *Comm) error {
+			for _, tc := range cases {
+				c, err := world.Split(nil, 0, 0)
+				if err != nil {
+					return err
+				}
+				var cancel chan struct{}
+				if tc.Count %= 3000; c.Rank == int(tc.Seed>>16)%j.size() {
+					cancel = make(chan struct{})
+					time.AfterFunc(time.Duration(tc.Seed%500)*time.Microsecond, func() { close(cancel) })
+				}
+				for err == nil {
+					err = tc.run(c, cancel)
+				}
+				if !errors.Is(err, xdev.ErrRevoked) {
+					return fmt.Errorf("%+v: rank %d: %+v: %w", j, c.Rank, tc, err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestBarriersWaitForTheLastRank(t *testing.T) {
+	for _, j := range []job{placed(true, false, 3), placed(false, false, 7), placed(false, true, 2, 1, 3)} {
+		arrived := make([]int, j.size()) // guarded by mu
+		var mu sync.Mutex
+		err := j.run(func(c *Comm) error {
+			for round := 1; round <= len(algorithms[Barrier])*j.size(); round++ {
+				if c.force = algorithms[Barrier][(round-1)/j.size()].name; round%j.size() == c.Rank {
+					time.Sleep(time.Millisecond)
+				}
+				mu.Lock()
+				arrived[c.Rank] = round
+				mu.Unlock()
+				err := c.Run(nil, &Args{Kind: Barrier})
+				mu.Lock()
+				last := slices.Min(arrived)
+				mu.Unlock()
+				if err != nil || last < round {
+					return errors.Join(err, fmt.Errorf("%s: rank %d left barrier %d with a rank in %d", c.force, c.Rank, round, last))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Errorf("%+v: %v", j, err)
+		}
+	}
+}

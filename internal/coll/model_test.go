@@ -1,0 +1,179 @@
+package coll
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// An element is the map x → ax+b, and a tally. Composing maps does not commute,
+// and a size of 12 bytes fits no cache line or segment evenly.
+type element struct{ a, b, tally uint32 }
+
+func compose(acc, next []element) {
+	for i, n := range next {
+		acc[i] = element{acc[i].a * n.a, acc[i].b*n.a + n.b, acc[i].tally + n.tally}
+	}
+}
+
+func add(acc, next []element) {
+	for i, n := range next {
+		acc[i] = element{acc[i].a + n.a, acc[i].b + n.b, acc[i].tally + n.tally}
+	}
+}
+
+// A testCase is one collective by one algorithm. Count is in elements, of a block if there are blocks.
+type testCase struct {
+	Kind                          Kind
+	Algorithm                     string
+	Count, Root                   int
+	Seed                          uint32
+	InPlace, Commutative, Started bool
+}
+
+// block returns what one rank has for another.
+func (tc testCase) block(from, to int) []element {
+	n := tc.Count
+	switch tc.Kind {
+	case Allgatherv:
+		n = n * (from % 3) / 2
+	case ReduceScatter:
+		n = n * (to % 3) / 2
+	case Alltoallv:
+		n = n * ((from + 2*to) % 3) / 2
+	}
+	data, base := make([]element, n), (tc.Seed+uint32(from*100+to))*2654435761
+	for i := range data {
+		data[i] = element{(base + uint32(2*i)) | 1, base>>7 + uint32(i), 1}
+	}
+	return data
+}
+
+// reduced is the sequential reduction of what the first n ranks have for one.
+func (tc testCase) reduced(n, to int) []element {
+	acc, combine := tc.block(0, to), compose
+	if tc.Commutative {
+		combine = add
+	}
+	for from := 1; from < n; from++ {
+		combine(acc, tc.block(from, to))
+	}
+	return acc
+}
+
+// model returns a rank's blocks to send, and those that it must receive.
+func (tc testCase) model(rank, size int) (send, want [][]element) {
+	each := func(block func(peer int) []element) (blocks [][]element) {
+		for peer := range size {
+			blocks = append(blocks, block(peer))
+		}
+		return blocks
+	}
+	mine, forEach := [][]element{tc.block(rank, 0)}, func(peer int) []element { return tc.block(rank, peer) }
+	switch tc.Kind {
+	case Barrier:
+		return nil, nil
+	case Bcast:
+		return nil, [][]element{tc.block(tc.Root, 0)}
+	case Allgather, Allgatherv:
+		return mine, each(func(peer int) []element { return tc.block(peer, 0) })
+	case Alltoall, Alltoallv:
+		return each(forEach), each(func(peer int) []element { return tc.block(peer, rank) })
+	case ReduceScatter:
+		return each(forEach), [][]element{tc.reduced(size, rank)}
+	case Scan:
+		size = rank + 1
+	case Exscan:
+		size = rank
+	}
+	if size == 0 || tc.Kind == Reduce && rank != tc.Root {
+		return mine, nil
+	}
+	return mine, [][]element{tc.reduced(size, 0)}
+}
+
+func bufferOf(s []element) xdev.Buffer { return xdev.Contiguous(raw.Bytes(s)) }
+
+// cut divides data into blocks as long as the given ones.
+func cut(data []element, like [][]element, t mpjbuf.Type) (blocks []Block) {
+	for peer, block := range like {
+		blocks, data = append(blocks, Block{Buffer: bufferOf(data[:len(block)]), Type: t, Peer: peer}), data[len(block):]
+	}
+	return blocks
+}
+
+// run does the case at one rank, and compares the result with the model's.
+func (tc testCase) run(c *Comm, cancel <-chan struct{}) error {
+	out, in := tc.model(c.Rank, c.Group.Size())
+	send, want := slices.Concat(out...), slices.Concat(in...)
+	recv := make([]element, len(want))
+	defer clear(send)
+	defer clear(recv)
+	a, err := tc.args(c.Rank, send, recv, out, in)
+	if err != nil {
+		return err
+	}
+	if c.force = tc.Algorithm; !tc.Started {
+		err = c.Run(cancel, a)
+	} else if r, failed := c.Start(cancel, a); failed != nil {
+		err = failed
+	} else {
+		err = r.Wait(nil)
+	}
+	if err != nil {
+		return err
+	}
+	for i := range want {
+		if recv[i] != want[i] {
+			return fmt.Errorf("element %d of %d is %v, want %v", i, len(want), recv[i], want[i])
+		}
+	}
+	if !slices.Equal(send, slices.Concat(out...)) {
+		return fmt.Errorf("the send buffer changed")
+	}
+	return nil
+}
+
+func (tc testCase) args(rank int, send, recv []element, out, in [][]element) (*Args, error) {
+	t, err := mpjbuf.TypeOf[element]()
+	a := &Args{Kind: tc.Kind, Type: t, Size: tc.Count * t.Size(), Send: bufferOf(send), Recv: bufferOf(recv)}
+	home := a.Recv // where the data to send lies in a call in place
+	switch tc.Kind {
+	case Barrier:
+		return &Args{Kind: Barrier}, err
+	case Bcast:
+		if a.Root = tc.Root; rank == tc.Root {
+			copy(recv, in[0])
+		}
+		return a, err
+	case Alltoallv:
+		return &Args{Kind: Alltoallv, Sends: cut(send, out, t), Recvs: cut(recv, in, t)}, err
+	case Allgather:
+		home = cut(recv, in, t)[rank].Buffer
+	case Allgatherv:
+		a.Size, a.Recvs = 0, cut(recv, in, t)
+		home = a.Recvs[rank].Buffer
+	case Alltoall:
+	default:
+		a.Op = Op{User: &UserOp{Combine: func(acc, next []byte) { compose(raw.Slice[element](acc), raw.Slice[element](next)) }}}
+		if tc.Commutative {
+			a.Op = Op{Builtin: kernel.Sum, Kernel: kernel.Lookup(kernel.Sum, reflect.Uint32), Exact: true}
+		}
+		switch tc.Kind {
+		case Reduce:
+			a.Root = tc.Root
+		case ReduceScatter:
+			a.Size, a.Recvs, home = a.Send.Len, cut(send, out, t), xdev.Buffer{}
+		}
+	}
+	if tc.InPlace && home.Len > 0 {
+		xdev.Copy(home, a.Send)
+		a.Send, a.InPlace = home, true
+	}
+	return a, err
+}

@@ -1,0 +1,167 @@
+package mpi_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// pendingReceives posts n receives from the other of two ranks, with tags from 0.
+func pendingReceives(c *mpi.Comm, n int) (reqs []*mpi.Request) {
+	for tag := range n {
+		reqs = append(reqs, mpi.Irecv(c, blank(1), 1-c.Rank(), tag))
+	}
+	return reqs
+}
+
+func TestWaitAndTestForms(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		reqs := append(pendingReceives(c, 6), nil)
+		release := func(tags ...int) {
+			noError(c.Barrier())
+			for _, tag := range tags {
+				noError(mpi.Send(c, []int{tag}, 1-c.Rank(), tag))
+			}
+		}
+		index, _, done, err := mpi.TestAny(reqs...)
+		expect(valueOf(index, err), mpi.Undefined)
+		expect(done || valueOf(mpi.TestAll(reqs...)), false)
+		expectAll(valueOf(mpi.TestSome(reqs...)))
+
+		release(4)
+		index, status, err := mpi.WaitAny(reqs...)
+		expect(valueOf(index, err), 4)
+		expect(status, mpi.Status{Source: 1 - c.Rank(), Tag: 4, Count: 1})
+		expect(valueOf(reqs[4].Wait()), status)
+
+		release(2)
+		for done = false; !done; noError(err) {
+			index, _, done, err = mpi.TestAny(reqs...)
+		}
+		expect(index, 2)
+
+		release(3, 0)
+		<-reqs[0].Done()
+		expectAll(valueOf(mpi.WaitSome(reqs...)), 0, 3)
+
+		release(5)
+		var some []int
+		for some == nil {
+			some = valueOf(mpi.TestSome(reqs...))
+		}
+		expectAll(some, 5)
+
+		release(1)
+		for done = false; !done; {
+			done = valueOf(mpi.TestAll(reqs...))
+		}
+		for _, left := range [][]*mpi.Request{reqs, {nil, nil}, nil} {
+			index, _, err = mpi.WaitAny(left...)
+			expect(valueOf(index, err), mpi.Undefined)
+			_, _, done, err = mpi.TestAny(left...)
+			expect(valueOf(done, err), true)
+			expectAll(valueOf(mpi.WaitSome(left...)))
+		}
+	})
+}
+
+func TestWaitAnyReturnsEachOnce(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		reqs := pendingReceives(c, 20)
+		for tag := range 20 {
+			reqs = append(reqs, mpi.Isend(c, []int{tag}, 1-c.Rank(), tag))
+		}
+		var seen []int
+		for {
+			index, _, err := mpi.WaitAny(reqs...)
+			if valueOf(index, err) == mpi.Undefined {
+				break
+			}
+			seen = append(seen, index)
+		}
+		slices.Sort(seen)
+		expectAll(seen, series(0, 40)...)
+	})
+}
+
+func TestWaitAllFinishesEveryRequest(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		got := blank(20000)
+		err := mpi.WaitAll(mpi.Isend(c, got, 5, 0), mpi.Isend(c, got, 0, -1),
+			mpi.Irecv(c, got, 1-c.Rank(), 0), mpi.Isend(c, series(0, len(got)), 1-c.Rank(), 0))
+		expectError(err, mpi.ErrRank)
+		expectError(err, mpi.ErrTag)
+		expectAll(got, series(0, len(got))...)
+	})
+}
+
+func TestPersistentRequests(t *testing.T) {
+	onRanks(t, 3, func(c *mpi.Comm) {
+		left, right := cycle(c)
+		for _, n := range sizes {
+			out, in := blank(n), blank(n)
+			recv, send := mpi.RecvInit(c, in, left, 0), mpi.SendInit(c, out, right, 0)
+			noError(mpi.WaitAll(recv, send))
+			for round := range 3 {
+				copy(out, series(round+c.Rank(), n))
+				noError(mpi.StartAll(recv, send))
+				expectError(recv.Start(), mpi.ErrArg)
+				<-recv.Done()
+				expectAll(in, series(round+left, n)...)
+				noError(mpi.WaitAll(recv, send))
+			}
+		}
+		expectError(mpi.Isend(c, blank(1), mpi.ProcNull, 0).Start(), mpi.ErrArg)
+		expectError(mpi.StartAll(nil), mpi.ErrArg)
+	})
+}
+
+func TestCancel(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		peer := 1 - c.Rank()
+		for _, n := range sizes {
+			for _, r := range []*mpi.Request{mpi.Irecv(c, blank(n), peer, 1), mpi.Issend(c, blank(n), peer, 2)} {
+				r.Cancel()
+				expectError(errorOf(r.Wait()), mpi.ErrCancelled)
+			}
+			expectQuiet(c)
+		}
+	})
+}
+
+// Whichever of a cancellation and a match comes first, the two sides agree on it.
+func TestCancelRacesWithMatching(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		for round := range 100 {
+			n := sizes[round%len(sizes)]
+			data, r := series(round, n), (*mpi.Request)(nil)
+			if c.Rank() == 0 {
+				r = mpi.Issend(c, data, 1, round)
+			}
+			if round%3 == 0 {
+				noError(c.Barrier())
+			}
+			if c.Rank() == 1 {
+				data = blank(n)
+				r = mpi.Irecv(c, data, 0, round)
+			}
+			if round%5 < 2 {
+				noError(c.Barrier())
+			}
+			r.Cancel()
+			matched := 1
+			if _, err := r.Wait(); err != nil {
+				expectError(err, mpi.ErrCancelled)
+				matched = 0
+			}
+			expect(valueOf(mpi.AllreduceOne(c, matched, mpi.Sum)), 2*matched)
+			if matched == 1 {
+				expectAll(data, series(round, n)...)
+			} else if c.Rank() == 1 {
+				expectAll(data, blank(n)...)
+			}
+		}
+		expectQuiet(c)
+	})
+}
