@@ -77,12 +77,15 @@ func (b binary) column() string {
 	return string(b.lib)
 }
 
-func (j job) String() string {
-	name := string(j.lib)
-	if j.native {
-		name = "nativedev on " + name
+func (b binary) String() string {
+	if b.native {
+		return "nativedev on " + string(b.lib)
 	}
-	return strings.TrimSpace(fmt.Sprintf("%s, %d ranks, %s %s", name, j.np, j.fabric, j.flags))
+	return string(b.lib)
+}
+
+func (j job) String() string {
+	return strings.TrimSpace(fmt.Sprintf("%v, %d ranks, %s %s", j.binary, j.np, j.fabric, j.flags))
 }
 
 func (j job) crowded() bool { return j.np > runtime.NumCPU() }

@@ -79,7 +79,7 @@ func (l *lab) prepare(t *table) error {
 		}
 		p, ok := l.built[r.job.binary]
 		if !ok {
-			l.progress.show("building %s for %s", r.job.program, r.job.column())
+			l.progress.show("building %s for %v", r.job.program, r.job.binary)
 			p.path = filepath.Join(l.dir, filepath.Base(r.job.program)+strconv.Itoa(len(l.built)))
 			p.err = l.build(r.job.binary, p.path)
 			l.built[r.job.binary] = p
