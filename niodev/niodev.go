@@ -18,9 +18,9 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A chunk takes well under a millisecond at 10 Gbit/s, which is how long it can
+// A chunk takes under a millisecond at 10 Gbit/s, which is how long it can
 // hold up a small message.
-var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 256 << 10}
+var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 1 << 20}
 
 // A carrier moves the bytes of connections that have passed the handshake.
 type carrier interface {
@@ -108,7 +108,6 @@ func (t *transport) Flush(l *wire.Link) {
 
 // connected starts using conn for all traffic with a process.
 func (t *transport) connected(process int, conn net.Conn) {
-	tune(tcpOf(conn))
 	if silence := t.job.Network.Silence; silence > 0 {
 		watchForSilence(conn, silence)
 	}

@@ -14,9 +14,9 @@ import (
 // A poller is the Linux carrier. It takes its sockets away from Go's network
 // poller, which would wake a thread for each packet, and keeps its own epoll set.
 type poller struct {
-	wire    *wire.Device
-	epoll   int
-	wake    int                      // an eventfd
+	wire  *wire.Device
+	epoll int
+	*gate
 	sockets []atomic.Pointer[socket] // by process
 }
 
@@ -25,12 +25,12 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 	if err != nil {
 		return portable, os.NewSyscallError("epoll_create1", err)
 	}
-	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	g, err := newGate(epoll)
 	if err != nil {
 		unix.Close(epoll)
-		return portable, os.NewSyscallError("eventfd", err)
+		return portable, err
 	}
-	return &poller{w, epoll, wake, make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+	return &poller{w, epoll, g, make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
 func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
@@ -68,23 +68,12 @@ func (p *poller) Poll() (progress bool) {
 	return progress
 }
 
-func (p *poller) Sleep() {
-	fds := [...]unix.PollFd{{Fd: int32(p.epoll), Events: unix.POLLIN}, {Fd: int32(p.wake), Events: unix.POLLIN}}
-	// An interrupted wait is only an early return.
-	if _, err := unix.Poll(fds[:], -1); err == nil && fds[1].Revents != 0 {
-		var count [8]byte
-		_, _ = unix.Read(p.wake, count[:])
-	}
-}
-
-func (p *poller) Wake() { _, _ = unix.Write(p.wake, []byte{0: 1, 7: 0}) } // it fails only if already full
-
 func (p *poller) close() {
 	for i := range p.sockets {
 		if s := p.sockets[i].Load(); s != nil {
 			s.close()
 		}
 	}
+	p.gate.close()
 	unix.Close(p.epoll)
-	unix.Close(p.wake)
 }

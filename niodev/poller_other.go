@@ -11,5 +11,4 @@ import (
 
 func fastest(_ *wire.Device, portable carrier) (carrier, error) { return portable, nil }
 
-func tune(*net.TCPConn)                               {}
 func limitRetransmission(*net.TCPConn, time.Duration) {}

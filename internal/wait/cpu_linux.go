@@ -8,11 +8,29 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 func yieldThread() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// changeCPU moves the calling thread to another CPU that it may use, without pinning it.
+func changeCPU() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var cpu uint32
+	var allowed unix.CPUSet
+	// The pointer is converted in the call's own argument list, which keeps it valid.
+	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0)
+	if errno != 0 || unix.SchedGetaffinity(0, &allowed) != nil {
+		return
+	}
+	others := allowed
+	if others.Clear(int(cpu)); others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // it was the thread's mask a moment ago
+	}
+}
 
 // CPUs returns how many CPUs this process may keep busy: its affinity mask,
 // capped by its cgroup's quota. GOMAXPROCS will not do, as it is never below 2.

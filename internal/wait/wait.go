@@ -10,8 +10,8 @@ import (
 
 const (
 	// Patience is how long a waiter polls without progress before it parks.
-	// Waking a parked thread takes tens of microseconds; this is several times that.
-	Patience = 400 * time.Microsecond
+	// A park and its wake-up can cost a tenth of this, and make the peer park in turn.
+	Patience = 2 * time.Millisecond
 	// courtesy is how often a spinning waiter offers its CPU to others, in case
 	// the one it waits for was scheduled behind it.
 	courtesy = 20 * time.Microsecond
@@ -36,6 +36,10 @@ type Waiter struct {
 	driver   Driver
 	spin     bool        // there is a CPU for each rank
 	spinning atomic.Bool // one goroutine polls for long; the rank's others park
+
+	// These belong to the goroutine that set spinning.
+	displaced int           // offers in a row that were taken up
+	moved     time.Duration // when it last changed CPU
 }
 
 // Init sets w up. Without spin, it yields its CPU between polls.
@@ -61,6 +65,8 @@ func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, s
 	w.driver.Park(remote)
 	ok := ready()
 	if !ok {
+		awake.Add(-1)
+		defer awake.Add(1)
 		if cancel == nil {
 			<-z.wake
 		} else {
@@ -106,7 +112,7 @@ func (w *Waiter) poll(remote bool, cancel <-chan struct{}, ready func() bool) bo
 			if !remote && w.driver.Poll(true) {
 				active = now
 			}
-			Offer()
+			w.offer()
 		}
 	}
 	return false
@@ -144,20 +150,40 @@ func (w *Waiter) yield(ready func() bool) bool {
 	return ready()
 }
 
+// offer is Offer for a rank that polls. If another thread keeps taking the CPU
+// although each rank should have its own, the kernel has put two on one, and
+// would take tens of milliseconds to part them. So this one moves.
+func (w *Waiter) offer() {
+	if !w.spin {
+		Offer()
+		return
+	}
+	before := Now()
+	Offer()
+	now := Now()
+	if now-before < courtesy/2 {
+		w.displaced = 0
+	} else if w.displaced++; w.displaced >= 3 && now-w.moved > 2*time.Millisecond {
+		w.displaced, w.moved = 0, now
+		changeCPU()
+	}
+}
+
 // Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
 // scheduler only if ranks could fill it, because that call wakes idle threads.
 func Offer() {
-	if enrolled.Load() >= procs.Load() {
+	if awake.Load() >= procs.Load() {
 		runtime.Gosched()
 	}
 	yieldThread()
 }
 
-var enrolled, procs atomic.Int64
+// awake is the ranks of this OS process, less the goroutines that are parked here.
+var awake, procs atomic.Int64
 
 // Enroll counts ranks in or, with a negative number, out of this OS process.
 func Enroll(ranks int) {
-	enrolled.Add(int64(ranks))
+	awake.Add(int64(ranks))
 	procs.Store(int64(runtime.GOMAXPROCS(0)))
 }
 

@@ -29,8 +29,9 @@ const (
 	// holdFor is how long held frames, or a transfer that needs attention, wait for
 	// their rank's next call. Waking a thread for them takes as long again.
 	holdFor = 40 * time.Microsecond
-	// nap is how often the reader checks that ranks still poll.
-	nap = time.Millisecond
+	// The reader checks that ranks still poll after a nap, which grows while they
+	// do: each check takes a CPU from some rank for tens of microseconds.
+	shortNap, longNap = time.Millisecond, 4 * time.Millisecond
 	// absentAfter is the time without a poll after which the reader takes over.
 	absentAfter = 200 * time.Microsecond
 )
@@ -106,9 +107,13 @@ func (d *Device) rouse() {
 	}
 }
 
-func (d *Device) ranksPoll() bool { return wait.Now()-time.Duration(d.polled.Load()) < absentAfter }
+// ranksPoll reports whether a rank is in the transport, or was a moment ago.
+func (d *Device) ranksPoll() bool {
+	return d.users.Load() > 0 || wait.Now()-time.Duration(d.polled.Load()) < absentAfter
+}
 
 func (d *Device) read() {
+	nap := shortNap
 	timer := time.NewTimer(nap)
 	defer timer.Stop()
 	var active time.Duration
@@ -116,6 +121,7 @@ func (d *Device) read() {
 		d.napping.Store(true)
 		if d.sleepers.Load() == 0 && d.ranksPoll() {
 			timer.Reset(nap)
+			nap = min(longNap, nap+shortNap/4)
 			select {
 			case <-timer.C:
 			case <-d.kick:
@@ -123,6 +129,7 @@ func (d *Device) read() {
 			continue
 		}
 		d.napping.Store(false)
+		nap = shortNap
 		wakes := wait.Wakes()
 		switch {
 		case d.poll():
