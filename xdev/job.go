@@ -36,13 +36,15 @@ type Job struct {
 	// Exchange publishes this process's addresses and returns those of every
 	// process, by index. A network device calls it at most once, while it opens.
 	Exchange func(card []byte) ([][]byte, error)
+	// HostOf, if set, names the host of a process for error messages, or returns "".
+	HostOf func(process int) string
 
 	// EagerLimit is the largest message, in bytes, whose standard send may
 	// finish before it is received. A negative limit buffers nothing.
 	EagerLimit int
 	// Budget bounds the bytes that this process holds for messages not yet received.
 	Budget int
-	// HostRanks counts the job's ranks on this host, in all its processes.
+	// HostRanks counts the job's ranks that compete for this process's CPUs, its own included.
 	// Ranks spin only if there is a CPU for each. Zero means this process's ranks.
 	HostRanks int
 	// CPUs is how many CPUs those ranks share. Zero means those this process may use.
@@ -93,11 +95,15 @@ func (j *Job) derive(kind byte, index int) ProcessID {
 	return uuid.NewSHA1(j.ID, binary.BigEndian.AppendUint64([]byte{kind}, uint64(index)))
 }
 
-// Describe names a process and its ranks, for error messages.
+// Describe names a process, its ranks and its host, for error messages.
 func (j *Job) Describe(process int) string {
 	first, last := j.Starts[process], j.Starts[process+1]-1
-	if first == last {
-		return fmt.Sprintf("process %d (rank %d)", process, first)
+	where := ""
+	if j.HostOf != nil && j.HostOf(process) != "" {
+		where = " on " + j.HostOf(process)
 	}
-	return fmt.Sprintf("process %d (ranks %d-%d)", process, first, last)
+	if first == last {
+		return fmt.Sprintf("process %d (rank %d)%s", process, first, where)
+	}
+	return fmt.Sprintf("process %d (ranks %d-%d)%s", process, first, last, where)
 }

@@ -62,7 +62,7 @@ func TestCluster(t *testing.T) {
 	t.Run("ships once", func(t *testing.T) {
 		for _, want := range []int{3, 0} {
 			j := c.launch(t, "-v -machinesfile "+machines, app, "where").ends(0, "(mpjrun: .*\n)*")
-			j.prints("0 node0 node0 0 3", "1 node0 node0 0 3", "2 node0 node0 1 3", "3 node1 node1 2 1", "4 10.77.0.3 node2 3 1")
+			j.prints("0 node0 node0 0 5", "1 node0 node0 0 5", "2 node0 node0 1 5", "3 node1 node1 2 5", "4 10.77.0.3 node2 3 5") // one kernel
 			if c.idle(j); strings.Count(j.stderr.String(), "shipping app") != want {
 				t.Errorf("want %d shipments: %v", want, j)
 			}
@@ -160,7 +160,7 @@ func TestCutDataNetwork(t *testing.T) {
 	j := c.launch(t, "-heartbeat 3s -iface eth1 -host node0,node1", app, "block")
 	pids := j.ready(2)
 	must(c.Cut(c.Hosts[1], 1)) // ssh is on the other network
-	j.ends(1, `mpjrun: .* on node[01].*process [01] \(rank [01]\).*`).printed("unblocked", 2).noSurvivors(pids)
+	j.ends(1, `mpjrun: .* on (node0.*process 1 \(rank 1\) on node1|node1.*process 0 \(rank 0\) on node0): .*`).printed("unblocked", 2).noSurvivors(pids)
 	t.Log(j.stderr.String())
 }
 
@@ -212,6 +212,11 @@ func TestOtherLaunchersAcrossHosts(t *testing.T) {
 		}
 		jobs[0].ends(0, "").prints("0 got 1")
 		jobs[1].ends(0, "").prints("1 got 0")
+	})
+	t.Run("one kernel", func(t *testing.T) {
+		first := start(t, member(c.Hosts[0].Command(app, "where"), c.Hosts[0].Addr(0)+":7001", 0, 2))
+		start(t, member(c.Hosts[1].Command(app, "where"), c.Hosts[0].Addr(0)+":7001", 1, 2)).ends(0, "").prints("1 node1 node1 1 2")
+		first.ends(0, "")
 	})
 	t.Run("hydra", func(t *testing.T) {
 		cmd := c.Head.Command(testenv.Program(t, "mpiexec.mpich"), "-iface", "eth0", "-launcher", "ssh", "-launcher-exec", c.ssh,

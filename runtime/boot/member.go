@@ -93,7 +93,7 @@ func (m *member) open() (*xdev.Process, error) {
 	network := s.Network
 	network.Silence = s.Heartbeat
 	return xdev.Open(&xdev.Job{
-		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange,
+		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
 		EagerLimit: s.EagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
 	}, opener)
 }

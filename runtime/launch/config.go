@@ -110,6 +110,12 @@ func (c *Config) job() (*job, error) {
 		settings.Network.Remote = settings.Network.Remote || len(j.plan.Nodes) > 1 && !node.Local()
 	}
 	j.setup = control.NewSetup(settings, j.plan.Starts)
+	if len(j.plan.Nodes) > 1 {
+		j.setup.Hosts = map[int]string{}
+		for _, node := range j.plan.Nodes {
+			j.setup.Hosts[node.First] = node.Name
+		}
+	}
 	if j.ssh, err = sshCommand(c.SSH); err != nil {
 		return nil, err
 	}

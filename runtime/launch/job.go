@@ -37,6 +37,8 @@ type job struct {
 	logins      chan struct{}   // holds a token for each ssh that is logging in
 	starting    context.Context // ends with the job, to stop builds and logins
 	stopStart   context.CancelFunc
+	census      *census
+	clock       sync.Once // starts the time limit
 	began       time.Time
 	attached    chan struct{} // closed once every host has its orders
 
@@ -85,6 +87,7 @@ func (j *job) runHosts() {
 		j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
 		return
 	}
+	j.census = newCensus(len(j.plan.Nodes))
 	var wg sync.WaitGroup
 	for _, n := range j.plan.Nodes {
 		wg.Go((&node{job: j, Node: n}).run)
@@ -174,19 +177,22 @@ func (j *job) broadcast(m control.Message) {
 	}
 }
 
-// attach gives an agent its orders, unless the job has ended. The time limit
-// runs from when the first host gets them, so that it leaves out the build.
+// limitTime enforces -timeout. It is called when the first host is ready, so as to leave out the build.
+func (j *job) limitTime() {
+	if limit := j.config.Timeout; limit > 0 {
+		time.AfterFunc(limit, func() {
+			j.stop(control.DefaultGrace+agent.KillDelay,
+				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v", limit))
+		})
+	}
+}
+
+// attach gives an agent its orders, unless the job has ended.
 func (j *job) attach(link *agent.Link, start control.Message) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.starting.Err() != nil {
 		return false
-	}
-	if limit := j.config.Timeout; limit > 0 && len(j.links) == 0 {
-		time.AfterFunc(limit, func() {
-			j.stop(control.DefaultGrace+agent.KillDelay,
-				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v", limit))
-		})
 	}
 	link.Control.Post(start)
 	if j.links = append(j.links, link); len(j.links) == len(j.plan.Nodes) {

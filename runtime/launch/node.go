@@ -18,6 +18,7 @@ type node struct {
 	hosts.Node
 	job       *job
 	login     *login // nil for this machine
+	pool      string // its hosts.Pool, if there are other hosts
 	launch    control.Launch
 	shipments []shipment // the sources of launch.Files
 	ownStdin  bool       // the agent reads our standard input itself
@@ -58,7 +59,9 @@ func (n *node) run() {
 	for _, s := range n.shipments {
 		n.launch.Files = append(n.launch.Files, s.File)
 	}
+	n.job.clock.Do(n.job.limitTime)
 	setup := n.job.setup
+	setup.HostRanks = n.job.census.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
 	setup.Process, setup.Host = n.First, n.name()
 	if n.job.attach(link, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
 		n.job.log("starting %s", control.Describe(setup.Starts, n.First, n.Count, n.name()))
@@ -74,6 +77,9 @@ func (n *node) connectLocal() (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	n.launch.Path = []byte(path)
+	if len(n.job.plan.Nodes) > 1 {
+		n.pool = hosts.Pool()
+	}
 	if n.launch.NeedDir || !inPlace(n.job.inputs) {
 		if n.shipments, err = hashed(n.job.inputs); err != nil {
 			return nil, err

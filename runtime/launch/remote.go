@@ -59,15 +59,16 @@ func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	n.login.expectWithin(j.setup.Heartbeat)
 	defer n.login.expectWithin(0)
 	fmt.Fprintln(n.login, first.Hash, first.Size)
-	line, err := n.login.await(needLine, strings.TrimSpace(agent.Greeting))
+	line, err := n.login.await(needLine, agent.Greeting)
 	if err == nil && line == needLine {
 		if err = j.ship(n.login, first, n.Name); err == nil {
-			_, err = n.login.await(strings.TrimSpace(agent.Greeting))
+			line, err = n.login.await(agent.Greeting)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s did not come up there: %w%s", first.Name, err, n.login.explain())
 	}
+	n.pool = strings.TrimPrefix(line, agent.Greeting)
 	return n.login.conn(), nil
 }
 

@@ -179,7 +179,7 @@ func (a *agent) run(cache string, stdin *os.File) error {
 }
 
 func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGroup) error {
-	seats, err := seat(a.launch.Bind, a.setup.Starts[a.setup.Process:][:a.launch.Count+1])
+	seats, err := seat(a.launch.Bind, a.setup.Starts[a.setup.Process:][:a.launch.Count+1], a.setup.HostRanks)
 	if err != nil {
 		return err
 	}

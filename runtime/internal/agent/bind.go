@@ -12,17 +12,21 @@ type place struct {
 	hostRanks, cpuCount int   // as xdev.Job's HostRanks and CPUs
 }
 
-// seat places the processes whose ranks begin at starts, as -bind asks.
-func seat(bind string, starts []int) ([]place, error) {
+// seat places the processes whose ranks begin at starts, as -bind asks. Crowd
+// counts their ranks, and those of other hosts that have the same CPUs.
+func seat(bind string, starts []int, crowd int) ([]place, error) {
 	if bind == "" {
-		unpinned := place{hostRanks: starts[len(starts)-1] - starts[0]}
-		return slices.Repeat([]place{unpinned}, len(starts)-1), nil
+		return slices.Repeat([]place{{hostRanks: crowd}}, len(starts)-1), nil
 	}
 	units, err := topology(bind)
 	if err != nil {
 		return nil, err
 	}
-	return deal(units, starts, wait.CPUs()), nil
+	places, own := deal(units, starts, wait.CPUs()), starts[len(starts)-1]-starts[0]
+	for i := range places { // the other hosts deal out the same units
+		places[i].hostRanks = int((int64(places[i].hostRanks)*int64(crowd) + int64(own) - 1) / int64(own))
+	}
+	return places, nil
 }
 
 // deal gives each process a run of units, which are cores or NUMA nodes, in

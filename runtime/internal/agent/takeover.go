@@ -8,13 +8,14 @@ import (
 	"syscall"
 
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
 // EnvCache makes a program an agent if it is set. It holds the folder of shipped programs.
 const EnvCache = "MPJ_AGENT"
 
-// Greeting is the line with which an agent begins. A binary that contains it can be one.
-const Greeting = "MPJ-AGENT speaks protocol " + string(rune('0'+control.Version)) + "\n"
+// Greeting begins an agent's first line, and its hosts.Pool ends it. A binary that contains it can be an agent.
+const Greeting = "MPJ-AGENT speaks protocol " + string(rune('0'+control.Version)) + " in pool "
 
 // TakeOver turns the process into an agent on its standard input and output,
 // if the launcher started it as one. Then it never returns. It is called during
@@ -28,7 +29,7 @@ func TakeOver() {
 	// Catching SIGINT undoes the launcher's ignoring of it, which children would
 	// inherit. Catching SIGPIPE leaves time to clean up when the link breaks.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGPIPE)
-	os.Stdout.WriteString("\n" + Greeting)
+	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
 
 	// Closing os.Stdin would not end a read of it, but closing this pipe does.
 	r, w := io.Pipe()

@@ -58,7 +58,8 @@ type Message struct {
 type Member struct {
 	PID       int    `json:"pid"`
 	Host      string `json:"host,omitempty"`
-	Machine   string `json:"machine,omitempty"` // equal in processes that share CPUs and loopback
+	Machine   string `json:"machine,omitempty"` // equal in processes that share loopback
+	Pool      string `json:"pool,omitempty"`    // equal in processes that share CPUs
 	Ranks     int    `json:"ranks,omitempty"`
 	Processes int    `json:"processes,omitempty"`
 }
@@ -78,13 +79,14 @@ type Settings struct {
 // Setup is all that a process needs in order to open its device.
 type Setup struct {
 	Settings
-	ID        uuid.UUID `json:"id"`
-	Secret    []byte    `json:"secret,omitempty"`
-	Starts    []int     `json:"starts"`
-	Process   int       `json:"process"`
-	Host      string    `json:"host"`
-	HostRanks int       `json:"hostRanks,omitempty"`
-	CPUs      int       `json:"cpus,omitempty"`
+	ID        uuid.UUID      `json:"id"`
+	Secret    []byte         `json:"secret,omitempty"`
+	Starts    []int          `json:"starts"`
+	Process   int            `json:"process"`
+	Host      string         `json:"host"`
+	Hosts     map[int]string `json:"hosts,omitempty"` // of a job on several, each under its first process
+	HostRanks int            `json:"hostRanks,omitempty"`
+	CPUs      int            `json:"cpus,omitempty"`
 }
 
 // NewSetup returns the setup of a new job, with a random id and secret.
@@ -102,6 +104,14 @@ func Describe(starts []int, first, count int, host string) string {
 
 // Describe names the process that s is for.
 func (s *Setup) Describe() string { return Describe(s.Starts, s.Process, 1, s.Host) }
+
+// HostOf names the host of any process, or nothing if the job has only one.
+func (s *Setup) HostOf(process int) string {
+	for process > 0 && s.Hosts[process] == "" {
+		process--
+	}
+	return s.Hosts[process]
+}
 
 // Launch tells an agent what to run: Count processes, from Setup.Process on.
 // Users' text is held as bytes, since JSON would rewrite what is not UTF-8.

@@ -30,7 +30,7 @@ func Self(ranks, processes int) *control.Member {
 	network, _ := os.Readlink("/proc/self/ns/net")
 	return &control.Member{
 		PID: os.Getpid(), Host: host, Machine: host + " " + strings.TrimSpace(string(boot)) + " " + network,
-		Ranks: ranks, Processes: processes,
+		Pool: hosts.Pool(), Ranks: ranks, Processes: processes,
 	}
 }
 

@@ -203,16 +203,23 @@ func (s *Server) welcome() {
 		l.Close()
 	}
 	s.starts = []int{0}
-	ranks := map[string]int{}
+	ranks, names, remote := map[string]int{}, map[int]string{}, false
 	for i, p := range s.peers {
 		s.starts = append(s.starts, s.starts[i]+p.Ranks)
-		ranks[p.Machine] += p.Ranks
+		ranks[p.Pool] += p.Ranks
+		if i == 0 || p.Host != s.peers[i-1].Host {
+			names[i] = p.Host
+		}
+		remote = remote || p.Machine != s.peers[0].Machine
 	}
 	setup := control.NewSetup(s.settings, s.starts)
-	setup.Secret, setup.Network.Remote = nil, len(ranks) > 1
+	setup.Secret, setup.Network.Remote = nil, remote
+	if remote {
+		setup.Hosts = names
+	}
 	for i, p := range s.peers {
 		own := setup
-		own.Process, own.Host, own.HostRanks = i, p.Host, ranks[p.Machine]
+		own.Process, own.Host, own.HostRanks = i, p.Host, ranks[p.Pool]
 		p.conn.Post(control.Message{Kind: control.Welcome, Setup: &own})
 	}
 }
