@@ -71,10 +71,10 @@ func joinNobody() (*member, leaver, error) {
 // live runs the ranks and returns the job's failure or nil. After a failure it
 // does not wait long for ranks that make no call.
 func (m *member) live(body func(*Rank) error) *control.Failure {
-	m.shareThreads()
 	if m.setup == nil { // the job failed before it had formed
 		return m.failure
 	}
+	m.shareThreads()
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
