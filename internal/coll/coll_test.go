@@ -225,3 +225,27 @@ func TestBarriersWaitForTheLastRank(t *testing.T) {
 		}
 	}
 }
+
+// A rank that gave up leaves an earlier call's data in its slot, which must not pass for this one's.
+func TestRankThatGaveUpIsNotCounted(t *testing.T) {
+	gaveUp := make(chan struct{})
+	err := placed(true, false, 2).run(func(c *Comm) error {
+		tc := testCase{Kind: Allreduce, Algorithm: "direct", Count: 1, Commutative: true}
+		if err := errors.Join(tc.run(c, nil), tc.run(c, nil)); err != nil {
+			return err
+		}
+		if c.Rank == 1 {
+			c.team.leave(c.member)
+			close(gaveUp)
+			return nil
+		}
+		<-gaveUp
+		if err := tc.run(c, nil); !errors.Is(err, xdev.ErrRevoked) {
+			return errors.Join(errors.New("want ErrRevoked"), err)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"math"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
@@ -165,12 +164,19 @@ func (k *call) awaitEntry() bool {
 
 // giveUp leaves a broken team for good, without holding up those still in it.
 func (k *call) giveUp() {
-	t := k.comm.team
-	for i := range t.members[k.comm.member] {
-		t.members[k.comm.member][i].phase.Store(math.MaxUint64)
+	k.comm.team.leave(k.comm.member)
+	k.fail(k.cause())
+}
+
+// gone is set in the phases of a member that gave up. It lets every wait pass,
+// and the bits below it still say which call the slot describes.
+const gone = 1 << 63
+
+func (t *team) leave(member int) {
+	for i := range t.members[member] {
+		t.members[member][i].phase.Or(gone)
 	}
 	t.signal.Notify()
-	k.fail(k.cause())
 }
 
 // cause says why the team broke.
@@ -222,7 +228,14 @@ func (k *call) awaitPass() {
 func (k *call) agree() {
 	c := k.comm
 	for i := range c.team.members {
-		if i == c.member || k.slot(i).signature == k.signature {
+		if i == c.member {
+			continue
+		}
+		if c.team.flags && k.slot(i).phase.Load()&^gone != k.entered { // it gave up before this call
+			k.failTeam(k.cause())
+			return
+		}
+		if k.slot(i).signature == k.signature {
 			continue
 		}
 		if err := differ(k.signature, k.slot(i).signature, c.Rank, c.ranksOn(c.node)[i]); err != nil {
