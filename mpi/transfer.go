@@ -110,7 +110,7 @@ func (c *Comm) begin(t *transfer, more bool) (*xdev.Request, error) {
 	r.Buffer.Data, r.Buffer.Layout, r.Buffer.Len = t.buffer.Data, t.buffer.Layout, t.buffer.Len
 	switch t.mode {
 	case receiving:
-		r.Source, r.Grow = int32(t.peer), t.grow
+		r.Source, r.Grow, r.More = int32(t.peer), t.grow, more
 		e.Recv(r)
 	case buffered:
 		return nil, c.owner.buffered.send(r)

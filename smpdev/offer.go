@@ -72,7 +72,7 @@ func (o *offer) Fetch(recv *xdev.Request) {
 	d, from, env := o.device, o.from, o.Envelope
 	send, block := o.end()
 	if send != nil {
-		d.move(send, recv, from)
+		d.move(send, recv, from, recv.More)
 		return
 	}
 	recv.Fill(&env, block.Bytes())

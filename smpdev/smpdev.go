@@ -32,6 +32,7 @@ type rank struct {
 	_        cpu.CacheLinePad
 	help     atomic.Pointer[transfer] // a copy that the rank is invited to share
 	_        cpu.CacheLinePad
+	copying  atomic.Bool // it is sharing one, and will not see a further invitation soon
 	offers   offers
 	_        cpu.CacheLinePad
 }
@@ -87,7 +88,7 @@ func (d *device) Send(r *xdev.Request) {
 	dest := d.rank(r.Peer)
 	dest.inbox.flush() // earlier messages go first
 	if recv := dest.endpoint.Claim(&r.Envelope); recv != nil {
-		d.move(r, recv, dest)
+		d.move(r, recv, dest, r.More)
 		return
 	}
 	d.offer(r, dest)
@@ -100,7 +101,9 @@ func (d *device) Poll(number int, _ bool) bool {
 	}
 	if t := r.help.Load(); t != nil {
 		r.help.CompareAndSwap(t, nil)
+		r.copying.Store(true)
 		t.work(r)
+		r.copying.Store(false)
 		r.offers.touch()
 		return true
 	}

@@ -3,7 +3,9 @@ package smpdev
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -17,8 +19,9 @@ const (
 )
 
 // move copies a matched message and finishes both requests. other is the rank
-// that did not make the match, and may be waiting.
-func (d *device) move(send, recv *xdev.Request, other *rank) {
+// that did not make the match, and may be waiting. With more, the caller has
+// other things to do, and a large copy is left to that rank or a free core.
+func (d *device) move(send, recv *xdev.Request, other *rank, more bool) {
 	size := send.Buffer.Len
 	if !recv.Accept(&send.Envelope, size) {
 		send.Finish(nil)
@@ -47,6 +50,13 @@ func (d *device) move(send, recv *xdev.Request, other *rank) {
 	if weight >= wakeFrom {
 		send.Nudge()
 		recv.Nudge()
+	}
+	if more && size >= wakeFrom && !other.copying.Load() && self != other {
+		self.help.Store(t)
+		if !t.joined(pieces) {
+			go t.work(other)
+		}
+		return
 	}
 	t.work(self)
 }
@@ -92,4 +102,15 @@ func (t *transfer) work(worker *rank) {
 			return
 		}
 	}
+}
+
+// joined reports whether somebody claims a piece at once, as a rank that is
+// polling does. Whoever claims one goes on until none is left.
+func (t *transfer) joined(pieces int) bool {
+	for start := wait.Now(); wait.Now()-start < 2*time.Microsecond; {
+		if t.unclaimed.Load() != uint64(pieces) {
+			return true
+		}
+	}
+	return false
 }

@@ -26,7 +26,7 @@ type Request struct {
 	Peer int
 	// Sync makes a send synchronous.
 	Sync bool
-	// More is as in [Device.TrySend].
+	// More says that the owner has other things to do before it waits.
 	More bool
 	// Grow, if set, gives a receive its buffer once the size in bytes is known.
 	// It may be called on any goroutine.

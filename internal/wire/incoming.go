@@ -23,6 +23,7 @@ type incoming struct {
 	stored   bool // into block
 	block    mpjbuf.Block
 	request  *xdev.Request // the receive that accepted it
+	asked    int
 	received int
 }
 
@@ -69,8 +70,21 @@ func (in *incoming) clearLocked() {
 	if in.Size == 0 {
 		in.endLocked(nil)
 	} else {
-		in.link.frameLocked(&header{kind: kindClear, id: in.id}, 0)
+		in.askLocked()
 	}
+}
+
+// stepsAhead bounds how much of one payload is on its way. Left to themselves,
+// socket buffers grow to hold many milliseconds of it, and every other message
+// on the link waits behind that.
+const stepsAhead = 3
+
+// step is how much of a payload arrives before more is asked for.
+func (l *Link) step() int { return max(l.device.sizes.Chunk, 1<<20) }
+
+func (in *incoming) askLocked() {
+	in.asked = min(in.Size, in.received+stepsAhead*in.link.step())
+	in.link.frameLocked(&header{kind: kindClear, id: in.id, size: uint64(in.asked)}, 0)
 }
 
 // endLocked ends the send without its payload. Any other cause than those of
@@ -129,7 +143,7 @@ func (l *Link) chunk(h *header) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	in, size := l.incoming[h.id], int(h.size)
-	if in == nil || !in.cleared || size == 0 || size > in.Size-in.received {
+	if in == nil || !in.cleared || size == 0 || size > in.asked-in.received {
 		return errors.New("data that was not asked for")
 	}
 	whole := xdev.Contiguous(in.block.Bytes())
@@ -148,7 +162,14 @@ func (in *incoming) got(n int) {
 	if whole {
 		delete(l.incoming, in.id)
 	}
+	more := in.asked < in.Size && in.asked-in.received <= (stepsAhead-1)*l.step()
+	if more {
+		in.askLocked()
+	}
 	l.mu.Unlock()
+	if more {
+		l.device.flush(l)
+	}
 	if whole && settled {
 		in.finish()
 	}

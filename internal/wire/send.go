@@ -15,6 +15,7 @@ type outgoing struct {
 	request *xdev.Request
 	id      uint32
 	offered bool // waiting for the receiver's answer
+	cleared int  // bytes that the receiver has asked for
 	taken   int  // bytes put in batches
 	unsent  int  // bytes that the transport is not done with
 }
@@ -144,12 +145,12 @@ func (l *Link) chunkLocked() (*Batch, xdev.Buffer) {
 	if b == nil {
 		return nil, xdev.Buffer{}
 	}
-	n := min(l.device.sizes.Chunk, out.request.Buffer.Len-out.taken)
+	n := min(l.device.sizes.Chunk, out.cleared-out.taken)
 	l.appendLocked(b, &header{kind: kindData, id: out.id, size: uint64(n)}, 0)
 	source := l.attachLocked(b, out, n)
 	// Only the oldest few take turns: enough that no transfer waits for a huge one.
 	const turns = 8
-	if out.taken < out.request.Buffer.Len {
+	if out.taken < out.cleared {
 		active := l.streams[:min(turns, len(l.streams))]
 		active[copy(active, active[1:])] = out
 	} else if len(l.streams) <= turns {
@@ -201,7 +202,7 @@ func (d *Device) Cancel(r *xdev.Request) {
 func (l *Link) answered(h *header) error {
 	l.mu.Lock()
 	out := l.outgoing[h.id]
-	if out == nil || !out.offered || int(h.code) >= len(outcomes) || h.kind == kindClear && out.unsent == 0 {
+	if out == nil || !out.fits(h) {
 		l.mu.Unlock()
 		return errors.New("an answer that fits no offer")
 	}
@@ -212,9 +213,20 @@ func (l *Link) answered(h *header) error {
 		out.finish(outcomes[h.code])
 		return nil
 	}
-	l.streams = append(l.streams, out)
+	if out.taken == out.cleared {
+		l.streams = append(l.streams, out)
+	}
+	out.cleared = int(h.size)
 	l.pending.Store(true)
 	l.mu.Unlock()
 	l.device.flush(l)
 	return nil
+}
+
+func (out *outgoing) fits(answer *header) bool {
+	if answer.kind == kindEnd {
+		return out.offered && int(answer.code) < len(outcomes)
+	}
+	size := int(answer.size)
+	return (out.offered || out.cleared > 0) && size > out.cleared && size <= out.request.Buffer.Len
 }
