@@ -11,6 +11,9 @@ import (
 // the message is received, or only then; a correct program relies on neither.
 // Two messages to one rank that match the same receive arrive in order.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
+	if data, typ := bytesOf(buf, opts); c.sendAtOnce(data, typ, dest, tag, false) {
+		return nil
+	}
 	_, err := c.block(&transfer{call: call{"Send to", dest, tag}}, operandOf(&operand{}, buf), opts)
 	return err
 }
@@ -35,6 +38,10 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Recv receives a message of at most len(buf) elements. source may be AnySource, and tag AnyTag.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
+	data, typ := bytesOf(buf, opts)
+	if count, ok := c.recvAtOnce(data, typ, source, tag); ok {
+		return Status{source, tag, count}, nil
+	}
 	return c.block(&transfer{call: call{"Recv from", source, tag}, mode: receiving}, operandOf(&operand{}, buf), opts)
 }
 
@@ -60,6 +67,10 @@ func growing[T any](k call, buf *[]T) transfer {
 
 // Isend starts a Send. buf must not change until the request is done.
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
+	data, typ := bytesOf(buf, opts)
+	if r := c.isendAtOnce(data, typ, dest, tag); r != nil {
+		return r
+	}
 	return c.initiate(&transfer{call: call{"Isend to", dest, tag}}, operandOf(&operand{}, buf), opts)
 }
 
@@ -80,6 +91,10 @@ func Irsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
 
 // Irecv starts a Recv. buf must not be used until the request is done.
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) *Request {
+	data, typ := bytesOf(buf, opts)
+	if r := c.irecvAtOnce(data, typ, source, tag); r != nil {
+		return r
+	}
 	return c.initiate(&transfer{call: call{"Irecv from", source, tag}, mode: receiving}, operandOf(&operand{}, buf), opts)
 }
 

@@ -17,12 +17,15 @@ var (
 )
 
 func statusOf(env *xdev.Envelope, size int) Status {
-	if unit := env.Type.Size(); unit&(unit-1) != 0 {
-		size /= unit
-	} else {
-		size >>= bits.TrailingZeros(uint(unit)) // a division would take a tenth of the call
+	return Status{int(env.Source), env.Tag, elements(size, env.Type)}
+}
+
+func elements(size int, t mpjbuf.Type) int {
+	unit := t.Size()
+	if unit&(unit-1) != 0 {
+		return size / unit
 	}
-	return Status{int(env.Source), env.Tag, size}
+	return size >> bits.TrailingZeros(uint(unit)) // a division would take a tenth of the call
 }
 
 // A mode is how a transfer behaves: one of the ways to send, or a receive.

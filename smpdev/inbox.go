@@ -81,19 +81,48 @@ func (in *inbox) written(at uint64) *slot {
 	return nil
 }
 
+// hold returns the oldest slot with the lock held, or nil.
+func (in *inbox) hold() *slot {
+	if !in.mu.TryLock() {
+		return nil
+	}
+	s := in.written(in.head.Load())
+	if s == nil {
+		in.mu.Unlock()
+	}
+	return s
+}
+
+// Hold implements xdev.Inbox.
+func (in *inbox) Hold() (*xdev.Envelope, []byte) {
+	if in.written(in.head.Load()) != nil {
+		if s := in.hold(); s != nil {
+			return &s.env, s.data[:s.size]
+		}
+	}
+	return nil, nil
+}
+
+// Drop implements xdev.Inbox.
+func (in *inbox) Drop(received bool) {
+	if received {
+		in.head.Add(1)
+	}
+	in.mu.Unlock()
+}
+
 // poll delivers one message, and the rest of a burst as far as receives are
 // posted. What follows may be for a receive that the rank is about to post, and
 // is better left where it is.
 func (in *inbox) poll() bool {
-	if in.written(in.head.Load()) == nil || !in.mu.TryLock() {
+	if in.written(in.head.Load()) == nil {
+		return false
+	}
+	s := in.hold()
+	if s == nil {
 		return false
 	}
 	at := in.head.Load()
-	s := in.written(at)
-	if s == nil {
-		in.mu.Unlock()
-		return false
-	}
 	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
 	for at++; s.more; at++ {
 		if s = in.written(at); s == nil {

@@ -78,6 +78,7 @@ func (e *Endpoint) Arrive(m *Message) {
 	}
 	m.entry.key, m.entry.message = m.key(), m
 	e.arrived.push(&m.entry)
+	e.arrivals.Add(1)
 	e.mu.Unlock()
 	e.arrival.Notify()
 }

@@ -12,10 +12,12 @@ import (
 // An Endpoint is where one rank sends, receives and waits. This file is the
 // rank's side of it; arrive.go is the devices'. It is safe for concurrent use.
 type Endpoint struct {
-	process  *Process
-	device   Device
-	rank     int
-	troubled atomic.Bool // the process has failed, or some context is revoked
+	process    *Process
+	device     Device
+	rank       int
+	inbox      Inbox
+	inboxLimit int
+	troubled   atomic.Bool // the process has failed, or some context is revoked
 
 	lastService atomic.Pointer[service] // the one found last in services
 	_           cpu.CacheLinePad
@@ -28,12 +30,13 @@ type Endpoint struct {
 
 	services map[uint64]*service // by context; guarded by mu
 
-	arrival wait.Signal // a message joined arrived
-	trouble wait.Signal // revoked or failure changed
-	_       cpu.CacheLinePad
-	waiter  wait.Waiter
-	spare   spareRequests
-	_       cpu.CacheLinePad
+	arrival  wait.Signal   // a message joined arrived
+	arrivals atomic.Uint32 // how many have
+	trouble  wait.Signal   // revoked or failure changed
+	_        cpu.CacheLinePad
+	waiter   wait.Waiter
+	spare    spareRequests
+	_        cpu.CacheLinePad
 }
 
 // Rank returns the endpoint's rank in the job.

@@ -38,7 +38,7 @@ const maxFlags = 8
 type member [2]slot
 
 // maxInline is the most data that goes in a slot, where its first bytes share the flag's cache line.
-const maxInline = 88
+const maxInline = 280
 
 type slot struct {
 	phase      atomic.Uint64

@@ -172,11 +172,14 @@ func (w *Waiter) offer() {
 // Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
 // scheduler only if ranks could fill it, because that call wakes idle threads.
 func Offer() {
-	if awake.Load() >= procs.Load() {
+	if Crowded() {
 		runtime.Gosched()
 	}
 	yieldThread()
 }
+
+// Crowded reports whether the ranks that are not parked could fill Go's scheduler.
+func Crowded() bool { return awake.Load() >= procs.Load() }
 
 // awake is the ranks of this OS process, less the goroutines that are parked here.
 var awake, procs atomic.Int64

@@ -134,8 +134,8 @@ func (d *Device) read() {
 		switch {
 		case d.poll():
 			active = wait.Now()
-			if wait.Wakes() != wakes {
-				runtime.Gosched() // the rank that was woken is queued behind this goroutine
+			if wait.Wakes() != wakes || wait.Crowded() {
+				runtime.Gosched() // a rank is queued behind this goroutine
 			}
 		case d.process.Spins() && d.sleepers.Load() > 0 && wait.Now()-active < absentAfter:
 			// Traffic is flowing that needs no rank, and the parked rank's CPU is free.
