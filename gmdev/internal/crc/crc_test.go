@@ -14,7 +14,7 @@ func TestSumAgreesWithTheStandardLibrary(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	for size := 0; size <= 1<<16; size += 1 + size/2000*61 {
 		b := data[size%61:][:size]
-		if got, want := Sum(b), crc32.Checksum(b, table); got != want {
+		if got, want := Sum(b), crc32.Checksum(b, table()); got != want {
 			t.Fatalf("%d bytes: got %#x, want %#x", size, got, want)
 		}
 	}
@@ -29,7 +29,7 @@ func BenchmarkEthernetPacket(b *testing.B) {
 	})
 	b.Run("crc32", func(b *testing.B) {
 		for b.Loop() {
-			crc32.Checksum(packet, table)
+			crc32.Checksum(packet, table())
 		}
 	})
 }
