@@ -90,9 +90,10 @@ func (t *transport) admit(raw net.Conn) {
 		t.greeting = slices.Delete(t.greeting, i, i+1)
 	}
 	p := &t.peers[process]
-	proven := err == nil && i >= 0
+	// One that has run out of time gets no verdict: told to yield, its dialer would wait for ever.
+	proven := err == nil && i >= 0 && stop()
 	// When both dial, the lower process's connection wins.
-	use := proven && !p.claimed && (!p.dialing || process < t.job.Process) && stop()
+	use := proven && !p.claimed && (!p.dialing || process < t.job.Process)
 	p.claimed = p.claimed || use
 	t.mu.Unlock()
 
@@ -100,6 +101,7 @@ func (t *transport) admit(raw net.Conn) {
 		if proven {
 			_, _ = conn.Write([]byte{verdictYield}) // the dialer has no use for this connection anyway
 		}
+		raw.Close()
 		return
 	}
 	if _, err := conn.Write([]byte{verdictUse}); err != nil {

@@ -37,6 +37,17 @@ func appMain() {
 			}
 		}()
 	}
+	if os.Args[1] == "checkpoint" {
+		signals := make(chan os.Signal, 4)
+		signal.Notify(signals, syscall.SIGTERM)
+		go func() {
+			<-signals
+			fmt.Println("saving")
+			time.Sleep(300 * time.Millisecond)
+			fmt.Println("saved")
+			os.Exit(7)
+		}()
+	}
 	boot.Main(func(r *boot.Rank) error {
 		return acts[os.Args[1]](rank{r, r.Endpoint.Rank(), r.Endpoint.Process().Job().Size(), os.Args[2:]})
 	})
@@ -80,8 +91,9 @@ func (r rank) block() error {
 func (r rank) say(words ...any) { fmt.Fprintln(r.Stdout, words...) }
 
 var acts = map[string]func(rank) error{
-	"block":  rank.block,
-	"handle": rank.block,
+	"block":      rank.block,
+	"handle":     rank.block,
+	"checkpoint": rank.block,
 	"ring": func(r rank) error {
 		got, err := r.ring()
 		r.say(r.id, "got", got)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/netns"
@@ -109,6 +110,16 @@ func TestCluster(t *testing.T) {
 		j.signal(j.ready(4)[2], syscall.SIGKILL)
 		c.idle(j.ends(137, `mpjrun: process 1 \(ranks 2-3\) on node1 was killed by SIGKILL`).printed("unblocked", 2))
 	})
+	t.Run("SIGTERM as timeout(1) sends it", func(t *testing.T) {
+		cmd := c.command("-host", "node0", app, "checkpoint")
+		cmd.SysProcAttr.Setpgid = true
+		j := start(t, cmd)
+		j.ready(1)
+		j.signal(cmd.Process.Pid, syscall.SIGTERM)
+		time.Sleep(5 * time.Millisecond) // or the kernel merges the two
+		j.signal(-cmd.Process.Pid, syscall.SIGTERM)
+		j.ends(7, "mpjrun: process 0 .* exited with status 7 in mid-job").printed("saved", 1)
+	})
 	t.Run("lost launcher", func(t *testing.T) {
 		j := c.launch(t, "-host node0,node1", app, "block")
 		j.ready(2)
@@ -134,6 +145,44 @@ func TestCluster(t *testing.T) {
 		j.ends(1, `mpjrun: process 1 \(ranks 2-3\) on node1 cannot be reached: the host has been silent for 3s.*`)
 		j.printed("unblocked", 2).noSurvivors(pids)
 	})
+}
+
+// Debian's installer maps a host's own name to 127.0.1.1.
+func TestOwnNameResolvesToLoopback(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	own := func(h *netns.Host, other *netns.Host) []string {
+		file := write(t, h.Home+"/hosts", fmt.Sprintf("127.0.1.1 %s\n%s %s\n", h.Name, other.Addr(0), other.Name))
+		return []string{"-m", "sh", "-c", `mount --bind "$0" /etc/hosts && exec "$@"`, file}
+	}
+	unshare := testenv.Program(t, "unshare")
+	var jobs []*job
+	for i, h := range c.Hosts {
+		args := own(h, c.Hosts[1-i])
+		if out, err := h.Command(unshare, append(args, "getent", "hosts", h.Name)...).CombinedOutput(); !strings.HasPrefix(string(out), "127.0.1.1 ") {
+			testenv.Missing(t, "this test needs to give a host its own /etc/hosts: %v: %s", err, out)
+		}
+		jobs = append(jobs, start(t, member(h.Command(unshare, append(args, app, "ring")...), "node0:7000", i, 2)))
+		write(t, h.Home+"/.bashrc", fmt.Sprintf("exec %s -m sh -c '%s' ~/hosts sh -c \"$BASH_EXECUTION_STRING\"\n", unshare, args[3]))
+	}
+	jobs[0].ends(0, "").prints("0 got 1")
+	jobs[1].ends(0, "").prints("1 got 0")
+	c.launch(t, "-np 4 -instances 2 -host node0,node1", app, "ring").ends(0, "").prints(ringLines(4)...)
+}
+
+func TestCacheSparesTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	scratch := t.TempDir()
+	must(os.Chmod(scratch, 0o700))
+	piece := write(t, scratch+"/part.001", "data")
+	must(os.Chtimes(piece, time.Unix(1, 0), time.Unix(1, 0)))
+	start(t, withEnv(command("-ssh", `sh -c 'exec sh -c "$1"'`, "-host", "far", app, "ring"), "MPJ_CACHE="+scratch)).ends(0, "")
+	if files, _ := filepath.Glob(scratch + "/mpjrun/*"); len(files) != 1 {
+		t.Errorf("the cache holds %q", files)
+	}
+	if _, err := os.Stat(piece); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestSilentHost(t *testing.T) {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -127,6 +128,26 @@ func TestNothingOutlivesTheLauncher(t *testing.T) {
 
 	j = launched(t, "-np", "1", "sh", "-c", `sleep 1000 & echo ready 1 $!; "$0" ring`, app)
 	j.ends(0, "").noSurvivors(j.ready(1))
+}
+
+func TestChattyDaemonDoesNotHoldTheJob(t *testing.T) {
+	t.Parallel()
+	const wrapper = `"$1" sh -c 'while echo tick; do sleep 0.1; done' & "$0" ring`
+	launched(t, "-np", "1", "sh", "-c", wrapper, app, testenv.Program(t, "setsid")).ends(0, "").printed("tick", 1)
+}
+
+func TestKilledLauncherLeavesNoBuild(t *testing.T) {
+	t.Parallel()
+	temp := t.TempDir()
+	slowGo := write(t, filepath.Join(t.TempDir(), "go"), "#!/bin/sh\n: >\"$GOTMPDIR/begun\"; exec sleep 20\n")
+	j := start(t, withEnv(command("./testdata/hello"), "TMPDIR="+temp, "PATH="+filepath.Dir(slowGo)+":"+os.Getenv("PATH")))
+	holds := func(pattern string) bool {
+		found, _ := filepath.Glob(temp + pattern)
+		return found != nil
+	}
+	j.until("the build", func() bool { return holds("/*/begun") })
+	j.signal(j.cmd.Process.Pid, syscall.SIGKILL)
+	j.until("the folder to go", func() bool { return !holds("/*") })
 }
 
 func TestProgramOutsideTheGroupEndsToo(t *testing.T) {

@@ -19,6 +19,9 @@ const (
 	handlerGrace = 10 * time.Second
 	// killWait is how long we wait for hosts to confirm a kill that the user asked for.
 	killWait = time.Second
+	// signalEcho is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
+	// such as timeout(1) send one to us and one to our process group.
+	signalEcho = 500 * time.Millisecond
 )
 
 // A job is one run of the launcher.
@@ -100,6 +103,7 @@ func (j *job) runHosts() {
 func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 	var patience, giveUp <-chan time.Time
 	var first syscall.Signal
+	var firstAt time.Time
 	kill := func() {
 		j.stop(0, control.Failf(control.Direct, 128+int(first), "the job was killed after %s", agent.SignalName(first)))
 		if giveUp == nil {
@@ -123,10 +127,11 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 			case !interrupt:
 				j.send(name)
 				j.suspend(number)
+			case number == first && number != syscall.SIGINT && time.Since(firstAt) < signalEcho:
 			case first != 0:
 				kill()
 			default:
-				first = number
+				first, firstAt = number, time.Now()
 				j.interrupt(number)
 				if number != syscall.SIGINT {
 					patience = time.After(handlerGrace)

@@ -30,6 +30,7 @@ type program struct {
 
 	mu       sync.Mutex // guards the rest
 	temp     string
+	unguard  func()
 	binaries map[string]func() (*binary, error) // by platform
 }
 
@@ -165,6 +166,7 @@ func (p *program) folder(name string) (string, error) {
 		if p.temp, err = filepath.Abs(temp); err != nil {
 			return "", err
 		}
+		p.unguard = agent.Guard(p.temp)
 	}
 	dir := filepath.Join(p.temp, name)
 	return dir, os.Mkdir(dir, 0o700)
@@ -175,6 +177,7 @@ func (p *program) clean() {
 	defer p.mu.Unlock()
 	if p.temp != "" {
 		os.RemoveAll(p.temp)
+		p.unguard()
 	}
 }
 

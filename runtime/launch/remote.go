@@ -21,7 +21,7 @@ import (
 // of a request, so it does not matter how far read and head buffer.
 const bootstrap = `exec sh -c '` +
 	`fail() { echo "$*" >&2; exit 1; }; u=$(id -u); c=; ` +
-	`for d in "${MPJ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/mpjrun}" "${TMPDIR:-/tmp}/mpjrun-$u"; do ` +
+	`for d in "${MPJ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}}/mpjrun" "${TMPDIR:-/tmp}/mpjrun-$u"; do ` +
 	`(umask 077; mkdir -p "$d") 2>/dev/null; ` +
 	`if [ -w "$d" ] && [ -n "$(find "$d" -prune -type d -user "$u" -perm -700 "(" -perm -020 -o -perm -002 -o -print ")")" ]; ` +
 	`then c=$(cd "$d" && pwd); break; fi; done; ` +
@@ -29,7 +29,7 @@ const bootstrap = `exec sh -c '` +
 	`echo; echo "` + hostLine + `$(uname -sm)"; read h n || exit 1; f="$c/$h"; ` +
 	`size() { [ -x "$1" ] && [ $(wc -c <"$1") -eq "$n" ]; }; ` +
 	`if size "$f"; then touch -c "$f"; else t=$(mktemp "$c/part.XXXXXX") || exit 1; echo ` + needLine + `; ` +
-	`head -c "$n" >"$t"; chmod 700 "$t"; size "$t" || { rm -f "$t"; fail "cannot store the program in $c"; }; ` +
+	`head -c "$n" >"$t"; chmod 700 "$t"; size "$t" || { rm -f "$t"; fail "cannot store a program in $c and run it: free some space, or set MPJ_CACHE on the host"; }; ` +
 	`ln "$t" "$f" 2>/dev/null || size "$f" || mv -f "$t" "$f"; rm -f "$t"; fi; ` +
 	agent.EnvCache + `="$c"; export ` + agent.EnvCache + `; exec "$f"'`
 

@@ -60,10 +60,11 @@ func (f foreground) Read(p []byte) (int, error) {
 	return f.file.Read(p)
 }
 
-// shielded returns a command that ignores the terminal's Ctrl-C, which is for
-// the program, but can still ask for a password there. The shell reads none of args.
+// shielded returns a command that ignores the signals sent to our process group,
+// which are for the program, but can still ask for a password on the terminal.
+// The shell reads none of args.
 func shielded(path string, args []string) *exec.Cmd {
-	return exec.Command("/bin/sh", append([]string{"-c", `trap "" INT QUIT; exec "$0" "$@"`, path}, args...)...)
+	return exec.Command("/bin/sh", append([]string{"-c", `trap "" HUP INT QUIT TERM USR1 USR2; exec "$0" "$@"`, path}, args...)...)
 }
 
 func brokenPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }

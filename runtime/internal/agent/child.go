@@ -21,7 +21,7 @@ const (
 	// wrapperPoll is how often we look for a program that runs under a wrapper.
 	wrapperPoll = 250 * time.Millisecond
 	// Once the processes are killed, only something that escaped them can hold an
-	// output pipe open. It gets this long, and this many bytes, which is all a pipe holds.
+	// output pipe open. It gets this long in all, and this many bytes, which is all a pipe holds.
 	strayWait  = time.Second
 	strayBytes = 1 << 20
 )
@@ -228,12 +228,13 @@ func (c *child) print(pipe *os.File, to *outlet) {
 	defer pipe.Close()
 	buf := make([]byte, 1<<10) // most processes print little
 	used := false
-	for left := strayBytes; left > 0; {
-		stray := c.stray.Load()
+	for left, patience := strayBytes, strayWait; left > 0; {
+		stray, began := c.stray.Load(), time.Now()
 		if stray {
-			_ = pipe.SetReadDeadline(time.Now().Add(strayWait)) // Windows has none, and nothing escapes there
+			_ = pipe.SetReadDeadline(began.Add(patience)) // Windows has none, and nothing escapes there
 		}
 		n, err := pipe.Read(buf)
+		waited := time.Since(began) // a slow reader of our output does not count
 		if n > 0 {
 			used = true
 			to.send(c.setup.Process, buf[:n])
@@ -242,7 +243,7 @@ func (c *child) print(pipe *os.File, to *outlet) {
 			break
 		}
 		if stray {
-			left -= n
+			left, patience = left-n, patience-waited
 		}
 		if n == len(buf) && n < 64<<10 {
 			buf = make([]byte, 4*n)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -77,6 +78,24 @@ func (g *group) kill() {
 	g.lifeline.Close()
 	g.ready.Close()
 	_, _ = g.keeper.Wait() // its status says nothing
+}
+
+// sweeperScript waits for the end of its input, and then removes a folder. A
+// compiler may still be writing there, so it tries twice.
+const sweeperScript = `trap "" HUP INT TERM; read x; rm -rf "$1" || { sleep 1; rm -rf "$1"; }`
+
+// Guard has the folder at the absolute path dir removed if this process dies
+// before it calls unguard. If no shell can be started for that, the folder stays.
+func Guard(dir string) (unguard func()) {
+	cmd := exec.Command("/bin/sh", "-c", sweeperScript, "mpjrun-sweeper", dir)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if _, err := cmd.StdinPipe(); err != nil || cmd.Start() != nil {
+		return func() {}
+	}
+	return func() {
+		_ = cmd.Process.Kill() // somebody else may have
+		_ = cmd.Wait()         // its status says nothing
+	}
 }
 
 // SignalName returns a name such as SIGINT.

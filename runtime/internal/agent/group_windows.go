@@ -62,3 +62,6 @@ func SignalName(s syscall.Signal) string {
 }
 
 func exists(int) bool { return false }
+
+// Guard does nothing here, so a killed process leaves the folder behind.
+func Guard(string) (unguard func()) { return func() {} }

@@ -26,9 +26,9 @@ func TakeOver() {
 		return
 	}
 	os.Unsetenv(EnvCache)
-	// Catching SIGINT undoes the launcher's ignoring of it, which children would
-	// inherit. Catching SIGPIPE leaves time to clean up when the link breaks.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGPIPE)
+	// Catching SIGINT and SIGHUP undoes the launcher's ignoring of them, which children
+	// would inherit. Catching SIGPIPE leaves time to clean up when the link breaks.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
 
 	// Closing os.Stdin would not end a read of it, but closing this pipe does.
