@@ -179,6 +179,15 @@ func TestWrappers(t *testing.T) {
 	}
 }
 
+func TestScriptThatCannotRun(t *testing.T) {
+	t.Parallel()
+	for text, cause := range map[string]string{
+		"#!/bin/sh\r\ntrue\r\n": "Windows line ends", "\ufeff#!/bin/sh\n": "does not begin with a #! line", "#!/no/sh\n": `needs "/no/sh"`,
+	} {
+		launched(t, write(t, filepath.Join(t.TempDir(), "run"), text)).ends(1, "mpjrun: .* cannot start: .*"+cause+".*")
+	}
+}
+
 func TestOtherVersionIsRefused(t *testing.T) {
 	t.Parallel()
 	launched(t, "-np", "1", testenv.Program(t, "bash"), "-c", `printf 'M\377..............' >&21; exec sleep 1000`).

@@ -140,6 +140,22 @@ func TestHydra(t *testing.T) {
 	j.ends(1, `mpj: process 1 \(rank 1\) on \S+ has been silent.*`).noSurvivors(pids)
 }
 
+func TestHydraJobThatNeverForms(t *testing.T) {
+	t.Parallel()
+	for other, message := range map[string]string{
+		"sleep 0.1": "mpj: the job did not form within 500ms", "env MPJ_RANKS=none " + app: "mpj: MPJ_RANKS must be",
+	} {
+		args := append([]string{"-iface", "lo", "-n", "1", app, "ring", ":", "-n", "1"}, append(strings.Fields(other), "0")...)
+		cmd := exec.Command(testenv.Program(t, "mpiexec.mpich"), args...)
+		if other == "sleep 0.1" {
+			withEnv(cmd, "MPJ_JOIN_TIMEOUT=500ms")
+		}
+		if j := start(t, cmd).wait(); cmd.ProcessState.Success() || !strings.Contains(j.stderr.String(), message) {
+			t.Errorf("want a failure with %q: %v", message, j)
+		}
+	}
+}
+
 func TestLauncherThatCannotBeJoined(t *testing.T) {
 	t.Parallel()
 	under := func(env ...string) *job { return start(t, withEnv(exec.Command(app, "ring"), env...)) }

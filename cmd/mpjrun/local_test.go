@@ -151,6 +151,11 @@ func TestBuildsSource(t *testing.T) {
 	jobs := []*job{build("./testdata/hello"), build("testdata/hello/main.go")}
 	broken := write(t, filepath.Join(t.TempDir(), "broken.go"), "package main\nfunc main() { nothing() }\n")
 	build(broken).ends(1, `(?s)mpjrun: cannot build \S+broken.go .*undefined: nothing`)
+	module := filepath.Dir(write(t, filepath.Join(t.TempDir(), "go.mod"), "module dotless\r\n"))
+	write(t, module+"/tool/main.go", "package main\nfunc main() { nothing() }\n")
+	cmd := command("dotless/tool")
+	cmd.Dir = module
+	start(t, cmd).ends(1, `(?s)mpjrun: cannot build dotless/tool .*undefined: nothing`)
 	build("../../internal/units").ends(1, `(?s)mpjrun: cannot build .*no main packages.*`)
 	for _, j := range jobs {
 		if j.ends(0, ""); strings.Count(j.stdout.String(), "hello from ") != 2 {

@@ -16,7 +16,11 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 )
 
-const envPMI = "PMI_FD"
+const (
+	envPMI = "PMI_FD"
+	// slowJoin is how long we wait for the other processes before we say so.
+	slowJoin = 10 * time.Second
+)
 
 // joinPMI joins the job of mpiexec or srun. PMI only arranges a rendezvous, so
 // that such a job starts, fails and ends as any other does.
@@ -24,11 +28,12 @@ func joinPMI() (*member, leaver, error) {
 	var e environment
 	fd := e.number(envPMI, -1, 0, 1<<30)
 	p, err := readPart("PMI_RANK", "PMI_SIZE")
-	if err = cmp.Or(e.err, err); err != nil {
-		return nil, nil, err
+	if e.err != nil {
+		return nil, nil, e.err
 	}
-	client, err := pmi.Open(inherit(uintptr(fd)))
-	if err != nil {
+	// Hydra ends the job for a process that leaves only if it has been greeted.
+	client, openErr := pmi.Open(inherit(uintptr(fd)))
+	if err = cmp.Or(err, openErr); err != nil {
 		return nil, nil, err
 	}
 	listeners, words, err := p.arrange(client)
@@ -56,6 +61,27 @@ func joinPMI() (*member, leaver, error) {
 	}, err
 }
 
+// awaitOthers is a barrier with a time limit. Hydra lets it wait for ever for a
+// process that has exited before joining, and has no way to ask which that is.
+func (p part) awaitOthers(client *pmi.Client) error {
+	const why = "a process has not called mpi.Main, or exited before it did"
+	arrived := make(chan error, 1)
+	go func() { arrived <- client.Barrier() }()
+	slow, limit := time.After(slowJoin), time.After(p.joinTimeout)
+	for {
+		select {
+		case err := <-arrived:
+			return err
+		case <-slow:
+			if p.index <= 1 { // process 0 may be the one
+				complain(fmt.Sprintf("process %d is still waiting for the job to form: %s", p.index, why))
+			}
+		case <-limit:
+			return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout, why)
+		}
+	}
+}
+
 // arrange has process 0 open a rendezvous, and returns to every process its
 // secret followed by its addresses.
 func (p part) arrange(client *pmi.Client) (listeners []net.Listener, words []string, err error) {
@@ -63,7 +89,7 @@ func (p part) arrange(client *pmi.Client) (listeners []net.Listener, words []str
 	if err := client.Put("mpj-machine-"+strconv.Itoa(p.index), machine); err != nil {
 		return nil, nil, err
 	}
-	if err := client.Barrier(); err != nil {
+	if err := p.awaitOthers(client); err != nil {
 		return nil, nil, err
 	}
 	if p.index == 0 {

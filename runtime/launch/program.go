@@ -53,7 +53,6 @@ func (p *program) find() error {
 	if lookErr != nil && !filepath.IsAbs(name) {
 		path, lookErr = exec.LookPath("." + string(filepath.Separator) + name)
 	}
-	first, _, slashed := strings.Cut(name, "/")
 	var err error
 	switch isGo := strings.HasSuffix(name, ".go"); {
 	case lookErr == nil && !isGo:
@@ -61,24 +60,41 @@ func (p *program) find() error {
 	case statErr == nil && info.IsDir():
 		p.dir, p.source = name, "."
 	case statErr == nil && isGo:
-		if p.source, err = filepath.Abs(name); inModule(filepath.Dir(p.source)) {
+		if p.source, err = filepath.Abs(name); moduleOf(filepath.Dir(p.source)) != "" {
 			p.dir = filepath.Dir(p.source)
 		}
 	case statErr == nil:
 		err = fmt.Errorf("%s is not executable: chmod +x it, or name a Go package or .go file", name)
-	case slashed && !isGo && strings.Contains(first, ".") && first[0] != '.' && first[0] != '-':
-		p.source = name // an import path
+	case !isGo && isImportPath(name):
+		p.source = name
 	default:
 		err = fmt.Errorf("cannot find %s: name a program, a Go package or a .go file", name)
 	}
 	return err
 }
 
-func inModule(dir string) bool {
-	if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-		return true
+// isImportPath reports whether name begins with a domain, or lies in the working directory's module.
+func isImportPath(name string) bool {
+	if first, _, slashed := strings.Cut(name, "/"); slashed && strings.Contains(first, ".") {
+		return first[0] != '.' && first[0] != '-'
 	}
-	return filepath.Dir(dir) != dir && inModule(filepath.Dir(dir))
+	here, _ := os.Getwd() // without one there is no module
+	module := moduleOf(here)
+	return module != "" && strings.HasPrefix(name+"/", module+"/")
+}
+
+// moduleOf returns the path of the module that holds dir, if any does.
+func moduleOf(dir string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // most directories have none
+	for line := range strings.Lines(string(text)) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "module" {
+			return strings.Trim(words[1], `"`)
+		}
+	}
+	if filepath.Dir(dir) == dir {
+		return ""
+	}
+	return moduleOf(filepath.Dir(dir))
 }
 
 // local returns the file to run on this machine.

@@ -86,7 +86,7 @@ func (c *child) start(site *site, env []string, stdin *os.File, cpus []int) (err
 		return err
 	})
 	if err != nil {
-		return err
+		return explainStart(site.program, err)
 	}
 	c.stdout, c.stderr, c.pipes = ours[0], ours[1], Pipes{ours[2], ours[3]}
 	c.conn = control.NewConn(ours[2], ours[3])
