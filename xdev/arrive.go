@@ -13,7 +13,7 @@ const MaxPending = 1 << 22
 // The caller goes on with [Request.Accept].
 func (e *Endpoint) Claim(env *Envelope) *Request {
 	if s := e.server(env); s != nil {
-		return s.Claim(env)
+		return s.Claim(*env)
 	}
 	e.mu.Lock()
 	r := e.claimLocked(env)
@@ -34,7 +34,7 @@ func (e *Endpoint) claimLocked(env *Envelope) *Request {
 // stores a copy and returns true, and lender is repaid its Cost later.
 func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored bool) {
 	if s := e.server(env); s != nil {
-		s.Serve(env, payload)
+		s.Serve(*env, payload)
 		return false
 	}
 	if r := e.Claim(env); r != nil {
@@ -54,7 +54,7 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 // Arrive hands over a message. Its Payload may be called before Arrive returns.
 func (e *Endpoint) Arrive(m *Message) {
 	if s := e.server(&m.Envelope); s != nil {
-		m.Payload.Fetch(s.Claim(&m.Envelope))
+		m.Payload.Fetch(s.Claim(m.Envelope))
 		return
 	}
 	if m.Tag == tagRevoke {

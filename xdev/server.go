@@ -5,12 +5,13 @@ const ServedContext = 2
 
 // A Server takes the messages of one context as they arrive, in place of
 // receives. Its methods run on any goroutine, concurrently for different
-// senders. They may send, but must not wait.
+// senders. They may send, but must not wait. They get envelopes by value: a
+// pointer through the interface would move that of every message to the heap.
 type Server interface {
 	// Serve takes a whole message. It must not keep payload.
-	Serve(env *Envelope, payload []byte)
+	Serve(env Envelope, payload []byte)
 	// Claim returns a receive, not started, for a message whose payload is still to come.
-	Claim(env *Envelope) *Request
+	Claim(env Envelope) *Request
 }
 
 type service struct {

@@ -83,7 +83,7 @@ func FuzzServe(f *testing.F) {
 		}
 		// With no tag for a reply, the server needs no endpoint.
 		r.server = &server{Window: &Window{regions: []*region{r}, own: r}}
-		r.server.Serve(&xdev.Envelope{Stamp: stamp, Tag: offset}, payload)
+		r.server.Serve(xdev.Envelope{Stamp: stamp, Tag: offset}, payload)
 		if clear(r.memory); bytes.Count(guarded, []byte{0}) != len(guarded) {
 			t.Error("a write fell outside the region")
 		}

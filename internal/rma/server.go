@@ -22,8 +22,8 @@ type server struct {
 const maxStaged = 64
 
 // Serve implements xdev.Server.
-func (s *server) Serve(env *xdev.Envelope, payload []byte) {
-	h, r := headerOf(env), s.own
+func (s *server) Serve(env xdev.Envelope, payload []byte) {
+	h, r := headerOf(&env), s.own
 	if uint(h.origin) >= uint(len(s.regions)) {
 		return // there is nobody to tell
 	}
@@ -97,11 +97,11 @@ func (s *server) alloc(h header, size int) (mpjbuf.Block, bool) {
 }
 
 // Claim implements xdev.Server.
-func (s *server) Claim(env *xdev.Envelope) *xdev.Request {
-	r, h := s.endpoint.NewRequest(), headerOf(env)
+func (s *server) Claim(env xdev.Envelope) *xdev.Request {
+	r, h := s.endpoint.NewRequest(), headerOf(&env)
 	var stage mpjbuf.Block
 	inPlace := false
-	r.Envelope = *env
+	r.Envelope = env
 	r.Grow = func(size int) []byte {
 		if inPlace = h.verb == verbPut && size > maxStaged && s.own.holds(h.offset, size); inPlace {
 			return s.own.memory[h.offset : h.offset+size]
@@ -116,7 +116,7 @@ func (s *server) Claim(env *xdev.Envelope) *xdev.Request {
 		if inPlace {
 			s.own.touch()
 		} else if r.Err() == nil {
-			s.Serve(&r.Envelope, r.Buffer.Data)
+			s.Serve(r.Envelope, r.Buffer.Data)
 		}
 		stage.Free()
 		r.Release()
