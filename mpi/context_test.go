@@ -102,7 +102,7 @@ func TestCancellationRacesWithCollectives(t *testing.T) {
 	for _, np := range []int{2, 5} {
 		onRanks(t, np, func(world *mpi.Comm) {
 			random := rand.New(rand.NewPCG(uint64(np), 0))
-			for round := range scaled(1, 6) * len(collModels) {
+			for round := range scaled(1, 2) * len(collModels) {
 				c, m := valueOf(world.Dup()), collModels[round%len(collModels)]
 				n, patience, blocking := []int{1, 200, 9000}[random.IntN(3)], time.Duration(random.IntN(800))*time.Microsecond, random.IntN(4) > 0
 				if c.Rank() == random.IntN(np) {

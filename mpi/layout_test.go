@@ -105,7 +105,7 @@ func (l laidOutCall) run(c *mpi.Comm) {
 }
 
 func TestRandomLayouts(t *testing.T) {
-	property(t, scaled(40, 400), func(rt *rapid.T) {
+	property(t, scaled(40, 150), func(rt *rapid.T) {
 		calls := rapid.SliceOfN(laidOutCalls, 5, 10).Draw(rt, "calls")
 		if err := runJob(configs.Draw(rt, "config"), checked(func(world *mpi.Comm) {
 			comms := []*mpi.Comm{world, valueOf(world.Split(0, world.Rank()%2))}

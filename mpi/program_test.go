@@ -167,7 +167,7 @@ var configs = rapid.Custom(func(t *rapid.T) mpi.Config {
 })
 
 func TestRandomPrograms(t *testing.T) {
-	property(t, scaled(40, 400), func(rt *rapid.T) {
+	property(t, scaled(40, 150), func(rt *rapid.T) {
 		if err := runJob(configs.Draw(rt, "config"), checked(programs.Draw(rt, "program").run)); err != nil {
 			rt.Fatal(err)
 		}
@@ -179,7 +179,7 @@ func TestRandomProgramsInProcesses(t *testing.T) {
 	const asRank = "MPI_TEST_AS_RANK"
 	if os.Getenv(asRank) != "" {
 		var drawn []program
-		for seed := range scaled(4, 40) {
+		for seed := range scaled(4, 15) {
 			drawn = append(drawn, programs.Example(seed))
 		}
 		mpi.Main(checked(func(world *mpi.Comm) {

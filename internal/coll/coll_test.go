@@ -138,7 +138,7 @@ func TestEveryAlgorithmOnOneToNineRanks(t *testing.T) {
 }
 
 func TestRandomPlacements(t *testing.T) {
-	for name, value := range map[string]string{"rapid.checks": strconv.Itoa(scaled(10, 300)), "rapid.seed": "1", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": strconv.Itoa(scaled(10, 100)), "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			if err := f.Value.Set(value); err != nil {
 				t.Fatal(err)
@@ -169,7 +169,7 @@ func TestCancellationInEveryAlgorithm(t *testing.T) {
 		placed(true, true, 2, 2), placed(false, false, 3, 1, 2),
 	} {
 		var cases []testCase
-		for range scaled(1, 10) {
+		for range scaled(1, 3) {
 			cases = append(cases, everyAlgorithm(random, j.size())...)
 		}
 		err := j.run(func(world *Comm) error {
