@@ -31,6 +31,18 @@ func TestCollectivesLimitsAndCgo(t *testing.T) {
 	onBoth(t, func(t *testing.T, l library) { l.together(t, 4, l.spmd(t), "-test.skip=Conformance") })
 }
 
+func TestAPI(t *testing.T) {
+	testenv.Long(t)
+	t.Setenv("MPJ_TEST_LONG", "") // its own long tests would take minutes in seven processes
+	const (
+		shareVariables = "ProgressWhileARankComputes|FailingRankEndsBlockedCalls" // between ranks
+		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|^Example"
+	)
+	onBoth(t, func(t *testing.T, l library) {
+		l.together(t, devtest.MaxRanks, l.tests(t, "../mpi"), "-test.skip="+shareVariables+"|"+useNoDevice)
+	})
+}
+
 func TestEverythingUnderCgocheck2(t *testing.T) {
 	testenv.Long(t)
 	onBoth(t, func(t *testing.T, l library) {

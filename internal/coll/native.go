@@ -16,7 +16,7 @@ import (
 )
 
 // The native library's own algorithm: blocking, on nativedev, for built-in types
-// and operations. It costs ⌈log p⌉ short steps more than the library's, in which
+// and operations. It costs about 2 log p short steps more than the library's, in which
 // the ranks check that they made the same call and vote on leaving it to the library.
 
 const (
@@ -78,9 +78,29 @@ func fitsLibrary(k *call) bool {
 }
 
 func viaLibrary(k *call) {
-	if !k.runInLibrary() && k.err == nil {
+	if k.rehearse(); !k.runInLibrary() && k.err == nil {
 		chooseFlat(k).run(k)
 	}
+}
+
+// rehearse runs our algorithm on one element, under the call's stamp. A rank that
+// wrongly gave a small count is in that algorithm, and might never meet the vote.
+func (k *call) rehearse() {
+	args, room := k.Args, k.Type.Size()
+	if k.Size = room; k.Kind == Allgather || k.Kind == Alltoall {
+		room *= k.size
+	}
+	memory := k.scratch(2 * room)
+	clear(memory)
+	k.Send, k.Recv, k.InPlace = xdev.Contiguous(memory[:room]), xdev.Contiguous(memory[room:]), false
+	switch k.Kind {
+	case Allgather:
+		k.Send = k.Send.Slice(0, k.Size)
+	case ReduceScatter: // which begins as a Reduce
+		k.Kind, k.Root = Reduce, 0
+	}
+	chooseFlat(k).run(k)
+	k.Args = args
 }
 
 // runInLibrary reports false at every rank if any cannot use the library.
