@@ -150,10 +150,10 @@ func TestNamesAndEnvironment(t *testing.T) {
 func TestFailingRankEndsBlockedCalls(t *testing.T) {
 	failure := errors.New("no input")
 	for _, d := range devices {
-		for want, end := range map[string]func(*mpi.Comm) error{
+		for want, end := range inOrder(map[string]func(*mpi.Comm) error{
 			"no input": func(*mpi.Comm) error { return failure },
 			"code 3":   func(c *mpi.Comm) error { c.Abort(3); return nil },
-		} {
+		}) {
 			d.NP = 5
 			errs := make([]error, 4)
 			err := runJob(d, func(c *mpi.Comm) error {

@@ -3,6 +3,8 @@ package mpi_test
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"testing"
 
@@ -59,4 +61,16 @@ func series(first, n int) []int {
 		s[i] = first + i
 	}
 	return s
+}
+
+// inOrder ranges over cases by name. On nativedev, the ranks are separate runs of
+// this binary, which must come to the same cases at the same time.
+func inOrder[T any](cases map[string]T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for _, name := range slices.Sorted(maps.Keys(cases)) {
+			if !yield(name, cases[name]) {
+				return
+			}
+		}
+	}
 }

@@ -47,12 +47,12 @@ func eachMismatch(world *mpi.Comm, differ difference, f func(c *mpi.Comm, m coll
 }
 
 func TestMismatchedCollectivesFailEverywhere(t *testing.T) {
-	for name, differ := range map[string]difference{
+	for name, differ := range inOrder(map[string]difference{
 		"count":           otherCount(3),
 		"empty":           otherCount(0),
 		"other algorithm": otherCount(17000),
 		"operation":       func(m *collModel, a *collArgs) bool { a.op = mpi.Max[int]; return m.reducing },
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			onRanks(t, 4, func(world *mpi.Comm) {
 				eachMismatch(world, differ, func(c *mpi.Comm, m collModel, odd int) {
@@ -80,7 +80,7 @@ func TestMismatchedTypesFailEverywhere(t *testing.T) {
 // Ranks that differ in the root or the call may wait for each other with no
 // message between them. Here a context ends that; none may get past the Barrier.
 func TestOtherRootsAndCallsNeverSucceed(t *testing.T) {
-	for name, differ := range map[string]difference{
+	for name, differ := range inOrder(map[string]difference{
 		"root": func(m *collModel, a *collArgs) bool { a.root = 2; return m.rooted },
 		"scatter for gather": func(m *collModel, a *collArgs) bool {
 			was := m.name
@@ -88,7 +88,7 @@ func TestOtherRootsAndCallsNeverSucceed(t *testing.T) {
 			*a, _ = m.prepare(a.c, 2, 1, 0)
 			return was == "Gather"
 		},
-	} {
+	}) {
 		t.Run(name, func(t *testing.T) {
 			onRanks(t, 4, func(world *mpi.Comm) {
 				eachMismatch(world, differ, func(c *mpi.Comm, m collModel, odd int) {
