@@ -17,6 +17,10 @@ type gate struct {
 	file        *os.File
 	raw         syscall.RawConn
 	woken       atomic.Bool
+
+	// Only one goroutine sleeps. A closure in place of these would be allocated each time.
+	waited bool
+	over   func(uintptr) bool
 }
 
 func newGate(watched int) (*gate, error) {
@@ -28,6 +32,7 @@ func newGate(watched int) (*gate, error) {
 		err = unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, watched, &unix.EpollEvent{Events: unix.EPOLLONESHOT})
 	}
 	g := &gate{fd: fd, watched: watched, file: os.NewFile(uintptr(fd), "gate")}
+	g.over = g.sleepIsOver
 	if err == nil {
 		g.raw, err = g.file.SyscallConn()
 	}
@@ -48,13 +53,16 @@ func (g *gate) Sleep() {
 		return
 	}
 	_ = unix.EpollCtl(g.fd, unix.EPOLL_CTL_MOD, g.watched, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
-	waited := false
-	_ = g.raw.Read(func(uintptr) bool {
-		var event [1]unix.EpollEvent
-		done := readyNow(g.fd, event[:]) > 0 || waited // taking the event disarms the entry
-		waited = true
-		return done
-	})
+	g.waited = false
+	_ = g.raw.Read(g.over)
+}
+
+// sleepIsOver lets Read wait once.
+func (g *gate) sleepIsOver(uintptr) bool {
+	var event [1]unix.EpollEvent
+	done := readyNow(g.fd, event[:]) > 0 || g.waited // taking the event disarms the entry
+	g.waited = true
+	return done
 }
 
 func (g *gate) Wake() {

@@ -131,12 +131,13 @@ func (d *Device) read() {
 		d.napping.Store(false)
 		nap = shortNap
 		wakes := wait.Wakes()
+		progress := d.poll()
+		if wait.Wakes() != wakes || wait.Crowded() {
+			runtime.Gosched() // a rank is queued behind this goroutine, perhaps holding a socket
+		}
 		switch {
-		case d.poll():
+		case progress:
 			active = wait.Now()
-			if wait.Wakes() != wakes || wait.Crowded() {
-				runtime.Gosched() // a rank is queued behind this goroutine
-			}
 		case d.process.Spins() && d.sleepers.Load() > 0 && wait.Now()-active < absentAfter:
 			// Traffic is flowing that needs no rank, and the parked rank's CPU is free.
 			wait.Offer()
