@@ -15,6 +15,12 @@ type device struct {
 	heap, network xdev.Device
 }
 
+// A carrier is a device whose network counts its traffic.
+type carrier struct {
+	*device
+	xdev.Carrier
+}
+
 // Over returns the hybrid device over a network device. A job of one process
 // does not open the network at all.
 func Over(openNetwork xdev.Opener) xdev.Opener {
@@ -27,7 +33,11 @@ func Over(openNetwork xdev.Opener) xdev.Opener {
 		if err != nil {
 			return nil, errors.Join(err, heap.Close())
 		}
-		return &device{p, heap, network}, nil
+		d := &device{p, heap, network}
+		if counter, ok := network.(xdev.Carrier); ok {
+			return carrier{d, counter}, nil
+		}
+		return d, nil
 	}
 }
 

@@ -77,6 +77,9 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	if c == nil {
 		return nil
 	}
+	if c.comm != nil {
+		c.owner.Monitor.Expect(ctx)
+	}
 	return &Comm{c.comm, ctx, ctx.Done()}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -39,8 +40,9 @@ var (
 	ErrProcFailed = xdev.ErrProcFailed
 	// ErrRevoked: a collective on the communicator was cancelled or failed, at any rank.
 	ErrRevoked = xdev.ErrRevoked
-	// ErrDeadlock: every rank is blocked, and no message is on its way.
-	ErrDeadlock = errors.New("deadlock")
+	// ErrDeadlock: every rank is blocked, and no message is on its way. It ends a job
+	// only under -check, [Config.Check] and mpitest; any other is reported and left running.
+	ErrDeadlock = stall.ErrDeadlock
 )
 
 // fail names the rank and the call in err, which may be nil.

@@ -32,8 +32,10 @@ type event struct {
 	comm *comm
 	// transfer has only a name for a wait or a collective, and only a call for a probe.
 	transfer
-	args     *coll.Args // of a collective
-	blocking bool       // the operation ends inside the call that starts it
+	args     *coll.Args      // of a collective
+	blocking bool            // the operation ends inside the call that starts it
+	cancel   <-chan struct{} // of a collective
+	checked  *checked
 
 	status Status // how an operation ended
 	err    error
@@ -43,7 +45,17 @@ type event struct {
 type watch struct{ observers []observer }
 
 // newWatch returns the watch that the job's settings ask for.
-func newWatch(*rank) *watch { return nil }
+func newWatch(r *rank) *watch {
+	var observers []observer
+	if r.Check {
+		r.checker = newChecker(r)
+		observers = append(observers, r.checker)
+	}
+	if observers == nil {
+		return nil
+	}
+	return &watch{observers}
+}
 
 func (w *watch) enter(c *Comm, k call) *event {
 	e := &event{comm: c.comm, transfer: transfer{call: k}}
@@ -71,7 +83,7 @@ func (w *watch) startTransfer(c *Comm, t *transfer, blocking bool) *event {
 }
 
 func (w *watch) startCollective(c *Comm, name string, a coll.Args, blocking bool) *event {
-	return w.start(&event{comm: c.comm, transfer: transfer{call: call{name: name}, mode: collective}, args: &a, blocking: blocking})
+	return w.start(&event{comm: c.comm, transfer: transfer{call: call{name: name}, mode: collective}, args: &a, blocking: blocking, cancel: c.cancel})
 }
 
 func (w *watch) finish(e *event, status Status, err error) {

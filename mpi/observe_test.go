@@ -16,7 +16,7 @@ func TestUnobservedCallsKeepTheirValuesOnTheStack(t *testing.T) {
 	err := mpi.Run(t.Context(), mpi.Config{NP: 1}, func(c *mpi.Comm) (err error) {
 		a, b := []int{1}, []int{0}
 		note := func(_ mpi.Status, e error) { err = errors.Join(err, e) }
-		allocs := testing.AllocsPerRun(100, func() {
+		calls := func() {
 			err = errors.Join(err, mpi.Send(c, a, 0, 0))
 			note(c.Probe(0, 0))
 			note(mpi.Recv(c, b, 0, 0))
@@ -24,9 +24,13 @@ func TestUnobservedCallsKeepTheirValuesOnTheStack(t *testing.T) {
 			err = errors.Join(err, c.Barrier(), mpi.Allreduce(c, a, b, mpi.Sum))
 			send, receive := mpi.Isend(c, a, 0, 0), mpi.Irecv(c, b, 0, 0)
 			err = errors.Join(err, mpi.WaitAll(send, receive))
-		})
-		if err == nil && allocs > 2 {
-			err = fmt.Errorf("%v allocations, where only the two requests need one", allocs)
+		}
+		allocs := testing.AllocsPerRun(100, calls)
+		for try := 0; try < 20 && allocs > 0; try++ { // the count includes what other goroutines allocate
+			allocs = testing.AllocsPerRun(100, calls)
+		}
+		if err == nil && allocs > 0 {
+			err = fmt.Errorf("%v allocations a round", allocs)
 		}
 		return err
 	})

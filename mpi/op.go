@@ -96,6 +96,7 @@ func NewOp[T any](combine func(acc, next []T), commutative bool) Op[T] {
 	user := &coll.UserOp{
 		Combine:     func(acc, next []byte) { combine(raw.Slice[T](acc), raw.Slice[T](next)) },
 		Commutative: commutative,
+		Code:        reflect.ValueOf(combine).Pointer(),
 	}
 	return func() Reducer[T] { return Reducer[T]{reducer{user: user}} }
 }

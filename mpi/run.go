@@ -29,6 +29,9 @@ type Config struct {
 	// -reproducible. Zero gives the default; a negative EagerLimit buffers no send.
 	EagerLimit, Budget int
 	Reproducible       bool
+	// Check is mpjrun's -check: a misuse of MPI fails the job even if its error is
+	// ignored, no send is buffered, and a deadlock ends the job with [ErrDeadlock].
+	Check bool
 }
 
 // Run runs a job inside this program, and never exits the process. It waits for
@@ -37,7 +40,7 @@ type Config struct {
 func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 	return boot.Run(ctx, boot.Options{
 		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
-		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible,
+		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
 	}, asRank(body))
 }
 
@@ -46,6 +49,7 @@ type rank struct {
 	*boot.Rank
 	slab     atomic.Pointer[slab]
 	watch    *watch
+	checker  *checker // one of its observers, or nil
 	buffered bufferedSends
 	overlaps overlapCache
 

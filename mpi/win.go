@@ -26,7 +26,14 @@ var (
 	ErrNoMem = rma.ErrNoMem
 )
 
-func init() { rma.CommOf = func(c any) *coll.Comm { return c.(*Comm).coll } }
+func init() {
+	rma.CommOf = func(c any) *coll.Comm { return c.(*Comm).coll }
+	rma.Failed = func(c any, err error) {
+		if w := c.(*Comm).watch; w != nil {
+			w.failed(err)
+		}
+	}
+}
 
 // A Win is a window: a slice at each rank of a communicator, which the others
 // read and write without that rank's help. Every access lies in an epoch, which
@@ -121,6 +128,7 @@ func newWin[T any](c *Comm, name string, n int, memory func(*window) ([]byte, er
 		rma.Discard(w.mapped)
 		return nil, c.fail(name, err)
 	}
+	c.owner.noteWindow(&w.window)
 	own, _ := w.engine.Direct(c.rank)
 	w.local = raw.Slice[T](own)
 	return w, nil
@@ -205,10 +213,7 @@ func (w *Win[T]) Group() Group { return w.comm.Group() }
 // Free ends the window, which must have no open epoch but an unused Fence. It is collective.
 func (w *Win[T]) Free() error {
 	w.mu.Lock()
-	err := w.idleLocked()
-	if err == nil && w.posted {
-		err = errPosted
-	}
+	err := w.closedLocked()
 	if err == nil {
 		w.state.Store(uint32(freed))
 	}

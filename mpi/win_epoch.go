@@ -68,6 +68,15 @@ func (w *window) idleLocked() error {
 	return w.onlyLocksLocked()
 }
 
+// closedLocked checks that no epoch of either side is open.
+func (w *window) closedLocked() error {
+	err := w.idleLocked()
+	if err == nil && w.posted {
+		return errPosted
+	}
+	return err
+}
+
 func (w *window) onlyLocksLocked() error {
 	switch e := w.epoch(); {
 	case e == noEpoch || e == fenced && !w.used.Load():

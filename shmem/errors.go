@@ -3,6 +3,7 @@ package shmem
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -42,7 +43,9 @@ func (pe *PE) fail(call string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("shmem: PE %d: %s: %w", pe.rank, call, err)
+	err = fmt.Errorf("shmem: PE %d: %s: %w", pe.rank, call, err)
+	rma.Failed(pe.comm, err)
+	return err
 }
 
 // failAt is fail for a call with a target. It inlines, for the fast paths.

@@ -124,7 +124,13 @@ func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) (err error) {
 		found, err = e.probe(p)
 		return found || err != nil
 	}
-	if !e.waiter.Until(e.process.remote(p.Peer), cancel, ready, &e.arrival, &e.trouble) {
+	if ready() {
+		return err
+	}
+	r := e.NewRequest() // never started: it tells a report what the probe waits for
+	defer r.Release()
+	r.kind, r.Envelope, r.Peer = kindRecv, p.Envelope, p.Peer
+	if !e.waiter.Until(e.process.remote(p.Peer), cancel, ready, &e.arrival, &e.trouble, &r.signal) {
 		return ErrCancelled
 	}
 	return err

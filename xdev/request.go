@@ -69,7 +69,7 @@ func (e *Endpoint) NewRequest() *Request {
 	}
 	e.spare.mu.Unlock()
 	r := &Request{endpoint: e, Peer: AnySource}
-	r.entry.request = r
+	r.entry.request, r.signal.Subject = r, (*subject)(r)
 	return r
 }
 

@@ -28,6 +28,7 @@ type rank struct {
 }
 
 func appMain() {
+	mpiMain(os.Args[1], os.Args[2:])
 	if os.Args[1] == "handle" {
 		signals := make(chan os.Signal, 4)
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGUSR1)

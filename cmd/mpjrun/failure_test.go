@@ -75,7 +75,7 @@ func TestFailureEndsRanksThatMakeNoCall(t *testing.T) {
 
 func TestTimeout(t *testing.T) {
 	t.Parallel()
-	const message = "mpjrun: the job timed out.*"
+	const message = "(?s)mpjrun: the job timed out.*"
 	neverJoins := launched(t, "-timeout", "0.1", "sleep", "1000")
 	lingers := launched(t, "-timeout", "500ms", "-np", "1", "sh", "-c", `"$0" ring 2>&1; sleep 1000`, app)
 	launched(t, "-timeout", "300ms", "-np", "2", app, "sleep").ends(124, message)

@@ -53,6 +53,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("files", "ship the files and directories in `LIST` to the working directory; may be repeated", list(&o.Files))
 	f.BoolVar(&o.TagOutput, "tag-output", false, "begin each line of output with its rank")
 
+	f.BoolVar(&o.Check, "check", false, "fail the job on a misuse of MPI or a deadlock, and say where it is")
 	f.Func("timeout", "end the job after the time `D`, such as 90s or 2h", parsed(&o.Timeout, units.Duration))
 	f.Func("heartbeat", "take a process or host for dead after the silence `D`; 0 for never (default 15s)", parsed(&o.Heartbeat, units.Duration))
 	f.BoolVar(&o.DryRun, "dry-run", false, "print \"rank host instance\" for each rank, and start nothing")

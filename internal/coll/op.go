@@ -20,6 +20,8 @@ type Op struct {
 type UserOp struct {
 	Combine     func(acc, next []byte)
 	Commutative bool
+	// Code is the address of the user's function, by which -check tells operations apart.
+	Code uintptr
 }
 
 func (o *Op) commutative() bool { return o.User == nil || o.User.Commutative }

@@ -2,7 +2,9 @@ package coll
 
 import (
 	"slices"
+	"sync"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -60,10 +62,25 @@ type shared struct {
 	context   uint64
 	placement *Placement
 	team      *team
+
+	listing sync.Once // sets ranks
+	ranks   []int     // the team's, in the job
 }
 
 func share(p *xdev.Process, context uint64, pl *Placement) *shared {
-	return &shared{context, pl, newTeam(len(pl.ranksOn(pl.node)), p.Spins())}
+	s := &shared{context: context, placement: pl, team: newTeam(len(pl.ranksOn(pl.node)), p.Spins())}
+	s.team.signal.Subject = s
+	return s
+}
+
+// Goal implements wait.Subject for the team's signal.
+func (s *shared) Goal() wait.Goal {
+	s.listing.Do(func() {
+		for _, rank := range s.placement.ranksOn(s.placement.node) {
+			s.ranks = append(s.ranks, s.placement.Group.Rank(rank))
+		}
+	})
+	return wait.Goal{Kind: wait.Meeting, Context: s.context + 1, Team: s.ranks}
 }
 
 func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {

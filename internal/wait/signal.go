@@ -13,6 +13,9 @@ type Signal struct {
 	mu     sync.Mutex  // guards the list
 	first  *node
 	last   *node
+
+	// Subject, if not nil, is set before the Signal is used.
+	Subject Subject
 }
 
 // A node is one sleeper's place in one Signal's list.
@@ -20,6 +23,7 @@ type node struct {
 	prev, next *node
 	listed     atomic.Bool
 	wake       chan struct{}
+	signal     *Signal
 }
 
 // Notify wakes every goroutine parked on s, oldest first.
@@ -92,6 +96,8 @@ func (s *Signal) remove(n *node) {
 type sleeper struct {
 	wake  chan struct{}
 	nodes []node
+	used  int // of nodes
+	index int // in its Waiter's parked list
 }
 
 var sleepers = sync.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
@@ -101,8 +107,9 @@ func listen(signals []*Signal) *sleeper {
 	if len(z.nodes) < len(signals) {
 		z.nodes = make([]node, len(signals))
 	}
+	z.used = len(signals)
 	for i, s := range signals {
-		z.nodes[i].wake = z.wake
+		z.nodes[i].wake, z.nodes[i].signal = z.wake, s
 		s.add(&z.nodes[i])
 	}
 	return z

@@ -36,6 +36,7 @@ type Waiter struct {
 	driver   Driver
 	spin     bool        // there is a CPU for each rank
 	spinning atomic.Bool // one goroutine polls for long; the rank's others park
+	parked   parked
 
 	// These belong to the goroutine that set spinning.
 	displaced int           // offers in a row that were taken up
@@ -67,14 +68,9 @@ func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, s
 	if !ok {
 		awake.Add(-1)
 		defer awake.Add(1)
-		if cancel == nil {
-			<-z.wake
-		} else {
-			select {
-			case <-z.wake:
-			case <-cancel:
-			}
-		}
+		w.parked.add(z)
+		block(z, cancel)
+		w.parked.remove(z)
 	}
 	w.driver.Unpark(remote)
 	z.leave(signals)

@@ -26,6 +26,7 @@ type Link struct {
 	held        bool          // listed in Device.held
 	burstAt     time.Duration // when burstSource last sent with more to come
 	burstSource int32
+	frames      uint64 // queued so far
 
 	credits
 	parser
@@ -140,6 +141,7 @@ func (l *Link) frameLocked(h *header, inline int) ([]byte, bool) {
 
 func (l *Link) appendLocked(b *Batch, h *header, inline int) []byte {
 	h.credit = l.takeOwed()
+	l.frames++
 	at := len(b.Head)
 	b.Head = b.Head[:at+HeaderSize+inline]
 	h.put((*[HeaderSize]byte)(b.Head[at:]))

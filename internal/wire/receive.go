@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/race"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -24,6 +25,8 @@ type parser struct {
 	request  *xdev.Request // an eager message that matched
 	block    mpjbuf.Block  // an eager message that did not
 	transfer *incoming     // a chunk
+
+	consumed atomic.Uint64 // frames that have had their whole effect
 }
 
 // Consume takes the next bytes of the stream from the peer, cut anywhere.
@@ -56,7 +59,9 @@ func (l *Link) Consume(p []byte) {
 			l.broken = true
 			l.device.Fail(l.peer, fmt.Errorf("it broke the wire protocol with %w", err))
 		}
-		p = p[used:]
+		if p = p[used:]; l.left == 0 {
+			l.consumed.Add(1)
+		}
 	}
 }
 
@@ -95,6 +100,7 @@ func (l *Link) Got(n int) {
 			request.Finish(nil)
 		}
 	}
+	l.consumed.Add(1)
 }
 
 // frame acts on a header, and returns how many of the bytes after it it used.

@@ -104,6 +104,19 @@ func (d *Device) Link(peer int) *Link {
 
 func (d *Device) linkTo(rank int) *Link { return d.Link(d.Job().ProcessOf(rank)) }
 
+// Traffic implements xdev.Carrier.
+func (d *Device) Traffic() (sent, consumed uint64) {
+	for i := range d.links {
+		if l := d.links[i].Load(); l != nil {
+			l.mu.Lock()
+			sent += l.frames + uint64(len(l.streams)) // each stream has a chunk still to queue
+			l.mu.Unlock()
+			consumed += l.consumed.Load()
+		}
+	}
+	return sent, consumed
+}
+
 // Fail ends the process because its stream to or from peer broke.
 func (d *Device) Fail(peer int, cause error) {
 	d.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, d.Job().Describe(peer), cause))

@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -34,6 +35,7 @@ const (
 
 // Run runs body on np ranks, and ends the test with the first error, panic or Abort.
 //
+// A deadlock ends it too, after some seconds, with where each rank waits.
 // Ranks that are still running shortly before the deadline of go test -timeout,
 // or after ten minutes if there is none, hang: the test ends with each one's stack.
 func Run(t testing.TB, np int, body func(world *mpi.Comm) error) {
@@ -41,7 +43,7 @@ func Run(t testing.TB, np int, body func(world *mpi.Comm) error) {
 	RunConfig(t, mpi.Config{NP: np}, body)
 }
 
-// RunConfig is Run with a choice of device and settings.
+// RunConfig is Run with a choice of device and settings, such as the checks of [mpi.Config.Check].
 func RunConfig(t testing.TB, cfg mpi.Config, body func(world *mpi.Comm) error) {
 	t.Helper()
 	if err := run(cfg, timeout(t), body); err != nil {
@@ -63,7 +65,7 @@ func timeout(t testing.TB) time.Duration {
 var errHang = errors.New("mpitest: the time is up")
 
 func run(cfg mpi.Config, limit time.Duration, body func(*mpi.Comm) error) error {
-	ctx, stop := context.WithCancelCause(context.Background())
+	ctx, stop := context.WithCancelCause(stall.WithFatal(context.Background()))
 	defer stop(nil)
 	var ranks running
 	result := make(chan error, 1)

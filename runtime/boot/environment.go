@@ -72,6 +72,7 @@ func readPartOf(e environment, index, count int) (part, error) {
 	var tls bool
 	setting(&e, "MPJ_TLS", &tls, parseSwitch)
 	setting(&e, "MPJ_REPRODUCIBLE", &p.Reproducible, parseSwitch)
+	setting(&e, "MPJ_CHECK", &p.Check, parseSwitch)
 	setting(&e, "MPJ_PSL", &p.EagerLimit, units.EagerLimit)
 	setting(&e, "MPJ_BUDGET", &p.Budget, units.Budget)
 	setting(&e, "MPJ_HEARTBEAT", &p.Heartbeat, units.Duration)

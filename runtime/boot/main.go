@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"time"
@@ -60,8 +61,11 @@ func join() (*member, leaver, error) {
 }
 
 func joinNobody() (*member, leaver, error) {
-	setup, err := Options{NP: 1}.setup()
-	if err != nil {
+	var e environment
+	o := Options{NP: 1}
+	setting(&e, "MPJ_CHECK", &o.Check, parseSwitch)
+	setup, err := o.setup()
+	if err = cmp.Or(e.err, err); err != nil {
 		return nil, nil, err
 	}
 	_, members := inProcess(setup)

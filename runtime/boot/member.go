@@ -7,7 +7,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"
@@ -21,10 +23,12 @@ type member struct {
 	table chan []byte
 	over  chan struct{} // closed by the first Release or End
 
-	orphaned atomic.Bool // the coordinator has been lost
+	endsDeadlock bool        // even without Check
+	orphaned     atomic.Bool // the coordinator has been lost
 
 	mu      sync.Mutex // guards the rest, and the closing of over
 	process *xdev.Process
+	monitor *stall.Monitor
 	ranks   []Rank
 	failure *control.Failure // why the job ended; fixed once over is closed
 }
@@ -43,6 +47,8 @@ func (m *member) deliver(msg control.Message) {
 		}
 	case control.Release, control.End:
 		m.finish(msg.Failure)
+	case control.Survey:
+		go m.answer(msg.Data, time.Now())
 	}
 }
 
@@ -66,6 +72,9 @@ func (m *member) finish(f *control.Failure) {
 func jobError(f *control.Failure) error {
 	if stop, ok := errors.AsType[stopped](f.Err); ok && f.Cause == control.Direct {
 		return fmt.Errorf("%w: %w", xdev.ErrProcFailed, stop)
+	}
+	if f.Cause == control.Deadlock {
+		return fmt.Errorf("%w: %w", xdev.ErrProcFailed, stall.ErrDeadlock)
 	}
 	return fmt.Errorf("%w: %s", xdev.ErrProcFailed, firstLine(f.Text))
 }
@@ -92,9 +101,13 @@ func (m *member) open() (*xdev.Process, error) {
 	}
 	network := s.Network
 	network.Silence = s.Heartbeat
+	eagerLimit := s.EagerLimit
+	if s.Check {
+		eagerLimit = -1 // so that a program that relies on buffering, or loses a message, deadlocks
+	}
 	return xdev.Open(&xdev.Job{
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
-		EagerLimit: s.EagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
+		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
 	}, opener)
 }
 
@@ -102,18 +115,24 @@ func (m *member) open() (*xdev.Process, error) {
 // the job is over, with the process to close, if it opened.
 func (m *member) run(body func(*Rank) error) *xdev.Process {
 	defer func() { <-m.over }()
-	process, err := m.open()
+	var process *xdev.Process
+	policy, err := m.policy()
+	if err == nil {
+		process, err = m.open()
+	}
 	if err != nil {
 		m.report(control.Failf(causeOf(err), 1, "%s cannot start: %w", m.setup.Describe(), err))
 		return nil
 	}
-	endpoints := process.Endpoints()
+	endpoints, monitor := process.Endpoints(), m.startMonitor(process, policy)
+	defer monitor.Stop()
 	ranks := make([]Rank, len(endpoints))
 	for i, endpoint := range endpoints {
 		ranks[i].init(m, endpoint)
+		ranks[i].Monitor = monitor
 	}
 	m.mu.Lock()
-	m.process, m.ranks = process, ranks
+	m.process, m.monitor, m.ranks = process, monitor, ranks
 	if m.failure != nil {
 		process.Fail(jobError(m.failure))
 	}
@@ -128,7 +147,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 		}
 	}
 	for i := range ranks {
-		go m.runRank(&ranks[i], body, leave)
+		go monitor.Run(endpoints[i].Rank(), func() { m.runRank(&ranks[i], body, leave) })
 	}
 	select {
 	case <-returned:
@@ -141,6 +160,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 	}
 	<-returned
 	m.post(control.Message{Kind: control.Done, Process: m.setup.Process})
+	<-m.over // until then the monitor is needed, as other processes may wait for this one
 	return process
 }
 

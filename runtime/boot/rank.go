@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -24,6 +25,10 @@ type Rank struct {
 	Host string
 	// Reproducible asks for results that do not depend on placement.
 	Reproducible bool
+	// Check asks for the checks of mpjrun -check.
+	Check bool
+	// Monitor watches the process for a deadlock.
+	Monitor *stall.Monitor
 
 	member         *member
 	aborted        atomic.Bool
@@ -32,6 +37,7 @@ type Rank struct {
 
 func (r *Rank) init(m *member, endpoint *xdev.Endpoint) {
 	r.member, r.Endpoint, r.Host, r.Reproducible = m, endpoint, m.setup.Host, m.setup.Reproducible
+	r.Check = m.setup.Check
 	r.stdout.file, r.stderr.file = &os.Stdout, &os.Stderr
 	if m.setup.TagOutput {
 		r.stdout.tag = control.RankMark + "[" + strconv.Itoa(endpoint.Rank()) + "] "

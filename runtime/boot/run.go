@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
@@ -26,8 +27,8 @@ type Options struct {
 	Starts []int
 	// EagerLimit and Budget are as in xdev.Job.
 	EagerLimit, Budget int
-	// Reproducible is passed on to each Rank.
-	Reproducible bool
+	// Reproducible and Check are passed on to each Rank.
+	Reproducible, Check bool
 }
 
 // stopped is the error of a job whose context ended.
@@ -56,6 +57,7 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 
 	var wg sync.WaitGroup
 	for _, m := range members {
+		m.endsDeadlock = stall.IsFatal(ctx)
 		wg.Go(func() {
 			if process := m.run(body); process != nil {
 				_ = process.Close() // the outcome is settled, and peers are closing too
@@ -102,7 +104,7 @@ func (o Options) setup() (control.Setup, error) {
 		return control.Setup{}, fmt.Errorf("a budget of %d bytes: it must be positive, or zero for the default", o.Budget)
 	}
 	setup := control.NewSetup(control.Settings{
-		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible,
+		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible, Check: o.Check,
 	}, starts)
 	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
 	return setup, nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 
@@ -34,6 +35,7 @@ func runNative(ctx context.Context, setup control.Setup, body func(*Rank) error)
 	var failure control.Failure
 	if m != nil {
 		if m.setup != nil {
+			m.endsDeadlock = stall.IsFatal(ctx)
 			defer context.AfterFunc(ctx, func() {
 				m.report(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))
 			})()

@@ -32,11 +32,11 @@ const maxProcesses = 4096
 type Config struct {
 	Command []string // the program and its arguments
 
-	NP, Instances      int // zero for the default
-	Device, Net        string
-	EagerLimit, Budget int // as in xdev.Job
-	Reproducible       bool
-	Library, Mpirun    string // for nativedev
+	NP, Instances       int // zero for the default
+	Device, Net         string
+	EagerLimit, Budget  int // as in xdev.Job
+	Reproducible, Check bool
+	Library, Mpirun     string // for nativedev
 
 	MachinesFile, Hosts string
 	SSH                 string
@@ -97,7 +97,7 @@ func (c *Config) job() (*job, error) {
 	}
 	settings := control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
-		Reproducible: c.Reproducible, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
+		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
 	}
 	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
 		return nil, err
@@ -162,7 +162,7 @@ func (c *Config) launch(l *control.Launch) error {
 	}
 	l.Env = append(l.Env, []byte(terminal))
 	for _, entry := range os.Environ() { // every PE needs the same, on whatever host
-		if strings.HasPrefix(entry, "SHMEM_") || strings.HasPrefix(entry, "MPJ_PRECONNECT=") {
+		if strings.HasPrefix(entry, "SHMEM_") || strings.HasPrefix(entry, "MPJ_PRECONNECT=") || strings.HasPrefix(entry, "MPJ_DEADLOCK=") {
 			l.Env = append(l.Env, []byte(entry))
 		}
 	}

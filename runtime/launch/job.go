@@ -56,6 +56,7 @@ func (j *job) run() int {
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
 	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
+	j.coordinator.Say = func(text string) { go j.output.say(text) } // the output may be stuck
 	j.program = &program{job: j}
 	defer j.program.clean()
 
@@ -124,6 +125,8 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 			_, interrupt := agent.Interrupts[name]
 			switch {
 			case number == syscall.SIGPIPE: // the write that caused it has failed too
+			case number == syscall.SIGQUIT:
+				go j.quit()
 			case !interrupt:
 				j.send(name)
 				j.suspend(number)
@@ -139,6 +142,20 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 			}
 		}
 	}
+}
+
+// describe says what the ranks are doing. A process that has many takes longer to answer.
+func (j *job) describe() string {
+	const perRank = 300 * time.Microsecond
+	return j.coordinator.Describe(time.Second + time.Duration(j.plan.Starts[len(j.plan.Starts)-1])*perRank)
+}
+
+// quit says what the ranks are doing before they get SIGQUIT, on which Go prints all stacks and exits.
+func (j *job) quit() {
+	if ranks := j.describe(); ranks != "" {
+		j.output.say("the ranks at SIGQUIT:" + ranks)
+	}
+	j.send("SIGQUIT")
 }
 
 // interrupt lets the program handle a signal, if it runs yet.
@@ -187,7 +204,7 @@ func (j *job) limitTime() {
 	if limit := j.config.Timeout; limit > 0 {
 		time.AfterFunc(limit, func() {
 			j.stop(control.DefaultGrace+agent.KillDelay,
-				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v", limit))
+				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v%s", limit, j.describe()))
 		})
 	}
 }

@@ -14,17 +14,18 @@ import (
 
 // OnEveryDevice runs body on np ranks of each pure-Go device, as subtests, and
 // requires standard output to contain all of want. No send is buffered, so a
-// program that relies on buffering fails.
+// program that relies on buffering fails, and one run is under the checks of -check.
 func OnEveryDevice(t *testing.T, np int, body func(world *mpi.Comm) error, want ...string) {
 	t.Helper()
 	for _, cfg := range []mpi.Config{
 		{Device: "smpdev"},
 		{Device: "hybdev", Instances: min(2, np)},
+		{Device: "hybdev", Instances: min(2, np), Check: true},
 		{Device: "niodev"},
 		{Device: "gmdev"},
 	} {
 		cfg.NP, cfg.EagerLimit = np, -1
-		t.Run(fmt.Sprintf("%s/np=%d", cfg.Device, np), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s/np=%d/check=%v", cfg.Device, np, cfg.Check), func(t *testing.T) {
 			out := Output(t, cfg, body)
 			for _, text := range want {
 				if !strings.Contains(out, text) {

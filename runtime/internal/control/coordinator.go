@@ -1,8 +1,12 @@
 package control
 
 import (
+	"fmt"
+	"os"
 	"sync"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/stall"
 )
 
 // EchoWait is how long a broken connection waits for news of what broke it.
@@ -12,17 +16,24 @@ const EchoWait = 600 * time.Millisecond
 // processes' addresses, holds them until all are done, and picks the failure
 // to blame. It lives in mpjrun, in process 0 of a rendezvous, or in Run.
 type Coordinator struct {
+	// Say tells the user of a deadlock. It may be replaced before the first Handle.
+	Say func(text string)
+
 	broadcast func(Message)
 	echoWait  time.Duration
+	inquiring sync.Mutex // held by Describe
 
-	mu       sync.Mutex // guards the rest, and orders the broadcasts
-	cards    [][]byte
-	carded   tally
-	done     tally
-	failure  *Failure
-	released bool
-	ended    bool
-	grace    time.Duration
+	mu        sync.Mutex // guards the rest, and orders the broadcasts
+	cards     [][]byte
+	carded    tally
+	done      tally
+	failure   *Failure
+	released  bool
+	ended     bool
+	grace     time.Duration
+	judge     *stall.Judge
+	inquiry   *inquiry
+	inquiries int
 }
 
 // A tally counts each process once.
@@ -52,13 +63,19 @@ func NewCoordinator(processes int, echoWait time.Duration, broadcast func(Messag
 		carded:    tally{seen: make([]bool, processes)},
 		done:      tally{seen: make([]bool, processes)},
 		grace:     DefaultGrace,
+		judge:     stall.NewJudge(processes),
+		Say:       func(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) },
 	}
 }
 
 // Handle takes a message from a process.
 func (c *Coordinator) Handle(m Message) {
-	if m.Kind == Failed {
+	switch m.Kind {
+	case Failed:
 		c.Fail(m.Failure)
+		return
+	case Calm, Snapshot:
+		c.consult(m)
 		return
 	}
 	c.mu.Lock()

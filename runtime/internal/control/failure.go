@@ -30,6 +30,8 @@ const (
 	Killed Cause = "killed"
 	// Lost is a process or host that no longer answers.
 	Lost Cause = "lost"
+	// Deadlock is a job in which no rank can go on.
+	Deadlock Cause = "deadlock"
 )
 
 // A Failure is why a job ends early.

@@ -21,16 +21,19 @@ const (
 	Beat Kind = 1 // the sender is alive
 
 	// From a process.
-	Join   Kind = 16 // Member: the process has reached Main
-	Card   Kind = 17 // Data: its addresses
-	Done   Kind = 18 // all its ranks have returned nil
-	Failed Kind = 19 // Failure
+	Join     Kind = 16 // Member: the process has reached Main
+	Card     Kind = 17 // Data: its addresses
+	Done     Kind = 18 // all its ranks have returned nil
+	Failed   Kind = 19 // Failure
+	Calm     Kind = 24 // Data: a stall.Pulse that has stood still
+	Snapshot Kind = 25 // Data: a stall.Snapshot, in answer to a Survey
 
 	// To every process.
 	Welcome Kind = 32 // Setup
 	Table   Kind = 33 // Data: every card, as JoinCards packs them
 	Release Kind = 34 // every rank of the job has returned nil
 	End     Kind = 35 // Failure: the job is over
+	Survey  Kind = 40 // Data: a stall.Question
 
 	// Between launcher and agent.
 	Start  Kind = 48 // Setup and Launch
@@ -71,6 +74,7 @@ type Settings struct {
 	EagerLimit   int           `json:"eagerLimit,omitempty"`
 	Budget       int           `json:"budget,omitempty"`
 	Reproducible bool          `json:"reproducible,omitempty"`
+	Check        bool          `json:"check,omitempty"`
 	TagOutput    bool          `json:"tagOutput,omitempty"`
 	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
 	Network      xdev.Network  `json:"network"`

@@ -1,0 +1,117 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// Under -check, ranks tell each other what collective they have called, and
+// where, before they run it. A blocking one compares by dissemination, so no rank
+// goes on before all have called it. A non-blocking one compares around a ring.
+
+// tagAgree is a tag, in the context of collectives, that no collective uses.
+const tagAgree = -2
+
+var builtinNames = map[kernel.Op]string{
+	kernel.Sum: "Sum", kernel.Prod: "Prod", kernel.Min: "Min", kernel.Max: "Max", kernel.LAnd: "LAnd", kernel.LOr: "LOr",
+	kernel.LXor: "LXor", kernel.BAnd: "BAnd", kernel.BOr: "BOr", kernel.BXor: "BXor", kernel.MinLoc: "MinLoc", kernel.MaxLoc: "MaxLoc",
+}
+
+// The parts of a description. An empty one agrees with any other.
+var aspects = [...]string{"order", "root", "operation", "type", "count"}
+
+// A description is an aspect of a collective call in each element, and then where it is.
+type description [len(aspects) + 1]string
+
+func describeCollective(e *event) description {
+	a, d := e.args, description{0: strings.TrimSuffix(e.name, "One"), len(aspects): e.where()}
+	if a.Root >= 0 { // it is 0 at every rank if there is none
+		d[1] = "root " + strconv.Itoa(a.Root)
+	}
+	if user := a.Op.User; user != nil {
+		file, line := runtime.FuncForPC(user.Code).FileLine(user.Code)
+		d[2] = fmt.Sprintf("the operation at %s:%d", file, line)
+	} else if a.Op.Kernel != nil {
+		d[2] = builtinNames[a.Op.Builtin]
+	}
+	if e.comm.coll.Boundary == 0 && a.Type != 0 { // two groups' sizes need not agree
+		if d[4] = fmt.Sprintf("%d elements", a.Size/a.Type.Size()); a.Size > 0 {
+			d[3] = a.Type.String()
+		}
+	}
+	return d
+}
+
+func (k *checker) agree(e *event) {
+	cc := e.comm.coll
+	size := cc.Group.Size()
+	if size == 1 {
+		return
+	}
+	mine := describeCollective(e)
+	if !e.blocking {
+		compare := k.tell(cc, &mine, 1)
+		k.comparing.Go(func() { compare(e.cancel) })
+		return
+	}
+	for distance := 1; distance < size && k.tell(cc, &mine, distance)(e.cancel); {
+		distance *= 2
+	}
+}
+
+// tell starts an exchange with the ranks at a distance. Its result finishes
+// that, and reports whether all is well. If not, the collective will fail too.
+func (k *checker) tell(cc *coll.Comm, mine *description, distance int) func(cancel <-chan struct{}) bool {
+	size, endpoint := cc.Group.Size(), cc.Endpoint
+	request := func(source, peer int) *xdev.Request {
+		r := endpoint.NewRequest()
+		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: tagAgree, Type: mpjbuf.Packed, Source: int32(source)}
+		r.Peer = cc.Group.Rank(peer)
+		return r
+	}
+	from := (cc.Rank - distance + size) % size
+	receive, send := request(from, from), request(cc.Rank, (cc.Rank+distance)%size)
+	receive.Grow = func(size int) []byte { return make([]byte, size) }
+	send.Buffer = xdev.Contiguous([]byte(strings.Join(mine[:], "\x00")))
+	endpoint.Recv(receive)
+	endpoint.Send(send)
+	return func(cancel <-chan struct{}) bool {
+		err := receive.Wait(cancel)
+		if err == nil {
+			var theirs description
+			copy(theirs[:], strings.Split(string(receive.Buffer.Data), "\x00"))
+			k.compare(mine, &theirs, receive.Peer)
+		}
+		if err = cmp.Or(send.Wait(cancel), err); err != nil {
+			cc.Revoke()
+		}
+		receive.Release()
+		send.Release()
+		return err == nil
+	}
+}
+
+func (k *checker) compare(mine, theirs *description, peer int) {
+	for i, aspect := range aspects {
+		if mine[i] == theirs[i] || mine[i] == "" || theirs[i] == "" {
+			continue
+		}
+		word := func(rank int, d *description) string {
+			line := fmt.Sprintf("\n  rank %d: %s", rank, d[len(aspects)])
+			if i > 0 {
+				line += ", with " + d[i]
+			}
+			return line
+		}
+		k.report("%w in their %s%s%s", ErrMismatch, aspect, word(k.rank.Endpoint.Rank(), mine), word(peer, theirs))
+		return
+	}
+}

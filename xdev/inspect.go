@@ -1,0 +1,36 @@
+package xdev
+
+import "github.com/mpjgo/mpj/internal/wait"
+
+// A Carrier is a Device that carries messages between processes, and counts
+// them. A job of several processes gets deadlock reports only on a Carrier.
+type Carrier interface {
+	// Traffic returns how many frames, of any kind, this process has queued for
+	// other processes and has finished acting on. The sums over the job are equal
+	// when nothing is in flight, and only then.
+	Traffic() (sent, consumed uint64)
+}
+
+// Waiter returns what the rank's goroutines park on, for reports of a stuck job.
+func (e *Endpoint) Waiter() *wait.Waiter { return &e.waiter }
+
+// Unmatched returns up to limit of the oldest messages that no receive has
+// matched. Only their Envelope and Size are set.
+func (e *Endpoint) Unmatched(limit int) []Message {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	messages := make([]Message, min(limit, e.arrived.len))
+	for i, en := 0, e.arrived.first; i < len(messages); i, en = i+1, en.links[0].next {
+		messages[i].Envelope, messages[i].Size = en.message.Envelope, en.message.Size
+	}
+	return messages
+}
+
+// subject is a request as its signal stands for it.
+type subject Request
+
+var goalKinds = [...]wait.GoalKind{kindOther: wait.Unknown, kindSend: wait.Sending, kindRecv: wait.Receiving}
+
+func (r *subject) Goal() wait.Goal {
+	return wait.Goal{Kind: goalKinds[r.kind], Context: r.Context, Peer: r.Peer, Source: int(r.Source), Tag: r.Tag}
+}
