@@ -33,7 +33,7 @@ const (
 // output needs only a name here, with its twin in its folder c/.
 const (
 	osu = "osu"
-	nas = "nas/cmd/nas"
+	nas = "nas"
 )
 
 // A job is one way to start one program.

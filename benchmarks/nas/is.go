@@ -1,4 +1,4 @@
-package nas
+package main
 
 import (
 	"fmt"
@@ -172,7 +172,7 @@ func (s *sorter) verify() error {
 	var total report
 	for rank, r := range reports {
 		if !r.Sorted || r.Keys > 0 && r.Low < total.High {
-			return fmt.Errorf("%w: the keys on rank %d are out of order", ErrNotVerified, rank)
+			return fmt.Errorf("%w: the keys on rank %d are out of order", errNotVerified, rank)
 		}
 		total.High = max(total.High, r.High)
 		total.Passed += r.Passed
@@ -180,7 +180,7 @@ func (s *sorter) verify() error {
 		total.Gained += r.Gained
 	}
 	if total.Keys != s.keys || total.Gained != 0 {
-		return fmt.Errorf("%w: the sorted keys are not the generated ones", ErrNotVerified)
+		return fmt.Errorf("%w: the sorted keys are not the generated ones", errNotVerified)
 	}
 	return verify("the number of tests passed", float64(total.Passed), isIterations*isTests, 0)
 }

@@ -1,4 +1,4 @@
-package nas
+package main
 
 // A stencil weighs a point, its 6 neighbours across a face, its 12 across an
 // edge and its 8 across a corner. The operations here expect the ghosts of

@@ -1,11 +1,4 @@
-// Package nas has four kernels of the NAS Parallel Benchmarks, written from
-// their specification: EP, IS, CG and MG, in classes S, W and A.
-//
-// Each runs on any number of ranks, spreads its work and its data over them,
-// and checks its result against the values that NASA publishes. The ways they
-// divide the data are not those of NASA's own MPI programs, so their times
-// compare with each other only.
-package nas
+package main
 
 import (
 	"errors"
@@ -17,8 +10,8 @@ import (
 	"github.com/mpjgo/mpj/mpi"
 )
 
-// ErrNotVerified means that a kernel's result is not the published one.
-var ErrNotVerified = errors.New("not verified")
+// errNotVerified means that a kernel's result is not the published one.
+var errNotVerified = errors.New("not verified")
 
 // A problem is a kernel with the sizes and the results of one class. Its run
 // returns the seconds that the timed part took on the slowest rank.
@@ -55,11 +48,11 @@ var problems = map[string]map[string]problem{
 	},
 }
 
-// Run runs a kernel ("ep", "is", "cg" or "mg") of a class ("S", "W" or "A"),
+// runKernel runs a kernel ("ep", "is", "cg" or "mg") of a class ("S", "W" or "A"),
 // named in either case. Every rank of c must call it. It returns the seconds
 // that the slowest rank took, without the setting up. If the result is wrong,
-// every rank gets an error that wraps ErrNotVerified.
-func Run(c *mpi.Comm, kernel, class string) (seconds float64, err error) {
+// every rank gets an error that wraps errNotVerified.
+func runKernel(c *mpi.Comm, kernel, class string) (seconds float64, err error) {
 	classes, ok := problems[strings.ToLower(kernel)]
 	if !ok {
 		return 0, fmt.Errorf("there is no kernel %q: choose ep, is, cg or mg", kernel)
@@ -88,7 +81,7 @@ func verify(name string, got, want, tolerance float64) error {
 	if math.Abs(got-want) <= tolerance*math.Abs(want) {
 		return nil
 	}
-	return fmt.Errorf("%w: %s is %.14g, and should be %.14g", ErrNotVerified, name, got, want)
+	return fmt.Errorf("%w: %s is %.14g, and should be %.14g", errNotVerified, name, got, want)
 }
 
 // share returns a rank's part [lo, hi) of n items. It may be empty.

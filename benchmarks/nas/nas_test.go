@@ -1,4 +1,4 @@
-package nas
+package main
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ var kernels = []string{"ep", "is", "cg", "mg"}
 
 func verified(kernel, class string) func(*mpi.Comm) error {
 	return func(world *mpi.Comm) error {
-		seconds, err := Run(world, kernel, class)
+		seconds, err := runKernel(world, kernel, class)
 		if err == nil && seconds < 0 {
 			err = fmt.Errorf("it took %v seconds", seconds)
 		}
@@ -58,7 +58,7 @@ func TestWrongResultsAreNotVerified(t *testing.T) {
 	m.norm *= 1 + 1e-7
 	for _, p := range []problem{e, i, c, m} {
 		programs.Output(t, mpi.Config{NP: 2}, func(world *mpi.Comm) error {
-			if _, err := p.run(world); !errors.Is(err, ErrNotVerified) {
+			if _, err := p.run(world); !errors.Is(err, errNotVerified) {
 				return errors.Join(fmt.Errorf("%T did not report a wrong result", p), err)
 			}
 			return nil

@@ -1,4 +1,4 @@
-package nas
+package main
 
 // random is the state of the specified generator, x ← 5¹³·x mod 2⁴⁶.
 type random uint64

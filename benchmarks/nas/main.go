@@ -1,9 +1,14 @@
-// Nas runs one kernel of the NAS Parallel Benchmarks.
+// Nas runs one of four kernels of the NAS Parallel Benchmarks, written from their
+// specification: EP, IS, CG and MG, in classes S, W and A.
 //
-//	mpjrun -np 4 ./benchmarks/nas/cmd/nas -kernel cg -class W
+//	mpjrun -np 4 ./benchmarks/nas -kernel cg -class W
 //
 // Rank 0 prints "nas KERNEL CLASS NP SECONDS verified". If the result is not
 // the published one, the job ends with status 1 and says what differs.
+//
+// Each kernel runs on any number of ranks, and spreads its work and its data over
+// them. The ways they divide the data are not those of NASA's own MPI programs,
+// so their times compare with each other only.
 package main
 
 import (
@@ -11,7 +16,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mpjgo/mpj/benchmarks/nas"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -23,7 +27,7 @@ func main() {
 		if flag.NArg() > 0 {
 			return fmt.Errorf("unexpected argument %q: use -kernel and -class", flag.Arg(0))
 		}
-		seconds, err := nas.Run(world, *kernel, *class)
+		seconds, err := runKernel(world, *kernel, *class)
 		if err != nil || world.Rank() != 0 {
 			return err
 		}
