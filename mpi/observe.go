@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/trace"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -39,6 +40,8 @@ type event struct {
 
 	status Status // how an operation ended
 	err    error
+
+	span *trace.Span // of the call, and so of the operations that it starts
 }
 
 // A watch is the observers of one rank. It is nil if there are none.
@@ -50,6 +53,9 @@ func newWatch(r *rank) *watch {
 	if r.Check {
 		r.checker = newChecker(r)
 		observers = append(observers, r.checker)
+	}
+	if r.Trace != nil {
+		observers = append(observers, tracer{r.Trace})
 	}
 	if observers == nil {
 		return nil
@@ -78,12 +84,12 @@ func (w *watch) start(e *event) *event {
 	return e
 }
 
-func (w *watch) startTransfer(c *Comm, t *transfer, blocking bool) *event {
-	return w.start(&event{comm: c.comm, transfer: *t, blocking: blocking})
+func (w *watch) startTransfer(in *event, t *transfer, blocking bool) *event {
+	return w.start(&event{comm: in.comm, span: in.span, transfer: *t, blocking: blocking})
 }
 
-func (w *watch) startCollective(c *Comm, name string, a coll.Args, blocking bool) *event {
-	return w.start(&event{comm: c.comm, transfer: transfer{call: call{name: name}, mode: collective}, args: &a, blocking: blocking, cancel: c.cancel})
+func (w *watch) startCollective(c *Comm, in *event, a coll.Args, blocking bool) *event {
+	return w.start(&event{comm: c.comm, span: in.span, transfer: transfer{call: in.call, mode: collective}, args: &a, blocking: blocking, cancel: c.cancel})
 }
 
 func (w *watch) finish(e *event, status Status, err error) {
@@ -109,8 +115,9 @@ func (w *watch) returned() error {
 }
 
 func (w *watch) block(c *Comm, t *transfer) (Status, error) {
-	defer w.leave(w.enter(c, t.call))
-	e := w.startTransfer(c, t, true)
+	entered := w.enter(c, t.call)
+	defer w.leave(entered)
+	e := w.startTransfer(entered, t, true)
 	r, err := c.begin(&e.transfer, false)
 	if r != nil {
 		err = r.Wait(c.cancel)
@@ -121,8 +128,9 @@ func (w *watch) block(c *Comm, t *transfer) (Status, error) {
 }
 
 func (w *watch) exchange(c *Comm, out, in *transfer) (status Status, sendErr, recvErr error) {
-	defer w.leave(w.enter(c, out.call))
-	receive, send := w.startTransfer(c, in, true), w.startTransfer(c, out, true)
+	entered := w.enter(c, out.call)
+	defer w.leave(entered)
+	receive, send := w.startTransfer(entered, in, true), w.startTransfer(entered, out, true)
 	status, sendErr, recvErr = c.exchange(&send.transfer, &receive.transfer)
 	w.finish(send, emptyStatus, sendErr)
 	w.finish(receive, status, recvErr)
@@ -131,8 +139,9 @@ func (w *watch) exchange(c *Comm, out, in *transfer) (status Status, sendErr, re
 
 // initiate makes req follow t, which begin starts. The caller holds req's lock, or the only reference.
 func (w *watch) initiate(req *Request, t *transfer, begin func(*transfer, bool) (*xdev.Request, error)) *Request {
-	defer w.leave(w.enter(req.comm, t.call))
-	e := w.startTransfer(req.comm, t, false)
+	entered := w.enter(req.comm, t.call)
+	defer w.leave(entered)
+	e := w.startTransfer(entered, t, false)
 	req.extras().event = e
 	req.track(begin(&e.transfer, true))
 	return req
@@ -145,8 +154,9 @@ func (w *watch) wait(r *Request, active *xdev.Request) {
 
 // collective observes run, which is a whole blocking collective.
 func (w *watch) collective(c *Comm, name string, a *coll.Args, run func() error) error {
-	defer w.leave(w.enter(c, call{name: name}))
-	e := w.startCollective(c, name, *a, true)
+	entered := w.enter(c, call{name: name})
+	defer w.leave(entered)
+	e := w.startCollective(c, entered, *a, true)
 	err := run()
 	w.finish(e, emptyStatus, err)
 	return err
@@ -154,7 +164,8 @@ func (w *watch) collective(c *Comm, name string, a *coll.Args, run func() error)
 
 func (w *watch) initiateCollective(req *Request, a *coll.Args) {
 	c := req.comm
-	defer w.leave(w.enter(c, req.call()))
-	req.extras().event = w.startCollective(c, req.call().name, *a, false)
+	entered := w.enter(c, req.call())
+	defer w.leave(entered)
+	req.extras().event = w.startCollective(c, entered, *a, false)
 	req.track(c.coll.Start(c.cancel, a))
 }

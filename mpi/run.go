@@ -15,7 +15,7 @@ import (
 //
 // A rank that returns an error, panics or exits ends the whole job. The status
 // is 1 for an error and 2 for a panic. A rank that returns nil still has its sends delivered.
-func Main(body func(world *Comm) error) { boot.Main(asRank(body)) }
+func Main(body func(world *Comm) error) { boot.Main(asRank(context.Background(), body)) }
 
 // Config describes a job for [Run].
 type Config struct {
@@ -41,7 +41,7 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 	return boot.Run(ctx, boot.Options{
 		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
 		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
-	}, asRank(body))
+	}, asRank(ctx, body))
 }
 
 // A rank is what all the communicators of one rank share.
@@ -57,8 +57,9 @@ type rank struct {
 	self     atomic.Pointer[Comm]
 }
 
-func asRank(body func(*Comm) error) func(*boot.Rank) error {
+func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error {
 	return func(b *boot.Rank) error {
+		labelRank(ctx, b.Endpoint.Rank())
 		r := &rank{Rank: b}
 		r.watch = newWatch(r)
 		everyone := coll.Range(b.Endpoint.Process().Job().Size())

@@ -97,6 +97,9 @@ func (m *member) live(body func(*Rank) error) *control.Failure {
 		}()
 		within(flushLimit, flushed)
 	}
+	if m.failure != nil {
+		m.saveRecords()
+	}
 	return m.failure
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/stall"
+	"github.com/mpjgo/mpj/internal/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"
@@ -31,6 +32,8 @@ type member struct {
 	monitor *stall.Monitor
 	ranks   []Rank
 	failure *control.Failure // why the job ended; fixed once over is closed
+
+	recorder atomic.Pointer[trace.Process] // nil without -trace and -report
 }
 
 func newMember(setup *control.Setup, post func(control.Message)) *member {
@@ -40,6 +43,10 @@ func newMember(setup *control.Setup, post func(control.Message)) *member {
 // deliver takes a message from the coordinator.
 func (m *member) deliver(msg control.Message) {
 	switch msg.Kind {
+	case control.Recorded:
+		if recorder := m.recorder.Load(); recorder != nil {
+			recorder.Answer(msg.Data)
+		}
 	case control.Table:
 		select {
 		case m.table <- msg.Data:
@@ -115,6 +122,7 @@ func (m *member) open() (*xdev.Process, error) {
 // the job is over, with the process to close, if it opened.
 func (m *member) run(body func(*Rank) error) *xdev.Process {
 	defer func() { <-m.over }()
+	m.startRecording()
 	var process *xdev.Process
 	policy, err := m.policy()
 	if err == nil {
@@ -159,6 +167,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 		m.report(control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err))
 	}
 	<-returned
+	m.flushRecords()
 	m.post(control.Message{Kind: control.Done, Process: m.setup.Process})
 	<-m.over // until then the monitor is needed, as other processes may wait for this one
 	return process
@@ -166,6 +175,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 
 func (m *member) runRank(r *Rank, body func(*Rank) error, leave func()) {
 	defer leave()
+	defer r.record()()
 	finished := false
 	defer func() {
 		r.flush()

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/stall"
+	"github.com/mpjgo/mpj/internal/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -21,6 +22,8 @@ type Rank struct {
 	Endpoint *xdev.Endpoint
 	// Stdout and Stderr write whole lines, known to be this rank's.
 	Stdout, Stderr io.Writer
+	// Trace records the rank for -trace and -report. It is nil without them.
+	Trace *trace.Rank
 	// Host names the machine, as the user did if there is a list of hosts.
 	Host string
 	// Reproducible asks for results that do not depend on placement.

@@ -47,6 +47,10 @@ type Config struct {
 	Dir, Bind  string
 	Env, Files []string
 
+	Race          bool
+	Trace, Report string
+	TraceLimit    int // zero for the default
+
 	Timeout, Heartbeat         time.Duration // zero for none
 	DryRun, TagOutput, Verbose bool
 }
@@ -68,10 +72,13 @@ func Run(c Config) int {
 	if c.DryRun {
 		return printPlan(j.plan)
 	}
+	run := j.run
 	if j.native() {
-		return j.runNative()
+		run = j.runNative
 	}
-	return j.run()
+	status := run()
+	j.explainRace(status)
+	return j.finishRecording(status)
 }
 
 // job checks the configuration, and works out all that needs no other machine.
@@ -115,6 +122,9 @@ func (c *Config) job() (*job, error) {
 		for _, node := range j.plan.Nodes {
 			j.setup.Hosts[node.First] = node.Name
 		}
+	}
+	if err = j.planRecording(); err != nil {
+		return nil, err
 	}
 	if j.ssh, err = sshCommand(c.SSH); err != nil {
 		return nil, err
@@ -161,6 +171,9 @@ func (c *Config) launch(l *control.Launch) error {
 		terminal += "1"
 	}
 	l.Env = append(l.Env, []byte(terminal))
+	if c.Race {
+		l.Env = append(l.Env, raceOptions())
+	}
 	for _, entry := range os.Environ() { // every PE needs the same, on whatever host
 		if strings.HasPrefix(entry, "SHMEM_") || strings.HasPrefix(entry, "MPJ_PRECONNECT=") || strings.HasPrefix(entry, "MPJ_DEADLOCK=") {
 			l.Env = append(l.Env, []byte(entry))

@@ -32,6 +32,8 @@ type job struct {
 	launch control.Launch
 	ssh    []string
 
+	recording *recording // nil without -trace and -report
+
 	program     *program
 	inputs      []shipment
 	output      *output

@@ -73,6 +73,9 @@ func (j *job) prepareNative() (*exec.Cmd, int, error) {
 			return nil, statusFailed, fmt.Errorf("cannot build %s for %s: %w", j.config.Command[0], lib.name, err)
 		}
 	}
+	if err := j.spoolRecords(); err != nil {
+		return nil, statusFailed, err
+	}
 	order, err := j.nativeOrder()
 	if err != nil {
 		return nil, statusFailed, err

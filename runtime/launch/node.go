@@ -136,6 +136,8 @@ func (n *node) serve(link *agent.Link) {
 			finished.Store(true)
 			printing.Wait()
 			return
+		case m.Kind == control.Records:
+			j.record(link.Control, m)
 		case m.Kind == control.Need:
 			go n.ship(link.Stage, m.Files)
 		case m.Kind == control.Notice:

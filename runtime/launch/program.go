@@ -70,7 +70,10 @@ func (p *program) find() error {
 	default:
 		err = fmt.Errorf("cannot find %s: name a program, a Go package or a .go file", name)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return p.checkRace()
 }
 
 // isImportPath reports whether name begins with a domain, or lies in the working directory's module.
@@ -153,6 +156,11 @@ func (p *program) compile(platform string) (string, error) {
 	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(out))
 	if cmd.Dir != "" {
 		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
+	}
+	if p.job.config.Race {
+		if err := addRace(cmd, platform); err != nil {
+			return "", err
+		}
 	}
 	if p.library != nil {
 		p.library.link(cmd)

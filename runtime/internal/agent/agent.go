@@ -112,7 +112,9 @@ func (a *agent) relay(m control.Message) {
 		time.AfterFunc(m.Failure.Grace+KillDelay, a.kill)
 	}
 	for _, c := range a.children {
-		c.conn.Post(m)
+		if m.Kind != control.Recorded || m.Process == c.setup.Process {
+			c.conn.Post(m)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/mpjgo/mpj/internal/trace"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -34,6 +35,10 @@ const (
 	Release Kind = 34 // every rank of the job has returned nil
 	End     Kind = 35 // Failure: the job is over
 	Survey  Kind = 40 // Data: a stall.Question
+
+	// Between one process and the launcher, under -trace and -report.
+	Records  Kind = 64 // Data: a trace.Batch
+	Recorded Kind = 65 // Data: the reply to it, for Process alone
 
 	// Between launcher and agent.
 	Start  Kind = 48 // Setup and Launch
@@ -78,6 +83,8 @@ type Settings struct {
 	TagOutput    bool          `json:"tagOutput,omitempty"`
 	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
 	Network      xdev.Network  `json:"network"`
+
+	Trace *trace.Settings `json:"trace,omitempty"` // nil unless the processes record
 }
 
 // Setup is all that a process needs in order to open its device.

@@ -1,0 +1,227 @@
+package trace
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+)
+
+const (
+	// tick is the least time between two readings at one rank. It keeps their
+	// order, and leaves room inside every call for the ends of arrows.
+	tick = 4
+	// maxName bounds the bytes of a communicator's name that are kept.
+	maxName = 200
+	// eagerFlush is how many calls a rank gathers before it asks for a batch.
+	eagerFlush = 8 << 10
+)
+
+// A Rank records one rank. It is safe for concurrent use.
+type Rank struct {
+	process *Process
+
+	mu      sync.Mutex // guards the rest, and the rank's Spans
+	now     int64
+	changed bool
+	next    Activity
+	labels  map[Label]int32 // indices of next.Totals
+	bins    [MaxBins]uint16 // indices of next.Traffic, plus one
+	lanes   []*Span         // the calls in progress; nil where a lane is free
+	open    int
+}
+
+// A Span is a call, from Enter on. Its other methods describe what it moves.
+type Span struct {
+	rank    *Rank
+	call    Call
+	label   Label
+	plotted bool // it is on the timeline
+	left    bool
+}
+
+// An Envelope describes a message by its other end.
+type Envelope struct {
+	Context          uint64
+	Peer, Tag, Bytes int
+}
+
+// lock begins a change, and reads the clock.
+func (r *Rank) lock() int64 {
+	r.mu.Lock()
+	r.now, r.changed = max(Now(), r.now+tick), true
+	return r.now
+}
+
+// Begin marks the start of the rank's body.
+func (r *Rank) Begin() {
+	now := r.lock()
+	r.next.Began = now
+	r.mu.Unlock()
+}
+
+// End marks the end of the rank's body.
+func (r *Rank) End() {
+	now := r.lock()
+	r.next.Ended = now
+	r.mu.Unlock()
+}
+
+// Enter begins a call. peer may be NoPeer.
+func (r *Rank) Enter(label Label, peer, tag int) *Span {
+	label.Comm = label.Comm[:min(len(label.Comm), maxName)]
+	s := &Span{rank: r, label: label, plotted: r.process.plot()}
+	now := r.lock()
+	defer r.mu.Unlock()
+	s.call = Call{Start: now, Lane: r.freeLane(), Peer: int32(peer), Tag: int64(tag)}
+	r.lanes[s.call.Lane] = s
+	if r.open++; r.open == 1 {
+		r.next.BusySince = now
+	}
+	if !s.plotted && r.next.Cut == 0 {
+		r.next.Cut = now
+	}
+	return s
+}
+
+func (r *Rank) freeLane() int32 {
+	if r.open == len(r.lanes) {
+		r.lanes = append(r.lanes, nil)
+	}
+	return int32(slices.Index(r.lanes, nil))
+}
+
+// Leave ends the call.
+func (s *Span) Leave() {
+	r := s.rank
+	now := r.lock()
+	defer r.mu.Unlock()
+	s.left, s.call.End, s.call.Label = true, now, r.intern(s.label)
+	total := &r.next.Totals[s.call.Label]
+	total.Count++
+	total.Time += now - s.call.Start
+	total.Bytes += s.call.Bytes
+	r.lanes[s.call.Lane] = nil
+	if r.open--; r.open == 0 {
+		r.next.Busy += now - r.next.BusySince
+	}
+	if s.plotted {
+		if r.next.Calls = append(r.next.Calls, s.call); len(r.next.Calls)%eagerFlush == 0 {
+			r.process.hurry()
+		}
+	}
+}
+
+func (r *Rank) intern(label Label) int32 {
+	i, ok := r.labels[label]
+	if !ok {
+		i = int32(len(r.next.Totals))
+		r.labels[label], r.next.Totals = i, append(r.next.Totals, Total{Label: label})
+	}
+	return i
+}
+
+// Send notes a message that the call starts to send.
+func (s *Span) Send(e Envelope) { s.send(e, Sent, 1) }
+
+// Withdraw takes back a Send that failed or was cancelled.
+func (s *Span) Withdraw(e Envelope) { s.send(e, Withdrawn, -1) }
+
+func (s *Span) send(e Envelope, side Side, count int64) {
+	r := s.rank
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.changed = true
+	s.addBytes(count * int64(e.Bytes))
+	r.address(e.Peer, count, e.Bytes)
+	r.sizeCount(e.Bytes).Messages += count
+	s.plotEnd(e, side, s.call.Start+1, s.call.Lane)
+}
+
+// Receive notes that the receive which the call started is done, perhaps after the call.
+func (s *Span) Receive(e Envelope) {
+	r := s.rank
+	now := r.lock()
+	defer r.mu.Unlock()
+	s.addBytes(int64(e.Bytes))
+	lane := s.call.Lane
+	if !s.left && s.call.Peer == NoPeer {
+		s.call.Peer, s.call.Tag = int32(e.Peer), int64(e.Tag)
+	}
+	if s.left && s.plotted {
+		lane = r.freeLane()
+		r.next.Calls = append(r.next.Calls, Call{
+			Start: now - 1, End: now + 1, Label: r.intern(s.label), Lane: lane, Completion: true,
+			Peer: int32(e.Peer), Tag: int64(e.Tag), Bytes: int64(e.Bytes),
+		})
+	}
+	s.plotEnd(e, Received, now, lane)
+}
+
+func (s *Span) plotEnd(e Envelope, side Side, at int64, lane int32) {
+	if next := &s.rank.next; s.plotted {
+		next.Messages = append(next.Messages, Message{s.call.Start, at, e.Context, int64(e.Tag), int32(e.Peer), lane, side})
+	}
+}
+
+func (s *Span) addBytes(n int64) {
+	if r := s.rank; s.left {
+		i := r.intern(s.label)
+		r.next.Totals[i].Bytes += n
+	} else {
+		s.call.Bytes += n
+	}
+}
+
+// Collective notes that the call is a collective to which the rank gives size
+// bytes. blocks calls its argument for each of those that is meant for one peer.
+func (s *Span) Collective(size int, blocks func(to func(peer, size int))) {
+	r := s.rank
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.changed = true
+	s.addBytes(int64(size))
+	r.sizeCount(size).Collectives++
+	blocks(func(peer, size int) {
+		if size > 0 && peer != r.next.Rank {
+			r.address(peer, 1, size)
+		}
+	})
+}
+
+func (r *Rank) address(peer int, count int64, size int) {
+	bin := int32(peer / r.process.binWidth)
+	if r.bins[bin] == 0 {
+		r.next.Traffic = append(r.next.Traffic, Traffic{Bin: bin})
+		r.bins[bin] = uint16(len(r.next.Traffic))
+	}
+	t := &r.next.Traffic[r.bins[bin]-1]
+	t.Messages, t.Bytes = t.Messages+count, t.Bytes+count*int64(size)
+}
+
+func (r *Rank) sizeCount(size int) *SizeCount {
+	class := uint8(bits.Len(uint(size)))
+	i := slices.IndexFunc(r.next.Sizes, func(c SizeCount) bool { return c.Class == class })
+	if i < 0 {
+		i, r.next.Sizes = len(r.next.Sizes), append(r.next.Sizes, SizeCount{Class: class})
+	}
+	return &r.next.Sizes[i]
+}
+
+// take returns what has happened since the last take, if anything has.
+func (r *Rank) take() (a Activity, changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.changed {
+		return a, false
+	}
+	a, r.changed = r.next, false
+	r.next = Activity{Rank: a.Rank, State: a.State}
+	clear(r.labels)
+	clear(r.bins[:])
+	for _, s := range r.lanes {
+		if s != nil {
+			a.Open = append(a.Open, OpenCall{s.call, s.label})
+		}
+	}
+	return a, true
+}

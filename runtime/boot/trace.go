@@ -1,0 +1,69 @@
+package boot
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/trace"
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+// startRecording starts the recorder, if -trace or -report asks for one.
+func (m *member) startRecording() {
+	s := m.setup
+	if s.Trace == nil {
+		return
+	}
+	post := m.post
+	if s.Trace.Dir != nil {
+		post = spool(filepath.Join(string(s.Trace.Dir), strconv.Itoa(s.Process)))
+	}
+	recorder := trace.NewProcess(*s.Trace, s.Starts, s.Process, s.Host, func(batch []byte) {
+		post(control.Message{Kind: control.Records, Process: s.Process, Data: batch})
+	})
+	m.recorder.Store(recorder)
+	recorder.Start(m.over)
+}
+
+// record gives the rank its recorder, if there is one, until the function returned is called.
+func (r *Rank) record() (end func()) {
+	recorder := r.member.recorder.Load()
+	if recorder == nil {
+		return func() {}
+	}
+	r.Trace = recorder.Rank(r.Endpoint.Rank())
+	r.Trace.Begin()
+	return r.Trace.End
+}
+
+// flushRecords sends what is left, ahead of whatever the process posts next.
+func (m *member) flushRecords() {
+	if recorder := m.recorder.Load(); recorder != nil {
+		recorder.Flush()
+	}
+}
+
+// spool returns a function that appends messages to a new file. A job goes on
+// without its records, so a failure is only told of.
+func spool(path string) func(control.Message) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	var once sync.Once
+	return func(msg control.Message) {
+		if err == nil {
+			err = control.Write(file, msg)
+		}
+		if err != nil {
+			once.Do(func() { complain("cannot keep the records for -trace or -report: " + err.Error()) })
+		}
+	}
+}
+
+// saveRecords sends what is left when the job has failed, and waits for it to arrive.
+func (m *member) saveRecords() {
+	if recorder := m.recorder.Load(); recorder != nil {
+		within(agent.KillDelay, recorder.Flush())
+	}
+}
