@@ -54,10 +54,9 @@ type window struct {
 	mapped  []byte // what Free discards
 	whole   []byte // every part of a shared window
 
-	// These are written under mu, and read by every operation.
+	// Every operation reads these. An epoch is opened under mu.
 	state atomic.Uint32   // an epoch
 	open  []atomic.Uint32 // by target: the epoch of Start or Lock that covers it
-	used  atomic.Bool     // an operation has begun since the last Fence
 
 	mu      sync.Mutex // guards the fields below, and is never held while waiting
 	locks   int        // targets that Lock holds or waits for

@@ -119,9 +119,17 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 	return nil
 }
 
+// holds reports whether a target has n elements from an index on.
+func (w *window) holds(target, index, n int) bool {
+	return uint(target) < uint(len(w.lengths)) && index >= 0 && n <= w.lengths[target]-index
+}
+
 // Put writes src into a target's part, from an index on. src must stay as it is
 // until a Flush or the end of the epoch, which also complete the write.
 func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
+	if bytes := raw.Bytes(src); len(opts) == 0 && len(bytes) <= rma.MaxGathered && w.holds(target, index, len(src)) && w.covers(target) {
+		return w.failAt("Win.Put", target, w.engine.PutSmall(target, index*w.typ.Size(), bytes))
+	}
 	var a access
 	ok, err := w.prepare(&a, target, index, raw.Bytes(src), nil, sendLayout, false, opts)
 	if ok {

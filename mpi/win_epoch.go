@@ -7,14 +7,17 @@ import (
 	"github.com/mpjgo/mpj/internal/rma"
 )
 
-// An epoch is what lets a rank access a window, or one target of it.
+// An epoch is what lets a rank access a window, or one target of it. The greater
+// of the two decides, and those from fenceUsed to lockedAll allow it.
 type epoch uint32
 
 const (
-	noEpoch epoch = iota
-	fenced
-	started
-	locked // of a target only
+	noEpoch  epoch = iota
+	starting       // Start has opened one, for the targets that say started
+	fenced         // it counts as none until an operation uses it
+	fenceUsed
+	started // of a target only
+	locked  // of a target only
 	lockedAll
 	changing // a call is opening or closing one
 	freed
@@ -43,18 +46,15 @@ func (w *window) refuse(err error) error {
 	return err
 }
 
+// covers reports whether an operation on target lies in an epoch that is known to be in use.
+func (w *window) covers(target int) bool {
+	e := epoch(max(w.state.Load(), w.open[target].Load()))
+	return fenceUsed <= e && e <= lockedAll
+}
+
 // admit checks that an operation on target lies in an epoch.
 func (w *window) admit(target int) error {
-	switch w.epoch() {
-	case lockedAll:
-		return nil
-	case fenced:
-		if !w.used.Load() {
-			w.used.Store(true)
-		}
-		return nil
-	}
-	if e := epoch(w.open[target].Load()); e == locked || e == started {
+	if w.covers(target) || w.state.CompareAndSwap(uint32(fenced), uint32(fenceUsed)) || w.covers(target) {
 		return nil
 	}
 	return w.refuse(errNoEpoch)
@@ -79,11 +79,11 @@ func (w *window) closedLocked() error {
 
 func (w *window) onlyLocksLocked() error {
 	switch e := w.epoch(); {
-	case e == noEpoch || e == fenced && !w.used.Load():
+	case e == noEpoch || e == fenced:
 		return nil
-	case e == fenced:
+	case e == fenceUsed:
 		return fmt.Errorf("%w: operations have begun since the last Fence; call Fence first", ErrSync)
-	case e == started:
+	case e == starting:
 		return fmt.Errorf("%w: the epoch of Start is open; call Complete first", ErrSync)
 	case e == lockedAll:
 		return fmt.Errorf("%w: the epoch of LockAll is open; call UnlockAll first", ErrSync)
@@ -101,7 +101,6 @@ func (w *window) change(name string, next epoch, check, work func() error) error
 	w.mu.Unlock()
 	if err == nil {
 		err = work()
-		w.used.Store(false)
 		w.state.Store(uint32(next))
 	}
 	return w.comm.fail(name, err)
@@ -124,7 +123,7 @@ func (w *Win[T]) Fence() error {
 		if w.posted {
 			return errPosted
 		}
-		if w.epoch() == fenced {
+		if w.epoch() == fenceUsed {
 			return nil
 		}
 		return w.idleLocked()
@@ -169,7 +168,7 @@ func (w *Win[T]) Post(origins Group) error {
 	case err != nil:
 	case w.posted || w.epoch() == freed:
 		err = w.refuse(errPosted)
-	case w.epoch() == fenced && w.used.Load():
+	case w.epoch() == fenceUsed:
 		err = w.onlyLocksLocked()
 	default:
 		w.state.CompareAndSwap(uint32(fenced), uint32(noEpoch))
@@ -185,7 +184,7 @@ func (w *Win[T]) Post(origins Group) error {
 // Start opens an epoch for access to the targets, once each has called Post.
 func (w *Win[T]) Start(targets Group) error {
 	ranks, err := w.members(targets)
-	return w.change("Win.Start", started, func() error { return cmp.Or(err, w.idleLocked()) }, func() error {
+	return w.change("Win.Start", starting, func() error { return cmp.Or(err, w.idleLocked()) }, func() error {
 		w.targets = ranks
 		err := w.hear(ranks, tagPosted)
 		w.cover(ranks, started)
@@ -201,7 +200,7 @@ func (w *window) cover(ranks []int, e epoch) {
 
 // Complete closes the epoch of Start, and completes its operations.
 func (w *Win[T]) Complete() error {
-	return w.change("Win.Complete", noEpoch, w.within(started, "Start"), func() error {
+	return w.change("Win.Complete", noEpoch, w.within(starting, "Start"), func() error {
 		w.cover(w.targets, noEpoch)
 		return cmp.Or(w.engine.Flush(rma.Everyone), w.tell(w.targets, tagCompleted))
 	})

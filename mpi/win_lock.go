@@ -24,6 +24,10 @@ func (w *window) failAt(name string, target int, err error) error {
 	if err == nil {
 		return nil
 	}
+	return w.describe(name, target, err)
+}
+
+func (w *window) describe(name string, target int, err error) error {
 	return w.comm.fail(name+" at "+constantName(target), err)
 }
 

@@ -187,16 +187,29 @@ func (a *Array[T]) On(c *Context) *Array[T] {
 	return &Array[T]{view{a.allocation, c}, a.local}
 }
 
+// admits reports whether an access to n elements is in order. It and the two
+// methods after it inline, which matters for operations that take nanoseconds.
+func (v *view) admits(target, index, n int) bool {
+	return uint(target) < uint(v.context.size) && uint(index) <= uint(v.length) && uint(n) <= uint(v.length-index) &&
+		!v.freed.Load() && !v.context.freed.Load()
+}
+
+func (v *view) offset(index int) int { return v.start + index*v.unit }
+
+// inWorld returns the number in the world of one of the context's targets.
+func (v *view) inWorld(target int) int {
+	if members := v.context.members; members != nil {
+		return members[target]
+	}
+	return target
+}
+
 // locate checks an access to n elements, and returns its PE in the world and its offset.
 func (v *view) locate(target, index, n int) (pe, offset int, err error) {
-	c := v.context
-	if uint(target) >= uint(c.size) || uint(index) > uint(v.length) || uint(n) > uint(v.length-index) || v.freed.Load() || c.freed.Load() {
+	if !v.admits(target, index, n) {
 		return 0, 0, v.explain(target, index, n)
 	}
-	if c.members != nil {
-		target = c.members[target]
-	}
-	return target, v.start + index*v.unit, nil
+	return v.inWorld(target), v.offset(index), nil
 }
 
 func (v *view) explain(target, index, n int) error {

@@ -15,20 +15,20 @@ type Integer = mpi.Integer
 // Real is the types that take Fetch, Set and Swap.
 type Real = mpi.Real
 
-func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (old uint64, _ error) {
-	pe, offset, err := v.locate(target, index, 1)
-	if err == nil {
-		old, err = v.context.engine.Fetch(pe, offset, rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare})
+func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (uint64, error) {
+	if !v.admits(target, index, 1) {
+		return 0, v.pe.failAt(call, target, v.explain(target, index, 1))
 	}
+	old, err := v.context.engine.Fetch(v.inWorld(target), v.offset(index), rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare})
 	return old, v.pe.failAt(call, target, err)
 }
 
 func (v *view) apply(call string, target, index int, op rma.AtomicOp, value uint64) error {
-	pe, offset, err := v.locate(target, index, 1)
-	if err == nil {
-		// A Set is usually a flag that somebody waits for.
-		err = v.context.engine.Apply(pe, offset, rma.Atomic{Op: op, Width: uint8(v.unit), Value: value}, op == rma.Swap)
+	if !v.admits(target, index, 1) {
+		return v.pe.failAt(call, target, v.explain(target, index, 1))
 	}
+	urgent := op == rma.Swap // a Set is usually a flag that somebody waits for
+	err := v.context.engine.Apply(v.inWorld(target), v.offset(index), rma.Atomic{Op: op, Width: uint8(v.unit), Value: value}, urgent)
 	return v.pe.failAt(call, target, err)
 }
 

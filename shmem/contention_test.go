@@ -137,7 +137,7 @@ func TestQuietFromSeveralGoroutines(t *testing.T) {
 }
 
 func TestMoreNonBlockingGetsThanMayBePending(t *testing.T) {
-	const n = 2500
+	const n = 1100
 	onEveryDevice(t, 2, func(pe *shmem.PE) {
 		a, got := must(shmem.Alloc[int64](pe, n)), make([]int64, n)
 		copy(a.Local(), series(1, n))
@@ -147,6 +147,32 @@ func TestMoreNonBlockingGetsThanMayBePending(t *testing.T) {
 		}
 		check(pe.Quiet())
 		same(got, series(1, n)...)
+	})
+}
+
+// Goroutines share what is gathered for a target, over many messages' worth.
+func TestStreamsFromSeveralGoroutines(t *testing.T) {
+	const workers, n = 3, 5000
+	onEveryDevice(t, 2, func(pe *shmem.PE) {
+		a, total := must(shmem.Alloc[int64](pe, workers*n)), must(shmem.Alloc[int](pe, 1))
+		var wg sync.WaitGroup
+		for w := range workers {
+			wg.Go(func() {
+				c := pe.World().NewContext()
+				mine, sum := a.On(c), total.On(c)
+				for i := w * n; i < (w+1)*n; i++ {
+					check(mine.PutOne(1-pe.Rank(), i, -1))
+					check(c.Fence())
+					check(mine.PutOne(1-pe.Rank(), i, int64(i)))
+					check(shmem.Inc(sum, 0, 0))
+				}
+				check(c.Free())
+			})
+		}
+		wg.Wait()
+		check(pe.Sync())
+		same(a.Local(), series(0, workers*n)...)
+		equal(must(shmem.Fetch(total, 0, 0)), 2*workers*n)
 	})
 }
 

@@ -60,7 +60,12 @@ func (c *Context) Fence() error {
 
 // Quiet completes all operations issued so far: their updates are visible at their
 // targets, and the non-blocking ones are done with their buffers.
-func (c *Context) Quiet() error { return c.pe.fail("Quiet", c.quiet()) }
+func (c *Context) Quiet() error {
+	if !c.freed.Load() && c.engine.Idle() {
+		return nil
+	}
+	return c.pe.fail("Quiet", c.quiet())
+}
 
 func (c *Context) quiet() error {
 	if err := c.usable(); err != nil {

@@ -28,7 +28,7 @@ var steps = rapid.Custom(func(t *rapid.T) step {
 		Index: rapid.IntRange(0, 12).Draw(t, "index"), Stride: rapid.IntRange(1, 4).Draw(t, "stride"),
 		Value: rapid.Int64().Draw(t, "value"),
 	}
-	s.N = rapid.SampledFrom([]int{0, 1, 2, 9, 300, 1024, 1025, 4500, 17000}).Draw(t, "n")
+	s.N = rapid.SampledFrom([]int{0, 1, 2, 9, 32, 33, 300, 1024, 1025, 4500, 17000}).Draw(t, "n")
 	return s
 })
 

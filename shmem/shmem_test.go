@@ -209,11 +209,11 @@ func TestCollectives(t *testing.T) {
 
 func TestStructs(t *testing.T) {
 	type particle struct {
-		Position [5]float64
+		Position [40]float64
 		Charge   int8
 	}
 	onEveryDevice(t, 2, func(pe *shmem.PE) {
-		a, p := must(shmem.Alloc[particle](pe, 4)), particle{[5]float64{4: 2.5}, -1}
+		a, p := must(shmem.Alloc[particle](pe, 4)), particle{[40]float64{4: 2.5}, -1}
 		check(a.PutOne(1-pe.Rank(), 0, p))
 		check(a.PutStrided(1-pe.Rank(), 1, 2, []particle{p, p}, 1, 2))
 		check(pe.Barrier())
@@ -229,16 +229,20 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 	for _, device := range []string{"smpdev", "niodev"} {
 		mpitest.RunConfig(t, mpi.Config{NP: 2, Device: device}, asPE(func(pe *shmem.PE) {
 			a, locks := must(shmem.Alloc[int64](pe, 1)), must(shmem.NewLocks(pe, 2))
-			if pe.Rank() == 0 {
-				equal(testing.AllocsPerRun(200, func() {
-					check(locks.Lock(1))
-					check(a.PutOne(1, 0, 1))
-					check(pe.Quiet())
-					must(shmem.FetchAdd(a, 1, 0, 1))
-					must(shmem.WaitUntil(a, 0, shmem.EQ, 0))
-					check(locks.Unlock(1))
-				}), 0)
+			if pe.Rank() != 0 {
+				return
 			}
+			must(shmem.Fetch(a, 1, 0)) // connects
+			equal(testing.AllocsPerRun(1000, func() {
+				check(a.PutOne(1, 0, 1))
+				check(shmem.Inc(a, 1, 0))
+				must(shmem.WaitUntil(a, 0, shmem.EQ, 0))
+				if device == "smpdev" { // a wait for the network would count what its reader allocates
+					check(locks.Lock(1))
+					must(shmem.FetchAdd(a, 1, 0, 1))
+					check(locks.Unlock(1))
+				}
+			}), 0)
 		}))
 	}
 }

@@ -13,6 +13,9 @@ import (
 // Put writes src into a target's array, from an index on. It returns once src may
 // be reused; Quiet completes the write.
 func (a *Array[T]) Put(target, index int, src []T) error {
+	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxGathered && a.admits(target, index, len(src)) {
+		return a.pe.failAt("Put", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), bytes))
+	}
 	return a.pe.failAt("Put", target, a.put(target, index, len(src), raw.Bytes(src), rma.Blocking))
 }
 
@@ -31,14 +34,10 @@ func (v *view) put(target, index, n int, src []byte, mode rma.Mode) error {
 
 // PutOne is Put of one element.
 func (a *Array[T]) PutOne(target, index int, v T) error {
-	if a.unit > rma.MaxWord {
-		return a.Put(target, index, []T{v})
+	if a.unit > rma.MaxGathered || !a.admits(target, index, 1) {
+		return a.pe.failAt("PutOne", target, a.put(target, index, 1, raw.Bytes([]T{v}), rma.Blocking))
 	}
-	pe, offset, err := a.locate(target, index, 1)
-	if err == nil {
-		err = a.context.engine.PutWord(pe, offset, raw.Bytes([]T{v}))
-	}
-	return a.pe.failAt("PutOne", target, err)
+	return a.pe.failAt("PutOne", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), raw.Bytes([]T{v})))
 }
 
 // Get fills dst from a target's array, from an index on.

@@ -68,7 +68,7 @@ func (w *watch[T]) skips(i int) bool { return w.skip != nil && w.skip[i] }
 // look returns the watch's element i, and whether it compares as asked.
 func (w *watch[T]) look(i int) (T, bool) {
 	a := w.array
-	element := T(a.pe.window.Peek(a.start+(w.index+i)*a.unit, a.unit))
+	element := T(a.pe.window.Peek(a.offset(w.index+i), a.unit))
 	return element, holds(element, w.cmp, w.values[min(i, len(w.values)-1)])
 }
 

@@ -35,6 +35,7 @@ type Endpoint struct {
 	trouble  wait.Signal   // revoked or failure changed
 	_        cpu.CacheLinePad
 	waiter   wait.Waiter
+	holds    holds
 	spare    spareRequests
 	_        cpu.CacheLinePad
 }
@@ -177,6 +178,7 @@ func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
 // Poll makes what progress it can without blocking, and reports whether it made
 // any. If not, and ranks outnumber CPUs, it lets the others run.
 func (e *Endpoint) Poll() bool {
+	e.holds.release()
 	if e.device.Poll(e.rank, true) {
 		return true
 	}
@@ -200,6 +202,14 @@ func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready f
 // driver is the device as one rank's waiter sees it.
 type driver Endpoint
 
-func (d *driver) Poll(remote bool) bool { return d.device.Poll(d.rank, remote) }
-func (d *driver) Park(remote bool)      { d.device.Park(d.rank, remote) }
-func (d *driver) Unpark(remote bool)    { d.device.Unpark(d.rank, remote) }
+func (d *driver) Poll(remote bool) bool {
+	d.holds.release()
+	return d.device.Poll(d.rank, remote)
+}
+
+func (d *driver) Park(remote bool) {
+	d.holds.release()
+	d.device.Park(d.rank, remote)
+}
+
+func (d *driver) Unpark(remote bool) { d.device.Unpark(d.rank, remote) }

@@ -7,6 +7,7 @@ package rma
 
 import (
 	"encoding/binary"
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
@@ -106,6 +107,16 @@ func storeWord(dst, src []byte) bool {
 	default:
 		return false
 	}
+	return true
+}
+
+// storeInOrder is storeWord of 8 bytes without a fence, where the CPU keeps plain stores whole and in order.
+func storeInOrder(dst, src []byte) bool {
+	p := unsafe.Pointer(unsafe.SliceData(dst))
+	if runtime.GOARCH != "amd64" || len(dst) != 8 || uintptr(p)%8 != 0 {
+		return false
+	}
+	*(*uint64)(p) = binary.NativeEndian.Uint64(src)
 	return true
 }
 

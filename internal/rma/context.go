@@ -70,6 +70,13 @@ func (c *Context) track(r *xdev.Request) error {
 	return nil
 }
 
+// Idle reports that a Flush would have nothing to wait for, and no error to return.
+// It is a Flush's memory fence too.
+func (c *Context) Idle() bool {
+	MemoryFence()
+	return !c.open.Load() && c.endpoint.Check(c.context) == nil
+}
+
 // Fence makes earlier writes reach each target before later ones.
 func (c *Context) Fence() error {
 	return c.complete(false, Everyone, func(r *xdev.Request) bool { return r.Context == c.context+requestContext })
@@ -127,7 +134,7 @@ func (c *Context) complete(confirm bool, target int, only func(*xdev.Request) bo
 	err := c.finishAll(requests)
 	requests = requests[:0]
 	for _, t := range targets {
-		requests = append(requests, c.ask(t, header{verb: verbFlush}, nil, xdev.Buffer{}))
+		requests = append(requests, c.ask(t, header{verb: verbRecords}, nil, xdev.Buffer{}))
 	}
 	err = cmp.Or(err, c.finishAll(requests))
 

@@ -20,13 +20,13 @@ const (
 type verb uint8
 
 const (
-	verbPut    verb = 1 + iota // the payload is the data
-	verbGet                    // the payload is the size, in 8 bytes
-	verbAtomic                 // a is the operation and b the width; the payload is Value and Compare
-	verbUpdate                 // a is the operation and b the kind; the payload is a batch (update.go)
-	verbFlush                  // the reply says how the origin's requests without replies went
-	verbLock                   // the offset names the lock; a is its mode, and b is 1 to try only
-	verbUnlock                 // also does what verbFlush does
+	verbPut     verb = 1 + iota // the payload is the data
+	verbGet                     // the payload is the size, in 8 bytes
+	verbAtomic                  // a is the operation and b the width; the payload is Value and Compare
+	verbUpdate                  // a is the operation and b the kind; the payload is a batch (update.go)
+	verbRecords                 // the payload is any number of records (gather.go); a reply says how all requests without one went
+	verbLock                    // the offset names the lock; a is its mode, and b is 1 to try only
+	verbUnlock                  // its reply says that too
 )
 
 // A header is a request, but for its payload. It travels as the envelope.

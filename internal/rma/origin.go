@@ -33,33 +33,45 @@ const (
 
 // Put writes src at an offset of the target.
 func (c *Context) Put(target, offset int, src []byte, mode Mode) error {
+	if len(src) <= MaxGathered {
+		return c.PutSmall(target, offset, src)
+	}
 	if r := c.regions[target]; r != nil {
 		r.put(offset, src)
 		return c.Err()
 	}
-	h := header{verb: verbPut, offset: offset}
-	if c.endpoint.TrySend(c.group.Rank(target), h.envelope(c.Window), src, true) {
-		c.mark(target)
-		return nil
-	}
-	return c.putLarge(target, h, xdev.Contiguous(src), mode)
+	return c.putLarge(target, offset, xdev.Contiguous(src), mode)
 }
 
-// minDeferred is the smallest put that is left pending. A smaller one comes here
-// only for want of credit, and waiting for it is what holds a fast origin back.
+// PutSmall is Put of up to MaxGathered bytes, which it lets stay on the caller's stack.
+func (c *Context) PutSmall(target, offset int, src []byte) error {
+	r := c.regions[target]
+	if r == nil {
+		return c.gather(target, record(offset, Load, len(src)), src)
+	}
+	if storeWord(r.memory[offset:offset+len(src)], src) {
+		r.changed.Notify()
+	} else {
+		r.put(offset, src)
+	}
+	return c.endpoint.Check(c.context) // Err, which would not be inlined
+}
+
+// minDeferred is the smallest put that is left pending. A smaller one waits only
+// for want of credit, which is what holds a fast origin back.
 const minDeferred = 8 << 10
 
-func (c *Context) putLarge(target int, h header, src xdev.Buffer, mode Mode) error {
-	deferred := mode == Deferred && src.Len >= minDeferred
-	r := c.start(target, h, src, deferred)
-	if !deferred {
-		defer c.mark(target)
-		return c.finish(r)
+func (c *Context) putLarge(target, offset int, src xdev.Buffer, mode Mode) error {
+	// The mark comes last, so that a Flush that finds it has also waited for the send.
+	defer c.mark(target)
+	h := header{verb: verbPut, offset: offset}
+	if mode == Blocking || src.Len < minDeferred {
+		return c.send(target, h, src, true)
 	}
-	// In this order, a Flush that finds the mark has also waited for r.
-	err := c.track(r)
-	c.mark(target)
-	return err
+	if _, err := c.drain(target, header{verb: verbRecords}); err != nil {
+		return err
+	}
+	return c.track(c.start(target, h, src, true))
 }
 
 // Write is Put with layouts on either side. src has the length of to.
@@ -72,7 +84,7 @@ func (c *Context) Write(target int, to Place, src xdev.Buffer, mode Mode) error 
 		r.touch()
 		return c.Err()
 	case to.Layout == nil:
-		return c.putLarge(target, header{verb: verbPut, offset: to.Offset}, src, mode)
+		return c.putLarge(target, to.Offset, src, mode)
 	}
 	return c.Update(target, to, Op{Op: Replace}, src, xdev.Buffer{}, mode)
 }
@@ -105,58 +117,59 @@ type scratch [24]byte
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// MaxWord is the most bytes of a PutWord.
-const MaxWord = len(scratch{})
-
-// PutWord is Put of a few bytes, which it lets stay on the caller's stack.
-func (c *Context) PutWord(target, offset int, src []byte) error {
-	if r := c.regions[target]; r != nil {
-		r.put(offset, src)
-		return c.Err()
-	}
-	s := scratches.Get().(*scratch)
-	err := c.Put(target, offset, s[:copy(s[:], src)], Blocking)
-	scratches.Put(s)
-	return err
-}
-
 // Fetch does an atomic operation and returns the old value. The region must have a unit of 1.
 func (c *Context) Fetch(target, offset int, a Atomic) (uint64, error) {
-	if r := c.regions[target]; r != nil {
-		return r.atomic(offset, a), c.Err()
+	r := c.regions[target]
+	if r == nil {
+		return c.fetchRemote(target, offset, a)
 	}
-	s := scratches.Get().(*scratch)
-	err := c.finish(c.ask(target, a.encode(offset, s), s[:16], xdev.Contiguous(s[16:])))
-	old := le.Uint64(s[16:])
-	scratches.Put(s)
-	return old, err
+	old := a.apply(r.memory[offset : offset+int(a.Width)])
+	if a.Op != Load {
+		r.changed.Notify()
+	}
+	return old, c.endpoint.Check(c.context)
 }
 
-// Apply is Fetch without the result or the wait. Unless urgent, it may be held to join later operations.
+func (c *Context) fetchRemote(target, offset int, a Atomic) (uint64, error) {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	le.PutUint64(s[:], a.Value)
+	le.PutUint64(s[8:], a.Compare)
+	h := header{verb: verbAtomic, a: uint8(a.Op), b: a.Width, offset: offset}
+	err := c.finish(c.ask(target, h, s[:16], xdev.Contiguous(s[16:])))
+	return le.Uint64(s[16:]), err
+}
+
+// Apply is Fetch without the result or the wait, of any operation but Load and
+// CompareSwap. If urgent, it leaves at once, with whatever was gathered before it.
 func (c *Context) Apply(target, offset int, a Atomic, urgent bool) error {
 	if r := c.regions[target]; r != nil {
-		r.atomic(offset, a)
-		return c.Err()
+		a.apply(r.memory[offset : offset+int(a.Width)])
+		r.changed.Notify()
+		return c.endpoint.Check(c.context)
 	}
-	s := scratches.Get().(*scratch)
-	err := c.send(target, a.encode(offset, s), s[:16], !urgent)
-	scratches.Put(s)
-	c.mark(target)
+	var operand [8]byte
+	le.PutUint64(operand[:], a.Value)
+	err := c.gather(target, record(offset, a.Op, int(a.Width)), operand[:])
+	if err == nil && urgent {
+		_, err = c.drain(target, header{verb: verbRecords})
+	}
 	return err
 }
 
-func (a Atomic) encode(offset int, s *scratch) header {
-	le.PutUint64(s[:], a.Value)
-	le.PutUint64(s[8:], a.Compare)
-	return header{verb: verbAtomic, a: uint8(a.Op), b: a.Width, offset: offset}
-}
-
-// send returns once a request is in the stream to its target.
-func (w *Window) send(target int, h header, payload []byte, more bool) error {
-	if w.endpoint.TrySend(w.group.Rank(target), h.envelope(w), payload, more) {
+// send returns once a request is in the stream to its target, after what was gathered.
+func (w *Window) send(target int, h header, payload xdev.Buffer, more bool) error {
+	first := header{verb: verbRecords}
+	if h.verb == verbRecords {
+		first = h // the request has no records of its own, so it carries those
+	}
+	if shipped, err := w.drain(target, first); err != nil || shipped && first == h {
+		return err
+	}
+	if payload.Layout == nil && w.endpoint.TrySend(w.group.Rank(target), h.envelope(w), payload.Data, more) {
 		return nil
 	}
-	return w.finish(w.start(target, h, xdev.Contiguous(payload), false))
+	return w.finish(w.start(target, h, payload, false))
 }
 
 func (w *Window) start(target int, h header, payload xdev.Buffer, more bool) *xdev.Request {
@@ -173,7 +186,7 @@ func (w *Window) ask(target int, h header, payload []byte, into xdev.Buffer) *xd
 	r.Envelope = xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.Packed}
 	r.Buffer, r.Peer = into, w.group.Rank(target)
 	w.endpoint.Recv(r)
-	if w.send(target, h, payload, h.more) != nil {
+	if w.send(target, h, xdev.Contiguous(payload), h.more) != nil {
 		// Only a failure or a revocation stops a request, and that ends r with its cause.
 		w.endpoint.Revoke(w.context, w.group.Ranks())
 	}

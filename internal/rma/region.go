@@ -45,6 +45,16 @@ func (r *region) touch() {
 	r.changed.Notify()
 }
 
+func (r *region) checkAtomic(offset int, a Atomic) outcome {
+	switch width := int(a.Width); {
+	case a.Op >= atomicOps || width == 0 || width > 8 || width&(width-1) != 0 || offset&(width-1) != 0 || r.unit != 1:
+		return malformed
+	case !r.holds(offset, width):
+		return outOfRange
+	}
+	return served
+}
+
 func (r *region) atomic(offset int, a Atomic) uint64 {
 	old := a.apply(r.memory[offset : offset+int(a.Width)])
 	if a.Op != Load {

@@ -74,6 +74,7 @@ func FuzzServe(f *testing.F) {
 	sum := uint32(verbUpdate) | uint32(kernel.Sum)<<8 | uint32(reflect.Int64)<<16
 	f.Add(sum, 0, true, append([]byte{0: 1, 12: 8, 15: 0}, "12345678"...))
 	f.Add(uint32(verbAtomic)|uint32(Add)<<8|2<<16, testRegion-2, false, bytes.Repeat([]byte{1}, 16))
+	f.Add(uint32(verbRecords), 0, false, le.AppendUint64(le.AppendUint64(nil, record(testRegion-8, Xor, 8)), 1))
 	f.Add(uint32(verbPut), testRegion-1, false, []byte{1, 1})
 	f.Fuzz(func(t *testing.T, stamp uint32, offset int, wide bool, payload []byte) {
 		guarded := make([]byte, 3*testRegion)

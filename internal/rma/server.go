@@ -17,10 +17,6 @@ type server struct {
 	faults map[int]outcome // by origin: a failed request that had no reply to say so
 }
 
-// maxStaged is the largest put that is gathered before it is written, should it
-// come in pieces. Larger ones land in place.
-const maxStaged = 64
-
 // Serve implements xdev.Server.
 func (s *server) Serve(env xdev.Envelope, payload []byte) {
 	h, r := headerOf(&env), s.own
@@ -42,8 +38,10 @@ func (s *server) Serve(env xdev.Envelope, payload []byte) {
 		s.atomic(h, Atomic{AtomicOp(h.a), h.b, le.Uint64(payload), le.Uint64(payload[8:])})
 	case h.verb == verbUpdate:
 		s.update(h, payload)
-	case h.verb == verbFlush:
-		s.conclude(h, s.takeFault(h.origin))
+	case h.verb == verbRecords && h.reply == 0:
+		s.conclude(h, r.serveRecords(payload))
+	case h.verb == verbRecords:
+		s.conclude(h, max(r.serveRecords(payload), s.takeFault(h.origin)))
 	case h.verb == verbLock:
 		if result, queued := r.locks.acquire(h.offset, claim{header: h}); !queued {
 			s.conclude(h, result)
@@ -56,19 +54,11 @@ func (s *server) Serve(env xdev.Envelope, payload []byte) {
 }
 
 func (s *server) atomic(h header, a Atomic) {
-	width := int(a.Width)
-	switch {
-	case a.Op >= atomicOps || width == 0 || 8%width != 0 || h.offset%width != 0 || s.own.unit != 1:
-		s.conclude(h, malformed)
-	case !s.own.holds(h.offset, width):
-		s.conclude(h, outOfRange)
-	case h.reply == 0:
-		s.own.atomic(h.offset, a)
-	default:
-		if block, ok := s.alloc(h, 8); ok {
-			le.PutUint64(block.Bytes(), s.own.atomic(h.offset, a))
-			s.reply(h, served, block.Bytes(), block)
-		}
+	if result := s.own.checkAtomic(h.offset, a); result != served {
+		s.conclude(h, result)
+	} else if block, ok := s.alloc(h, 8); ok {
+		le.PutUint64(block.Bytes(), s.own.atomic(h.offset, a))
+		s.reply(h, served, block.Bytes(), block)
 	}
 }
 
@@ -96,14 +86,14 @@ func (s *server) alloc(h header, size int) (mpjbuf.Block, bool) {
 	return block, err == nil
 }
 
-// Claim implements xdev.Server.
+// Claim implements xdev.Server. A put lands in place; any other request is served once it is whole.
 func (s *server) Claim(env xdev.Envelope) *xdev.Request {
 	r, h := s.endpoint.NewRequest(), headerOf(&env)
 	var stage mpjbuf.Block
 	inPlace := false
 	r.Envelope = env
 	r.Grow = func(size int) []byte {
-		if inPlace = h.verb == verbPut && size > maxStaged && s.own.holds(h.offset, size); inPlace {
+		if inPlace = h.verb == verbPut && s.own.holds(h.offset, size); inPlace {
 			return s.own.memory[h.offset : h.offset+size]
 		}
 		var err error
@@ -148,11 +138,15 @@ func (s *server) takeFault(origin int) outcome {
 
 // reply sends data, which lies in the region or in block, and frees block.
 func (s *server) reply(h header, result outcome, data []byte, block mpjbuf.Block) {
+	if h.reply <= 0 {
+		block.Free()
+		return
+	}
 	to := s.group.Rank(h.origin)
 	env := xdev.Envelope{
 		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.Packed, Stamp: uint32(result),
 	}
-	if h.reply <= 0 || s.endpoint.TrySend(to, env, data, h.more) {
+	if s.endpoint.TrySend(to, env, data, h.more) {
 		block.Free()
 		return
 	}

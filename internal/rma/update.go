@@ -204,7 +204,7 @@ func (c *Context) submit(target int, op Op, encoding []byte, b batch, old xdev.B
 	switch r := c.regions[target]; {
 	case r == nil && old.Len == 0:
 		defer c.mark(target)
-		return c.send(target, h, encoding, true)
+		return c.send(target, h, xdev.Contiguous(encoding), true)
 	case r == nil:
 		return c.conclude(c.ask(target, h, encoding, old), mode)
 	case old.Layout == nil:

@@ -5,11 +5,11 @@
 // whatever device there is, which its endpoint hands to server.go as they arrive,
 // whether or not the rank is in a call.
 //
-// Order: an operation returns only once its message is wholly in the stream to
-// its target, and the target acts on messages in stream order. So one origin's
-// operations on one target happen in order, and any reply vouches for those
-// before it. The exception is a large transfer that was started and not waited
-// for: [Context.Fence] waits for those.
+// Order: a message starts only once the one before it is wholly in the stream
+// to their target, and the target acts on messages in stream order. So one
+// origin's operations on one target happen in order, and any reply vouches for
+// those before it. The exception is a large transfer that was started and not
+// waited for: [Context.Fence] waits for those.
 package rma
 
 import (
@@ -40,14 +40,15 @@ var Failed func(comm any, err error)
 // Targets are ranks of that communicator, and offsets are in bytes. Callers
 // check both; a target in another process checks offsets again.
 type Window struct {
-	endpoint *xdev.Endpoint
-	context  uint64
-	group    *coll.Group
-	rank     int
-	regions  []*region // by rank; nil for those of other processes
-	own      *region
-	remote   bool // some rank is in another process
-	replies  atomic.Int64
+	endpoint   *xdev.Endpoint
+	context    uint64
+	group      *coll.Group
+	rank       int
+	regions    []*region // by rank; nil for those of other processes
+	own        *region
+	remote     bool                        // some rank is in another process
+	gatherings []atomic.Pointer[gathering] // by rank, made on first use
+	replies    atomic.Int64
 }
 
 // neighbours is what the ranks of one process share.
@@ -79,6 +80,7 @@ func Open(c *coll.Comm, memory []byte, unit int) *Window {
 	}
 	w.own.memory, w.own.unit, w.own.server = memory, unit, &server{Window: w}
 	if w.remote {
+		w.gatherings = make([]atomic.Pointer[gathering], len(w.regions))
 		e.SetServer(w.context, w.own.server)
 	}
 	return w
