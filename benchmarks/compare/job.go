@@ -16,6 +16,7 @@ type library string
 const (
 	mpjGo   library = "MPJ Go"
 	openMPI library = "Open MPI"
+	oshmem  library = "OpenSHMEM" // Open MPI's
 	mpich   library = "MPICH"
 	express library = "MPJ Express"
 )
@@ -98,7 +99,7 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 	switch j.lib {
 	case mpjGo:
 		line = l.mpjrunLine(j)
-	case openMPI:
+	case openMPI, oshmem:
 		line = l.openMPILine(j)
 	case mpich:
 		line = mpichLine(j)
@@ -122,7 +123,7 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 	case j.lib == mpich && j.fabric == tcp:
 		cmd.Env = append(cmd.Env, "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1",
 			"UCX_TCP_TX_SEG_SIZE=256k", "UCX_TCP_RX_SEG_SIZE=256k", "UCX_RNDV_THRESH=256k")
-	case j.lib == mpich:
+	case j.lib == mpich, j.lib == oshmem:
 		cmd.Env = append(cmd.Env, "UCX_TLS=sm,self")
 	}
 	return cmd

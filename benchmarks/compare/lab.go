@@ -102,6 +102,8 @@ func (l *lab) lacks(j job) error {
 	switch j.lib {
 	case express:
 		needs = []string{"javac", expressHome, log4j}
+	case oshmem:
+		needs = []string{"oshcc", tool("mpiexec", openMPI)}
 	case openMPI, mpich:
 		needs = []string{tool("mpicc", j.lib), tool("mpiexec", j.lib)}
 	}
@@ -138,7 +140,11 @@ func (l *lab) build(b binary, path string) error {
 	if err != nil {
 		return err
 	}
-	return l.execute(tool("mpicc", b.lib), append(files, "-O3", "-flto", "-lm", "-o", path)...)
+	cc := tool("mpicc", b.lib)
+	if b.lib == oshmem {
+		cc, files = "oshcc", append(files, "-DOSHMEM")
+	}
+	return l.execute(cc, append(files, "-O3", "-flto", "-lm", "-o", path)...)
 }
 
 // buildExpress makes home an MPJ_HOME with the jar that Debian's lacks, and compiles into it.

@@ -75,6 +75,8 @@ func (l *lab) run(r *run) error {
 	out, _, err := l.output(l.command(r.job, args...), limit)
 	if missing := r.readOSU(out); err == nil && missing != nil {
 		return fmt.Errorf("no result for %s: %s", missing[0], gist(out))
+	} else if missing == nil && r.job.lib == oshmem {
+		return nil // Open MPI 4.1 may crash in shmem_finalize, after every case has verified itself
 	}
 	return err
 }

@@ -12,6 +12,7 @@ var suites = []suite{
 	{"layouts", "Derived datatypes, one process, 2 ranks", layoutRows},
 	{"crowd", "64 ranks on one machine", crowdRows},
 	{"tcp", "TCP on loopback, 2 ranks", tcpRows},
+	{"onesided", "One-sided operations, 2 ranks", oneSidedRows},
 	{"progress", "Overlap, fairness and promptness", progressRows},
 	{"hosts", "2 hosts in network namespaces, 4 ranks each", hostRows},
 	{"native", "nativedev against C on the same library, 2 ranks", nativeRows},

@@ -47,6 +47,12 @@ var kinds = map[string]kind{
 	"lone":      {"us", 2, lone},
 	"burst":     {"us", 2, burst},
 	"neighbour": {"us", 4, neighbour},
+	"put":       {"us", 2, putQuiet},
+	"putstream": {"us", 2, putStream},
+	"putflood":  {"us", 2, putFlood},
+	"winstream": {"us", 2, winStream},
+	"fetchadd":  {"us", 2, fetchAdd},
+	"gups":      {"us", 1, gups},
 	"memory":    {"KiB", 1, memory},
 	"sockets":   {"sockets", 1, sockets},
 }

@@ -24,6 +24,12 @@ static const struct kind {
 	{"lone", "us", 2, lone},
 	{"burst", "us", 2, burst},
 	{"neighbour", "us", 4, neighbour},
+	{"put", "us", 2, put_quiet},
+	{"putstream", "us", 2, put_stream},
+	{"putflood", "us", 2, put_flood},
+	{"winstream", "us", 2, put_stream},
+	{"fetchadd", "us", 2, fetch_add},
+	{"gups", "us", 1, gups},
 	{"memory", "KiB", 1, memory},
 	{"sockets", "sockets", 1, sockets},
 	{0},
@@ -58,7 +64,11 @@ static const struct kind *parse(const char *text)
 
 int main(int argc, char **argv)
 {
+#ifdef OSHMEM
+	shmem_init(); /* starts MPI too */
+#else
 	MPI_Init(&argc, &argv);
+#endif
 	MPI_Comm_rank(WORLD, &t.rank);
 	MPI_Comm_size(WORLD, &t.ranks);
 	int half = t.ranks / 2, first = 1;
@@ -86,6 +96,10 @@ int main(int argc, char **argv)
 			fflush(stdout);
 		}
 	}
+#ifdef OSHMEM
+	shmem_finalize();
+#else
 	MPI_Finalize();
+#endif
 	return 0;
 }

@@ -9,6 +9,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef OSHMEM
+#include <shmem.h>
+#endif
 
 #define MAX_BYTES (1L << 30)
 #define PAGE_BYTES 4096
@@ -64,6 +67,7 @@ measure touch_only, pingpong, stream, bare_socket;
 measure barrier, bcast, allreduce, alltoall;
 measure column, xface, yface, strided, pack;
 measure overlap, lone, burst, neighbour;
+measure put_quiet, put_stream, put_flood, fetch_add, gups;
 measure memory, sockets;
 
 #endif
