@@ -78,14 +78,14 @@ func (w *window) closedLocked() error {
 }
 
 func (w *window) onlyLocksLocked() error {
-	switch e := w.epoch(); {
-	case e == noEpoch || e == fenced:
+	switch w.epoch() {
+	case noEpoch, fenced:
 		return nil
-	case e == fenceUsed:
+	case fenceUsed:
 		return fmt.Errorf("%w: operations have begun since the last Fence; call Fence first", ErrSync)
-	case e == starting:
+	case starting:
 		return fmt.Errorf("%w: the epoch of Start is open; call Complete first", ErrSync)
-	case e == lockedAll:
+	case lockedAll:
 		return fmt.Errorf("%w: the epoch of LockAll is open; call UnlockAll first", ErrSync)
 	}
 	return w.refuse(fmt.Errorf("%w: another goroutine is opening or closing an epoch", ErrSync))
