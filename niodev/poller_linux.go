@@ -18,6 +18,11 @@ type poller struct {
 	epoll int
 	*gate
 	sockets []atomic.Pointer[socket] // by process
+
+	// likely is the socket that the last small messages came from. Trying to read
+	// it finds the next one a system call sooner than asking epoll first.
+	likely, last atomic.Pointer[socket]
+	polls        atomic.Uint32
 }
 
 func fastest(w *wire.Device, portable carrier) (carrier, error) {
@@ -30,7 +35,7 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 		unix.Close(epoll)
 		return portable, err
 	}
-	return &poller{w, epoll, g, make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+	return &poller{wire: w, epoll: epoll, gate: g, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
 func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
@@ -55,6 +60,9 @@ func (p *poller) watch(op int, s *socket, events uint32) error {
 }
 
 func (p *poller) Poll() (progress bool) {
+	if s := p.likely.Load(); s != nil && p.polls.Add(1)%guessesPerPoll != 0 {
+		return s.read()
+	}
 	var events [16]unix.EpollEvent
 	for _, event := range events[:readyNow(p.epoll, events[:])] {
 		s := p.sockets[event.Fd].Load()
@@ -66,6 +74,18 @@ func (p *poller) Poll() (progress bool) {
 		}
 	}
 	return progress
+}
+
+// guessesPerPoll is how often epoll is asked all the same.
+const guessesPerPoll = 8
+
+// heard notes that s had data. In a large transfer, a read that finds nothing
+// fights the sender for the socket's lock, so epoll goes first then.
+func (p *poller) heard(s *socket, small bool) {
+	if p.last.Swap(s) != s || !small || !p.wire.Spins() {
+		s = nil
+	}
+	p.likely.Store(s)
 }
 
 func (p *poller) close() {

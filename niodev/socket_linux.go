@@ -59,6 +59,7 @@ func (s *socket) read() (progress bool) {
 			s.fail(errHungUp)
 			return progress
 		}
+		s.poller.heard(s, want == nil && n < len(spill))
 		direct := min(n, len(want))
 		if direct > 0 {
 			s.link.Got(direct)

@@ -89,6 +89,9 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 // Job returns the job of the device's process.
 func (d *Device) Job() *xdev.Job { return d.process.Job() }
 
+// Spins reports whether waiting ranks poll without pause.
+func (d *Device) Spins() bool { return d.process.Spins() }
+
 // Link returns the link to a process, by its index.
 func (d *Device) Link(peer int) *Link {
 	if l := d.links[peer].Load(); l != nil {
