@@ -43,12 +43,12 @@ func (t *transport) Close() error {
 
 // leave frees the communicator once no message is left in it, where a later
 // communicator could find it. A synchronous send that has ended proves that
-// all before it have been taken.
+// all before it have been taken, and tells a peer that still waits not to.
 func (d *drain) leave() error {
 	for peer := range d.targets {
-		if d.targets[peer].used {
+		if d.targets[peer].used || d.sources[peer] != nil {
 			d.until(func() bool { return d.sends.Len() < maxSends })
-			_, err := d.sends.Start(libmpi.Ssend, nil, true, peer, tagBye, &flight{peer: peer, sends: 1})
+			_, err := d.sends.Start(libmpi.Ssend, nil, true, peer, tagHead, &flight{peer: peer, sends: 1})
 			d.note(err)
 		}
 	}

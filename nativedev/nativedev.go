@@ -18,11 +18,10 @@ import (
 // since the library runs a handshake of its own for each.
 var sizes = wire.Sizes{Head: xdev.DefaultEagerLimit + 64, Inline: xdev.DefaultEagerLimit, Chunk: 4 << 20}
 
-// The tags of the native messages.
+// The tags of the native messages. An empty head says that its sender has closed.
 const (
 	tagHead = iota
 	tagBody
-	tagBye
 )
 
 type transport struct {

@@ -4,6 +4,7 @@ package nativedev
 
 import (
 	"bytes"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -88,6 +89,10 @@ func (t *transport) check(err error) bool {
 // consume passes a head on, and starts to receive its body if it has one.
 func (t *transport) consume(s *source, head []byte) {
 	l := s.link
+	if len(head) == 0 {
+		t.wire.Fail(l.Peer(), errors.New("it has left the job"))
+		return
+	}
 	if l.Consume(head); l.Left() == 0 {
 		return
 	}

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,11 +42,6 @@ func joinNative() (*member, leaver, error) {
 	world, err := startNative()
 	if err != nil {
 		return nil, nil, err
-	}
-	// Launchers often bind a process to one CPU. With a single P, Go's scheduler
-	// would hand it to another thread and back during every long native call.
-	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2)
 	}
 	p, err := nativePart(world)
 	if err != nil {
