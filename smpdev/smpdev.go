@@ -7,10 +7,12 @@
 package smpdev
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -85,7 +87,25 @@ func deliver(e *xdev.Endpoint, env *xdev.Envelope, data []byte, budget *xdev.Bud
 	}
 }
 
+// packLimit is the size up to which packing a message with a layout, for the
+// inbox, costs less than meeting its receiver.
+const packLimit = 1 << 10
+
+// packRooms are per CPU, so one stays in its sender's cache, unlike a block of direct memory.
+var packRooms = sync.Pool{New: func() any { return new([packLimit]byte) }}
+
+func (d *device) sendPacked(r *xdev.Request) bool {
+	room := packRooms.Get().(*[packLimit]byte)
+	defer packRooms.Put(room)
+	mpjbuf.Copy(room[:], nil, 0, r.Buffer.Data, r.Buffer.Layout, r.Buffer.Offset, r.Buffer.Len)
+	return d.TrySend(r.Peer, r.Envelope, room[:r.Buffer.Len], r.More)
+}
+
 func (d *device) Send(r *xdev.Request) {
+	if r.Buffer.Layout != nil && r.Buffer.Len <= packLimit && !r.Sync && d.spins && d.sendPacked(r) {
+		r.Finish(nil)
+		return
+	}
 	dest := d.rank(r.Peer)
 	dest.inbox.flush() // earlier messages go first
 	if recv := dest.endpoint.Claim(&r.Envelope); recv != nil {
