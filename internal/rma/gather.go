@@ -17,7 +17,7 @@ import (
 const (
 	// MaxGathered is the largest put that is gathered.
 	MaxGathered = 256
-	gatherSize  = 32 << 10
+	gatherSize  = 64 << 10
 )
 
 func record(offset int, op AtomicOp, size int) uint64 {

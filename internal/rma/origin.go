@@ -47,6 +47,19 @@ func (c *Context) Put(target, offset int, src []byte, mode Mode) error {
 func (c *Context) PutSmall(target, offset int, src []byte) error {
 	r := c.regions[target]
 	if r == nil {
+		// This is gather's commonest case, a word in mid-burst, without the call.
+		if g := c.gatherings[target].Load(); g != nil && len(src) == 8 {
+			word, value := record(offset, Load, 8), le.Uint64(src)
+			g.mu.Lock()
+			if block, used := g.block, uint(g.used); block != nil && used <= gatherSize-16 && g.held && c.dirty[target].Load() {
+				le.PutUint64(block[used:], word)
+				le.PutUint64(block[used+8:], value)
+				g.used += 16
+				g.mu.Unlock()
+				return nil
+			}
+			g.mu.Unlock()
+		}
 		return c.gather(target, record(offset, Load, len(src)), src)
 	}
 	if storeWord(r.memory[offset:offset+len(src)], src) {
