@@ -18,8 +18,8 @@ type Frame struct {
 	Place    string // file:line
 }
 
-// programs are the folders of the module that use it as any program does.
-var programs = []string{"examples", "benchmarks", "cmd"}
+// library are the module's folders that programs link. A program may lie in any other.
+var library = []string{"mpi", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
 
 // standard are the standard packages that goroutines block in, or that call back.
 var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "fmt", "net", "crypto", "reflect"}
@@ -42,12 +42,13 @@ var folder = sync.OnceValue(func() string {
 // closure takes the name of the function that its maker is inlined into.
 func (f Frame) Library() bool {
 	rest, ours := strings.CutPrefix(f.Place, folder())
-	return ours && !slices.Contains(programs, top(rest)) && !strings.Contains(f.Place, "_test.go:")
+	return ours && slices.Contains(library, top(rest)) && !strings.Contains(rest, "_test.go:") && !strings.Contains(rest, "/testdata/")
 }
 
 // Standard reports whether f is in the plumbing of Go's standard library, or makes a system call.
 func (f Frame) Standard() bool {
-	return slices.Contains(standard, top(f.Function)) || strings.HasPrefix(f.Function, "golang.org/x/sys/")
+	host, _, hasPath := strings.Cut(f.Function, "/")
+	return slices.Contains(standard, top(f.Function)) && (!hasPath || !strings.Contains(host, ".")) || strings.HasPrefix(f.Function, "golang.org/x/sys/")
 }
 
 // Find takes a stack, innermost first. It returns where the program is, and the

@@ -55,6 +55,7 @@ type Pulse struct {
 	Changes        uint64 // goroutines that parked or woke, and ranks that returned
 	Sent, Consumed uint64 // frames
 	Parked         int
+	Timed          bool // a context that calls are bound to has a deadline to come
 }
 
 // A Monitor watches the ranks of one process.
@@ -152,6 +153,7 @@ func (m *Monitor) read() (p Pulse) {
 			p.Changes++
 		}
 	}
+	_, p.Timed = pendingDeadline(m.timed.Load())
 	if carrier, ok := m.process.Device().(xdev.Carrier); ok {
 		p.Sent, p.Consumed = carrier.Traffic()
 	}

@@ -88,16 +88,15 @@ func (m *Monitor) survey(q Question, all []*goroutine) *Snapshot {
 	s := &survey{Monitor: m, Snapshot: Snapshot{Round: q.Round, Policy: m.policy},
 		sleepers: map[string]*goroutine{}, bodies: map[int]*goroutine{}, helpers: map[int]activity{}}
 	s.sort(all)
-	if _, ok := pendingDeadline(m.timed.Load()); ok {
-		s.hope("a context that calls are bound to has a deadline")
-	}
 	if !s.Working || q.Always {
 		s.describeRanks()
 	}
 	if s.Working && !q.Always {
 		s.Ranks = nil
 	}
-	s.Pulse = m.read()
+	if s.Pulse = m.read(); s.Pulse.Timed {
+		s.hope("a context that calls are bound to has a deadline")
+	}
 	return &s.Snapshot
 }
 
