@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/mpjgo/mpj/internal/race"
 )
 
 func TestMain(m *testing.M) {
@@ -301,7 +303,7 @@ func TestDataPathAllocatesNothing(t *testing.T) {
 		block := must(Alloc(100))
 		block.Free()
 	})
-	if allocs != 0 {
+	if allocs != 0 && !race.Enabled { // under the detector, Alloc goes round many pools
 		t.Errorf("%v allocations", allocs)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/race"
 )
 
 const (
@@ -48,6 +50,15 @@ type class struct {
 
 var classes [4 * 40]class
 
+// Under the race detector, small blocks come from many pools in turn. One lock
+// would order ranks that only happen to store messages of one size, and hide their races.
+const spreadBytes = 128 << 10
+
+var (
+	spread [64][4 * 10]class
+	turn   race.Counter
+)
+
 // classOf rounds n > 0 up to a multiple of blockAlign with at most three
 // significant bits, which wastes under a quarter of a large block.
 func classOf(n int) (index, size int) {
@@ -77,6 +88,9 @@ func Alloc(n int) (Block, error) {
 	}
 	index, size := classOf(n)
 	c := &classes[index]
+	if race.Enabled && size <= spreadBytes {
+		c = &spread[turn.Add(1)%int64(len(spread))][index]
+	}
 	c.mu.Lock()
 	if len(c.open) == 0 {
 		s, err := newSlab(c, size)

@@ -1,10 +1,10 @@
 package smpdev
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/race"
 	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -75,7 +75,7 @@ type transfer struct {
 	piece      int
 }
 
-var transfers = sync.Pool{New: func() any { return new(transfer) }}
+var transfers = race.Pool{New: func() any { return new(transfer) }}
 
 func (t *transfer) work(worker *rank) {
 	for {

@@ -2,16 +2,17 @@ package xdev
 
 import (
 	"math/bits"
-	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
+
+	"github.com/mpjgo/mpj/internal/race"
 )
 
 // A Budget counts the bytes that a process may still spend on messages that
 // nobody has received yet. When it is spent, senders wait for their receives.
 type Budget struct {
 	_    cpu.CacheLinePad
-	free atomic.Int64
+	free race.Counter
 	_    cpu.CacheLinePad
 }
 

@@ -1,8 +1,7 @@
 package xdev
 
 import (
-	"sync"
-
+	"github.com/mpjgo/mpj/internal/race"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
@@ -39,7 +38,7 @@ type stored struct {
 	lender Lender
 }
 
-var storedMessages = sync.Pool{New: func() any {
+var storedMessages = race.Pool{New: func() any {
 	s := new(stored)
 	s.Payload = s
 	return s

@@ -1,4 +1,4 @@
-// Package race tells the race detector what it cannot see for itself.
+// Package race tells the race detector what it cannot see for itself, and keeps from it what would mislead it.
 package race
 
 import "sync/atomic"

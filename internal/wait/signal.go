@@ -3,6 +3,8 @@ package wait
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/race"
 )
 
 // A Signal wakes the goroutines parked on it. Whoever makes a condition true
@@ -33,10 +35,10 @@ func (s *Signal) Notify() {
 	}
 }
 
-var wakes atomic.Uint64
+var wakes race.Counter
 
 // Wakes returns a number that changes whenever a Notify finds a goroutine parked.
-func Wakes() uint64 { return wakes.Load() }
+func Wakes() uint64 { return uint64(wakes.Load()) }
 
 func (s *Signal) wakeAll() {
 	wakes.Add(1)
@@ -100,7 +102,7 @@ type sleeper struct {
 	index int // in its Waiter's parked list
 }
 
-var sleepers = sync.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
+var sleepers = race.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
 
 func listen(signals []*Signal) *sleeper {
 	z := sleepers.Get().(*sleeper)

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/race"
 )
 
 const (
@@ -178,7 +180,7 @@ func Offer() {
 func Crowded() bool { return awake.Load() >= procs.Load() }
 
 // awake is the ranks of this OS process, less the goroutines that are parked here.
-var awake, procs atomic.Int64
+var awake, procs race.Counter
 
 // Enroll counts ranks in or, with a negative number, out of this OS process.
 func Enroll(ranks int) {

@@ -23,7 +23,11 @@ func main() {
 // apart has two pairs that never talk to each other, so only the library's
 // own state could order the write of one before that of the other.
 func apart(world *mpi.Comm) error {
+	if err := mpi.Bcast(world, []byte{0}, 0); err != nil { // a type's first use fills a cache, which does order ranks
+		return err
+	}
 	if world.Rank() == 0 {
+		time.Sleep(20 * time.Millisecond) // until the others have left that call
 		shared++
 	} else if world.Rank() >= 2 {
 		time.Sleep(300 * time.Millisecond)
