@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -45,9 +46,21 @@ var sizes = []int{0, 1, 8, 25, 1000, 4096, 4121, 8193, 16384, 40000, 128 << 10, 
 // few has one size for each way that a message can travel.
 var few = []int{8, 40000, 300000}
 
+// effort returns usual or, when MPJ_TEST_LONG is set, long.
+func effort(usual, long int) int {
+	if testenv.IsLong() {
+		return long
+	}
+	return usual
+}
+
 func everySize(r *rank) {
 	next, prev := (r.me+1)%r.size, (r.me+r.size-1)%r.size
-	for tag, size := range sizes {
+	tried := sizes
+	if r.size > 4 {
+		tried = sizes[:len(sizes)-effort(2, 0)]
+	}
+	for tag, size := range tried {
 		for _, posted := range []bool{true, false} {
 			var recv *xdev.Request
 			room := make([]byte, size+3)
@@ -69,7 +82,10 @@ func everySize(r *rank) {
 
 // keepsOrder has every rank send a mix of sizes and modes to every rank, which receives with wildcards.
 func keepsOrder(r *rank) {
-	const each = 24
+	each := 24
+	if r.size > 2 {
+		each = effort(12, each)
+	}
 	sizeOf := func(from, i int) int { return sizes[(from*5+i*i+i)%(len(sizes)-2)] }
 	var sends []*xdev.Request
 	for i := range each {
@@ -97,12 +113,12 @@ func keepsOrder(r *rank) {
 
 func manyGoroutines(r *rank) {
 	next, prev := (r.me+1)%r.size, (r.me+r.size-1)%r.size
-	errs := make([]error, 32)
+	errs := make([]error, effort(16, 32))
 	var group sync.WaitGroup
 	for tag := range errs {
 		group.Go(func() {
 			errs[tag] = catch(func() {
-				for i := range 6 {
+				for i := range effort(1, 2) * len(few) {
 					size := few[(tag+i)%len(few)]
 					recv := r.irecv(prev, tag, make([]byte, size))
 					r.send(next, tag, pattern(size, r.me, tag, i))
@@ -249,7 +265,7 @@ func cancels(r *rank) {
 // cancelRaces checks that a message is received exactly if its send was not cancelled.
 func cancelRaces(r *rank) {
 	random := rand.New(rand.NewPCG(1, uint64(r.me)))
-	for i := range 150 {
+	for i := range effort(60, 150) {
 		size := few[i%len(few)]
 		start, data := r.isend, pattern(size, i)
 		if r.me == 1 {
