@@ -23,6 +23,7 @@ type call struct {
 	// For the direct and two-level forms. Closures in their place would be allocated.
 	inline               bool   // the team reads this call's data from the slots
 	entered              uint64 // the team's phase whose slots hold the arguments
+	phases               uint64 // how many follow that one
 	part, before, after  task
 	between              func(*call)
 	rootNode, rootMember int
@@ -49,7 +50,7 @@ func (v *view) commRank(i int) int {
 
 func (k *call) begin(c *Comm, cancel <-chan struct{}, args *Args) {
 	k.Args = *args
-	k.comm, k.cancel, k.tag, k.inline, k.entered = c, cancel, c.sequence, false, 0
+	k.comm, k.cancel, k.tag, k.inline, k.entered, k.phases = c, cancel, c.sequence, false, 0, 0
 	k.rank, k.size, k.base, k.ranks, k.endpoint = c.Rank, c.Group.Size(), 0, nil, c.Endpoint
 	s := &k.signature
 	s.typ, s.size, s.root, s.kind, s.op = args.Type, args.Size, int32(args.Root), args.Kind, uint8(args.Op.Builtin)
@@ -114,7 +115,7 @@ func (k *call) releaseScratch(keep int) {
 	for i := keep; i < len(k.blocks); i++ {
 		k.blocks[i].Free()
 	}
-	k.blocks = k.blocks[:keep]
+	k.blocks = k.blocks[:min(keep, len(k.blocks))]
 }
 
 func (k *call) clone(b xdev.Buffer) xdev.Buffer {

@@ -26,6 +26,7 @@ func (k *call) direct(part, alone task, work int) {
 	case !c.team.spins && work <= soloLimit:
 		k.solo(allParts)
 	case k.enter(nil):
+		k.phases = 1
 		k.work(ownPart)
 		k.sync(nil)
 	}

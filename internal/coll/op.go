@@ -50,10 +50,13 @@ func (k *call) combine(dst, a, b []byte) {
 }
 
 func (k *call) combineUser(dst, a, b []byte) {
+	returned := false
 	defer k.releaseScratch(len(k.blocks))
 	defer func() {
 		if value := recover(); value != nil {
 			k.fail(&opPanic{value, debug.Stack(), k})
+		} else if !returned {
+			k.abandon()
 		}
 	}()
 	if &dst[0] == &b[0] {
@@ -63,6 +66,7 @@ func (k *call) combineUser(dst, a, b []byte) {
 	}
 	assign(dst, a)
 	k.Op.User.Combine(dst, b)
+	returned = true
 }
 
 // assign copies src to dst, unless they are one slice.

@@ -179,6 +179,26 @@ func (t *team) leave(member int) {
 	t.signal.Notify()
 }
 
+// abandon ends a call whose goroutine is exiting from a user's operation, as it
+// does on Abort. No transfer is under way then, but the team still counts on this
+// member, and may use its buffers, until the call's last phase.
+func (k *call) abandon() {
+	c, t := k.comm, k.comm.team
+	if k.fail(k.cause()); k.entered != 0 && !k.inline {
+		k.failTeam(k.err)
+		if !t.flags && !k.passed() { // it arrived last, and was working for all
+			if c.phase == k.entered {
+				t.refused = true
+			}
+			t.pass(c.phase)
+		}
+		for c.phase < k.entered+k.phases {
+			k.sync(nil)
+		}
+	}
+	k.releaseScratch(0)
+}
+
 // cause says why the team broke.
 func (k *call) cause() error {
 	if err := k.comm.Endpoint.Process().Err(); err != nil {
@@ -308,6 +328,7 @@ func (k *call) solo(work func(*call)) {
 	if !k.comm.team.spins {
 		k.enter(work)
 	} else if k.enter(nil) {
+		k.phases = 1
 		k.lead(work)
 	}
 }

@@ -18,6 +18,13 @@ func (k *call) twoLevel(before task, between func(*call), after task) {
 	if !k.enter(nil) {
 		return
 	}
+	k.phases = 1
+	if k.comm.team.spins {
+		k.phases++ // the sync that has work takes two
+	}
+	if after != nil {
+		k.phases++
+	}
 	if k.part = before; before != nil {
 		k.work(ownPart)
 	}
