@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -94,7 +95,15 @@ func (r *Request) track(active *xdev.Request, err error) {
 	}
 }
 
-func (r *Request) bind(ctx context.Context) { r.extras().unbind = context.AfterFunc(ctx, r.Cancel) }
+// bind has ctx cancel r, but not before unbind is set: the caller may hold no lock.
+func (r *Request) bind(ctx context.Context) {
+	bound := make(chan struct{})
+	r.extras().unbind = context.AfterFunc(ctx, func() {
+		<-bound
+		r.Cancel()
+	})
+	close(bound)
+}
 
 func (r *Request) record(active *xdev.Request, err error) {
 	if active != nil {
@@ -172,6 +181,8 @@ func (r *Request) Wait() (Status, error) {
 		r.mu.Unlock()
 		if w := r.comm.watch; w != nil {
 			w.wait(r, active)
+		} else if r.mode == collective {
+			active.Watch() // its goroutine polls, and may need this CPU for that
 		} else {
 			_ = active.Wait(nil) // settleLocked takes the error
 		}
@@ -257,11 +268,11 @@ func (r *Request) Done() <-chan struct{} {
 	}
 	done := make(chan struct{})
 	r.extras().done = done
-	go func() {
+	wait.Go(func() {
 		active.Watch()
 		r.drop(active)
 		r.done() // the rank's watch sees the end before the program does
 		close(done)
-	}()
+	})
 	return done
 }

@@ -36,7 +36,7 @@ func TestAPI(t *testing.T) {
 	t.Setenv("MPJ_TEST_LONG", "") // its own long tests would take minutes in seven processes
 	const (
 		shareVariables = "ProgressWhileARankComputes|FailingRankEndsBlockedCalls" // between ranks
-		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|^Example"
+		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|PollingRuns|AbortInside|WhileARequestStarts|^Example"
 	)
 	onBoth(t, func(t *testing.T, l library) {
 		l.together(t, devtest.MaxRanks, l.tests(t, "../mpi"), "-test.skip="+shareVariables+"|"+useNoDevice)

@@ -64,6 +64,11 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 			t.Close()
 			return nil, fmt.Errorf("niodev: %w", err)
 		}
+		if _, portable := t.carrier.(*streams); portable {
+			for _, e := range p.Endpoints() {
+				e.Waiter().Served()
+			}
+		}
 		return t, nil
 	})
 }

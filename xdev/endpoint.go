@@ -176,13 +176,15 @@ func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
 }
 
 // Poll makes what progress it can without blocking, and reports whether it made
-// any. If not, and ranks outnumber CPUs, it lets the others run.
+// any. If not, it lets other ranks, and the goroutines that work for them, run.
 func (e *Endpoint) Poll() bool {
 	e.holds.release()
 	if e.device.Poll(e.rank, true) {
 		return true
 	}
-	if !e.process.spins {
+	if e.process.spins {
+		wait.MakeWay()
+	} else {
 		wait.Offer()
 	}
 	return false

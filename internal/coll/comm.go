@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -140,10 +141,10 @@ func (c *Comm) Start(cancel <-chan struct{}, args *Args) (*xdev.Request, error) 
 	k.begin(c, cancel, args)
 	c.busy.Store(false)
 	r.Peer = c.Endpoint.Rank() // its goroutine does the polling
-	go func() {
+	wait.Go(func() {
+		defer func() { r.Finish(k.err) }() // a user's operation may end the goroutine
 		k.execute()
-		r.Finish(k.err)
-	}()
+	})
 	return r, nil
 }
 

@@ -24,7 +24,7 @@ type Signal struct {
 type node struct {
 	prev, next *node
 	listed     atomic.Bool
-	wake       chan struct{}
+	sleeper    *sleeper
 	signal     *Signal
 }
 
@@ -47,12 +47,9 @@ func (s *Signal) wakeAll() {
 	s.first, s.last = nil, nil
 	s.parked.Store(false)
 	for n != nil {
-		next, wake := n.next, n.wake
+		next, z := n.next, n.sleeper
 		n.listed.Store(false) // from here on its sleeper may reuse n
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+		z.rouse()
 		n = next
 	}
 	s.mu.Unlock()
@@ -96,10 +93,11 @@ func (s *Signal) remove(n *node) {
 
 // A sleeper is one parked goroutine, listed on any number of signals.
 type sleeper struct {
-	wake  chan struct{}
-	nodes []node
-	used  int // of nodes
-	index int // in its Waiter's parked list
+	wake   chan struct{}
+	dozing atomic.Bool // a Notify that clears it counts the sleeper as woken
+	nodes  []node
+	used   int // of nodes
+	index  int // in its Waiter's parked list
 }
 
 var sleepers = race.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
@@ -111,7 +109,7 @@ func listen(signals []*Signal) *sleeper {
 	}
 	z.used = len(signals)
 	for i, s := range signals {
-		z.nodes[i].wake, z.nodes[i].signal = z.wake, s
+		z.nodes[i].sleeper, z.nodes[i].signal = z, s
 		s.add(&z.nodes[i])
 	}
 	return z

@@ -6,8 +6,6 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/mpjgo/mpj/internal/race"
 )
 
 const (
@@ -37,6 +35,7 @@ type Driver interface {
 type Waiter struct {
 	driver   Driver
 	spin     bool        // there is a CPU for each rank
+	served   bool        // other goroutines bring what comes from other processes
 	spinning atomic.Bool // one goroutine polls for long; the rank's others park
 	parked   parked
 
@@ -47,6 +46,11 @@ type Waiter struct {
 
 // Init sets w up. Without spin, it yields its CPU between polls.
 func (w *Waiter) Init(driver Driver, spin bool) { w.driver, w.spin = driver, spin }
+
+// Served says that polling cannot find what other processes send: goroutines
+// bring it, which Go's scheduler wakes promptly only if a thread is idle. A wait
+// for it then parks almost at once. Call it before the first wait.
+func (w *Waiter) Served() { w.served = true }
 
 // Until returns true once ready does, or false once cancel is closed. One of
 // signals must be notified whenever ready may have become true. After ready
@@ -68,10 +72,10 @@ func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, s
 	w.driver.Park(remote)
 	ok := ready()
 	if !ok {
-		awake.Add(-1)
-		defer awake.Add(1)
 		w.parked.add(z)
+		z.doze()
 		block(z, cancel)
+		z.rise()
 		w.parked.remove(z)
 	}
 	w.driver.Unpark(remote)
@@ -88,7 +92,7 @@ func (w *Waiter) poll(remote bool, cancel <-chan struct{}, ready func() bool) bo
 	if ok, _ := w.burst(stride, remote, ready); ok {
 		return true
 	}
-	if w.spinning.Swap(true) {
+	if remote && w.served || w.spinning.Swap(true) {
 		return w.yield(ready)
 	}
 	defer w.spinning.Store(false)
@@ -165,27 +169,6 @@ func (w *Waiter) offer() {
 		w.displaced, w.moved = 0, now
 		changeCPU()
 	}
-}
-
-// Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
-// scheduler only if ranks could fill it, because that call wakes idle threads.
-func Offer() {
-	if Crowded() {
-		runtime.Gosched()
-	}
-	yieldThread()
-}
-
-// Crowded reports whether the ranks that are not parked could fill Go's scheduler.
-func Crowded() bool { return awake.Load() >= procs.Load() }
-
-// awake is the ranks of this OS process, less the goroutines that are parked here.
-var awake, procs race.Counter
-
-// Enroll counts ranks in or, with a negative number, out of this OS process.
-func Enroll(ranks int) {
-	awake.Add(int64(ranks))
-	procs.Store(int64(runtime.GOMAXPROCS(0)))
 }
 
 var epoch = time.Now()
