@@ -8,10 +8,11 @@ import (
 
 // These are package mpi's collectives under OpenSHMEM's names and rules. They take
 // any slices, an Array's Local among them, and complete no put: call Barrier first.
+// As in package mpi, the source comes before the destination.
 
 // Broadcast copies the root's src to the start of dst on every PE of t, the root included.
 // src has the same length everywhere.
-func Broadcast[T any](t *Team, dst, src []T, root int) error {
+func Broadcast[T any](t *Team, src, dst []T, root int) error {
 	return t.do("Broadcast", func() error {
 		if len(dst) < len(src) {
 			return tooShort(len(dst), len(src))
@@ -28,8 +29,8 @@ func tooShort(have, need int) error {
 }
 
 // Collect joins every PE's src, whose lengths may differ, at the start of dst, and returns the total.
-func Collect[T any](t *Team, dst, src []T) (total int, _ error) {
-	err := t.do("Collect", func() error {
+func Collect[T any](t *Team, src, dst []T) (total int, err error) {
+	err = t.do("Collect", func() error {
 		sizes, counts := make([][2]int, t.Size()), make([]int, t.Size())
 		if err := mpi.Allgather(t.comm, [][2]int{{len(src), len(dst)}}, sizes); err != nil {
 			return err
@@ -48,7 +49,7 @@ func Collect[T any](t *Team, dst, src []T) (total int, _ error) {
 }
 
 // FCollect is Collect with the same length of src on every PE, which is quicker.
-func FCollect[T any](t *Team, dst, src []T) error {
+func FCollect[T any](t *Team, src, dst []T) error {
 	return t.do("FCollect", func() error {
 		need := len(src) * t.Size()
 		if len(dst) < need {
@@ -59,7 +60,7 @@ func FCollect[T any](t *Team, dst, src []T) error {
 }
 
 // Alltoall cuts src into one block for each PE of t. Block j of PE i becomes block i of PE j's dst.
-func Alltoall[T any](t *Team, dst, src []T) error {
+func Alltoall[T any](t *Team, src, dst []T) error {
 	return t.do("Alltoall", func() error {
 		if len(dst) < len(src) {
 			return tooShort(len(dst), len(src))
@@ -68,8 +69,8 @@ func Alltoall[T any](t *Team, dst, src []T) error {
 	})
 }
 
-// AlltoallStrided is Alltoall of blocks of n elements, which lie dstStride apart in dst and srcStride apart in src.
-func AlltoallStrided[T any](t *Team, dst, src []T, dstStride, srcStride, n int) error {
+// AlltoallStrided is Alltoall of blocks of n elements, which lie srcStride apart in src and dstStride apart in dst.
+func AlltoallStrided[T any](t *Team, src, dst []T, srcStride, dstStride, n int) error {
 	return t.do("AlltoallStrided", func() error {
 		from, err := spaced[T](srcStride)
 		if err != nil {
@@ -94,7 +95,7 @@ func spaced[T any](stride int) (mpi.Datatype, error) {
 
 // Reduce combines every PE's src, element by element, into the start of every PE's
 // dst, which may be src. op is one of package mpi's, such as mpi.Sum or mpi.BXor.
-func Reduce[T any](t *Team, dst, src []T, op mpi.Op[T]) error {
+func Reduce[T any](t *Team, src, dst []T, op mpi.Op[T]) error {
 	return t.do("Reduce", func() error {
 		if len(dst) < len(src) {
 			return tooShort(len(dst), len(src))

@@ -30,7 +30,7 @@ func TestEveryTicketIsDrawnOnce(t *testing.T) {
 		}
 		wg.Wait()
 		all := make([]int64, np*len(mine))
-		check(shmem.FCollect(pe.World(), all, mine))
+		check(shmem.FCollect(pe.World(), mine, all))
 		slices.Sort(all)
 		same(all, series(0, len(all))...)
 	})

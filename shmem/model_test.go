@@ -44,7 +44,7 @@ func TestAgainstSequentialModel(t *testing.T) {
 			}
 			check(pe.Barrier())
 			want := make([]int64, len(model))
-			check(shmem.Alltoall(pe.World(), want, model))
+			check(shmem.Alltoall(pe.World(), model, want))
 			same(a.Local(), want...)
 		}))
 		if err != nil {
