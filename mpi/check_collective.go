@@ -73,7 +73,7 @@ func (k *checker) tell(cc *coll.Comm, mine *description, distance int) func(canc
 	size, endpoint := cc.Group.Size(), cc.Endpoint
 	request := func(source, peer int) *xdev.Request {
 		r := endpoint.NewRequest()
-		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: tagAgree, Type: mpjbuf.Packed, Source: int32(source)}
+		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: tagAgree, Type: mpjbuf.PackedType, Source: int32(source)}
 		r.Peer = cc.Group.Rank(peer)
 		return r
 	}

@@ -11,7 +11,7 @@ import (
 
 // Packed is a byte of packed data. Any call can carry a []Packed, which matches
 // only another []Packed.
-type Packed = mpjbuf.PackedByte
+type Packed = mpjbuf.Packed
 
 // Pack appends the elements of buf to data, and returns the result, as append
 // does. On an error it returns data unchanged.

@@ -63,17 +63,17 @@ func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request 
 	return c.start("Iexscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
 }
 
-// ReduceScatter reduces send, and gives rank i the next counts[i] elements of
+// ReduceScatter reduces send, and gives rank i the next recvCounts[i] elements of
 // the result. In place, they go to the start of the slice.
-func ReduceScatter[T any](c *Comm, send, recv []T, counts []int, op Op[T], opts ...Option) error {
+func ReduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) error {
 	var a coll.Args
-	return c.run("ReduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(counts), reducerOf(op), opts))
+	return c.run("ReduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
 }
 
 // IreduceScatter starts a ReduceScatter.
-func IreduceScatter[T any](c *Comm, send, recv []T, counts []int, op Op[T], opts ...Option) *Request {
+func IreduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
 	var a coll.Args
-	return c.start("IreduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(counts), reducerOf(op), opts))
+	return c.start("IreduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
 }
 
 // ReduceScatterBlock is ReduceScatter with an equal share for each rank.

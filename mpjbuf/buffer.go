@@ -154,7 +154,7 @@ func (b *Buffer) peek(part span) (section, error) {
 // View lends the encoding of a committed buffer to use, without a copy. The
 // function must not change or keep the slice, nor call methods of b. Views may
 // run at the same time; all other calls wait for them.
-func (b *Buffer) View(use func(encoding []PackedByte) error) error {
+func (b *Buffer) View(use func(encoding []Packed) error) error {
 	if b == nil {
 		return errNilBuffer
 	}
@@ -163,14 +163,14 @@ func (b *Buffer) View(use func(encoding []PackedByte) error) error {
 	if b.state != committed {
 		return stateErrors[b.state]
 	}
-	return use(raw.Slice[PackedByte](b.bytes()))
+	return use(raw.Slice[Packed](b.bytes()))
 }
 
 // Load replaces the contents with an encoding of size bytes, which fill writes
 // in place, and leaves the buffer committed. The function must not keep the
 // slice, nor call methods of b. If it fails, or the encoding is corrupt, the
 // buffer is left empty.
-func (b *Buffer) Load(size int, fill func(encoding []PackedByte) error) error {
+func (b *Buffer) Load(size int, fill func(encoding []Packed) error) error {
 	if size < 0 || size > maxBlock {
 		return fmt.Errorf("%w: a buffer holds 0 to %d bytes, not %d", ErrCount, maxBlock, size)
 	}
@@ -181,7 +181,7 @@ func (b *Buffer) Load(size int, fill func(encoding []PackedByte) error) error {
 		}
 		buf := b.bytes()[:size]
 		b.size = 0 // until the encoding proves sound
-		if err := fill(raw.Slice[PackedByte](buf)); err != nil {
+		if err := fill(raw.Slice[Packed](buf)); err != nil {
 			return err
 		}
 		dynamic, err := verify(buf)
@@ -196,7 +196,7 @@ func (b *Buffer) Load(size int, fill func(encoding []PackedByte) error) error {
 
 // MarshalBinary returns a copy of the encoding of a committed buffer.
 func (b *Buffer) MarshalBinary() (data []byte, err error) {
-	err = b.View(func(encoding []PackedByte) error {
+	err = b.View(func(encoding []Packed) error {
 		data = append(data, raw.Bytes(encoding)...)
 		return nil
 	})
@@ -205,7 +205,7 @@ func (b *Buffer) MarshalBinary() (data []byte, err error) {
 
 // UnmarshalBinary is [Buffer.Load] from a slice.
 func (b *Buffer) UnmarshalBinary(data []byte) error {
-	return b.Load(len(data), func(encoding []PackedByte) error {
+	return b.Load(len(data), func(encoding []Packed) error {
 		copy(raw.Bytes(encoding), data)
 		return nil
 	})

@@ -212,10 +212,10 @@ func TestCheckOnStructs(t *testing.T) {
 		{"numbers on arrays", numbers[3], must(TypeOf[[3]float64]()), nil},
 		{"arrays on numbers", must(LayoutOf[[3]float64]()), numbers[3].Elem(), nil},
 		{"numbers on bytes", numbers[3], bytesOnly[0].Elem(), ErrType},
-		{"bytes on packed data", bytesOnly[0], Packed, ErrType},
+		{"bytes on packed data", bytesOnly[0], PackedType, ErrType},
 		{"no type", numbers[3], 0, ErrType},
-		{"nil", nil, Packed, ErrType},
-		{"zero", new(Layout), Packed, ErrType},
+		{"nil", nil, PackedType, ErrType},
+		{"zero", new(Layout), PackedType, ErrType},
 	} {
 		if err := c.l.Check(c.elem, 240, 5); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", c.name, err, c.want)
@@ -285,7 +285,7 @@ func TestBadArguments(t *testing.T) {
 			t.Errorf("%s: got %v, want ErrCount", name, err)
 		}
 	}
-	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(Contiguous(1, unfit)), unfit.Check(Packed, 0, 0)} {
+	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(Contiguous(1, unfit)), unfit.Check(PackedType, 0, 0)} {
 		if !errors.Is(err, ErrType) {
 			t.Errorf("%d: got %v, want ErrType", i, err)
 		}

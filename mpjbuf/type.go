@@ -19,25 +19,25 @@ import (
 type Type uint64
 
 const (
-	// Packed is the type of the bytes of packed data.
-	Packed Type = 0x100<<32 | 1
-	// Value is the type of the bytes of an encoded Go value.
-	Value Type = 0x101<<32 | 1
+	// PackedType is the type of the bytes of packed data.
+	PackedType Type = 0x100<<32 | 1
+	// ValueType is the type of the bytes of an encoded Go value.
+	ValueType Type = 0x101<<32 | 1
 
 	composite   Type = 1 << 63
 	maxElemSize      = min(math.MaxUint32, math.MaxInt)
 	wordSize         = bits.UintSize / 8
 )
 
-// A PackedByte is a byte of packed data. Its signature is [Packed], so a slice
+// Packed is a byte of packed data. Its signature is [PackedType], so a slice
 // of them matches no other type, not even []byte.
-type PackedByte byte
+type Packed byte
 
 // Size returns the size of one element in bytes.
 func (t Type) Size() int { return int(uint32(t)) }
 
 // Kind returns the kind of a primitive, reflect.Struct for a type with several
-// primitives, and reflect.Invalid for Packed and Value.
+// primitives, and reflect.Invalid for PackedType and ValueType.
 func (t Type) Kind() reflect.Kind {
 	switch {
 	case t&composite != 0:
@@ -52,9 +52,9 @@ func (t Type) Kind() reflect.Kind {
 // signature that this process used.
 func (t Type) String() string {
 	switch {
-	case t == Packed:
+	case t == PackedType:
 		return "packed data"
-	case t == Value:
+	case t == ValueType:
 		return "encoded value"
 	case t&composite == 0:
 		return t.Kind().String()
@@ -109,10 +109,10 @@ func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(
 // primitiveOf returns the signature of a type that is no array or struct.
 func primitiveOf(t reflect.Type) Type {
 	switch t {
-	case reflect.TypeFor[PackedByte]():
-		return Packed
+	case reflect.TypeFor[Packed]():
+		return PackedType
 	case reflect.TypeFor[value.Byte]():
-		return Value
+		return ValueType
 	}
 	return primitive(t.Kind(), int(t.Size()))
 }

@@ -95,8 +95,8 @@ func (t *Team) Barrier() error {
 
 // SplitStrided returns the team of t's PEs start, start+stride and so on, size in
 // all, or nil to the others. stride may be negative. It is collective over t.
-func (t *Team) SplitStrided(start, stride, size int) (part *Team, _ error) {
-	err := t.do("SplitStrided", func() (err error) {
+func (t *Team) SplitStrided(start, stride, size int) (part *Team, err error) {
+	err = t.do("SplitStrided", func() (err error) {
 		n := t.Size()
 		step := stride
 		if size == 1 {
@@ -120,8 +120,8 @@ func (t *Team) SplitStrided(start, stride, size int) (part *Team, _ error) {
 
 // Split2D lays t's PEs out in rows of xrange, the last perhaps shorter, and
 // returns the caller's row and its column. It is collective over t.
-func (t *Team) Split2D(xrange int) (row, column *Team, _ error) {
-	err := t.do("Split2D", func() (err error) {
+func (t *Team) Split2D(xrange int) (row, column *Team, err error) {
+	err = t.do("Split2D", func() (err error) {
 		if xrange < 1 {
 			err = fmt.Errorf("%w: rows of %d PEs; give 1 or more", ErrArg, xrange)
 		}

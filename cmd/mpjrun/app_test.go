@@ -56,7 +56,7 @@ func appMain() {
 
 func (r rank) request(peer, source, tag int, data []byte) *xdev.Request {
 	q := r.Endpoint.NewRequest()
-	q.Peer, q.Source, q.Tag, q.Buffer, q.Type = peer, int32(source), tag, xdev.Contiguous(data), mpjbuf.Packed
+	q.Peer, q.Source, q.Tag, q.Buffer, q.Type = peer, int32(source), tag, xdev.Contiguous(data), mpjbuf.PackedType
 	return q
 }
 

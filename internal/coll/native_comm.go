@@ -90,7 +90,7 @@ func (c *Comm) Native() (int, error) {
 	defer c.busy.Store(false)
 	k := &call{blocking: true}
 	defer k.releaseScratch(0)
-	k.begin(c, nil, &Args{Kind: split, Type: mpjbuf.Packed})
+	k.begin(c, nil, &Args{Kind: split, Type: mpjbuf.PackedType})
 	if k.vote(voteYes) {
 		if lease := k.lease(); lease != nil {
 			c.native.program.Store(lease)

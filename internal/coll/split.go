@@ -49,7 +49,7 @@ func (c *Comm) Split(cancel <-chan struct{}, color, key int) (*Comm, error) {
 		mine[2] = int64(NewContext(c.Endpoint))
 	}
 	var result outcome
-	args := Args{Kind: split, Type: mpjbuf.Packed, Size: wishSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
+	args := Args{Kind: split, Type: mpjbuf.PackedType, Size: wishSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
 	if err := c.Run(cancel, &args); err != nil || result.shared == nil {
 		return nil, err
 	}

@@ -196,7 +196,7 @@ func (w *Window) start(target int, h header, payload xdev.Buffer, more bool) *xd
 func (w *Window) ask(target int, h header, payload []byte, into xdev.Buffer) *xdev.Request {
 	h.reply = int(w.replies.Add(1))
 	r := w.endpoint.NewRequest()
-	r.Envelope = xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.Packed}
+	r.Envelope = xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.PackedType}
 	r.Buffer, r.Peer = into, w.group.Rank(target)
 	w.endpoint.Recv(r)
 	if w.send(target, h, xdev.Contiguous(payload), h.more) != nil {

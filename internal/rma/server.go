@@ -144,7 +144,7 @@ func (s *server) reply(h header, result outcome, data []byte, block mpjbuf.Block
 	}
 	to := s.group.Rank(h.origin)
 	env := xdev.Envelope{
-		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.Packed, Stamp: uint32(result),
+		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.PackedType, Stamp: uint32(result),
 	}
 	if s.endpoint.TrySend(to, env, data, h.more) {
 		block.Free()

@@ -197,7 +197,7 @@ func mismatches(r *rank) {
 			room := make([]byte, size-1)
 			q := r.irecv(0, 0, room, func(q *xdev.Request) {
 				if errors.Is(want, mpjbuf.ErrType) {
-					q.Type = mpjbuf.Packed
+					q.Type = mpjbuf.PackedType
 				}
 			})
 			r.barrier()
