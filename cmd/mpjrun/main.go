@@ -44,7 +44,13 @@ func run(args []string) int {
 	return launch.Run(o.Config)
 }
 
+// release is set by scripts/release.sh. Go knows the version of other builds.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
