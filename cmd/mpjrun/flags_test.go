@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -84,13 +85,18 @@ func TestReferenceListsEverything(t *testing.T) {
 			t.Errorf("docs/reference.md lacks -%s", f.Name)
 		}
 	})
-	must(filepath.WalkDir("../../runtime", func(path string, _ os.DirEntry, err error) error {
+	variable := regexp.MustCompile(`[^.]\b((?:MPJ|SHMEM|SLURM|PBS|PMIX?|OMPI|PALS)_[A-Z_]+)\b|(?:Getenv|LookupEnv)\("(\w+)"`) // but not C.MPJ_SUM
+	notProduct := []string{".git", "benchmarks", "examples", "testdata", "testenv"}
+	must(filepath.WalkDir("../..", func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && slices.Contains(notProduct, entry.Name()) {
+			return filepath.SkipDir
+		}
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		source, err := os.ReadFile(path)
-		for _, name := range regexp.MustCompile(`\b(MPJ|SLURM|PBS|PMIX?|OMPI)_[A-Z_]+\b`).FindAllString(string(source), -1) {
-			if !strings.Contains(string(page), "`"+name+"`") {
+		for _, m := range variable.FindAllStringSubmatch(string(source), -1) {
+			if name := m[1] + m[2]; !strings.Contains(string(page), "`"+name+"`") {
 				t.Errorf("docs/reference.md lacks %s, of %s", name, path)
 			}
 		}
