@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/internal/wire"
 )
 
@@ -16,7 +17,7 @@ import (
 type poller struct {
 	wire  *wire.Device
 	epoll int
-	*gate
+	*wait.Gate
 	sockets []atomic.Pointer[socket] // by process
 
 	// likely is the socket that the last small messages came from. Trying to read
@@ -30,12 +31,12 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 	if err != nil {
 		return portable, os.NewSyscallError("epoll_create1", err)
 	}
-	g, err := newGate(epoll)
+	g, err := wait.NewGate(epoll)
 	if err != nil {
 		unix.Close(epoll)
 		return portable, err
 	}
-	return &poller{wire: w, epoll: epoll, gate: g, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+	return &poller{wire: w, epoll: epoll, Gate: g, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
 func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
@@ -64,7 +65,7 @@ func (p *poller) Poll() (progress bool) {
 		return s.read()
 	}
 	var events [16]unix.EpollEvent
-	for _, event := range events[:readyNow(p.epoll, events[:])] {
+	for _, event := range events[:wait.ReadyNow(p.epoll, events[:])] {
 		s := p.sockets[event.Fd].Load()
 		if event.Events&^unix.EPOLLOUT != 0 && s.read() {
 			progress = true
@@ -94,6 +95,6 @@ func (p *poller) close() {
 			s.close()
 		}
 	}
-	p.gate.close()
+	p.Close()
 	unix.Close(p.epoll)
 }

@@ -10,15 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// readyNow fills events without waiting, and returns their number.
-func readyNow(epoll int, events []unix.EpollEvent) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
-	if errno != 0 {
-		return 0
-	}
-	return int(n)
-}
-
 func send(fd int, a, b []byte) (int, unix.Errno) {
 	return transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, a, b, unix.MSG_NOSIGNAL)
 }

@@ -31,6 +31,18 @@ func (in *inbox) take(length int) (buffer, bool) {
 	return buffer{}, false
 }
 
+// dropWaiting throws away the messages that wait for a buffer, which a closing node
+// is never given. Their senders may be closing too, and each would wait for the other.
+func (n *Node) dropWaiting() {
+	for _, p := range n.ports {
+		for i := 0; p != nil && i < len(p.inboxes); i++ {
+			for q := &p.inboxes[i].waiting; len(q.items()) > 0; {
+				q.remove(0).resume(buffer{})
+			}
+		}
+	}
+}
+
 // Provide spends a receive token to offer a buffer for one message of the given
 // priority. The caller leaves it alone until it comes back in an event of kind
 // Received, with context, or the node is closed.

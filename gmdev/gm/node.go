@@ -127,6 +127,7 @@ func (n *Node) Stats() Stats {
 
 // Close finishes the sends under way, tells the peers, and frees the node. If
 // ctx ends first, the sends that are left fail and Close returns ctx's error.
+// Messages that find no buffer here are dropped.
 // Afterwards the node touches none of the program's memory, and ports still
 // give out the events that they hold.
 func (n *Node) Close(ctx context.Context) error {
@@ -136,6 +137,7 @@ func (n *Node) Close(ctx context.Context) error {
 		joined := n.size > 0
 		if joined {
 			n.nic.Node().Close()
+			n.dropWaiting()
 		}
 		n.nic.FlushUnlock()
 		if joined {

@@ -42,7 +42,7 @@ func (p *progress) start() {
 				case <-p.summons:
 				}
 			} else if p.nic.Poll() {
-				runtime.Gosched() // to whoever that woke, before this thread blocks
+				runtime.Gosched() // to whoever that woke, before this goroutine goes on
 			} else {
 				p.nic.Sleep()
 			}

@@ -69,6 +69,7 @@ func (p *Port) send(f frame, e Event) error {
 	if f.kind == frameDirected {
 		s.steps++
 		n.stream(e.Peer.Node, lane).directed.push(s)
+		n.nic.Node().Expect(e.Peer.Node, 1)
 	}
 	return nil
 }

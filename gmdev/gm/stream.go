@@ -33,7 +33,7 @@ type stream struct {
 	have    int // bytes of the header, and then of the body
 	frame   frame
 	buffer  buffer
-	refused bool
+	refused bool // the body is thrown away
 
 	directed fifo[*send] // sent the other way in this lane, and awaiting a verdict
 }
@@ -97,8 +97,8 @@ func (s *stream) begin(header []byte) {
 		s.state = broken
 	case s.frame.kind == frameMessage:
 		in := &s.port().inboxes[s.priority()]
-		if s.buffer, ok = in.take(int(s.frame.length)); ok {
-			s.state = inBody
+		if s.buffer, ok = in.take(int(s.frame.length)); ok || s.node.closing {
+			s.state, s.refused = inBody, !ok
 			s.write(nil)
 		} else {
 			s.state = forBuffer
@@ -114,6 +114,7 @@ func (s *stream) begin(header []byte) {
 				err = ErrRegion
 			}
 			q.remove(0).step(err)
+			s.node.nic.Node().Expect(s.from, -1)
 		}
 	}
 }
@@ -121,9 +122,11 @@ func (s *stream) begin(header []byte) {
 // write puts the next part of the body in its place, and ends the message if that was all.
 func (s *stream) write(part []byte) {
 	f := &s.frame
-	if f.kind == frameMessage {
+	switch {
+	case s.refused:
+	case f.kind == frameMessage:
 		copy(s.buffer.memory[s.have:], part)
-	} else if !s.refused {
+	default:
 		// Looked up for each part, since the region may end at any time.
 		memory, ok := s.port().regions[f.region]
 		size := uint64(len(memory))
@@ -159,6 +162,9 @@ var verdicts = func() (table [2][256][headerSize]byte) {
 }()
 
 func (s *stream) deliver(err error) {
+	if s.refused {
+		return
+	}
 	s.port().post(Event{
 		Kind: Received, Priority: s.priority(), Peer: Endpoint{s.from, int(s.frame.port)},
 		Data: s.buffer.memory[:s.have], Context: s.buffer.context, Err: err,
@@ -166,9 +172,9 @@ func (s *stream) deliver(err error) {
 	s.buffer = buffer{}
 }
 
-// resume gives a waiting stream its buffer.
+// resume gives a waiting stream its buffer or, on a node that is closing, has it skip its message.
 func (s *stream) resume(b buffer) {
-	s.buffer, s.state = b, inBody
+	s.buffer, s.state, s.refused = b, inBody, s.node.closing
 	s.write(nil)
 	s.node.nic.Node().Resume(s.from, s.lane)
 	if s.peer.down != nil {

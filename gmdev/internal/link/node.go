@@ -36,8 +36,8 @@ type Network interface {
 	Flush()
 }
 
-// A Handler hears what happens to a node. Its methods may call the node's Send,
-// and nothing else of it.
+// A Handler hears what happens to a node. Its methods may call the node's Send
+// and Expect, and nothing else of it.
 type Handler interface {
 	// Receive offers the next bytes of a lane, valid during the call, and
 	// returns how many it took. Taking fewer than all stops the lane until Resume.
@@ -131,6 +131,15 @@ func (n *Node) Send(to int, lane uint8, m Message) error {
 	p.unsent++
 	n.touch(p)
 	return nil
+}
+
+// Expect counts replies in or, with a negative number, out. While one is due
+// from a peer, the node checks that the peer lives, and Close waits.
+func (n *Node) Expect(from, replies int) {
+	if p := n.peer(from); p.down == nil {
+		p.expected += replies
+		n.touch(p)
+	}
 }
 
 // Want says that Refill has something for a peer.

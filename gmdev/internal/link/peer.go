@@ -13,6 +13,7 @@ type peer struct {
 	turn     int // the lane that sent last
 	messages int // queued and not yet finished, in all lanes
 	unsent   int // of those, the ones with bytes never sent
+	expected int // replies that the owner waits for
 
 	number   uint32 // of the next packet
 	flight   queue[record]
@@ -55,6 +56,9 @@ func (n *Node) peer(index int) *peer {
 	return p
 }
 
+// busy reports whether the owner has unfinished business with the peer.
+func (p *peer) busy() bool { return p.messages > 0 || p.expected > 0 }
+
 // A lane is one ordered stream in each direction between two nodes.
 type lane struct {
 	id uint8
@@ -91,7 +95,7 @@ func (n *Node) drop(p *peer, err error) {
 
 // abandon fails all the messages for a peer.
 func (n *Node) abandon(p *peer, err error) {
-	p.flight, p.window.used, p.messages, p.unsent = queue[record]{}, 0, 0, 0
+	p.flight, p.window.used, p.messages, p.unsent, p.expected = queue[record]{}, 0, 0, 0, 0
 	for _, l := range p.lanes {
 		failed := l.queued
 		l.outbound = outbound{}

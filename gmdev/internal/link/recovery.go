@@ -11,7 +11,7 @@ const (
 	firstTimeout = 2 * time.Millisecond
 	// maxBackoff stops the doubling of timeouts: a cluster's outages are short.
 	maxBackoff = 250 * time.Millisecond
-	// heartbeat is how often a sender without credit checks that its peer lives.
+	// heartbeat is how often a node that waits for credit or a reply checks that its peer lives.
 	heartbeat = time.Second
 	// byeTries is how often a closing node repeats itself. It cannot wait for
 	// certainty, since the peer may have answered and gone.
@@ -124,7 +124,7 @@ func (p *peer) retryAt() Time {
 	switch {
 	case p.waiting():
 		return p.lastSent + p.rtt.timeout(p.backoff)
-	case p.messages > 0 && p.route.found():
+	case p.busy() && p.route.found():
 		return p.lastSent + heartbeat
 	}
 	return Never
@@ -158,7 +158,7 @@ func (n *Node) onTimer(now Time, p *peer) {
 	p.stalled, p.lastSent = true, now
 	silence := now - p.progress
 	switch {
-	case n.closing && p.messages == 0 && p.backoff > byeTries:
+	case n.closing && !p.busy() && p.backoff > byeTries:
 		n.drop(p, ErrPeerClosed)
 		return
 	case silence > n.cfg.Timeout && (!n.cfg.Patient || !p.route.found()):

@@ -96,7 +96,7 @@ func (n *Node) transmit(now Time, p *peer) (more bool) {
 			burst += n.sendData(now, p, l)
 		}
 	}
-	if n.closing && p.messages == 0 && !p.leaving {
+	if n.closing && !p.busy() && !p.leaving {
 		p.leaving, p.backoff, p.lastSent = true, 0, now
 		n.emit(p.route.addr, n.header(p, kindBye), 0)
 	}

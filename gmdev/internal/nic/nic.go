@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,13 +85,18 @@ func (n *NIC) Card() []byte { return n.card.Bytes() }
 // index of this one. Call it once, with the lock held if others may use the NIC.
 func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) (self int, err error) {
 	parsed := make([]link.Card, len(cards))
+	places := make(map[uint64]int, len(cards))
 	for i, card := range cards {
 		if parsed[i], err = link.ParseCard(card); err != nil {
 			return 0, fmt.Errorf("address %d: %w", i, err)
 		}
+		if first, repeated := places[parsed[i].ID]; repeated {
+			return 0, fmt.Errorf("addresses %d and %d are the same node's; list each node once", first, i)
+		}
+		places[parsed[i].ID] = i
 	}
-	self = slices.IndexFunc(parsed, func(c link.Card) bool { return c.ID == n.card.ID })
-	if self < 0 {
+	self, listed := places[n.card.ID]
+	if !listed {
 		return 0, fmt.Errorf("this node's own address is not among the %d given", len(cards))
 	}
 	n.cards = parsed

@@ -1,20 +1,23 @@
 package udp
 
 import (
-	"encoding/binary"
 	"net/netip"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mpjgo/mpj/internal/wait"
 )
 
-// A socket is a bare descriptor. Go's network poller never sees it, for then
-// every packet would wake a thread, even while a rank is polling.
+// A socket is a bare descriptor. Go's network poller sees it only during Wait,
+// or every packet would wake a thread, even while a rank is polling.
 type socket struct {
-	fd, wake int
-	port     uint16
-	buffer   int
+	fd     int
+	timer  int // a timerfd, because an idle Go scheduler rounds its own timers up to a millisecond
+	gate   *wait.Gate
+	port   uint16
+	buffer int
 	sender
 	receiver
 }
@@ -35,9 +38,14 @@ func Listen(addr netip.AddrPort) (Socket, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	if s.wake, err = unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC); err != nil {
+	if s.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC); err != nil {
 		unix.Close(fd)
-		return nil, os.NewSyscallError("eventfd", err)
+		return nil, os.NewSyscallError("timerfd_create", err)
+	}
+	if s.gate, err = wait.NewGate(fd, s.timer); err != nil {
+		unix.Close(s.timer)
+		unix.Close(fd)
+		return nil, err
 	}
 	s.tune()
 	s.sender.init(family)
@@ -90,29 +98,30 @@ func (s *socket) try(level, option, value int) bool {
 }
 
 func (s *socket) Wait(timeout time.Duration) {
-	fds := [...]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(s.wake), Events: unix.POLLIN}}
-	var limit *unix.Timespec
-	if timeout >= 0 {
-		t := unix.NsecToTimespec(int64(timeout))
-		limit = &t
+	if timeout == 0 {
+		return
 	}
-	if _, err := unix.Ppoll(fds[:], limit, nil); err == nil && fds[1].Revents != 0 {
-		var count [8]byte
-		_, _ = unix.Read(s.wake, count[:]) // it only clears the count
+	if timeout > 0 {
+		s.setTimer(timeout)
+		defer s.setTimer(0)
 	}
+	s.gate.Sleep()
 }
 
-func (s *socket) Wake() {
-	var one [8]byte
-	binary.NativeEndian.PutUint64(one[:], 1)
-	_, _ = unix.Write(s.wake, one[:]) // it fails only if a wake-up is pending
+// setTimer makes the timer readable after d, or never if d is 0.
+func (s *socket) setTimer(d time.Duration) {
+	// It fails only for a bad descriptor or time.
+	_ = unix.TimerfdSettime(s.timer, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil)
 }
+
+func (s *socket) Wake() { s.gate.Wake() }
 
 func (s *socket) Port() uint16   { return s.port }
 func (s *socket) Buffer() int    { return s.buffer }
 func (s *socket) Refusal() error { return s.refusal }
 
 func (s *socket) Close() error {
-	unix.Close(s.wake)
+	s.gate.Close()
+	unix.Close(s.timer)
 	return os.NewSyscallError("close", unix.Close(s.fd))
 }

@@ -3,7 +3,9 @@ package udp
 import (
 	"bytes"
 	"net/netip"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -94,5 +96,32 @@ func TestWaitEnds(t *testing.T) {
 		if len(got.packets) != 1 {
 			t.Errorf("got %d packets", len(got.packets))
 		}
+	})
+}
+
+// A goroutine blocked in a system call keeps its place in Go's scheduler for up
+// to 10 ms. With GOMAXPROCS at 1, nothing else of the process runs meanwhile.
+func TestWaitHoldsNoThread(t *testing.T) {
+	eachSocket(t, func(t *testing.T, open func() (Socket, netip.AddrPort)) {
+		s, _ := open()
+		done := make(chan struct{})
+		go func() {
+			s.Wait(time.Hour)
+			close(done)
+		}()
+		defer func() {
+			s.Wake()
+			<-done
+		}()
+		stacks := make([]byte, 1<<20)
+		for start := time.Now(); time.Since(start) < 10*time.Second; time.Sleep(time.Millisecond) {
+			for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+				parked := strings.Contains(stack, "[IO wait") || strings.Contains(stack, "[select")
+				if parked && strings.Contains(stack, "TestWaitHoldsNoThread") && strings.Contains(stack, ").Wait(") {
+					return
+				}
+			}
+		}
+		t.Error("the goroutine in Wait never parked")
 	})
 }
