@@ -40,7 +40,7 @@ func exitInOperation(j job, kind Kind, size int, fatal int64) (int64, error) {
 	}}}
 	err := j.run(func(c *Comm) error {
 		data, ended := xdev.Contiguous(make([]byte, size)), make(chan error, 1)
-		args := Args{Kind: kind, Type: mpjbuf.Packed, Size: size, Send: data, Op: op}
+		args := Args{Kind: kind, Type: mpjbuf.PackedType, Size: size, Send: data, Op: op}
 		if kind == Allreduce || c.Rank == 0 {
 			args.Recv, args.InPlace = data, true
 		}

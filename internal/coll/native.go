@@ -3,7 +3,6 @@
 package coll
 
 import (
-	"encoding/binary"
 	"math"
 	"reflect"
 	"slices"
@@ -16,7 +15,7 @@ import (
 )
 
 // The native library's own algorithm: blocking, on nativedev, for built-in types
-// and operations. It costs about 2 log p short steps more than the library's, in which
+// and operations. It costs about 3 log p short steps more than the library's, in which
 // the ranks check that they made the same call and vote on leaving it to the library.
 
 const (
@@ -155,37 +154,4 @@ func (k *call) describe() (call libmpi.Collective, ok bool) {
 		}
 	}
 	return call, k.Send.Layout == nil && k.Recv.Layout == nil
-}
-
-// A ballot has a bit for each way in which a rank can go on.
-const (
-	voteInPlace = 1 << iota
-	voteApart
-	voteYes = voteInPlace | voteApart
-)
-
-// vote reports whether all ballots have a bit in common, by dissemination. It fails the call
-// if a rank made another; the stamp is only a digest, so size and root go in full.
-func (k *call) vote(ballot byte) bool {
-	const size = 16 // a whole number of elements of any built-in type
-	le, memory := binary.LittleEndian, k.scratch(2*size)
-	mine, theirs := memory[:size], memory[size:]
-	clear(mine)
-	le.PutUint64(mine, uint64(k.signature.size))
-	le.PutUint32(mine[8:], uint32(k.signature.root))
-	for distance := 1; distance < k.size && k.err == nil; distance *= 2 {
-		mine[12] = ballot
-		from := k.ahead(-distance)
-		k.recv(from, xdev.Contiguous(theirs))
-		if k.sendWait(k.ahead(distance), mine); k.err != nil {
-			break
-		}
-		other := k.signature
-		other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
-		if err := differ(k.signature, other, k.rank, from); err != nil {
-			k.fail(err)
-		}
-		ballot &= theirs[12]
-	}
-	return ballot != 0 && k.err == nil
 }

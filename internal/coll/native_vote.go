@@ -1,0 +1,94 @@
+//go:build cgo && (openmpi || mpich)
+
+package coll
+
+import (
+	"encoding/binary"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A call into the library cannot be interrupted, so all ranks go in or none does.
+
+// A ballot has a bit for each way in which a rank can go on.
+const (
+	voteInPlace = 1 << iota
+	voteApart
+	voteYes = voteInPlace | voteApart
+)
+
+// vote reports whether all ballots have a bit in common, by dissemination. It fails the call
+// if a rank made another; the stamp is only a digest, so size and root go in full.
+func (k *call) vote(ballot byte) bool {
+	const size = 16 // a whole number of elements of any built-in type
+	le, memory := binary.LittleEndian, k.scratch(2*size)
+	mine, theirs := memory[:size], memory[size:]
+	clear(mine)
+	le.PutUint64(mine, uint64(k.signature.size))
+	le.PutUint32(mine[8:], uint32(k.signature.root))
+	for distance := 1; distance < k.size && k.err == nil; distance *= 2 {
+		mine[12] = ballot
+		from := k.ahead(-distance)
+		k.recv(from, xdev.Contiguous(theirs))
+		if k.sendWait(k.ahead(distance), mine); k.err != nil {
+			break
+		}
+		other := k.signature
+		other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
+		if err := differ(k.signature, other, k.rank, from); err != nil {
+			k.fail(err)
+		}
+		ballot &= theirs[12]
+	}
+	if k.err != nil {
+		k.dissent(1)
+	}
+	return ballot != 0 && k.err == nil && k.confirm()
+}
+
+// confirm reports whether every rank finished the vote. A revocation may have
+// ended it at only some, and nothing would get the others out of the library.
+// So these steps cannot be revoked. They still end: a rank that finished knows
+// that all the others are in the call, and each of those confirms or dissents.
+func (k *call) confirm() bool {
+	for distance := 1; distance < k.size; distance *= 2 {
+		from := k.commRank(k.ahead(-distance))
+		r := k.endpoint.NewRequest()
+		r.Envelope, r.Peer = k.verdict(from), k.comm.Group.Rank(from)
+		k.endpoint.Recv(r)
+		k.announce(distance, voteYes)
+		err := r.Wait(nil)
+		if env, _ := r.Received(); err == nil && env.Stamp != voteYes {
+			err = xdev.ErrRevoked
+		}
+		if r.Release(); err != nil {
+			k.fail(err)
+			k.dissent(2 * distance)
+			return false
+		}
+	}
+	return true
+}
+
+// dissent answers no in the steps of confirm, from the given distance on.
+func (k *call) dissent(distance int) {
+	for ; distance < k.size; distance *= 2 {
+		k.announce(distance, 0)
+	}
+}
+
+// announce does not wait, since a rank that has dissented receives nothing more.
+func (k *call) announce(distance int, ballot uint32) {
+	env, to := k.verdict(k.commRank(k.rank)), k.comm.Group.Rank(k.commRank(k.ahead(distance)))
+	if env.Stamp = ballot; !k.endpoint.TrySend(to, env, nil, false) {
+		r := k.endpoint.NewRequest()
+		r.Envelope, r.Peer = env, to
+		k.endpoint.Send(r)
+	}
+}
+
+// verdict is an envelope in a context that no communicator has, and none revokes.
+func (k *call) verdict(source int) xdev.Envelope {
+	return xdev.Envelope{Context: 1<<63 | (k.comm.Context + 1), Tag: k.tag, Type: mpjbuf.PackedType, Source: int32(source)}
+}

@@ -1,0 +1,55 @@
+//go:build cgo && (openmpi || mpich)
+
+package spmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// A rank that went into the library while another left with ErrRevoked would never return.
+func TestRevocationLeavesNoRankInTheLibrary(t *testing.T) {
+	run(t, 4, func(world *mpi.Comm) error {
+		data, random := make([]int64, large), rand.New(rand.NewPCG(1, 2))
+		for round := range 12 {
+			c, err := world.Dup()
+			if err != nil {
+				return err
+			}
+			if err := revokeAmidCollectives(c, data, time.Duration(random.IntN(2000))*time.Microsecond); !errors.Is(err, mpi.ErrRevoked) {
+				return fmt.Errorf("round %d ended with %w", round, err)
+			}
+			if err := c.Free(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// revokeAmidCollectives runs large collectives until a small one, which rank 1 holds up, is cancelled.
+func revokeAmidCollectives(c *mpi.Comm, data []int64, after time.Duration) (err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	release := make(chan struct{})
+	stuck := mpi.Iallreduce(c.WithContext(ctx), []int{0}, []int{0}, mpi.NewOp(func(_, _ []int) {
+		if c.Rank() == 1 {
+			<-release
+		}
+	}, true))
+	if c.Rank() == 3 {
+		time.AfterFunc(after, cancel)
+	}
+	for err == nil {
+		err = mpi.Allreduce(c, data, data, mpi.Sum)
+	}
+	close(release)
+	_, _ = stuck.Wait() // it may or may not have finished here
+	return err
+}
