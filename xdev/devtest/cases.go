@@ -3,10 +3,10 @@ package devtest
 import (
 	"errors"
 	"math/rand/v2"
+	"os"
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -48,7 +48,7 @@ var few = []int{8, 40000, 300000}
 
 // effort returns usual or, when MPJ_TEST_LONG is set, long.
 func effort(usual, long int) int {
-	if testenv.IsLong() {
+	if os.Getenv("MPJ_TEST_LONG") != "" {
 		return long
 	}
 	return usual
