@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,7 @@ func init() {
 type Win[T any] struct {
 	window
 	local     []T
+	padded    bool      // some bytes of a T are no part of its value
 	scratches sync.Pool // of *[3]T
 }
 
@@ -129,7 +131,8 @@ func newWin[T any](c *Comm, name string, n int, memory func(*window) ([]byte, er
 	}
 	c.owner.noteWindow(&w.window)
 	own, _ := w.engine.Direct(c.rank)
-	w.local = raw.Slice[T](own)
+	t := reflect.TypeFor[T]()
+	w.local, w.padded = raw.Slice[T](own), namedBytes(t) < t.Size()
 	return w, nil
 }
 

@@ -3,6 +3,7 @@ package mpi
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/internal/raw"
@@ -59,6 +60,11 @@ func (w *window) prepare(a *access, target, index int, src, dst []byte, sides op
 		return false, fmt.Errorf("%w: the caller's side has %d bytes and the target's %d", ErrCount, size, a.place.Len)
 	case size > room:
 		return false, fmt.Errorf("%w: %d elements from index %d, and the window there has %d", ErrRange, size/unit, index, length)
+	}
+	if sides == layouts {
+		if _, err := w.comm.inPlace(a.src, a.dst); err != nil {
+			return false, err
+		}
 	}
 	a.place.Len = size
 	err := w.admit(target)
@@ -157,7 +163,8 @@ func (w *Win[T]) Accumulate(target, index int, src []T, op Op[T], opts ...Option
 }
 
 // GetAccumulate is Accumulate, and fetches the old values into result as Get
-// does. With [NoOp] it is an atomic Get, and src is not used.
+// does. result may be src, but must not overlap it otherwise. With [NoOp] it
+// is an atomic Get, and src is not used.
 func (w *Win[T]) GetAccumulate(target, index int, src, result []T, op Op[T], opts ...Option) error {
 	err := w.accumulate(target, index, raw.Bytes(src), raw.Bytes(result), layouts, reducerOf(op), rma.Deferred, opts)
 	return w.failAt("Win.GetAccumulate", target, err)
@@ -172,8 +179,12 @@ func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (T, error) {
 }
 
 // CompareAndSwap stores next in an element if it has the same bytes as old, and
-// returns what it held, at once. It is atomic as Accumulate is.
-func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (T, error) {
+// returns what it held, at once. It is atomic as Accumulate is. A T with padding
+// or blank fields is [ErrType], since equal values of it may differ in those bytes.
+func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error) {
+	if w.padded {
+		return held, w.failAt("Win.CompareAndSwap", target, fmt.Errorf("%w: %v has padding, which cannot be compared; fill it with named fields", ErrType, w.typ))
+	}
 	s := w.scratch()
 	s[0], s[1] = next, old
 	var a access
@@ -182,6 +193,22 @@ func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (T, error) {
 		err = w.engine.Update(target, a.place, rma.Op{Op: rma.ReplaceIf}, xdev.Contiguous(raw.Bytes(s[:2])), a.dst, rma.Blocking)
 	}
 	return w.fetched(s), w.failAt("Win.CompareAndSwap", target, err)
+}
+
+// namedBytes returns how many bytes of a t are neither padding nor blank fields.
+func namedBytes(t reflect.Type) (n uintptr) {
+	switch t.Kind() {
+	case reflect.Array:
+		return uintptr(t.Len()) * namedBytes(t.Elem())
+	case reflect.Struct:
+		for i := range t.NumField() {
+			if f := t.Field(i); f.Name != "_" {
+				n += namedBytes(f.Type)
+			}
+		}
+		return n
+	}
+	return t.Size()
 }
 
 // scratch returns room for two operands and a result.

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
 // onWindows runs body with a window of n elements on each rank, on every device,
@@ -274,4 +275,55 @@ func TestWindowOfStructs(t *testing.T) {
 			win.Fence(), win.Free())
 		return wantSlice("MaxLoc", err, got, append([]loc{{Value: 2}}, slices.Repeat([]loc{{Value: 2, Index: 1}}, 2999)...))
 	})
+}
+
+// The messages of Post and Complete are not requests that the program leaked.
+func TestWindowEpochsPassTheCheck(t *testing.T) {
+	withConfig(t, mpi.Config{NP: 2, Check: true, EagerLimit: -1}, func(world *mpi.Comm) error {
+		win, err := mpi.WinAllocate[int](world, 2)
+		if err != nil {
+			return err
+		}
+		me, all := world.Rank(), win.Group()
+		err = errors.Join(win.Post(all), win.Start(all), win.Put(1-me, 1, []int{me + 5}), win.Complete(), win.Wait())
+		return errors.Join(wantSlice("Put", err, win.Local(), []int{0, 6 - me}), win.Free())
+	})
+}
+
+func TestGetAccumulateInPlace(t *testing.T) {
+	withConfig(t, mpi.Config{NP: 2}, func(world *mpi.Comm) error {
+		win, err := mpi.WinCreate(world, []int{1, 2})
+		if err != nil {
+			return err
+		}
+		other, v := 1-world.Rank(), []int{10, 20, 30}
+		err = errors.Join(win.Fence(), win.GetAccumulate(other, 0, v[:2], v[:2], mpi.Sum), win.Fence(),
+			wantError("a result that overlaps the operand", win.GetAccumulate(other, 0, v[:2], v[1:], mpi.Sum), mpi.ErrBuffer), win.Fence())
+		err = wantSlice("the result", err, v, []int{1, 2, 30})
+		return errors.Join(wantSlice("the window", err, win.Local(), []int{11, 22}), win.Free())
+	})
+}
+
+// A swap that failed on padding alone would return a value equal to old, as one that succeeded does.
+func TestWindowRefusesToComparePadding(t *testing.T) {
+	mpitest.Run(t, 1, func(world *mpi.Comm) error {
+		return errors.Join(
+			wantError("padding", swapZeros[[2]struct {
+				A int8
+				B int32
+			}](world), mpi.ErrType),
+			wantError("a blank field", swapZeros[struct{ A, _ int32 }](world), mpi.ErrType),
+			swapZeros[[2]struct{ A, B int32 }](world))
+	})
+}
+
+func swapZeros[T any](c *mpi.Comm) error {
+	win, err := mpi.WinAllocate[T](c, 1)
+	if err != nil {
+		return err
+	}
+	var zero T
+	err = win.Fence()
+	_, swapErr := win.CompareAndSwap(0, 0, zero, zero)
+	return errors.Join(err, swapErr, win.Fence(), win.Free())
 }

@@ -139,9 +139,10 @@ func (w *Window) batchLimit() int {
 
 // Update combines operand into a place and, unless old is empty, fetches what was
 // there. Each element is atomic with other Updates, which take the same lock, but
-// not with Fetch and Apply. The operand is free again on return.
+// not with Fetch and Apply. The operand is free again on return. old may be the operand.
 func (c *Context) Update(target int, at Place, op Op, operand, old xdev.Buffer, mode Mode) error {
-	if r := c.regions[target]; r != nil && at.Layout == nil && operand.Layout == nil && old.Layout == nil && at.Len <= maxBatchData {
+	inPlace := operand.Len > 0 && old.Len > 0 && &operand.Data[0] == &old.Data[0] // a batch has a copy of its operand
+	if r := c.regions[target]; r != nil && at.Layout == nil && operand.Layout == nil && old.Layout == nil && at.Len <= maxBatchData && !inPlace {
 		f := op.kernel()
 		r.updating.Lock()
 		op.apply(f, r.memory[at.Offset:at.Offset+at.Len], operand.Data, old.Data)
