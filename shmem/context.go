@@ -35,8 +35,13 @@ func (t *Team) NewContext() *Context {
 	return c
 }
 
-// Team returns the team that c was made from.
-func (c *Context) Team() *Team { return c.team }
+// Team returns the team that c was made from, or nil if c is nil.
+func (c *Context) Team() *Team {
+	if c == nil {
+		return nil
+	}
+	return c.team
+}
 
 func (c *Context) usable() error {
 	switch {
@@ -51,6 +56,9 @@ func (c *Context) usable() error {
 // Fence makes the puts and atomics issued so far reach each target before those
 // issued later. It completes nothing.
 func (c *Context) Fence() error {
+	if c == nil {
+		return noTeam("Fence")
+	}
 	err := c.usable()
 	if err == nil {
 		err = c.engine.Fence()
@@ -61,6 +69,9 @@ func (c *Context) Fence() error {
 // Quiet completes all operations issued so far: their updates are visible at their
 // targets, and the non-blocking ones are done with their buffers.
 func (c *Context) Quiet() error {
+	if c == nil {
+		return noTeam("Quiet")
+	}
 	if !c.freed.Load() && c.engine.Idle() {
 		return nil
 	}
@@ -76,6 +87,9 @@ func (c *Context) quiet() error {
 
 // Free is Quiet, and ends the use of c.
 func (c *Context) Free() error {
+	if c == nil {
+		return noTeam("Context.Free")
+	}
 	err := c.quiet()
 	c.freed.Store(true)
 	c.pe.mu.Lock()

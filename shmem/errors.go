@@ -35,8 +35,12 @@ var (
 	errClosed       = fmt.Errorf("the PE was %w or Close", ErrFreed)
 	errFreedArray   = fmt.Errorf("the array was %w or Realloc", ErrFreed)
 	errFreedContext = fmt.Errorf("the context was %w", ErrFreed)
-	errNoTeam       = fmt.Errorf("%w: the team is nil, as it is for a PE left out of a split", ErrArg)
 )
+
+// noTeam is the error of a call on a nil team, or on its context.
+func noTeam(call string) error {
+	return fmt.Errorf("shmem: %s: %w: the team is nil, as it is for a PE left out of a split", call, ErrArg)
+}
 
 // fail names the PE and the call in err, which may be nil.
 func (pe *PE) fail(call string, err error) error {

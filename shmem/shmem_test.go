@@ -162,7 +162,10 @@ func TestTeamsAndContexts(t *testing.T) {
 		evens := must(world.SplitStrided(4, -2, 3))
 		if me%2 == 1 {
 			same([]int{evens.Rank(), evens.Size(), world.Translate(me, evens)}, -1, -1, -1)
-			fails(evens.Sync(), shmem.ErrArg, "nil")
+			c := evens.NewContext()
+			for _, err := range []error{evens.Sync(), c.Team().Free(), c.Fence(), c.Quiet(), c.Free(), a.On(c).PutOne(0, 0, 1)} {
+				fails(err, shmem.ErrArg, "nil")
+			}
 		} else {
 			same([]int{evens.Rank(), evens.Translate(0, world), world.Translate(1, evens), evens.Translate(0, column)}, 2-me/2, 4, -1, 2)
 			c := evens.NewContext()

@@ -73,7 +73,7 @@ func (t *Team) Translate(rank int, other *Team) int {
 // do runs a collective call, if t can be used.
 func (t *Team) do(call string, work func() error) error {
 	if t == nil {
-		return fmt.Errorf("shmem: %s: %w", call, errNoTeam)
+		return noTeam(call)
 	}
 	err := t.pe.standard.usable()
 	if err == nil && t.freed.Load() {
