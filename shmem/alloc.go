@@ -110,11 +110,15 @@ func (a *allocation) occupy(old *allocation) error {
 
 func (a *allocation) release() {
 	a.freed.Store(true)
+	a.pe.window.Wake()
 	a.pe.mu.Lock()
 	a.pe.heap.release(a.extent)
 	a.pe.mu.Unlock()
 	a.pe.log("freed %d %v at offset %d", a.length, a.typ, a.start)
 }
+
+// gone reports whether a was freed, or its PE closed.
+func (a *allocation) gone() bool { return a.freed.Load() || a.pe.standard.freed.Load() }
 
 // retire is the start of a collective that ends a. It completes what might still touch it.
 func (a *allocation) retire() error {
@@ -165,7 +169,8 @@ func (a *Array[T]) Local() []T {
 }
 
 // Direct returns the elements of a PE in this process, for plain loads and
-// stores, or nil for any other PE. A plain store wakes no WaitUntil.
+// stores, or nil for any other PE. A wait may take a quarter of a second to
+// see a plain store, so use [Set] for flags.
 func (a *Array[T]) Direct(target int) []T {
 	target, _, err := a.locate(target, 0, 0)
 	if err != nil {

@@ -140,11 +140,13 @@ func (pe *PE) Close() error {
 		return pe.fail("Close", err)
 	}
 	pe.mu.Lock()
+	pe.standard.freed.Store(true) // first, since it is what says that the PE is closed
 	for c := range pe.contexts {
 		c.freed.Store(true)
 	}
 	pe.contexts = nil
 	pe.mu.Unlock()
+	pe.window.Wake()
 	pe.window.Close()
 	rma.Discard(pe.memory)
 	return nil

@@ -8,7 +8,8 @@ import (
 
 // The calls here watch the caller's own elements, which others change with
 // atomics, PutSignal, or a Put of one element of 4 or 8 bytes. A wait parks after
-// a while, and ends with ErrProcFailed if the job fails.
+// a while, and is then slow to see a plain store. It ends with ErrProcFailed if the
+// job fails, and with ErrFreed if another goroutine frees the array or closes the PE.
 
 // A Cmp is how an element must compare with a value.
 type Cmp uint8
@@ -74,11 +75,14 @@ func (w *watch[T]) look(i int) (T, bool) {
 
 // run waits for ready or, for a test, looks once more after making progress.
 func (w *watch[T]) run(call string, wait bool, ready func() bool) (ok bool, err error) {
-	pe := w.array.pe
+	a, pe := w.array, w.array.pe
 	switch err = w.check(); {
 	case err != nil:
 	case wait:
-		err = pe.window.Await(ready)
+		err = pe.window.Await(a.offset(w.index), w.n*a.unit, func() bool { return ready() || a.gone() })
+		if err == nil && a.gone() { // what ready saw may be a later array
+			err = w.check()
+		}
 		ok = err == nil
 	default:
 		if ok = ready(); !ok {

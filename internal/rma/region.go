@@ -22,6 +22,8 @@ type region struct {
 	_        cpu.CacheLinePad
 	locks    lockTable
 	_        cpu.CacheLinePad
+	lookout  lookout
+	_        cpu.CacheLinePad
 }
 
 func (r *region) holds(offset, size int) bool {

@@ -112,8 +112,18 @@ func (w *Window) Direct(target int) ([]byte, bool) {
 	return nil, false
 }
 
-// Await returns once ready is true, and looks again whenever the caller's region is written.
-func (w *Window) Await(ready func() bool) error { return w.await(&w.own.changed, ready) }
+// Await returns once ready is true. It looks again whenever an operation writes the
+// caller's region, after Wake, and some time after a plain store to size bytes from offset.
+func (w *Window) Await(offset, size int, ready func() bool) error {
+	if ready() {
+		return nil
+	}
+	defer w.own.unwatch(w.own.watch(w.own.memory[offset : offset+size]))
+	return w.await(&w.own.changed, ready)
+}
+
+// Wake has the caller's goroutines in Await look again.
+func (w *Window) Wake() { w.own.changed.Notify() }
 
 func (w *Window) await(s *xdev.Signal, ready func() bool) (err error) {
 	w.endpoint.Await(s, w.remote, nil, func() bool {

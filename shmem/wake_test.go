@@ -1,0 +1,63 @@
+package shmem_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
+	"github.com/mpjgo/mpj/shmem"
+)
+
+// letPark gives a wait the time to stop polling.
+func letPark() { time.Sleep(10 * wait.Patience) }
+
+func TestAPlainStoreEndsAWait(t *testing.T) {
+	mpitest.RunConfig(t, mpi.Config{NP: 2}, asPE(func(pe *shmem.PE) {
+		a := must(shmem.Alloc[int64](pe, 3))
+		if pe.Rank() == 1 {
+			equal(must(shmem.WaitUntilAny(a, 1, 2, nil, shmem.EQ, 1)), 2)
+			return
+		}
+		woken := make(chan error)
+		go func() { woken <- errOf(shmem.WaitUntil(a, 0, shmem.EQ, 1)) }()
+		letPark()
+		a.Local()[0], a.Direct(1)[2] = 1, 1
+		check(<-woken)
+	}))
+}
+
+// Looking out for plain stores must not pass for progress.
+func TestAWaitForNothingIsADeadlock(t *testing.T) {
+	t.Setenv("MPJ_DEADLOCK", "300ms")
+	err := mpi.Run(t.Context(), mpi.Config{NP: 2, Check: true}, func(world *mpi.Comm) error {
+		return errOf(shmem.WaitUntil(must(shmem.Alloc[int64](must(shmem.New(world)), 1)), 0, shmem.EQ, 1))
+	})
+	fails(err, mpi.ErrDeadlock, "WaitUntil at ")
+}
+
+func TestFreeAndCloseEndAWait(t *testing.T) {
+	mpitest.RunConfig(t, mpi.Config{NP: 1}, func(world *mpi.Comm) error {
+		pe := must(shmem.New(world))
+		a, b := must(shmem.Alloc[int64](pe, 1)), must(shmem.Alloc[int64](pe, 1))
+		ended := make(chan error)
+		go func() { ended <- errOf(shmem.WaitUntil(a, 0, shmem.EQ, 1)) }()
+		go func() { ended <- shmem.WaitUntilAll(b, 0, 1, nil, shmem.EQ, 1) }()
+		letPark()
+		check(a.Free())
+		fails(<-ended, shmem.ErrFreed, "the array")
+		letPark()
+		check(pe.Close())
+		fails(<-ended, shmem.ErrFreed, "Close")
+		return nil
+	})
+}
+
+func TestTheCheckSeesAnIgnoredError(t *testing.T) {
+	err := mpi.Run(t.Context(), mpi.Config{NP: 1, Check: true}, func(world *mpi.Comm) error {
+		_ = must(shmem.Alloc[int64](must(shmem.New(world)), 1)).PutOne(0, 1, 7)
+		return nil
+	})
+	fails(err, shmem.ErrRange, "wake_test.go:")
+}
