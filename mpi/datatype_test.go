@@ -167,3 +167,15 @@ func TestBufferMessages(t *testing.T) {
 		return nil
 	})
 }
+
+func TestNegativeExtentBesideTheSendBuffer(t *testing.T) {
+	onRanks(t, 3, func(c *mpi.Comm) {
+		ints := mpi.TypeOf[int]()
+		third := valueOf(mpi.TypeCreateIndexedBlock(1, []int{2}, ints))
+		backwards := mpi.RecvAs(valueOf(mpi.TypeCreateResized(third, 0, -ints.Size())), 1)
+		all, counts := append(blank(3), c.Rank()), []int{1, 1, 1}
+		noError(mpi.Allgatherv(c, all[3:], all, counts, backwards))
+		expectAll(all, 2, 1, 0, c.Rank())
+		expectError(mpi.Allgatherv(c, all[:1], all, counts, backwards), mpi.ErrBuffer)
+	})
+}

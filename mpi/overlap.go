@@ -24,25 +24,30 @@ func slicesMeet(a, b []byte) bool {
 	return len(a) > 0 && len(b) > 0 && address(a) < address(b)+uintptr(len(b)) && address(b) < address(a)+uintptr(len(a))
 }
 
-// A footprint is the memory of a buffer that is whole instances of its layout.
+// A footprint is a buffer with an address in place of its slice.
 type footprint struct {
-	at     uintptr
-	layout *mpjbuf.Layout
-	len    int
-	use    use
+	at          uintptr
+	layout      *mpjbuf.Layout
+	offset, len int
+	use         use
 }
 
 func footprintOf(b xdev.Buffer, u use) footprint {
-	f := footprint{address(b.Data), b.Layout, b.Len, u}
-	if b.Offset != 0 {
-		f.at += uintptr(b.Offset / b.Layout.Size() * b.Layout.Extent())
+	return footprint{address(b.Data), b.Layout, b.Offset, b.Len, u}
+}
+
+// origin returns where the first of a buffer's whole instances starts. With a
+// negative extent, that may be before the slice.
+func origin(b xdev.Buffer) uintptr {
+	if b.Offset == 0 {
+		return address(b.Data)
 	}
-	return f
+	return address(b.Data) + uintptr(b.Offset/b.Layout.Size()*b.Layout.Extent())
 }
 
 // same reports whether two buffers are the same elements, and not none.
 func same(a, b xdev.Buffer) bool {
-	return a.Len > 0 && a.Len == b.Len && footprintOf(a, reading) == footprintOf(b, reading)
+	return a.Len > 0 && a.Len == b.Len && a.Layout == b.Layout && origin(a) == origin(b)
 }
 
 // inPlace reports whether send and recv are the same, and fails if they overlap otherwise.
@@ -115,11 +120,11 @@ func (o *overlapCache) clash(prints []footprint, span int) bool {
 	for _, f := range slices.Backward(prints) {
 		for at := 0; at < f.len; at += piece {
 			n := min(piece, f.len-at)
-			if mpjbuf.Copy(seen, nil, 0, canvas[f.at:], f.layout, at, n); bytes.IndexByte(seen[:n], 1) >= 0 {
+			if mpjbuf.Copy(seen, nil, 0, canvas[f.at:], f.layout, f.offset+at, n); bytes.IndexByte(seen[:n], 1) >= 0 {
 				return true
 			}
 			if f.use == writing {
-				mpjbuf.Copy(canvas[f.at:], f.layout, at, paint, nil, 0, n)
+				mpjbuf.Copy(canvas[f.at:], f.layout, f.offset+at, paint, nil, 0, n)
 			}
 		}
 	}
