@@ -177,7 +177,8 @@ func (r *Request) Wait() (Status, error) {
 		return emptyStatus, nil
 	}
 	r.mu.Lock()
-	if active := r.holdLocked(); active != nil {
+	// It goes round again only if another goroutine has restarted a persistent request.
+	for active := r.holdLocked(); active != nil; active = r.holdLocked() {
 		r.mu.Unlock()
 		if w := r.comm.watch; w != nil {
 			w.wait(r, active)
@@ -188,7 +189,6 @@ func (r *Request) Wait() (Status, error) {
 		}
 		r.mu.Lock()
 		r.dropLocked(active)
-		r.settleLocked()
 	}
 	r.reported = true
 	status, err := r.status, error(nil)
@@ -259,15 +259,15 @@ func (r *Request) Done() <-chan struct{} {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.extra != nil && r.extra.done != nil {
-		return r.extra.done
-	}
-	active := r.holdLocked()
-	if active == nil {
+	if r.settleLocked() {
 		return alreadyDone
 	}
-	done := make(chan struct{})
-	r.extras().done = done
+	if r.extras().done != nil {
+		return r.extra.done
+	}
+	active, done := r.active, make(chan struct{})
+	r.extra.done = done
+	r.users++
 	wait.Go(func() {
 		active.Watch()
 		r.drop(active)

@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -163,5 +164,39 @@ func TestCancelRacesWithMatching(t *testing.T) {
 			}
 		}
 		expectQuiet(c)
+	})
+}
+
+func TestDoneIsClosedAfterWait(t *testing.T) {
+	onRanks(t, 1, func(c *mpi.Comm) {
+		r := mpi.Irecv(c, blank(1), 0, 0)
+		early := r.Done()
+		noError(mpi.Send(c, blank(1), 0, 0))
+		noError(mpi.WaitAll(r))
+		select {
+		case <-r.Done():
+		default:
+			panic("Wait has returned, and Done is open")
+		}
+		<-early
+	})
+}
+
+func TestWaitNeverReturnsARestartThatIsPending(t *testing.T) {
+	onRanks(t, 1, func(c *mpi.Comm) {
+		r, got := mpi.RecvInit(c, blank(1), 0, mpi.AnyTag), make(chan mpi.Status, 1)
+		send := func() { noError(mpi.Send(c, blank(1), 0, 7)) }
+		for range 50 {
+			noError(r.Start())
+			go func() { got <- valueOf(r.Wait()) }()
+			runtime.Gosched()
+			send()
+			noError(mpi.WaitAll(r))
+			noError(r.Start())
+			runtime.Gosched()
+			send()
+			noError(mpi.WaitAll(r))
+			expect(<-got, mpi.Status{Tag: 7, Count: 1})
+		}
 	})
 }
