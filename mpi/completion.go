@@ -56,18 +56,22 @@ func firstOf(found []int, reqs []*Request, err error) (int, Status, error) {
 
 // WaitSome is WaitAny, but returns the indices of all that are done, and joins
 // their errors. When none is left, it returns no index.
-func WaitSome(reqs ...*Request) (indices []int, err error) { return some(true, reqs) }
+func WaitSome(reqs ...*Request) (indices []int, err error) {
+	indices, _, err = some(true, reqs)
+	return indices, err
+}
 
-// TestSome is WaitSome, but returns no index instead of waiting.
-func TestSome(reqs ...*Request) (indices []int, err error) { return some(false, reqs) }
+// TestSome is WaitSome, but reports false instead of waiting. So true with no
+// index means that none is left.
+func TestSome(reqs ...*Request) (indices []int, done bool, err error) { return some(false, reqs) }
 
-func some(wait bool, reqs []*Request) ([]int, error) {
-	found, _, err := collect(nil, len(reqs), wait, reqs)
+func some(wait bool, reqs []*Request) ([]int, bool, error) {
+	found, pending, err := collect(nil, len(reqs), wait, reqs)
 	for _, i := range found {
 		_, failure := reqs[i].Wait()
 		err = errors.Join(err, failure)
 	}
-	return found, err
+	return found, len(found) > 0 || !pending, err
 }
 
 // collect appends the indices of up to limit requests that are done and not yet

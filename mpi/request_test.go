@@ -28,7 +28,9 @@ func TestWaitAndTestForms(t *testing.T) {
 		index, _, done, err := mpi.TestAny(reqs...)
 		expect(valueOf(index, err), mpi.Undefined)
 		expect(done || valueOf(mpi.TestAll(reqs...)), false)
-		expectAll(valueOf(mpi.TestSome(reqs...)))
+		some, done, err := mpi.TestSome(reqs...)
+		expectAll(valueOf(some, err))
+		expect(done, false)
 
 		release(4)
 		index, status, err := mpi.WaitAny(reqs...)
@@ -47,9 +49,8 @@ func TestWaitAndTestForms(t *testing.T) {
 		expectAll(valueOf(mpi.WaitSome(reqs...)), 0, 3)
 
 		release(5)
-		var some []int
-		for some == nil {
-			some = valueOf(mpi.TestSome(reqs...))
+		for done = false; !done; noError(err) {
+			some, done, err = mpi.TestSome(reqs...)
 		}
 		expectAll(some, 5)
 
@@ -63,6 +64,8 @@ func TestWaitAndTestForms(t *testing.T) {
 			_, _, done, err = mpi.TestAny(left...)
 			expect(valueOf(done, err), true)
 			expectAll(valueOf(mpi.WaitSome(left...)))
+			some, done, err = mpi.TestSome(left...)
+			expect(valueOf(done, err) && some == nil, true)
 		}
 	})
 }
