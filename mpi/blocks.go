@@ -52,8 +52,11 @@ func (o *operand) whole(n int, u use) (xdev.Buffer, int, error) {
 // divide cuts the operand into n blocks, for the peers from firstPeer on. It
 // also returns the buffer that spans them.
 func (o *operand) divide(d division, n, firstPeer int, u use) (xdev.Buffer, []coll.Block, error) {
-	if d.varying && (len(d.counts) != n || o.displs != nil && len(o.displs) != n) {
-		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d counts and %d displacements for %d ranks", ErrCount, len(d.counts), len(o.displs), n)
+	if d.varying && len(d.counts) != n {
+		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d counts for %d ranks", ErrCount, len(d.counts), n)
+	}
+	if o.displs != nil && len(o.displs) != n {
+		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d displacements for %d ranks", ErrCount, len(o.displs), n)
 	}
 	blocks := make([]coll.Block, n)
 	for i := range blocks {

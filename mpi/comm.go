@@ -26,6 +26,9 @@ const (
 
 // A Comm is a communicator: a group of ranks, and a space for their messages
 // that no other communicator shares.
+//
+// A rank that a constructor leaves out gets nil. A call on nil is [ErrComm] if it
+// can return an error; Rank and Size panic.
 type Comm struct {
 	*comm
 	ctx    context.Context // nil without WithContext

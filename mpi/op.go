@@ -128,7 +128,7 @@ func (r reducer) resolve(op *coll.Op, t mpjbuf.Type) error {
 		op.Builtin, op.Kernel = r.builtin, kernel.Lookup(r.builtin, kind)
 	}
 	if op.Kernel == nil {
-		return fmt.Errorf("%w: there is no operation; pass one such as mpi.Sum", ErrArg)
+		return fmt.Errorf("%w: the operation is nil, or only for windows; pass one such as mpi.Sum", ErrArg)
 	}
 	op.Exact = kind < reflect.Float32 || r.builtin != kernel.Sum && r.builtin != kernel.Prod
 	return nil
