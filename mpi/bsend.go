@@ -56,7 +56,7 @@ func (c *Comm) BufferDetach() error {
 	pending := slices.Clone(b.pending)
 	b.mu.Unlock()
 	for i := range pending {
-		if xdev.WaitAny(c.cancel, pending[i:i+1]) < 0 {
+		if xdev.WaitAny(pending[i:i+1], c.cancel) < 0 {
 			return c.fail("BufferDetach", ErrCancelled)
 		}
 	}

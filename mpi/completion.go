@@ -136,7 +136,7 @@ func awaitOne(reqs []*Request) error {
 		if c := owners[0].comm; c.watch != nil {
 			defer c.watch.leave(c.watch.enter(c, call{name: "WaitAny"}))
 		}
-		xdev.WaitAny(nil, held)
+		xdev.WaitAny(held, nil)
 	}
 	return nil
 }

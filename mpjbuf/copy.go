@@ -1,27 +1,27 @@
 package mpjbuf
 
-// Copy copies n bytes from src, laid out as sl, to dst, laid out as dl, in one
-// pass. The offsets doff and soff count bytes of packed data, and may fall
-// inside an element. A nil layout is contiguous; otherwise its instances repeat
-// at its extent. A byte that dl names twice gets either value.
+// Copy copies n bytes from src to dst, each with its layout, in one pass. The
+// offsets count bytes of packed data, and may fall inside an element. A nil
+// layout is contiguous; otherwise its instances repeat at its extent. A byte
+// that dstLayout names twice gets either value.
 //
 // Copy allocates nothing, and calls on disjoint ranges may run concurrently. It
 // never reaches outside the slices: like a slice expression, it panics instead,
 // which [Layout.Check] rules out beforehand.
-func Copy(dst []byte, dl *Layout, doff int, src []byte, sl *Layout, soff, n int) {
+func Copy(dst []byte, dstLayout *Layout, dstOffset int, src []byte, srcLayout *Layout, srcOffset, n int) {
 	switch {
 	case n == 0:
-	case (dl == nil || dl.dense) && (sl == nil || sl.dense):
-		copy(dst[doff:][:n:len(dst)-doff], src[soff:][:n:len(src)-soff])
+	case (dstLayout == nil || dstLayout.dense) && (srcLayout == nil || srcLayout.dense):
+		copy(dst[dstOffset:][:n:len(dst)-dstOffset], src[srcOffset:][:n:len(src)-srcOffset])
 	default:
-		copyLayouts(dst, dl, doff, src, sl, soff, n)
+		copyLayouts(dst, dstLayout, dstOffset, src, srcLayout, srcOffset, n)
 	}
 }
 
-func copyLayouts(dst []byte, dl *Layout, doff int, src []byte, sl *Layout, soff, n int) {
+func copyLayouts(dst []byte, dstLayout *Layout, dstOffset int, src []byte, srcLayout *Layout, srcOffset, n int) {
 	var d, s cursor
-	d.start(dl, doff)
-	s.start(sl, soff)
+	d.start(dstLayout, dstOffset)
+	s.start(srcLayout, srcOffset)
 	for n > 0 {
 		if d.count == 0 {
 			d.next()

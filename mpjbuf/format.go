@@ -65,7 +65,7 @@ func verify(buf []byte) (dynamic int, err error) {
 			end = len(buf)
 		}
 		s, ok := parseSection(buf[at:end])
-		if !ok || (s.elem == ValueType) != (at >= dynamic) {
+		if !ok || (s.elem == valueType) != (at >= dynamic) {
 			return 0, fmt.Errorf("%w: the section at byte %d has an impossible type or count", ErrCorrupt, at)
 		}
 		at += sectionSize(len(s.data))

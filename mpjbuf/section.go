@@ -148,7 +148,7 @@ func WriteValue[T any](b *Buffer, v T) error {
 	return b.locked(func() error {
 		start := len(b.values)
 		b.values = append(b.values, make([]byte, sectionSize(len(data)))...)
-		copy(putSection(b.values[start:], ValueType, len(data)), data)
+		copy(putSection(b.values[start:], valueType, len(data)), data)
 		return nil
 	}, writing)
 }

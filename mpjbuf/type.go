@@ -18,12 +18,11 @@ import (
 // primitive, or else a hash that has its top bit set and is equal on every host.
 type Type uint64
 
-const (
-	// PackedType is the type of the bytes of packed data.
-	PackedType Type = 0x100<<32 | 1
-	// ValueType is the type of the bytes of an encoded Go value.
-	ValueType Type = 0x101<<32 | 1
+// PackedType is the type of the bytes of packed data.
+const PackedType Type = 0x100<<32 | 1
 
+const (
+	valueType   Type = 0x101<<32 | 1 // of the bytes of an encoded Go value
 	composite   Type = 1 << 63
 	maxElemSize      = min(math.MaxUint32, math.MaxInt)
 	wordSize         = bits.UintSize / 8
@@ -37,7 +36,7 @@ type Packed byte
 func (t Type) Size() int { return int(uint32(t)) }
 
 // Kind returns the kind of a primitive, reflect.Struct for a type with several
-// primitives, and reflect.Invalid for PackedType and ValueType.
+// primitives, and reflect.Invalid for packed data and encoded values.
 func (t Type) Kind() reflect.Kind {
 	switch {
 	case t&composite != 0:
@@ -54,7 +53,7 @@ func (t Type) String() string {
 	switch {
 	case t == PackedType:
 		return "packed data"
-	case t == ValueType:
+	case t == valueType:
 		return "encoded value"
 	case t&composite == 0:
 		return t.Kind().String()
@@ -112,7 +111,7 @@ func primitiveOf(t reflect.Type) Type {
 	case reflect.TypeFor[Packed]():
 		return PackedType
 	case reflect.TypeFor[value.Byte]():
-		return ValueType
+		return valueType
 	}
 	return primitive(t.Kind(), int(t.Size()))
 }

@@ -33,7 +33,7 @@ func TestTypesMatchByShape(t *testing.T) {
 		}]())},
 		{must(TypeOf[[2]float64]())}, {must(TypeOf[[2]int64]())}, {must(TypeOf[complex128]())},
 		{must(TypeOf[int]())}, {must(TypeOf[int64]())}, {must(TypeOf[byte]())}, {must(TypeOf[bool]())},
-		{PackedType, must(TypeOf[Packed]())}, {ValueType},
+		{PackedType, must(TypeOf[Packed]())}, {valueType},
 	}
 	for i, a := range groups {
 		for j, b := range groups {

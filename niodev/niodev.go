@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/netaddr"
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/internal/wire"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -66,7 +67,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 		}
 		if _, portable := t.carrier.(*streams); portable {
 			for _, e := range p.Endpoints() {
-				e.Waiter().Served()
+				wait.Of(e).Served()
 			}
 		}
 		return t, nil

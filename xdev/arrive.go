@@ -6,8 +6,8 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// MaxPending is the most messages that may wait for one rank to receive them.
-const MaxPending = 1 << 22
+// maxPending is the most messages that may wait for one rank to receive them.
+const maxPending = 1 << 22
 
 // Claim removes and returns the oldest posted receive that matches env, or nil.
 // The caller goes on with [Request.Accept].
@@ -68,7 +68,7 @@ func (e *Endpoint) Arrive(m *Message) {
 	}
 	err := e.checkLocked(m.Context)
 	// A stored message's send has finished, so it must be kept. The budget bounds those.
-	if _, kept := m.Payload.(*stored); err == nil && !kept && e.arrived.len >= MaxPending {
+	if _, kept := m.Payload.(*stored); err == nil && !kept && e.arrived.len >= maxPending {
 		err = ErrTooManyPending
 	}
 	if err != nil {

@@ -6,6 +6,17 @@
 // device. Sending goes through a [Device], which carries the message to the
 // destination's process and hands it to that rank's Endpoint.
 //
+// # What a device calls
+//
+// An [Opener] gets a [Process], which has the [Job], the [Budget] and the local
+// endpoints. At the destination, a device hands a whole message to
+// [Endpoint.Deliver]. For one whose payload is still to come, it tries
+// [Endpoint.Claim], and else gives a [Message] to [Endpoint.Arrive], which
+// [Endpoint.Withdraw] undoes. It ends a receive with [Request.Fill], or with
+// [Request.Accept] and then [Request.Finish]. An [Inbox] and a [Carrier] are optional.
+//
+// The rest is how the MPI layer sends, receives, waits and meets other ranks.
+//
 // Package devtest holds the tests that every device must pass.
 package xdev
 

@@ -12,6 +12,7 @@ import (
 // An Endpoint is where one rank sends, receives and waits. This file is the
 // rank's side of it; arrive.go is the devices'. It is safe for concurrent use.
 type Endpoint struct {
+	waiterHandle
 	process    *Process
 	device     Device
 	rank       int
@@ -39,6 +40,9 @@ type Endpoint struct {
 	spare    spareRequests
 	_        cpu.CacheLinePad
 }
+
+// waiterHandle keeps the name of the embedded field unexported.
+type waiterHandle = wait.Handle
 
 // Rank returns the endpoint's rank in the job.
 func (e *Endpoint) Rank() int { return e.rank }

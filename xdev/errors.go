@@ -18,9 +18,9 @@ var (
 	ErrClosed     = errors.New("the job has ended")
 )
 
-// ErrTooManyPending refuses a message that would be one more than MaxPending.
+// ErrTooManyPending refuses a message for a rank that has millions waiting already.
 var ErrTooManyPending = fmt.Errorf("%w: %d messages already wait for the destination; receive some before sending more",
-	ErrLimit, MaxPending)
+	ErrLimit, maxPending)
 
 // A described error has its own text and matches its cause.
 type described struct {

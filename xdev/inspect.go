@@ -11,9 +11,6 @@ type Carrier interface {
 	Traffic() (sent, consumed uint64)
 }
 
-// Waiter returns what the rank's goroutines park on, for reports of a stuck job.
-func (e *Endpoint) Waiter() *wait.Waiter { return &e.waiter }
-
 // Unmatched returns up to limit of the oldest messages that no receive has
 // matched. Only their Envelope and Size are set.
 func (e *Endpoint) Unmatched(limit int) []Message {

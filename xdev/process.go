@@ -40,7 +40,8 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p.spins = local <= runtime.GOMAXPROCS(0) && max(local, job.HostRanks) <= cmp.Or(job.CPUs, wait.CPUs())
 	p.endpoints = make([]*Endpoint, local)
 	for i := range p.endpoints {
-		p.endpoints[i] = &Endpoint{process: p, rank: p.first + i}
+		e := &Endpoint{process: p, rank: p.first + i}
+		p.endpoints[i], e.waiterHandle = e, e.waiter.Handle()
 	}
 	device, err := open(p)
 	if err != nil {

@@ -179,7 +179,7 @@ func (r *Request) Watch() {
 
 // WaitAny returns the index of a request that is done, or -1 if cancel is
 // closed first. There must be at least one, and all must be one rank's.
-func WaitAny(cancel <-chan struct{}, reqs []*Request) int {
+func WaitAny(reqs []*Request, cancel <-chan struct{}) int {
 	found := -1
 	ready := func() bool {
 		for i, r := range reqs {

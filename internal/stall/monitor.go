@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -148,7 +149,7 @@ func pendingDeadline(ctx *context.Context) (time.Time, bool) {
 
 func (m *Monitor) read() (p Pulse) {
 	for i, e := range m.process.Endpoints() {
-		parked, changes := e.Waiter().Activity()
+		parked, changes := wait.Of(e).Activity()
 		if p.Parked, p.Changes = p.Parked+parked, p.Changes+changes; m.ranks[i].returned.Load() {
 			p.Changes++
 		}

@@ -1,0 +1,13 @@
+package wait
+
+// A Handle, embedded in a type of the stable API, leads this module to that
+// type's Waiter. It has no exported method, so the Waiter stays out of that API.
+type Handle struct{ w *Waiter }
+
+// Handle returns the handle of w.
+func (w *Waiter) Handle() Handle { return Handle{w} }
+
+func (h Handle) target() *Waiter { return h.w }
+
+// Of returns the Waiter of a value that embeds a Handle.
+func Of(holder interface{ target() *Waiter }) *Waiter { return holder.target() }
