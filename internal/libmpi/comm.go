@@ -33,7 +33,8 @@ func (c Comm) Dup() (Comm, error) {
 	return Comm(made), check("MPI_Comm_dup", code)
 }
 
-// Free is MPI_Comm_free, which in these libraries waits for no other process.
+// Free is MPI_Comm_free. These libraries wait for no other process in it, but
+// it runs the callbacks of a C library's attributes, which may.
 func (c Comm) Free() error { return check("MPI_Comm_free", C.mpj_free(C.mpj_handle(c))) }
 
 // Fortran returns the integer that MPI_Comm_f2c turns back into c.

@@ -4,6 +4,7 @@ package libmpi
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -12,8 +13,9 @@ import (
 type tenancy struct {
 	tenant atomic.Pointer[any]
 
-	mu     sync.Mutex // guards leases
-	leases map[*Lease]struct{}
+	mu      sync.Mutex // guards leases
+	leases  []*Lease   // oldest first
+	freeing sync.WaitGroup
 }
 
 // Serve records whose device runs on the library, until Vacate.
@@ -34,7 +36,8 @@ type Lease struct {
 	world *World
 }
 
-// Lease is [Comm.Subset] of the world.
+// Lease is [Comm.Subset] of the world. A process makes one at a time, so those
+// that two processes share are made in the same order in both.
 func (w *World) Lease(ranks []int) (*Lease, error) {
 	comm, err := w.Subset(ranks)
 	if err != nil {
@@ -43,10 +46,7 @@ func (w *World) Lease(ranks []int) (*Lease, error) {
 	l := &Lease{comm, w}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.leases == nil {
-		w.leases = map[*Lease]struct{}{}
-	}
-	w.leases[l] = struct{}{}
+	w.leases = append(w.leases, l)
 	return l, nil
 }
 
@@ -64,22 +64,29 @@ func (l *Lease) Release() error {
 	}
 	w := l.world
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if _, out := w.leases[l]; !out {
+	i := slices.Index(w.leases, l)
+	if i < 0 {
+		w.mu.Unlock()
 		return nil
 	}
-	delete(w.leases, l)
+	w.leases = slices.Delete(w.leases, i, i+1)
+	w.freeing.Add(1)
+	w.mu.Unlock()
+	defer w.freeing.Done()
 	return l.Free()
 }
 
-// Vacate forgets the tenant, and releases its leases.
+// Vacate forgets the tenant, and releases its leases: the newest first in every
+// process, since freeing one may wait for its other processes.
 func (w *World) Vacate() (err error) {
 	w.tenant.Store(nil)
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	for l := range w.leases {
+	left := w.leases
+	w.leases = nil
+	w.mu.Unlock()
+	w.freeing.Wait()
+	for _, l := range slices.Backward(left) {
 		err = errors.Join(err, l.Free())
 	}
-	clear(w.leases)
 	return err
 }

@@ -1,0 +1,43 @@
+//go:build cgo && (openmpi || mpich)
+
+package spmd
+
+// This file is the C of the tests, which a test file cannot hold.
+
+/*
+#include <mpi.h>
+
+static int broken_scan;
+
+static void break_scan(int broken) { broken_scan = broken; }
+
+// MPI's profiling interface lets a program replace any call.
+int MPI_Scan(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
+	return broken_scan ? MPI_ERR_INTERN : PMPI_Scan(send, recv, count, type, op, comm);
+}
+
+static int meet(MPI_Comm comm, int key, void *value, void *extra) { return MPI_Barrier(comm); }
+
+static int meet_when_freed(MPI_Fint handle) {
+	int key, code = MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, meet, &key, NULL);
+	return code != MPI_SUCCESS ? code : MPI_Comm_set_attr(MPI_Comm_f2c(handle), key, NULL);
+}
+*/
+import "C"
+
+import "fmt"
+
+// breakScan makes this process's MPI_Scan fail at once, until mend is called.
+func breakScan() (mend func()) {
+	C.break_scan(1)
+	return func() { C.break_scan(0) }
+}
+
+// meetWhenFreed makes freeing a communicator wait for all its ranks, as a C
+// library's attribute may.
+func meetWhenFreed(handle int) error {
+	if code := C.meet_when_freed(C.MPI_Fint(handle)); code != C.MPI_SUCCESS {
+		return fmt.Errorf("MPI error %d", code)
+	}
+	return nil
+}

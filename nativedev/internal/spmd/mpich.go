@@ -1,0 +1,6 @@
+//go:build cgo && mpich && !openmpi
+
+package spmd
+
+// #cgo pkg-config: mpich
+import "C"

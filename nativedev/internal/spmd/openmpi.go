@@ -1,0 +1,6 @@
+//go:build cgo && openmpi
+
+package spmd
+
+// #cgo pkg-config: ompi
+import "C"
