@@ -21,6 +21,9 @@ const (
 // vote reports whether all ballots have a bit in common, by dissemination. It fails the call
 // if a rank made another; the stamp is only a digest, so size and root go in full.
 func (k *call) vote(ballot byte) bool {
+	if k.err != nil {
+		return false // without this rank's ballot, no other finishes
+	}
 	const size = 16 // a whole number of elements of any built-in type
 	le, memory := binary.LittleEndian, k.scratch(2*size)
 	mine, theirs := memory[:size], memory[size:]
@@ -41,10 +44,14 @@ func (k *call) vote(ballot byte) bool {
 		}
 		ballot &= theirs[12]
 	}
+	if ballot == 0 {
+		return false // as every rank that finishes finds, so none waits to confirm
+	}
 	if k.err != nil {
 		k.dissent(1)
+		return false
 	}
-	return ballot != 0 && k.err == nil && k.confirm()
+	return k.confirm()
 }
 
 // confirm reports whether every rank finished the vote. A revocation may have

@@ -53,3 +53,34 @@ func revokeAmidCollectives(c *mpi.Comm, data []int64, after time.Duration) (err 
 	_, _ = stuck.Wait() // it may or may not have finished here
 	return err
 }
+
+// What a failed call left unreceived would spend the budget for good, and no send would be buffered again.
+func TestFailedCollectivesLeaveTheBudgetFree(t *testing.T) {
+	err := mpi.Run(t.Context(), mpi.Config{NP: 2, Device: "nativedev", Budget: 8 << 10}, func(world *mpi.Comm) error {
+		data := make([]int64, large)
+		for range 32 {
+			c, err := world.Dup()
+			if err != nil {
+				return err
+			}
+			if c.Rank() == 0 {
+				err = mpi.Allreduce(c, data, data, mpi.Sum)
+			} else {
+				err = c.Barrier()
+			}
+			if !errors.Is(err, mpi.ErrMismatch) && !errors.Is(err, mpi.ErrRevoked) {
+				return fmt.Errorf("got %q, want a mismatch", fmt.Sprint(err))
+			}
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+		defer cancel()
+		if err := mpi.Send(world.WithContext(ctx), data[:1], 1-world.Rank(), 0); err != nil || world.Barrier() != nil {
+			return fmt.Errorf("a small send was not buffered: %w", err)
+		}
+		_, err := mpi.Recv(world, data, 1-world.Rank(), 0)
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
