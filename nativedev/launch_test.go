@@ -77,6 +77,7 @@ func TestFailuresEndTheJob(t *testing.T) {
 			{"panic", "nil pointer dereference", 2},
 			{"abort", "called Abort with code 7", 7},
 			{"stuck", "called Abort with code 7", 7},
+			{"broken", "the native collective: ", 1},
 			{"exit", "", -1},
 			{"killed", "signal 9", -1},
 			{"hang", "timed out", 124},

@@ -3,6 +3,7 @@
 package coll
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -119,10 +120,11 @@ func (k *call) runInLibrary() bool {
 	if !k.vote(ballot) {
 		return false
 	}
-	lease := k.collectiveLease()
-	if lease != nil {
+	if lease := k.collectiveLease(); lease != nil {
 		if err := lease.Run(&call); err != nil {
-			k.fail(err)
+			// The others may wait in the library for this rank, and only the job's end gets them out.
+			k.err = fmt.Errorf("%w: %w", xdev.ErrProcFailed, err)
+			k.endpoint.Process().Fail(k.err)
 		}
 	}
 	return true

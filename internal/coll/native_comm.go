@@ -79,7 +79,7 @@ func (c *Comm) Native() (int, error) {
 		return lease.Fortran(), nil
 	}
 	if !c.onLibrary() {
-		return 0, errors.New("the job does not run on an MPI library: start it with mpjrun -dev nativedev")
+		return 0, errors.New("the job does not run on an MPI library: start it with mpjrun -dev nativedev, or with -net nativedev and at least 2 processes")
 	}
 	if len(c.leaders) != c.Group.Size() {
 		return 0, errors.New("some of its ranks share a process, which is one rank to the MPI library: use nativedev, or Split off one rank of each process")

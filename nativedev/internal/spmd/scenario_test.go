@@ -39,6 +39,14 @@ var scenarios = map[string]func(*mpi.Comm) error{
 		time.Sleep(time.Hour)
 		return nil
 	},
+	"broken": func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			defer breakScan()()
+		}
+		data := make([]int64, large)
+		_ = mpi.Scan(c, data, data, mpi.Sum) // the job must end although the error is ignored
+		return nil
+	},
 	"hang": func(c *mpi.Comm) error {
 		fmt.Println("pid", os.Getpid())
 		_, err := c.Probe(mpi.AnySource, 0)
