@@ -26,8 +26,15 @@ type checker struct {
 	pending       map[*event]struct{}
 	started       int // operations so far
 	reads, writes claims
-	windows       map[*window]*site.Trace // those not freed, and where each was made
-	bsends        map[route]*event        // the last on each route
+	windows       map[*comm]madeWindow // those not freed, by their own communicators
+	collectives   map[*comm]*event     // the blocking ones in progress
+	bsends        map[route]*event     // the last on each route
+}
+
+// A madeWindow is a window, and where it was made.
+type madeWindow struct {
+	*window
+	trace *site.Trace
 }
 
 // A route is where a send goes.
@@ -45,7 +52,9 @@ type checked struct {
 }
 
 func newChecker(r *rank) *checker {
-	return &checker{rank: r, pending: map[*event]struct{}{}, windows: map[*window]*site.Trace{}, bsends: map[route]*event{}}
+	return &checker{
+		rank: r, pending: map[*event]struct{}{}, windows: map[*comm]madeWindow{}, collectives: map[*comm]*event{}, bsends: map[route]*event{},
+	}
 }
 
 // where names the operation, and the place in the program that started it.
@@ -75,9 +84,25 @@ func (k *checker) start(e *event) {
 		k.report("%w: %s %s memory that the pending %s %s; wait for that first, or use another buffer",
 			ErrBuffer, e.where(), verb[mine.use], other.event.where(), verb[other.use])
 	}
-	if e.mode == collective {
-		k.agree(e)
+	if e.mode != collective {
+		return
 	}
+	if other := k.occupy(e); other != nil {
+		k.report("%w: %s starts while another goroutine is in %s on the same communicator; give each goroutine its own with Dup",
+			ErrComm, e.where(), other.where())
+	}
+	k.agree(e)
+}
+
+// occupy returns the blocking collective that is in e's way, if any. Package coll
+// cannot see one that is still comparing its arguments.
+func (k *checker) occupy(e *event) (other *event) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if other = k.collectives[e.comm]; other == nil && e.blocking {
+		k.collectives[e.comm] = e
+	}
+	return other
 }
 
 // admit makes e pending. It returns one of its claims and an earlier one, if they conflict.
@@ -96,7 +121,10 @@ func (k *checker) admit(e *event) (mine, other *claim) {
 		k.index(c).add(c)
 	}
 	k.started++
-	e.checked.number, k.pending[e] = k.started, struct{}{}
+	e.checked.number = k.started
+	if _, internal := k.windows[e.comm]; !internal { // nobody waits for the sends of Post and Complete
+		k.pending[e] = struct{}{}
+	}
 	if e.mode == buffered {
 		k.noteBsend(e)
 	}
@@ -127,6 +155,9 @@ func (k *checker) noteBsend(e *event) {
 func (k *checker) finish(e *event) {
 	k.mu.Lock()
 	delete(k.pending, e)
+	if k.collectives[e.comm] == e {
+		delete(k.collectives, e.comm)
+	}
 	for _, c := range e.checked.claims {
 		k.index(c).remove(c)
 	}
@@ -222,8 +253,8 @@ func (r *rank) noteWindow(w *window) {
 		made.Take()
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		maps.DeleteFunc(k.windows, func(w *window, _ *site.Trace) bool { return w.epoch() == freed })
-		k.windows[w] = made
+		maps.DeleteFunc(k.windows, func(_ *comm, w madeWindow) bool { return w.epoch() == freed })
+		k.windows[w.comm.comm] = madeWindow{w, made}
 	}
 }
 
@@ -231,12 +262,12 @@ func (k *checker) openEpoch() error {
 	k.mu.Lock()
 	windows := maps.Clone(k.windows)
 	k.mu.Unlock()
-	for w, made := range windows {
+	for _, w := range windows {
 		w.mu.Lock()
 		err := w.closedLocked()
 		w.mu.Unlock()
 		if errors.Is(err, ErrSync) {
-			place, _ := made.Find()
+			place, _ := w.trace.Find()
 			return fmt.Errorf("check: the rank returned in an epoch of the window made at %s: %w", place, err)
 		}
 	}
@@ -284,7 +315,8 @@ func claimsOf(e *event) (all []*claim) {
 			add(b.Buffer, writing)
 		}
 	}
-	if !a.InPlace {
+	// A ReduceScatter in place writes over a part of what it sends, and does not say InPlace.
+	if !a.InPlace && (a.Kind != coll.ReduceScatter || !slicesMeet(a.Send.Data, a.Recv.Data)) {
 		add(a.Send, reading)
 		for _, b := range a.Sends {
 			add(b.Buffer, reading)

@@ -25,26 +25,42 @@ var builtinNames = map[kernel.Op]string{
 	kernel.LXor: "LXor", kernel.BAnd: "BAnd", kernel.BOr: "BOr", kernel.BXor: "BXor", kernel.MinLoc: "MinLoc", kernel.MaxLoc: "MaxLoc",
 }
 
-// The parts of a description. An empty one agrees with any other.
-var aspects = [...]string{"order", "root", "operation", "type", "count"}
+// The parts of a description. Those before atPlace are compared, and an empty one agrees with any other.
+const (
+	atName   = iota
+	atCaller // a window's Fence and Free are both a Barrier
+	atRoot
+	atOperation
+	atSignature // of the type, whose name may differ between processes
+	atCount
+	atPlace
+	atTypeName
+	descriptionParts
+)
 
-// A description is an aspect of a collective call in each element, and then where it is.
-type description [len(aspects) + 1]string
+// A description is what ranks tell each other of a collective call.
+type description [descriptionParts]string
+
+// aspects names the parts that are compared.
+var aspects = [atPlace]string{atName: "order", atCaller: "order", atRoot: "root", atOperation: "operation", atSignature: "type", atCount: "count"}
 
 func describeCollective(e *event) description {
-	a, d := e.args, description{0: strings.TrimSuffix(e.name, "One"), len(aspects): e.where()}
+	a, d := e.args, description{atName: strings.TrimSuffix(e.name, "One"), atPlace: e.where()}
+	if caller, _, _ := strings.Cut(d[atPlace], " "); caller == "Fence" || caller == "Free" {
+		d[atCaller] = caller
+	}
 	if a.Root >= 0 { // it is 0 at every rank if there is none
-		d[1] = "root " + strconv.Itoa(a.Root)
+		d[atRoot] = "root " + strconv.Itoa(a.Root)
 	}
 	if user := a.Op.User; user != nil {
 		file, line := runtime.FuncForPC(user.Code).FileLine(user.Code)
-		d[2] = fmt.Sprintf("the operation at %s:%d", file, line)
+		d[atOperation] = fmt.Sprintf("the operation at %s:%d", file, line)
 	} else if a.Op.Kernel != nil {
-		d[2] = builtinNames[a.Op.Builtin]
+		d[atOperation] = builtinNames[a.Op.Builtin]
 	}
 	if e.comm.coll.Boundary == 0 && a.Type != 0 { // two groups' sizes need not agree
-		if d[4] = fmt.Sprintf("%d elements", a.Size/a.Type.Size()); a.Size > 0 {
-			d[3] = a.Type.String()
+		if d[atCount] = fmt.Sprintf("%d elements", a.Size/a.Type.Size()); a.Size > 0 {
+			d[atSignature], d[atTypeName] = strconv.FormatUint(uint64(a.Type), 16), a.Type.String()
 		}
 	}
 	return d
@@ -105,8 +121,10 @@ func (k *checker) compare(mine, theirs *description, peer int) {
 			continue
 		}
 		word := func(rank int, d *description) string {
-			line := fmt.Sprintf("\n  rank %d: %s", rank, d[len(aspects)])
-			if i > 0 {
+			line := fmt.Sprintf("\n  rank %d: %s", rank, d[atPlace])
+			if i == atSignature {
+				line += ", with " + d[atTypeName]
+			} else if i >= atRoot {
 				line += ", with " + d[i]
 			}
 			return line

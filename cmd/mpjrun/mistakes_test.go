@@ -88,6 +88,32 @@ var mistakes = map[string]mistake{
 		}
 		return mpi.Bcast(c, []int64{1}, 0) // @ints
 	}},
+	"type of a struct": {mpi.ErrMismatch, []string{"their type", "rank 2: Bcast at @triple, with main.triple"}, func(c *mpi.Comm, wrong bool) error {
+		type head struct {
+			a int16
+			b float32
+		}
+		type tail head // the same type, which its process knows by another name
+		type triple struct{ a, b, c int16 }
+		switch {
+		case c.Rank() != 2:
+			return mpi.Bcast(c, []head{{1, 2}}, 0)
+		case wrong:
+			return mpi.Bcast(c, []triple{{1, 2, 3}}, 0) // @triple
+		}
+		return mpi.Bcast(c, []tail{{}}, 0)
+	}},
+	"two collectives at once": {mpi.ErrComm, []string{"Barrier at @twice starts while another goroutine is in Barrier at @twice"}, func(c *mpi.Comm, wrong bool) error {
+		dup, _ := c.Dup()
+		if wrong && c.Rank() != 0 { // so neither of rank 0's can end
+			return second(c.Probe(0, 0))
+		}
+		ended := make(chan error)
+		for _, on := range []*mpi.Comm{c, pick(wrong, c, dup)} {
+			go func() { ended <- on.Barrier() }() // @twice
+		}
+		return errors.Join(<-ended, <-ended)
+	}},
 	"count": {mpi.ErrMismatch, []string{"their count", "rank 2: Bcast at @count, with 5 elements", "with 4 elements"}, func(c *mpi.Comm, wrong bool) error {
 		return mpi.Bcast(c, make([]int, pick(odd(c, wrong), 5, 4)), 0) // @count
 	}},
@@ -132,6 +158,15 @@ var mistakes = map[string]mistake{
 		err := send.Start() // @restart
 		buf[pick(wrong, 2, 1)] = 1
 		return errors.Join(err, c.Barrier(), mpi.WaitAll(send))
+	}},
+	"receive into a collective in place": {mpi.ErrBuffer, []string{"at @over receives into memory that the pending IreduceScatter at @scatter"}, func(c *mpi.Comm, wrong bool) error {
+		var receive *mpi.Request
+		buf := []int{1, 2, 3}
+		sum := mpi.IreduceScatter(c, buf, buf, []int{1, 1, 1}, mpi.Sum) // @scatter
+		if wrong {
+			receive = mpi.Irecv(c, buf[:1], 0, 0) // @over
+		}
+		return mpi.WaitAll(sum, receive)
 	}},
 	"overlapping receives": {mpi.ErrBuffer, []string{"Irecv from 0, tag 2 at @later receives into memory that the pending Irecv from 0, tag 1 at @earlier"}, func(c *mpi.Comm, wrong bool) error {
 		if c.Rank() != 2 {
@@ -205,6 +240,24 @@ var mistakes = map[string]mistake{
 				return err
 			}
 			return win.UnlockAll()
+		})
+	}},
+	"Post without Wait": {mpi.ErrSync, []string{"rank 2 .*window made at @window", "call Wait"}, func(c *mpi.Comm, wrong bool) error {
+		return withWindow(c, func(win *mpi.Win[int]) error {
+			all := win.Group()
+			err := errors.Join(win.Post(all), win.Start(all), win.Put((c.Rank()+1)%3, 0, []int{1}), win.Complete())
+			if err != nil || odd(c, wrong) {
+				return err
+			}
+			return win.Wait()
+		})
+	}},
+	"Fence at one rank": {mpi.ErrMismatch, []string{"their order", "rank 2: Fence at @fence", "Free at @free"}, func(c *mpi.Comm, wrong bool) error {
+		return withWindow(c, func(win *mpi.Win[int]) error {
+			if odd(c, wrong) {
+				return win.Fence() // @fence
+			}
+			return win.Free() // @free
 		})
 	}},
 	"lock not held": {mpi.ErrSync, []string{"at @unlock: shmem: PE 2"}, func(c *mpi.Comm, wrong bool) error {
