@@ -1,7 +1,7 @@
 package wait
 
-// A Handle, embedded in a type of the stable API, leads this module to that
-// type's Waiter. It has no exported method, so the Waiter stays out of that API.
+// A Handle leads this module to the Waiter of a type that embeds it. It has no
+// exported method, so the Waiter stays out of that type's API.
 type Handle struct{ w *Waiter }
 
 // Handle returns the handle of w.
