@@ -1,6 +1,8 @@
 package shmem_test
 
 import (
+	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -60,4 +62,27 @@ func TestTheCheckSeesAnIgnoredError(t *testing.T) {
 		return nil
 	})
 	fails(err, shmem.ErrRange, "wake_test.go:")
+}
+
+// Without making way, each turn would last until Go preempts the loop, about a million rounds.
+func TestASpinLoopMakesWay(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const turns, most = 50, 50_000
+	mpitest.RunConfig(t, mpi.Config{NP: 2}, asPE(func(pe *shmem.PE) {
+		a, win := must(shmem.Alloc[int](pe, 1)), must(mpi.WinAllocate[int](pe.World().Comm(), 1))
+		check(win.LockAll())
+		for _, swap := range []func(old, next int) (int, error){
+			func(old, next int) (int, error) { return shmem.CompareSwap(a, 0, 0, old, next) },
+			func(old, next int) (int, error) { return win.CompareAndSwap(0, 0, old, next) },
+		} {
+			rounds := 0
+			for turn := pe.Rank(); turn < 2*turns; turn += 2 {
+				for must(swap(turn, turn+1)) != turn {
+					rounds++
+				}
+			}
+			equal(max(rounds/turns, most), most)
+		}
+		check(errors.Join(win.UnlockAll(), win.Free()))
+	}))
 }

@@ -17,7 +17,7 @@ import (
 // An AtomicOp is what an Atomic does.
 type AtomicOp uint8
 
-// The atomic operations. Each yields the old value.
+// The atomic operations. Each yields the old value. Programs spin on the first three.
 const (
 	Load AtomicOp = iota
 	Swap

@@ -24,6 +24,8 @@ type Context struct {
 	dirty []atomic.Bool // by target: it is in unconfirmed
 	open  atomic.Bool   // something is incomplete; written under mu
 
+	sampled atomic.Uint64 // the place that relent saw last
+
 	// completing is held while operations are out of the lists and not yet
 	// complete, so that nobody else takes empty lists for completion.
 	completing sync.Mutex

@@ -140,6 +140,9 @@ func (c *Context) Fetch(target, offset int, a Atomic) (uint64, error) {
 	if a.Op != Load {
 		r.changed.Notify()
 	}
+	if a.Op <= CompareSwap {
+		c.relent(target, offset)
+	}
 	return old, c.endpoint.Check(c.context)
 }
 

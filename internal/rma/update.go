@@ -148,6 +148,9 @@ func (c *Context) Update(target int, at Place, op Op, operand, old xdev.Buffer, 
 		op.apply(f, r.memory[at.Offset:at.Offset+at.Len], operand.Data, old.Data)
 		r.updating.Unlock()
 		r.changed.Notify()
+		if op.Op >= Replace && old.Len > 0 {
+			c.relent(target, at.Offset)
+		}
 		return c.Err()
 	}
 	return c.updateInBatches(target, at, op, operand, old, mode)
