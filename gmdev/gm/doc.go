@@ -43,6 +43,7 @@ var (
 	ErrClosed = errors.New("gm: the node is closed")
 	// ErrPeerClosed says that the other node has been closed.
 	ErrPeerClosed = link.ErrPeerClosed
-	// ErrUnreachable says that the other node stayed silent for Config.Timeout.
+	// ErrUnreachable says that the other node stayed silent for Config.Timeout,
+	// as one does that closed before any contact. It is given up for good.
 	ErrUnreachable = link.ErrUnreachable
 )

@@ -204,6 +204,20 @@ func TestDirectedSendStaysInsideItsRegion(t *testing.T) {
 	}
 }
 
+func TestRegionIsGoodAtItsOwnPortOnly(t *testing.T) {
+	ports := network(t, 2, Config{})
+	memory := make([]byte, 1)
+	region := ports[1].Register(make([]byte, 1))
+	ports[0].Register(memory)
+	must(ports[1].node.OpenPort(1, 0, 0)).Register(memory)
+	for _, wrong := range []Endpoint{{0, 0}, {1, 1}} {
+		check(ports[0].DirectedSend([]byte{7}, wrong, Low, region, 0, 0))
+		if err := next(t, ports[0]).Err; !errors.Is(err, ErrRegion) || memory[0] != 0 {
+			t.Errorf("sent to %v: %v, and the memory there holds %d", wrong, err, memory[0])
+		}
+	}
+}
+
 func TestManyGoroutines(t *testing.T) {
 	const nodes, workers, rounds = 3, 4, 300
 	ports := network(t, nodes, Config{})
@@ -371,6 +385,7 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, lane, piece uint8) {
 		p := network(t, 1, Config{})[0]
 		memory := make([]byte, 40)
+		p.node.lastRegion = 0
 		p.Register(memory[8:16])
 		check(p.Provide(memory[24:32], Low, 0))
 		p.node.nic.Lock()

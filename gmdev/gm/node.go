@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"sync"
@@ -52,6 +53,8 @@ type Node struct {
 	closed  bool
 	ports   [Ports]*Port
 	peers   map[int]*peer
+	// lastRegion starts at random, so that a region sent to the wrong node is refused there.
+	lastRegion Region
 }
 
 // Open starts a node. It can send and receive once it has joined the others.
@@ -75,7 +78,7 @@ func Open(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gm: %w", err)
 	}
-	n := &Node{nic: card, peers: map[int]*peer{}}
+	n := &Node{nic: card, peers: map[int]*peer{}, lastRegion: Region(rand.Int64())}
 	n.progress.init(card)
 	return n, nil
 }
@@ -126,7 +129,7 @@ func (n *Node) Stats() Stats {
 }
 
 // Close finishes the sends under way, tells the peers, and frees the node. If
-// ctx ends first, the sends that are left fail and Close returns ctx's error.
+// ctx ends first, the sends that are left fail and Close returns ctx's cause.
 // Messages that find no buffer here are dropped.
 // Afterwards the node touches none of the program's memory, and ports still
 // give out the events that they hold.

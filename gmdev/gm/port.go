@@ -49,7 +49,9 @@ type Event struct {
 	Data []byte
 	// Context is the value given with the buffer.
 	Context uint64
-	Err     error
+	// Err says why the message was not delivered. A Received event has one if
+	// the sender was lost in mid-message; Data is then the part that came.
+	Err error
 }
 
 // A Port sends and receives messages. It stays open as long as its node.
@@ -67,7 +69,6 @@ type Port struct {
 	spare                  []*send
 	sending                int
 	regions                map[Region][]byte
-	lastRegion             Region
 }
 
 // OpenPort opens a port with so many send and receive tokens. Messages that

@@ -10,7 +10,7 @@ import (
 // A shorter one lets the acknowledgement ride on the reply.
 const urgentSize = 16 << 10
 
-// A Region names memory registered at a port. It is never zero.
+// A Region names memory registered at one port, and at no other. It is never zero.
 type Region uint64
 
 // A send is a spent send token.
@@ -24,7 +24,9 @@ type send struct {
 }
 
 // Send spends a send token to send data, which the caller leaves alone until
-// it comes back in an event of kind Sent, with context. Send does not block.
+// it comes back in an event of kind Sent, with context. Send does not block,
+// but the event for a long message may come only once the receiver has provided
+// a buffer. If Send returns an error, no token is spent and no event follows.
 func (p *Port) Send(data []byte, to Endpoint, priority Priority, context uint64) error {
 	return p.send(frame{kind: frameMessage}, Event{Kind: Sent, Priority: priority, Peer: to, Data: data, Context: context})
 }
@@ -110,9 +112,9 @@ func (p *Port) Register(memory []byte) Region {
 	if p.regions == nil {
 		p.regions = map[Region][]byte{}
 	}
-	p.lastRegion++
-	p.regions[p.lastRegion] = memory
-	return p.lastRegion
+	p.node.lastRegion++
+	p.regions[p.node.lastRegion] = memory
+	return p.node.lastRegion
 }
 
 // Deregister ends a region: once it returns, nothing more is written there. A
