@@ -61,6 +61,18 @@ var stalls = map[string]func(*mpi.Comm) error{
 		}
 		return nil
 	},
+	"lock": func(c *mpi.Comm) error { // rank 1 holds what rank 0 wants, at a rank that is not to blame
+		return withWindow(c, func(win *mpi.Win[int]) error {
+			switch c.Rank() {
+			case 0:
+				return errors.Join(second(mpi.Recv(c, []int{}, 1, 0)), win.Lock(mpi.LockExclusive, 4)) // @lock
+			case 1:
+				err := errors.Join(win.Lock(mpi.LockExclusive, 4), mpi.Send(c, []int{}, 0, 0), mpi.SendValue(c, "text", 0, 1))
+				return errors.Join(err, second(c.Probe(mpi.AnySource, 0)))
+			}
+			return nil
+		})
+	},
 	"one computes": func(c *mpi.Comm) error {
 		if c.Rank() == 0 {
 			fmt.Println("computing")
@@ -80,6 +92,7 @@ var diagnoses = map[string][]string{
 		`cycle.* 2 -> 0`, "rank 0: Barrier at @after", "ranks 1, 3-4: Barrier at @others", "rank 2: Probe from 0, tag 9 at @probe",
 		`unmatched at rank 2: 3 float64 from 0, tag 8: only the tag differs\n  unmatched at rank 1: 1 uint8 from 0, tag 5`,
 	},
+	"lock": {`way\n  rank 0: Lock at @lock`, `ranks 2-4: returned\n  unmatched at rank 0: \d+ bytes of encoded value from 1, tag 1($|\nThe job)`},
 	"requests": {
 		"0 -> 2 -> 0", "rank 0: WaitAny for a message from 1, tag 1 and a send to 2, tag 2 at @any",
 		`rank 1: outside MPI \(select\) for a message from AnySource, tag AnyTag at @select`,

@@ -3,9 +3,11 @@ package stall
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -74,6 +76,10 @@ const (
 
 // pointToPoint reports whether a context carries the program's own messages.
 func pointToPoint(context uint64) bool { return context%xdev.ContextsPerGroup == 0 }
+
+// oneSided reports whether a goal is a one-sided request or its reply. Its peer
+// serves it from wherever that rank is, so is not what holds it up: a lock's holder is.
+func oneSided(g wait.Goal) bool { return g.Context%xdev.ContextsPerGroup >= xdev.ServedContext }
 
 // A survey is a snapshot in the making.
 type survey struct {
@@ -230,6 +236,7 @@ func (r *Rank) trim() {
 	byPeer := func(a, b wait.Goal) int { return cmp.Or(cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Tag, b.Tag)) }
 	for i := range r.Waits {
 		w := &r.Waits[i]
+		w.Goals = slices.DeleteFunc(w.Goals, oneSided)
 		slices.SortFunc(w.Goals, byPeer)
 		w.More = max(0, len(w.Goals)-maxGoals)
 		w.Goals = w.Goals[:len(w.Goals)-w.More]
@@ -259,12 +266,18 @@ func strays(e *xdev.Endpoint, waits []Wait) (found []Stray) {
 			at = len(found)
 		}
 		if at < maxStrays {
-			content := fmt.Sprintf("%d %v", m.Size/max(1, m.Type.Size()), m.Type)
-			found = slices.Insert(found, at, Stray{int(m.Source), m.Tag, m.Context == 0, content, miss})
+			found = slices.Insert(found, at, Stray{int(m.Source), m.Tag, m.Context == 0, contentOf(m.Type, m.Size), miss})
 			found = found[:min(len(found), maxStrays)]
 		}
 	}
 	return found
+}
+
+func contentOf(t mpjbuf.Type, size int) string {
+	if t.Kind() == reflect.Invalid { // packed data, or a value
+		return fmt.Sprintf("%d bytes of %v", size, t)
+	}
+	return fmt.Sprintf("%d %v", size/max(1, t.Size()), t)
 }
 
 func missOf(m *xdev.Envelope, g wait.Goal) Miss {
