@@ -48,10 +48,10 @@ type tick struct {
 	Percent float64
 }
 
-// ticks returns up to 16 round ranks, each at the middle of its cell.
+// ticks returns up to 16 round ranks, or 8 if their numbers are long, each at the middle of its cell.
 func ticks(ranks int) (list []tick) {
 	step, width := 1, trace.BinWidth(ranks)
-	for step*16 < ranks || ranks > 1000 && step*8 < ranks {
+	for step*16 < ranks || ranks > 100 && step*8 < ranks {
 		step *= 2
 	}
 	for rank := 0; rank < ranks; rank += step {

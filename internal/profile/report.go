@@ -41,6 +41,7 @@ type page struct {
 	Tallest                    int64
 	Calls                      []callRow
 	Comms                      []commRow
+	MoreComms                  int64
 	RankRows                   []*rankRow
 	AllRanks                   bool // RankRows leaves none out
 	BinWidth                   int
@@ -101,6 +102,7 @@ func (j *Job) WriteReport(w io.Writer) error {
 		p.Comms = append(p.Comms, commRow{clip(name), *j.comms[name]})
 	}
 	slices.SortStableFunc(p.Comms, func(a, b commRow) int { return cmp.Compare(b.Time, a.Time) })
+	p.MoreComms = int64(max(0, len(p.Comms)-maxCommRows))
 	p.Comms = p.Comms[:min(len(p.Comms), maxCommRows)]
 	return t.Execute(w, p)
 }
