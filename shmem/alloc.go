@@ -28,7 +28,7 @@ type allocation struct {
 	length, unit, align int
 	typ                 mpjbuf.Type
 	freed               atomic.Bool
-	turn                atomic.Int64 // where the next WaitUntilAny or TestAny starts
+	turn                turn
 }
 
 // maxAlign is the least size of a page, which is all that a heap's base is aligned to.

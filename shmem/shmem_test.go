@@ -249,3 +249,20 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 		}))
 	}
 }
+
+func TestAnyStarvesNoElement(t *testing.T) {
+	mpitest.Run(t, 1, asPE(func(pe *shmem.PE) {
+		a, seen := must(shmem.Alloc[int](pe, 4)), make([]bool, 4)
+		for range 100 {
+			seen[must(shmem.TestAny(a, 0, 2, nil, shmem.EQ, 0))] = true
+			seen[must(shmem.TestAny(a, 2, 2, nil, shmem.EQ, 0))] = true
+		}
+		same(seen, true, true, true, true)
+		clear(seen)
+		for range 4 {
+			must(shmem.TestSome(a, 0, 4, nil, shmem.EQ, 0))
+			seen[must(shmem.TestAny(a, 0, 4, nil, shmem.EQ, 0))] = true
+		}
+		same(seen, true, true, true, true)
+	}))
+}

@@ -2,6 +2,8 @@ package shmem
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/rma"
 )
@@ -106,25 +108,41 @@ func (w *watch[T]) all(call string, wait bool) (bool, error) {
 	})
 }
 
-// some finds up to most elements. Each call starts after the last one's find, so none is starved.
+// A turn is where an array's last search for one element ended.
+type turn struct{ index, n, next atomic.Int64 }
+
+// first returns where to start in n elements from an index, so that none is starved:
+// after the last find or, if that was among other elements, anywhere.
+func (t *turn) first(index, n int) int {
+	if t.index.Load() == int64(index) && t.n.Load() == int64(n) {
+		return int(t.next.Load() % int64(n))
+	}
+	t.index.Store(int64(index))
+	t.n.Store(int64(n))
+	return rand.IntN(n)
+}
+
+// some finds up to most elements.
 func (w *watch[T]) some(call string, wait bool, most int) (found []int, err error) {
-	turn := &w.array.turn
+	turn, first := &w.array.turn, 0
+	if most < w.n {
+		first = turn.first(w.index, w.n)
+	}
 	_, err = w.run(call, wait, func() bool {
-		first, watched := 0, false
-		if most < w.n {
-			first = int(turn.Load() % int64(w.n))
-		}
+		watched := false
 		for k := 0; k < w.n && len(found) < most; k++ {
 			if i := (first + k) % w.n; !w.skips(i) {
 				watched = true
 				if _, ok := w.look(i); ok {
 					found = append(found, w.index+i)
-					turn.Store(int64(i + 1))
 				}
 			}
 		}
 		return len(found) > 0 || !watched
 	})
+	if most < w.n && len(found) > 0 {
+		turn.next.Store(int64(found[0] - w.index + 1))
+	}
 	return found, err
 }
 
