@@ -11,7 +11,7 @@ import (
 )
 
 var excuses = []excuse{
-	{regexp.MustCompile(`^go test \./\.\.\.$`), "it is what runs this test"},
+	{regexp.MustCompile(`^go test \./\.\.\.\n`), "it is what runs this test"},
 	{regexp.MustCompile(`^sudo apt-get install `), "it changes the machine"},
 	{regexp.MustCompile(`^srun `), "it needs Slurm's daemons"},
 	{regexp.MustCompile(`^go run -C benchmarks/compare \. *(#.*)?\n`), "it takes minutes; that module's long test runs each suite once"},
@@ -63,7 +63,7 @@ var recipes = []recipe{
 		cluster: true, want: "^32 ranks add up to 496$",
 	}.test},
 	{"docs/clusters.md", "go test ./cmd/mpjrun", session{
-		before: inClone, replace: []string{"Scale -benchtime 3x", "Scale/=4$ -benchtime 1x"}, cluster: true, want: `^BenchmarkScale.* ns/op`,
+		before: inClone, replace: []string{"Scale -benchtime 3x", "Scale/=4$ -benchtime 1x"}, cluster: true, want: `^BenchmarkScale.* s-cached`,
 	}.test},
 
 	{"docs/control-protocol.md", "host:", notRun("a dialogue")},
