@@ -53,17 +53,22 @@ func (c *Comm) fail(call string, err error) error {
 	if c == nil || c.comm == nil {
 		return fmt.Errorf("mpi: %s: %w", call, err)
 	}
+	err = c.explain(call, err)
+	if c.watch != nil {
+		c.watch.failed(err)
+	}
+	return err
+}
+
+// explain is fail without telling the rank's watch.
+func (c *Comm) explain(call string, err error) error {
 	if c.ctx != nil && c.ctx.Err() != nil && (errors.Is(err, ErrCancelled) || errors.Is(err, ErrRevoked)) {
 		if cause := context.Cause(c.ctx); !errors.Is(cause, c.ctx.Err()) {
 			err = fmt.Errorf("%w: %w", err, cause)
 		}
 		err = fmt.Errorf("%w: %w", err, c.ctx.Err())
 	}
-	err = fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, err)
-	if c.watch != nil {
-		c.watch.failed(err)
-	}
-	return err
+	return fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, err)
 }
 
 // A call names a point-to-point call for its errors.

@@ -112,14 +112,18 @@ func (r *Request) record(active *xdev.Request, err error) {
 	switch {
 	case err == nil:
 	case r.mode == collective:
-		r.extras().err = r.comm.fail(r.call().name, collectiveError(err))
+		r.extras().err = r.comm.explain(r.call().name, collectiveError(err))
 	default:
-		r.extras().err = r.comm.failCall(r.call(), err)
+		r.extras().err = r.comm.explain(r.call().String(), err)
 	}
 	r.status = statusAfter(r.mode, r.status.Source, active)
 	if x := r.extra; x != nil && x.event != nil {
 		r.comm.watch.finish(x.event, r.status, x.err)
 		x.event = nil
+	}
+	// This comes second, so that a report names where the request started, whichever call found it done.
+	if err != nil && r.comm.watch != nil {
+		r.comm.watch.failed(r.extra.err)
 	}
 }
 
