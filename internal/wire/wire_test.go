@@ -28,8 +28,7 @@ type shredder struct {
 	random  *rand.Rand
 }
 
-func shredded(tap func([]byte)) xdev.Opener {
-	others := new(sync.Map)
+func shredded(others *sync.Map, tap func([]byte)) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
 		return wire.Open(p, small, func(d *wire.Device) (wire.Transport, error) {
 			s := &shredder{device: d, others: others, wake: make(chan struct{}, 1), tap: tap, random: rand.New(rand.NewPCG(1, 2))}
@@ -49,18 +48,18 @@ func (s *shredder) Flush(l *wire.Link) {
 			s.tap(append(bytes.Clone(b.Head), b.Body...))
 		}
 		if ok {
-			other.(*shredder).push(job.Process, b)
+			other.(*shredder).push(job.Process, b.Head, b.Body)
 		}
 		b.Done()
 	}
 }
 
-func (s *shredder) push(from int, b *wire.Batch) {
+func (s *shredder) push(from int, head, body []byte) {
 	s.mu.Lock()
 	if s.inbound == nil {
 		s.inbound = make(map[int][]byte)
 	}
-	s.inbound[from] = append(append(s.inbound[from], b.Head...), b.Body...)
+	s.inbound[from] = append(append(s.inbound[from], head...), body...)
 	s.mu.Unlock()
 	s.Wake()
 }
@@ -99,13 +98,14 @@ func (s *shredder) Wake() {
 
 func TestConformanceWithStreamsCutAnywhere(t *testing.T) {
 	devtest.Run(t, func(s devtest.Settings, body func(*xdev.Endpoint) error) error {
-		return devtest.InProcess(shredded(nil), devtest.OnePerProcess)(s, body)
+		return devtest.InProcess(shredded(new(sync.Map), nil), devtest.OnePerProcess)(s, body)
 	})
 }
 
 // busyProcess returns one process of two, with a receive and two sends to the other under way.
-func busyProcess(t testing.TB, process int, tap func([]byte)) (*xdev.Process, []*xdev.Request) {
-	p, err := xdev.Open(&xdev.Job{Starts: []int{0, 1, 2}, Process: process, Budget: 1 << 20}, shredded(tap))
+func busyProcess(t testing.TB, process int, tap func([]byte)) (*xdev.Process, *shredder, []*xdev.Request) {
+	var shredders sync.Map
+	p, err := xdev.Open(&xdev.Job{Starts: []int{0, 1, 2}, Process: process, Budget: 1 << 20}, shredded(&shredders, tap))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,13 +117,14 @@ func busyProcess(t testing.TB, process int, tap func([]byte)) (*xdev.Process, []
 	e.Recv(reqs[0])
 	e.Send(reqs[1])
 	e.Send(reqs[2])
-	return p, reqs
+	s, _ := shredders.Load(p.Job().ProcessID(process))
+	return p, s.(*shredder), reqs
 }
 
 // FuzzConsume checks that no stream crashes a process, overdraws its budget or strands a request.
 func FuzzConsume(f *testing.F) {
 	var seed []byte
-	p, _ := busyProcess(f, 1, func(sent []byte) { seed = append(seed, sent...) })
+	p, _, _ := busyProcess(f, 1, func(sent []byte) { seed = append(seed, sent...) })
 	p.Close()
 	f.Add(seed)
 	for kind := range byte(9) {
@@ -132,8 +133,9 @@ func FuzzConsume(f *testing.F) {
 		f.Add(append(bytes.Clone(seed), frame...))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		p, reqs := busyProcess(t, 0, nil)
-		p.Device().(*wire.Device).Link(1).Consume(stream)
+		p, s, reqs := busyProcess(t, 0, nil)
+		s.push(1, stream, nil)
+		p.Device().Poll(0, true)
 		if err := p.Err(); err != nil && !errors.Is(err, xdev.ErrProcFailed) {
 			t.Errorf("the process failed with %v", err)
 		}
