@@ -45,7 +45,8 @@ func TestAPI(t *testing.T) {
 
 func TestEverythingUnderCgocheck2(t *testing.T) {
 	testenv.Long(t)
+	t.Setenv("MPJ_TEST_LONG", "") // more rounds would pass the same pointers
 	onBoth(t, func(t *testing.T, l library) {
-		l.together(t, devtest.MaxRanks, l.tests(t, "./internal/spmd", "GOEXPERIMENT=cgocheck2"), "-test.skip=2GiB|MoreCommunicators")
+		l.together(t, devtest.MaxRanks, l.tests(t, "./internal/spmd", "GOEXPERIMENT=cgocheck2"))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/race"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/programs"
 	"github.com/mpjgo/mpj/mpi"
@@ -24,7 +25,12 @@ func verified(kernel, class string) func(*mpi.Comm) error {
 
 func TestClassS(t *testing.T) {
 	for _, kernel := range kernels {
-		t.Run(kernel, func(t *testing.T) { programs.OnEveryDevice(t, 3, verified(kernel, "S")) })
+		t.Run(kernel, func(t *testing.T) {
+			if race.Enabled && (kernel == "ep" || kernel == "cg") {
+				t.Skip("its arithmetic takes too long under the race detector")
+			}
+			programs.OnEveryDevice(t, 3, verified(kernel, "S"))
+		})
 	}
 }
 
