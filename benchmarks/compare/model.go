@@ -75,7 +75,7 @@ func predictions(tables []*table) string {
 	}{
 		{"barrier", "Lα", 0, steps, 0},
 		{"bcast 8 B", "L(α + nβ)", 8, steps, steps * 8},
-		{"bcast 1 MiB", "(L + N − 1)α + 2nβ", mib, steps + modelNodes - 1, 2 * mib},
+		{"bcast 1 MiB", "L(α + nβ)", mib, steps, steps * mib},
 		{"allreduce 8 B", "(L + 1)(α + nβ)", 8, steps + 1, (steps + 1) * 8},
 		{"allreduce 1 MiB", "2Lα + 4nβ", mib, 2 * steps, 4 * mib},
 		{"alltoall 1 KiB", "(N − 1)(α + 4nβ)", 2 * modelNodes * kib, modelNodes - 1, (modelNodes - 1) * 4 * kib},

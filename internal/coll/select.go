@@ -2,8 +2,8 @@ package coll
 
 // The thresholds, in bytes. They start from MPICH's.
 const (
-	bcastShort      = 12 << 10 // and at least bcastMany ranks, below which a tree moves no more
-	bcastMany       = 8
+	bcastPiece      = 4 << 10 // for each rank: the ring takes a step for every piece
+	bcastMany       = 8       // ranks, below which a tree moves no more
 	reduceShort     = 16 << 10
 	allgatherShort  = 80 << 10 // of the result
 	alltoallShort   = 256      // of a block, here and below
@@ -50,7 +50,7 @@ func init() {
 			library,
 			{"direct", direct, bcastDirect, nil},
 			{"two-level", twoLevel, bcastTwoLevel, nil},
-			{"binomial", flat, bcastBinomial, func(k *call) bool { return k.Size <= bcastShort || k.size < bcastMany }},
+			{"binomial", flat, bcastBinomial, func(k *call) bool { return k.Size/k.size < bcastPiece || k.size < bcastMany }},
 			{"scatter", flat, bcastScatter, nil},
 		},
 		Reduce: {
