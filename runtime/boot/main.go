@@ -78,7 +78,7 @@ func (m *member) live(body func(*Rank) error) *control.Failure {
 	if m.setup == nil { // the job failed before it had formed
 		return m.failure
 	}
-	m.shareThreads()
+	m.fitThreads()
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)

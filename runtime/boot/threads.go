@@ -6,18 +6,30 @@ import (
 	"runtime"
 
 	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
 )
 
-// shareThreads limits Go's scheduler to this process's share of a host whose
-// ranks outnumber its CPUs. Threads beyond it would only take turns with other
-// processes', and waking one makes a small collective three times as slow.
-func (m *member) shareThreads() {
-	s := m.setup
+// fitThreads sets GOMAXPROCS for the job, unless the user has.
+func (m *member) fitThreads() {
+	now := runtime.GOMAXPROCS(0)
+	if want := threadsFor(m.setup, now); want != now && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(want)
+	}
+}
+
+// threadsFor returns how many threads Go's scheduler should have in place of usual.
+func threadsFor(s *control.Setup, usual int) int {
 	cpus, local := cmp.Or(s.CPUs, wait.CPUs()), s.Starts[s.Process+1]-s.Starts[s.Process]
-	if s.HostRanks <= max(cpus, local) || os.Getenv("GOMAXPROCS") != "" {
-		return
+	switch {
+	case s.HostRanks > max(cpus, local):
+		// Threads beyond this process's share would only take turns with other
+		// processes', and waking one makes a small collective three times as slow.
+		return min(usual, (cpus*local+s.HostRanks-1)/s.HostRanks)
+	case local == 1 && device.Choice{Device: s.Device, Net: s.Net}.IsNative():
+		// Launchers bind a process to one core. With no thread to spare, Go interrupts
+		// every long call into C to hand its place on, which slows a large transfer by a fifth.
+		return max(usual, 2)
 	}
-	if share := (cpus*local + s.HostRanks - 1) / s.HostRanks; share < runtime.GOMAXPROCS(0) {
-		runtime.GOMAXPROCS(share)
-	}
+	return usual
 }
