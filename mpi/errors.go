@@ -50,18 +50,22 @@ func (c *Comm) fail(call string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if c == nil || c.comm == nil {
-		return fmt.Errorf("mpi: %s: %w", call, err)
-	}
 	err = c.explain(call, err)
-	if c.watch != nil {
-		c.watch.failed(err)
-	}
+	c.announce(err)
 	return err
 }
 
-// explain is fail without telling the rank's watch.
+// announce tells the rank's watch of an error that a call is about to return.
+func (c *Comm) announce(err error) {
+	if c != nil && c.comm != nil && c.watch != nil {
+		c.watch.failed(err)
+	}
+}
+
 func (c *Comm) explain(call string, err error) error {
+	if c == nil || c.comm == nil {
+		return fmt.Errorf("mpi: %s: %w", call, err)
+	}
 	if c.ctx != nil && c.ctx.Err() != nil && (errors.Is(err, ErrCancelled) || errors.Is(err, ErrRevoked)) {
 		if cause := context.Cause(c.ctx); !errors.Is(cause, c.ctx.Err()) {
 			err = fmt.Errorf("%w: %w", err, cause)

@@ -122,8 +122,8 @@ func (r *Request) record(active *xdev.Request, err error) {
 		x.event = nil
 	}
 	// This comes second, so that a report names where the request started, whichever call found it done.
-	if err != nil && r.comm.watch != nil {
-		r.comm.watch.failed(r.extra.err)
+	if err != nil {
+		r.comm.announce(r.extra.err)
 	}
 }
 
