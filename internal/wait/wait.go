@@ -3,6 +3,7 @@
 package wait
 
 import (
+	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -154,7 +155,8 @@ func (w *Waiter) yield(ready func() bool) bool {
 
 // offer is Offer for a rank that polls. If another thread keeps taking the CPU
 // although each rank should have its own, the kernel has put two on one, and
-// would take tens of milliseconds to part them. So this one moves.
+// would take tens of milliseconds to part them. So this one moves, at a random
+// turn: the other notices just as soon, and in step would follow it every time.
 func (w *Waiter) offer() {
 	if !w.spin {
 		Offer()
@@ -165,7 +167,7 @@ func (w *Waiter) offer() {
 	now := Now()
 	if now-before < courtesy/2 {
 		w.displaced = 0
-	} else if w.displaced++; w.displaced >= 3 && now-w.moved > 2*time.Millisecond {
+	} else if w.displaced++; w.displaced >= 3 && now-w.moved > 2*time.Millisecond && rand.N(4) == 0 {
 		w.displaced, w.moved = 0, now
 		changeCPU()
 	}
