@@ -1,6 +1,9 @@
 package xdev
 
-import "github.com/mpjgo/mpj/mpjbuf"
+import (
+	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
 
 // Wildcards for a receive's Source and Tag. They lie far below -1, so that a
 // rank computed wrongly is not taken for one.
@@ -56,7 +59,7 @@ func (b Buffer) Slice(offset, n int) Buffer {
 // Copy copies all of src to the start of dst, which must be as long, in one pass.
 func Copy(dst, src Buffer) {
 	if dst.Layout == nil && src.Layout == nil {
-		copy(dst.Data[:src.Len], src.Data)
+		raw.Copy(dst.Data, src.Data[:src.Len])
 	} else if src.Len > 0 {
 		mpjbuf.Copy(dst.Data, dst.Layout, dst.Offset, src.Data, src.Layout, src.Offset, src.Len)
 	}
