@@ -73,7 +73,7 @@ func predictions(tables []*table) string {
 		bytes           float64 // that pass within a node, on the way in and again on the way out
 		messages, total float64 // in sequence between nodes, and their bytes
 	}{
-		{"barrier", "Lα", 0, steps, 0},
+		{"barrier", "2Lα", 0, 2 * steps, 0}, // so many nodes go up and down a tree
 		{"bcast 8 B", "L(α + nβ)", 8, steps, steps * 8},
 		{"bcast 1 MiB", "L(α + nβ)", mib, steps, steps * mib},
 		{"allreduce 8 B", "(L + 1)(α + nβ)", 8, steps + 1, (steps + 1) * 8},
