@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,6 +69,26 @@ func TestCasesShareARun(t *testing.T) {
 				t.Errorf("%s: %v runs %v", s.name, r.job, r.cases)
 			}
 			seen[r.job] = seen[r.job] || !alone
+		}
+	}
+}
+
+func TestEachRunFollowsEveryOtherEquallyOften(t *testing.T) {
+	for n := 1; n <= 9; n++ {
+		follows := map[[2]int]int{}
+		for round := range 2 * n {
+			runs := order(n, round)
+			if len(slices.Compact(slices.Sorted(slices.Values(runs)))) != n {
+				t.Fatalf("%d runs, round %d: %v", n, round, runs)
+			}
+			for i := range n - 1 {
+				follows[[2]int(runs[i:])]++
+			}
+		}
+		for pair, times := range follows {
+			if times != 2 {
+				t.Errorf("%d runs: %d follows %d in %d of %d rounds", n, pair[1], pair[0], times, 2*n)
+			}
 		}
 	}
 }

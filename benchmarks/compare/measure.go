@@ -24,13 +24,29 @@ const (
 
 var errTooSlow = errors.New("stopped at its time limit")
 
-// measure runs every round of a table. Each round starts one run further on, so
-// that no program always follows the same one.
+// order returns the order of n runs in a round: a row of a Williams square, in which each
+// follows every other equally often. A run inherits the machine's state from the one before.
+func order(n, round int) []int {
+	runs := make([]int, n)
+	for i := range runs {
+		away := (i + 1) / 2 // 0, 1, −1, 2, −2 and so on
+		if i%2 == 0 {
+			away = n - away
+		}
+		runs[i] = (round + away) % n
+	}
+	if n%2 == 1 && round%2 == 1 {
+		slices.Reverse(runs)
+	}
+	return runs
+}
+
+// measure runs every round of a table.
 func (l *lab) measure(t *table) {
 	defer l.progress.clear()
 	for round := range l.rounds {
-		for i := range t.runs {
-			r := t.runs[(i+round)%len(t.runs)]
+		for _, i := range order(len(t.runs), round) {
+			r := t.runs[i]
 			if r.dropped != "" || l.ctx.Err() != nil {
 				continue
 			}
