@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -55,6 +56,9 @@ func (w *World) own(started chan<- error) {
 	w.Comm, w.Rank, w.Size = Comm(world), int(rank), int(size)
 	started <- err
 	<-w.stop
+	if w.Size > 1 {
+		time.Sleep(settling)
+	}
 	w.stopped <- check("MPI_Finalize", C.mpj_stop())
 }
 

@@ -7,3 +7,6 @@ package libmpi
 
 // #cgo pkg-config: ompi
 import "C"
+
+// settling is a pause before MPI_Finalize, which Open MPI does not need.
+const settling = 0

@@ -34,6 +34,8 @@ const (
 	nativeFarewell = 3 * time.Second
 	// outputDelay lets the launcher pass on the last lines before an abort, which drops them.
 	outputDelay = 100 * time.Millisecond
+	// slowFinalize is when a library that does not end is reported.
+	slowFinalize = 10 * time.Second
 )
 
 // joinNative joins the job of an MPI library's launcher. The library only
@@ -73,11 +75,21 @@ func joinNative() (*member, leaver, error) {
 			sign(receipt)
 			world.Abort(f.Status)
 		}
-		if err := world.Stop(); err != nil {
-			complain(err.Error())
-		}
+		stopNative(world)
 		sign(receipt)
 	}, nil
+}
+
+// stopNative finalizes the library. It does not give up, since C libraries may be saving their files then.
+func stopNative(world *libmpi.World) {
+	if world.Rank == 0 {
+		defer time.AfterFunc(slowFinalize, func() {
+			complain(fmt.Sprintf("every rank has returned, but MPI_Finalize has not after %v: if no C library has work left, interrupt the job", slowFinalize))
+		}).Stop()
+	}
+	if err := world.Stop(); err != nil {
+		complain(err.Error())
+	}
 }
 
 // sign leaves the receipt that mpjrun asked for, if any.
