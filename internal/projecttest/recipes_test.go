@@ -74,7 +74,7 @@ var recipes = []recipe{
 
 	{"docs/gmdev.md", "mpjrun", session{before: "go build -o program .; mv machines hosts", cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
 	{"docs/gmdev.md", "go test", session{
-		before: inClone, replace: []string{"15x", "1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
+		before: inClone, replace: []string{"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
 	}.test},
 
 	{"docs/nativedev.md", "sudo apt-get", session{before: copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^hello from rank", times: 4}.test},
