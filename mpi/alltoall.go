@@ -134,7 +134,7 @@ func (c *Comm) pairs(a *coll.Args, send *operand, out division, sends int, recv 
 	if _, a.Recvs, err = recv.divide(in, recvs, firstPeer, writing); err != nil {
 		return err
 	}
-	if !slicesMeet(send.data, recv.data) {
+	if !raw.Meet(send.data, recv.data) {
 		if in.types == nil {
 			return nil
 		}

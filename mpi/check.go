@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/internal/site"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -316,7 +317,7 @@ func claimsOf(e *event) (all []*claim) {
 		}
 	}
 	// A ReduceScatter in place writes over a part of what it sends, and does not say InPlace.
-	if !a.InPlace && (a.Kind != coll.ReduceScatter || !slicesMeet(a.Send.Data, a.Recv.Data)) {
+	if !a.InPlace && (a.Kind != coll.ReduceScatter || !raw.Meet(a.Send.Data, a.Recv.Data)) {
 		add(a.Send, reading)
 		for _, b := range a.Sends {
 			add(b.Buffer, reading)

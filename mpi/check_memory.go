@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -22,7 +23,7 @@ type claims map[int]map[uintptr][]*claim
 
 func (c *claim) cell() (level int, cell uintptr) {
 	level = bits.Len(uint(len(c.buffer.Data)))
-	return level, address(c.buffer.Data) >> level
+	return level, raw.Address(c.buffer.Data) >> level
 }
 
 func (s *claims) add(c *claim) {
@@ -58,7 +59,7 @@ func (s *claims) conflict(c *claim) *claim {
 	search := func(list []*claim) *claim {
 		for i := len(list) - 1; i >= 0; i-- {
 			switch other := list[i]; {
-			case !slicesMeet(c.buffer.Data, other.buffer.Data):
+			case !raw.Meet(c.buffer.Data, other.buffer.Data):
 			case c.buffer.Layout == nil && other.buffer.Layout == nil:
 				return other
 			case exact == maxExact:
@@ -72,7 +73,7 @@ func (s *claims) conflict(c *claim) *claim {
 		}
 		return nil
 	}
-	from := address(c.buffer.Data)
+	from := raw.Address(c.buffer.Data)
 	for level, cells := range *s {
 		first, last := max(1, from>>level)-1, (from+uintptr(len(c.buffer.Data)))>>level
 		if last-first < uintptr(len(cells)) {

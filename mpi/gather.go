@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -128,7 +129,7 @@ func (c *Comm) ownBlock(small, large *operand, span, block xdev.Buffer, blocks [
 	if sameSlice(small, large) {
 		return block, true, nil
 	}
-	if mine, err = small.own(c.rank, block, large.wireType(), !u); err != nil || !slicesMeet(mine.Data, span.Data) {
+	if mine, err = small.own(c.rank, block, large.wireType(), !u); err != nil || !raw.Meet(mine.Data, span.Data) {
 		return mine, false, err
 	}
 	if same(mine, block) {
@@ -179,7 +180,7 @@ func (c *Comm) spread(a *coll.Args, send, recv *operand, d division, out, in, fi
 	for i := range a.Sends {
 		a.Sends[i] = coll.Block{Buffer: mine, Type: send.wireType(), Peer: firstPeer + i}
 	}
-	if _, a.Recvs, err = recv.divide(d, in, firstPeer, writing); err != nil || !slicesMeet(send.data, recv.data) {
+	if _, a.Recvs, err = recv.divide(d, in, firstPeer, writing); err != nil || !raw.Meet(send.data, recv.data) {
 		return err
 	}
 	return c.apart(a.Sends[:min(out, 1)], a.Recvs)

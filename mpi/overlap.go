@@ -1,28 +1,19 @@
 package mpi
 
-// unsafe is used here only to compare addresses. The slices are on the heap or
-// in direct memory, since they reach devices, so they do not move meanwhile.
-
 import (
 	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 var errOverlap = fmt.Errorf("%w: what is received overlaps other data of the call; use separate slices, or the same one twice for in place", ErrBuffer)
-
-func address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
-
-func slicesMeet(a, b []byte) bool {
-	return len(a) > 0 && len(b) > 0 && address(a) < address(b)+uintptr(len(b)) && address(b) < address(a)+uintptr(len(a))
-}
 
 // A footprint is a buffer with an address in place of its slice.
 type footprint struct {
@@ -33,16 +24,16 @@ type footprint struct {
 }
 
 func footprintOf(b xdev.Buffer, u use) footprint {
-	return footprint{address(b.Data), b.Layout, b.Offset, b.Len, u}
+	return footprint{raw.Address(b.Data), b.Layout, b.Offset, b.Len, u}
 }
 
 // origin returns where the first of a buffer's whole instances starts. With a
 // negative extent, that may be before the slice.
 func origin(b xdev.Buffer) uintptr {
 	if b.Offset == 0 {
-		return address(b.Data)
+		return raw.Address(b.Data)
 	}
-	return address(b.Data) + uintptr(b.Offset/b.Layout.Size()*b.Layout.Extent())
+	return raw.Address(b.Data) + uintptr(b.Offset/b.Layout.Size()*b.Layout.Extent())
 }
 
 // same reports whether two buffers are the same elements, and not none.
@@ -52,7 +43,7 @@ func same(a, b xdev.Buffer) bool {
 
 // inPlace reports whether send and recv are the same, and fails if they overlap otherwise.
 func (c *Comm) inPlace(send, recv xdev.Buffer) (bool, error) {
-	if !slicesMeet(send.Data, recv.Data) {
+	if !raw.Meet(send.Data, recv.Data) {
 		return false, nil
 	}
 	if same(send, recv) {
@@ -70,7 +61,7 @@ func (c *Comm) apart(sends, recvs []coll.Block) error {
 		for _, b := range blocks {
 			if b.Len > 0 {
 				prints, laidOut = append(prints, footprintOf(b.Buffer, i == 1)), laidOut || b.Layout != nil
-				lowest, highest = min(lowest, address(b.Data)), max(highest, address(b.Data)+uintptr(len(b.Data)))
+				lowest, highest = min(lowest, raw.Address(b.Data)), max(highest, raw.Address(b.Data)+uintptr(len(b.Data)))
 			}
 		}
 	}

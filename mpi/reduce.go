@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -100,7 +101,7 @@ func ReduceLocal[T any](in, inout []T, op Op[T]) error {
 	case err != nil:
 	case len(in) != len(inout):
 		err = errLengths(a.typ, "in has", len(a.data), len(b.data))
-	case slicesMeet(a.data, b.data) && !sameSlice(a, b):
+	case raw.Meet(a.data, b.data) && !sameSlice(a, b):
 		err = errOverlap
 	case len(in) == 0:
 	case resolved.User == nil:
@@ -164,7 +165,7 @@ func (c *Comm) reductionBuffers(a *coll.Args, send, recv *operand, r role) (err 
 	if a.Send.Len != a.Recv.Len {
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
-	if slicesMeet(send.data, recv.data) {
+	if raw.Meet(send.data, recv.data) {
 		a.InPlace, err = c.inPlace(a.Send, a.Recv)
 	}
 	return err

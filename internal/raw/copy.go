@@ -1,7 +1,5 @@
 package raw
 
-import "unsafe"
-
 const (
 	// From streamsFrom bytes on, Go's copy on amd64 writes past the caches, and whoever
 	// reads the result has to fetch it from memory. That pays only if it would not fit them.
@@ -12,15 +10,10 @@ const (
 // Copy is the built-in copy of all of src, for a result that is about to be read.
 func Copy(dst, src []byte) {
 	dst = dst[:len(src)]
-	if len(src) >= streamsFrom && len(src) <= cachedUpTo && !startsInside(dst, src) {
+	if len(src) >= streamsFrom && len(src) <= cachedUpTo && !Meet(dst, src) {
 		for ; len(src) > cachedPiece; dst, src = dst[cachedPiece:], src[cachedPiece:] {
 			copy(dst, src[:cachedPiece])
 		}
 	}
 	copy(dst, src)
-}
-
-// startsInside only compares addresses, of memory too large for a stack, which alone could move.
-func startsInside(a, b []byte) bool {
-	return uintptr(unsafe.Pointer(&a[0]))-uintptr(unsafe.Pointer(&b[0])) < uintptr(len(b))
 }
