@@ -11,8 +11,8 @@ import (
 
 	"github.com/mpjgo/mpj/gmdev/internal/link"
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
-	"github.com/mpjgo/mpj/internal/netaddr"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

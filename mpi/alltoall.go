@@ -3,8 +3,8 @@ package mpi
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/raw"
-	"github.com/mpjgo/mpj/internal/site"
+	"github.com/mpjgo/mpj/internal/tools/site"
 	"github.com/mpjgo/mpj/xdev"
 )
 

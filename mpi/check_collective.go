@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/kernel"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

@@ -3,8 +3,8 @@ package mpi
 import (
 	"math/bits"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 

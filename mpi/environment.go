@@ -4,7 +4,7 @@ import (
 	"math"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // ProcessorName returns the name of the caller's machine, as the list of hosts has it if there is one.

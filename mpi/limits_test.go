@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpi"
 )
 

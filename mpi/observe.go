@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/trace"
+	"github.com/mpjgo/mpj/internal/tools/trace"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpi"
 )
 

@@ -3,7 +3,7 @@ package mpi
 import (
 	"errors"
 
-	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/xdev"
 )
 

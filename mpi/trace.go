@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/trace"
+	"github.com/mpjgo/mpj/internal/tools/trace"
 )
 
 // labelRank adds the rank to ctx's pprof labels, for the calling goroutine and those that it starts.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/raw"
-	"github.com/mpjgo/mpj/internal/value"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/value"
 )
 
 // SendValue sends a deep copy of v, which may hold strings, slices, maps and

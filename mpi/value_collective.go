@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/value"
 )
 
 // Each of these collectives runs twice: for the lengths of the encodings, then for

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
 // A Buffer gathers typed sections and Go values into one message in direct

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 )
 
 const (

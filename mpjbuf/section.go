@@ -3,8 +3,8 @@ package mpjbuf
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/raw"
-	"github.com/mpjgo/mpj/internal/value"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/value"
 )
 
 // Write appends a section that holds src.

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/value"
+	"github.com/mpjgo/mpj/internal/base/value"
 )
 
 // A Type is the signature of an element type, as it travels with a message.

@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 )
 
 // A native send cannot be withdrawn. After a failure it ends only because its

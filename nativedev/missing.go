@@ -3,7 +3,7 @@
 package nativedev
 
 import (
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
-	"github.com/mpjgo/mpj/internal/wait"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/xdev"
 )
 

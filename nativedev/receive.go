@@ -8,8 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
 // Bounds on the native sends in flight. What waits in its link instead can

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
 const (

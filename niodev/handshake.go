@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
 const (

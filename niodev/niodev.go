@@ -13,9 +13,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/netaddr"
-	"github.com/mpjgo/mpj/internal/wait"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mpjgo/mpj/internal/wait"
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
 // A poller is the Linux carrier. It takes its sockets away from Go's network

@@ -6,7 +6,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
 func fastest(_ *wire.Device, portable carrier) (carrier, error) { return portable, nil }

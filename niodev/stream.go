@@ -6,7 +6,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/wire"
+	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
 // readSize is the most that one read takes when it is not known to be payload.

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/testenv/programs"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"

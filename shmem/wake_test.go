@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 	"github.com/mpjgo/mpj/shmem"

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 )
 
 // A Budget counts the bytes that a process may still spend on messages that

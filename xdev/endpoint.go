@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // An Endpoint is where one rank sends, receives and waits. This file is the

@@ -1,7 +1,7 @@
 package xdev
 
 import (
-	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 

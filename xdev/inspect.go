@@ -1,6 +1,6 @@
 package xdev
 
-import "github.com/mpjgo/mpj/internal/wait"
+import "github.com/mpjgo/mpj/internal/base/wait"
 
 // A Carrier is a Device that carries messages between processes, and counts
 // them. A job of several processes gets deadlock reports only on a Carrier.

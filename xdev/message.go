@@ -1,7 +1,7 @@
 package xdev
 
 import (
-	"github.com/mpjgo/mpj/internal/race"
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mpjgo/mpj/internal/units"
+	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/runtime/launch"
 )
 

@@ -156,7 +156,7 @@ func TestBuildsSource(t *testing.T) {
 	cmd := command("dotless/tool")
 	cmd.Dir = module
 	start(t, cmd).ends(1, `(?s)mpjrun: cannot build dotless/tool .*undefined: nothing`)
-	build("../../internal/units").ends(1, `(?s)mpjrun: cannot build .*no main packages.*`)
+	build("../../internal/base/units").ends(1, `(?s)mpjrun: cannot build .*no main packages.*`)
 	for _, j := range jobs {
 		if j.ends(0, ""); strings.Count(j.stdout.String(), "hello from ") != 2 {
 			t.Error(j)

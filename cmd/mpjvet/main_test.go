@@ -14,7 +14,7 @@ import (
 
 const (
 	root   = "../.."
-	sample = "internal/vet/testdata/app"
+	sample = "internal/tools/vet/testdata/app"
 	asTool = "MPJVET_TEST_AS_TOOL"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // Config describes a node.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // standby is how long after the program's last poll the background takes over.

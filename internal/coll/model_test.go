@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/kernel"
-	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

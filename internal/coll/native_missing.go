@@ -2,7 +2,7 @@
 
 package coll
 
-import "github.com/mpjgo/mpj/internal/libmpi"
+import "github.com/mpjgo/mpj/internal/transport/libmpi"
 
 type nativeComms struct{}
 

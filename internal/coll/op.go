@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/base/kernel"
 )
 
 // An Op is a reduction operation: a built-in kernel, or the user's.

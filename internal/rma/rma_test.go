@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/kernel"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"

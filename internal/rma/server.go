@@ -3,7 +3,7 @@ package rma
 import (
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

@@ -9,7 +9,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/kernel"
+	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

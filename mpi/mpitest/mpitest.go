@@ -22,7 +22,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/stall"
+	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/mpi"
 )
 

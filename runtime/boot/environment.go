@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/units"
+	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"

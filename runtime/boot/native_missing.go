@@ -5,7 +5,7 @@ package boot
 import (
 	"context"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 

@@ -8,8 +8,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
-	"github.com/mpjgo/mpj/internal/stall"
+	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/stall"
-	"github.com/mpjgo/mpj/internal/units"
+	"github.com/mpjgo/mpj/internal/base/units"
+	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )

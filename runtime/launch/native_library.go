@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
@@ -91,7 +91,7 @@ func (l *library) link(build *exec.Cmd) {
 	// The build cache would not notice that another installation has been loaded.
 	// It does notice a compiler flag, and -D has no effect in a module.
 	installation, _ := exec.Command("pkg-config", "--cflags", "--libs", l.module).Output()
-	key := fmt.Sprintf("-gcflags=github.com/mpjgo/mpj/internal/libmpi=-D=%x", sha256.Sum256(installation))
+	key := fmt.Sprintf("-gcflags=github.com/mpjgo/mpj/internal/transport/libmpi=-D=%x", sha256.Sum256(installation))
 	build.Args = slices.Insert(build.Args, 2, "-tags", tags, key)
 	build.Env = append(build.Env, "CGO_ENABLED=1")
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/mpjgo/mpj/gmdev/internal/link"
 	"github.com/mpjgo/mpj/gmdev/internal/udp"
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // defaultTimeout is how long a peer may stay silent before it is given up.

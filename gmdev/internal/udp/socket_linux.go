@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A socket is a bare descriptor. Go's network poller sees it only during Wait,

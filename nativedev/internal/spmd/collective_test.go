@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
-	"github.com/mpjgo/mpj/internal/raw"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpi"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/hybdev"
-	"github.com/mpjgo/mpj/internal/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/nativedev"
 	"github.com/mpjgo/mpj/xdev"

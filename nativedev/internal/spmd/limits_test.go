@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/libmpi"
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpi"
 )
 

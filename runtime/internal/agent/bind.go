@@ -3,7 +3,7 @@ package agent
 import (
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/wait"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A place is where one process runs, and how crowded it is there.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/stall"
+	"github.com/mpjgo/mpj/internal/tools/stall"
 )
 
 // EchoWait is how long a broken connection waits for news of what broke it.

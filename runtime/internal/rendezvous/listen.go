@@ -4,7 +4,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/mpjgo/mpj/internal/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -1,0 +1,76 @@
+package wait
+
+import (
+	"runtime"
+
+	"github.com/mpjgo/mpj/internal/base/race"
+)
+
+// Go's scheduler leaves a goroutine queued for 10 ms behind one that polls. These
+// counts, which are for the whole OS process, tell the poller when to step aside.
+var (
+	awake race.Counter // ranks and the goroutines of Go, less all that are parked here
+	woken race.Counter // goroutines that were notified or started here, and have not run since
+	ranks race.Counter // enrolled
+	procs race.Counter // GOMAXPROCS
+)
+
+// Enroll counts ranks in or, with a negative number, out of this OS process.
+func Enroll(n int) {
+	ranks.Add(int64(n))
+	awake.Add(int64(n))
+	procs.Store(int64(runtime.GOMAXPROCS(0)))
+}
+
+// Go runs f on a goroutine that works beside a rank, and that ranks make way for.
+func Go(f func()) {
+	woken.Add(1)
+	go func() {
+		awake.Add(1)
+		woken.Add(-1)
+		defer awake.Add(-1)
+		f()
+	}()
+}
+
+func (z *sleeper) doze() {
+	awake.Add(-1)
+	z.dozing.Store(true)
+}
+
+func (z *sleeper) rouse() {
+	if z.dozing.Swap(false) {
+		woken.Add(1)
+	}
+	select {
+	case z.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (z *sleeper) rise() {
+	awake.Add(1)
+	if !z.dozing.Swap(false) {
+		woken.Add(-1)
+	}
+}
+
+// Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
+// scheduler only if that may be full, because the call wakes idle threads.
+func Offer() {
+	if Crowded() {
+		runtime.Gosched()
+	}
+	yieldThread()
+}
+
+// Crowded reports whether a goroutine may be queued behind the caller.
+func Crowded() bool { return awake.Load() >= procs.Load() || woken.Load() > 0 }
+
+// MakeWay is Offer for a rank that has a CPU to itself: it yields only if some
+// other goroutine is known to want one.
+func MakeWay() {
+	if awake.Load() > ranks.Load() || woken.Load() > 0 {
+		Offer()
+	}
+}

@@ -1,0 +1,121 @@
+// Package app has a comment "want" wherever a report is due.
+package app
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/mpjgo/mpj/internal/tools/vet/testdata/helper"
+	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
+	"github.com/mpjgo/mpj/shmem"
+)
+
+var (
+	rank, total int
+	grid        [8]float64
+	byRank      = map[int]int{}
+	options     = &struct{ steps int }{}
+	counter     helper.Counter
+	mu          sync.RWMutex
+	random      = rand.New(rand.NewPCG(1, 2))
+)
+
+func direct() {
+	var sum int
+	var list []int
+	bump := func() { sum++ } // want every rank writes the captured variable sum
+	mpi.Main(func(world *mpi.Comm) error {
+		rank = world.Rank()           // want every rank writes the package-level variable rank
+		list = append(list, 1)        // want captured variable list
+		byRank[world.Rank()] = 1      // want package-level variable byRank
+		options.steps++               // want package-level variable options
+		helper.Level = 1              // want package-level variable helper.Level
+		delete(byRank, 0)             // want delete writes the package-level variable byRank
+		slices.Sort(list)             // want slices.Sort writes the captured variable list
+		flag.Parse()                  // want flag.CommandLine
+		_ = random.Float64()          // want package-level variable random
+		helper.Count()                // want helper.Count writes the package-level variable helper.calls
+		helper.Fill(grid[:], 1)       // want helper.Fill writes the package-level variable grid
+		counter.Add()                 // want counter.Add writes the package-level variable counter
+		set(&total)                   // want set writes the package-level variable total
+		go func() { total = 2 }()     // want package-level variable total
+		for total = range len(grid) { // want package-level variable total
+		}
+		for i := range grid {
+			grid[i] = 0 // want package-level variable grid
+		}
+		mu.Lock()
+		mu.Unlock()
+		mu.RLock()
+		total++ // want package-level variable total
+		mu.RUnlock()
+		bump()
+		odd(3)
+		if err := world.Barrier(); err != nil {
+			sum = -1 // want captured variable sum
+			return err
+		}
+		if len(list) == 0 {
+			return nil
+		}
+		return mpi.Bcast(world, grid[:], 0) // want mpi.Bcast writes the package-level variable grid
+	})
+}
+
+func set(p *int) { *p = 1 }
+
+func even(n int) {
+	if total = n; n > 0 { // want package-level variable total
+		odd(n - 1)
+	}
+}
+
+func odd(n int) { even(n - 1) }
+
+func named(world *mpi.Comm) error {
+	return mpi.Allreduce(world, make([]float64, 8), grid[:], mpi.Sum) // want mpi.Allreduce writes the package-level variable grid
+}
+
+type solver struct{ step int }
+
+func (s *solver) run(*mpi.Comm) error {
+	s.step++ // want captured variable s
+	return nil
+}
+
+func maker() func(*mpi.Comm) error {
+	steps := 0
+	return func(*mpi.Comm) error {
+		steps++ // want captured variable steps
+		return nil
+	}
+}
+
+func waysToStart(t *testing.T) error {
+	n := 0
+	stored := func(*mpi.Comm) error { n = 1; return nil } // want captured variable n
+	mpitest.Run(t, 2, stored)
+	mpitest.RunConfig(t, mpi.Config{NP: 2}, new(solver).run)
+	mpi.Main(maker())
+	mpi.Main(helper.Body)                                           // want helper.Body writes the package-level variable helper.calls
+	shmem.Main(func(*shmem.PE) error { n = 2; return nil })         // want captured variable n
+	helper.Launch("x", func(*mpi.Comm) error { n = 3; return nil }) // want captured variable n
+	t.Log(n)
+	return mpi.Run(context.Background(), mpi.Config{NP: 2}, named)
+}
+
+func careless(world *mpi.Comm, pe *shmem.PE, buf []int) int {
+	world.Barrier()                         // want the error of Barrier is ignored
+	pe.Quiet()                              // want the error of Quiet is ignored
+	go mpi.Send(world, buf, 0, 0)           // want the error of Send is ignored
+	mpi.Isend(world, buf, 0, 0)             // want the request of Isend is ignored
+	_ = mpi.Irecv[int](world, buf, 0, 0)    // want the request of Irecv is ignored
+	world.Ibarrier().Wait()                 // want the error of Wait is ignored
+	status, _ := mpi.Recv(world, buf, 0, 0) // want the error of Recv is ignored
+	return status.Count
+}

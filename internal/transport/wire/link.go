@@ -1,0 +1,178 @@
+package wire
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Link is the protocol's state for one other process. The ranks at both ends share it.
+type Link struct {
+	device  *Device
+	peer    int
+	pending atomic.Bool // Take has something to return
+
+	mu          sync.Mutex // guards the fields from here to credits, and every outgoing and incoming
+	first, last *Batch     // frames waiting for the transport, in order
+	streams     []*outgoing
+	streamsTurn bool // a chunk goes next, so that eager messages do not starve them
+	outgoing    map[uint32]*outgoing
+	incoming    map[uint32]*incoming
+	nextID      uint32
+	held        bool          // listed in Device.held
+	burstAt     time.Duration // when burstSource last sent with more to come
+	burstSource int32
+	frames      uint64 // queued so far
+
+	credits
+	parser
+}
+
+func newLink(d *Device, peer int) *Link {
+	l := &Link{device: d, peer: peer}
+	l.openWindow(d.firstWindow())
+	return l
+}
+
+// Peer returns the index of the process at the other end.
+func (l *Link) Peer() int { return l.peer }
+
+// Pending reports whether Take would return a batch.
+func (l *Link) Pending() bool { return l.pending.Load() }
+
+// A Batch is the next bytes of a stream: Head and then Body. Both stay valid until Done.
+type Batch struct {
+	// Head is whole frames in direct memory. If there is a Body, its header ends Head.
+	Head []byte
+	// Body is one payload or chunk, often in a user's slice. It may be empty.
+	Body []byte
+
+	link        *Link
+	next        *Batch
+	head, stage mpjbuf.Block // stage holds a Body that had to be packed
+	send        *outgoing    // whose payload Body is
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// Done says that the transport no longer needs b.
+func (b *Batch) Done() {
+	if b.send != nil {
+		b.link.sent(b.send, len(b.Body))
+	}
+	b.head.Free()
+	b.stage.Free()
+	*b = Batch{}
+	batches.Put(b)
+}
+
+// Take returns the next batch to send, or nil. Batches must be sent in the order
+// taken, and any number may be outstanding. A transport takes one only when it
+// can start on it: until then, small frames can still be combined, and pass large chunks.
+func (l *Link) Take() *Batch {
+	if !l.pending.Load() {
+		return nil
+	}
+	race.Order()
+	l.mu.Lock()
+	var b *Batch
+	var source xdev.Buffer
+	if len(l.streams) > 0 && (l.first == nil || l.streamsTurn) {
+		b, source = l.chunkLocked()
+		l.streamsTurn = false
+	} else if b = l.first; b != nil {
+		if l.first = b.next; l.first == nil {
+			l.last = nil
+		}
+		l.streamsTurn = len(l.streams) > 0
+	}
+	l.pending.Store(l.first != nil || len(l.streams) > 0)
+	l.mu.Unlock()
+	if source.Layout != nil {
+		xdev.Copy(xdev.Contiguous(b.Body), source)
+	}
+	return b
+}
+
+// newBatch returns nil if memory has run out, which fails the process.
+func (l *Link) newBatch() *Batch {
+	block, ok := l.alloc(l.device.sizes.Head)
+	if !ok {
+		return nil
+	}
+	b := batches.Get().(*Batch)
+	b.link, b.head, b.Head = l, block, block.Bytes()[:0]
+	return b
+}
+
+func (l *Link) alloc(size int) (mpjbuf.Block, bool) {
+	block, err := mpjbuf.Alloc(size)
+	if err != nil {
+		go l.device.Fail(l.device.Job().Process, err) // the caller may hold l.mu
+	}
+	return block, err == nil
+}
+
+// frameLocked queues a frame and returns the room for its inline payload.
+// It reports false if the link can take no more.
+func (l *Link) frameLocked(h *header, inline int) ([]byte, bool) {
+	if l.device.closed.Load() {
+		return nil, false
+	}
+	b := l.last
+	if b == nil || b.send != nil || len(b.Head)+HeaderSize+inline > l.device.sizes.Head {
+		if b = l.newBatch(); b == nil {
+			return nil, false
+		}
+		if l.last == nil {
+			l.first = b
+			l.pending.Store(true)
+		} else {
+			l.last.next = b
+		}
+		l.last = b
+	}
+	return l.appendLocked(b, h, inline), true
+}
+
+func (l *Link) appendLocked(b *Batch, h *header, inline int) []byte {
+	h.credit = l.takeOwed()
+	l.frames++
+	at := len(b.Head)
+	b.Head = b.Head[:at+HeaderSize+inline]
+	h.put((*[HeaderSize]byte)(b.Head[at:]))
+	return b.Head[at+HeaderSize:]
+}
+
+// control sends a frame that has no payload.
+func (l *Link) control(h header) {
+	l.mu.Lock()
+	l.frameLocked(&h, 0)
+	l.mu.Unlock()
+	l.device.flush(l)
+}
+
+// abort ends everything that the link holds, once the transport is closed.
+func (l *Link) abort(err error) {
+	l.mu.Lock()
+	queued, outgoing, incoming := l.first, l.outgoing, l.incoming
+	l.first, l.last, l.streams, l.outgoing, l.incoming = nil, nil, nil, nil, nil
+	l.pending.Store(false)
+	for _, in := range incoming {
+		in.abortLocked(err)
+	}
+	l.mu.Unlock()
+	for queued != nil {
+		next := queued.next
+		queued.Done()
+		queued = next
+	}
+	for _, out := range outgoing {
+		out.request.Finish(err)
+	}
+	l.parser.abort(err)
+}

@@ -1,0 +1,165 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A parser is the state of the stream from a peer. Only Consume, Want and Got
+// use it, and a transport never runs two of those on one Link at once.
+type parser struct {
+	header  header
+	partial [HeaderSize]byte
+	have    int  // bytes in partial
+	broken  bool // after an error nothing more is read
+
+	left int         // bytes of payload still to come
+	dest xdev.Buffer // where they go; empty if they are dropped
+	// At most one of these is set, and says what the payload is for.
+	request  *xdev.Request // an eager message that matched
+	block    mpjbuf.Block  // an eager message that did not
+	transfer *incoming     // a chunk
+
+	consumed atomic.Uint64 // frames that have had their whole effect
+}
+
+// Consume takes the next bytes of the stream from the peer, cut anywhere.
+// Bytes that break the protocol fail the process.
+func (l *Link) Consume(p []byte) {
+	race.Order()
+	for len(p) > 0 && !l.broken {
+		if l.left > 0 {
+			n := min(l.left, len(p))
+			if l.dest.Len > 0 {
+				xdev.Copy(l.dest, xdev.Contiguous(p[:n]))
+			}
+			p = p[n:]
+			l.Got(n)
+			continue
+		}
+		if l.have == 0 && len(p) >= HeaderSize {
+			l.header.get((*[HeaderSize]byte)(p))
+			p = p[HeaderSize:]
+		} else {
+			n := copy(l.partial[l.have:], p)
+			if p, l.have = p[n:], l.have+n; l.have < HeaderSize {
+				return
+			}
+			l.header.get(&l.partial)
+			l.have = 0
+		}
+		used, err := l.frame(&l.header, p)
+		if err != nil {
+			l.broken = true
+			l.device.Fail(l.peer, fmt.Errorf("it broke the wire protocol with %w", err))
+		}
+		if p = p[used:]; l.left == 0 {
+			l.consumed.Add(1)
+		}
+	}
+}
+
+// Left returns how many of the stream's next bytes are one payload: after the
+// Head of a Batch, the length of its Body.
+func (l *Link) Left() int { return l.left }
+
+// Want returns the memory that the next Left bytes belong in, or nil if they
+// have to go through Consume. A transport may write any prefix of it, and then call Got.
+func (l *Link) Want() []byte {
+	if l.dest.Len == 0 || l.dest.Layout != nil {
+		return nil
+	}
+	return l.dest.Data
+}
+
+// Got says that the first n bytes of Want are filled. n is not 0.
+func (l *Link) Got(n int) {
+	if l.left -= n; l.left > 0 {
+		if l.dest.Len > 0 {
+			l.dest = l.dest.Slice(n, l.left)
+		}
+		return
+	}
+	race.Order()
+	h, request, block, transfer := &l.header, l.request, l.block, l.transfer
+	l.dest, l.request, l.block, l.transfer = xdev.Buffer{}, nil, mpjbuf.Block{}, nil
+	switch {
+	case transfer != nil:
+		transfer.got(int(h.size))
+	case len(block.Bytes()) > 0:
+		l.device.process.Endpoint(int(h.to)).Arrive(xdev.Store(&h.env, block, l))
+	default:
+		l.Repay(xdev.Cost(int(h.size)))
+		if request != nil {
+			request.Finish(nil)
+		}
+	}
+	l.consumed.Add(1)
+}
+
+// frame acts on a header, and returns how many of the bytes after it it used.
+func (l *Link) frame(h *header, rest []byte) (int, error) {
+	if h.size > math.MaxInt/4 {
+		return 0, fmt.Errorf("a size of %d", h.size)
+	}
+	if h.credit != 0 {
+		l.credit.Add(int64(h.credit))
+	}
+	switch h.kind {
+	case kindEager, kindOffer:
+		to := l.device.process.Endpoint(int(h.to))
+		if to == nil {
+			return 0, fmt.Errorf("a message for rank %d, which is not here", h.to)
+		}
+		if h.kind == kindOffer {
+			return 0, l.offered(h, to)
+		}
+		return l.eager(h, to, rest)
+	case kindData:
+		return 0, l.chunk(h)
+	case kindClear, kindEnd:
+		return 0, l.answered(h)
+	case kindCancel:
+		l.cancel(h.id)
+	case kindCredit:
+	default:
+		return 0, fmt.Errorf("a frame of kind %d", h.kind)
+	}
+	return 0, nil
+}
+
+func (l *Link) eager(h *header, to *xdev.Endpoint, rest []byte) (int, error) {
+	size := int(h.size)
+	cost := xdev.Cost(size)
+	if l.allowed.Add(int64(-cost)) < 0 {
+		return 0, errors.New("a message that it had no credit for")
+	}
+	if size <= len(rest) {
+		if !to.Deliver(&h.env, rest[:size], l) {
+			l.Repay(cost)
+		}
+		return size, nil
+	}
+	l.left = size
+	if r := to.Claim(&h.env); r == nil {
+		l.block, _ = l.alloc(size)
+		l.dest = xdev.Contiguous(l.block.Bytes())
+	} else if r.Accept(&h.env, size) {
+		l.request, l.dest = r, r.Buffer.Slice(0, size)
+	}
+	return 0, nil
+}
+
+func (p *parser) abort(err error) {
+	p.broken = true
+	p.block.Free()
+	if p.request != nil {
+		p.request.Finish(err)
+	}
+}
