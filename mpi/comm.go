@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -41,8 +42,8 @@ type comm struct {
 	watch    *watch // the rank's
 	context  uint64
 	rank     int
-	group    *coll.Group // the ranks that this one is among
-	peers    *coll.Group // the ranks that it names: group, or an intercommunicator's other
+	group    *topo.Group // the ranks that this one is among
+	peers    *topo.Group // the ranks that it names: group, or an intercommunicator's other
 	peerBase int         // where peers begin in coll, which has both groups
 	freed    atomic.Bool
 	coll     *coll.Comm
@@ -154,7 +155,7 @@ func (c *Comm) split(color, key int) (*Comm, error) {
 func (c *Comm) Self() *Comm {
 	r := c.owner
 	r.selfOnce.Do(func() {
-		alone := coll.NewGroup([]int{r.Endpoint.Rank()})
+		alone := topo.NewGroup([]int{r.Endpoint.Rank()})
 		self := r.found(coll.NewContext(r.Endpoint), alone, 0)
 		self.SetName("self")
 		r.self.Store(self)

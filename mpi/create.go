@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 )
 
@@ -119,7 +120,7 @@ func (c *Comm) aside(offset uint64) *Comm {
 }
 
 // found returns r's part in a communicator whose members have agreed on it.
-func (r *rank) found(context uint64, g *coll.Group, boundary int) *Comm {
+func (r *rank) found(context uint64, g *topo.Group, boundary int) *Comm {
 	cc := coll.New(r.Endpoint, context, g, r.Reproducible)
 	cc.Boundary = boundary
 	return r.newComm(cc)

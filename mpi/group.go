@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 // A Group is an ordered set of a job's ranks. It never changes and needs no
 // freeing, and no call on it communicates. The zero Group is empty.
 type Group struct {
-	table  *coll.Group
+	table  *topo.Group
 	holder *rank // the rank that Rank speaks of
 }
 
@@ -62,7 +62,7 @@ func (g Group) filter(keep func(member, jobRank int) bool) (ranks []int) {
 func (g Group) has(_, jobRank int) bool   { return g.index(jobRank) != Undefined }
 func (g Group) lacks(_, jobRank int) bool { return g.index(jobRank) == Undefined }
 
-func (g Group) with(ranks []int) Group { return Group{coll.NewGroup(ranks), g.holder} }
+func (g Group) with(ranks []int) Group { return Group{topo.NewGroup(ranks), g.holder} }
 
 // Union returns the members of g, followed by those of other that g lacks.
 func (g Group) Union(other Group) Group {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 )
 
@@ -77,7 +78,7 @@ func (c *Comm) intercommCreate(leader int, bridge *Comm, remoteLeader, tag int) 
 	if high[0] < low[0] {
 		low, high = high, low
 	}
-	return c.owner.found(head[0], coll.NewGroup(slices.Concat(low, high)), len(low)), nil
+	return c.owner.found(head[0], topo.NewGroup(slices.Concat(low, high)), len(low)), nil
 }
 
 // meetLeader agrees on a context with the other group's leader, and learns that group.
@@ -134,7 +135,7 @@ func (c *Comm) merge(high bool) (*Comm, error) {
 	all := c.coll.Group
 	if votes[1] > votes[3] {
 		ranks := all.Ranks()
-		all = coll.NewGroup(slices.Concat(ranks[c.coll.Boundary:], ranks[:c.coll.Boundary]))
+		all = topo.NewGroup(slices.Concat(ranks[c.coll.Boundary:], ranks[:c.coll.Boundary]))
 	}
 	return c.owner.found(uint64(votes[4]), all, 0), nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/runtime/boot"
 )
@@ -62,7 +63,7 @@ func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error 
 		labelRank(ctx, b.Endpoint.Rank())
 		r := &rank{Rank: b}
 		r.watch = newWatch(r)
-		everyone := coll.Range(b.Endpoint.Process().Job().Size())
+		everyone := topo.Range(b.Endpoint.Process().Job().Size())
 		world := r.found(coll.WorldContext, everyone, 0)
 		world.SetName("world")
 		err := body(world)

@@ -3,10 +3,11 @@ package xdev
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 // Defaults for the fields of Job that are left zero.
@@ -76,13 +77,7 @@ func (j *Job) Size() int { return j.Starts[len(j.Starts)-1] }
 func (j *Job) Processes() int { return len(j.Starts) - 1 }
 
 // ProcessOf returns the index of the process that runs rank.
-func (j *Job) ProcessOf(rank int) int {
-	if j.Processes() == j.Size() {
-		return rank
-	}
-	p, _ := slices.BinarySearch(j.Starts, rank+1)
-	return p - 1
-}
+func (j *Job) ProcessOf(rank int) int { return topo.ProcessOf(j.Starts, rank) }
 
 // RankID returns the UUID of a rank. It is derived from the job's, so a rank's
 // number is a short name for it and no table of ids is needed.

@@ -7,11 +7,14 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A Process is the ranks of a job that share one heap, and their device.
 type Process struct {
+	topologyHandle
+	table     *topo.Table
 	job       Job
 	first     int // the lowest local rank
 	endpoints []*Endpoint
@@ -26,12 +29,17 @@ type Process struct {
 	meetings  map[Meeting]*meeting
 }
 
+// topologyHandle keeps the name of the embedded field unexported.
+type topologyHandle = topo.Handle
+
 // Open starts this process's part of job on a device.
 func Open(job *Job, open Opener) (*Process, error) {
 	if err := job.validate(); err != nil {
 		return nil, err
 	}
 	p := &Process{job: *job, first: job.Starts[job.Process], failed: make(chan struct{})}
+	p.table = topo.New(job.Starts, job.Process)
+	p.topologyHandle = p.table.Handle()
 	p.job.EagerLimit = cmp.Or(job.EagerLimit, DefaultEagerLimit)
 	p.job.Budget = cmp.Or(job.Budget, DefaultBudget)
 	p.budget.Repay(p.job.Budget)
@@ -99,7 +107,7 @@ func (p *Process) Spins() bool { return p.spins }
 
 // remote reports whether peer, which may be AnySource, can be in another process.
 func (p *Process) remote(peer int) bool {
-	return len(p.job.Starts) > 2 && uint(peer-p.first) >= uint(len(p.endpoints))
+	return p.table.Distance(peer) != topo.Heap
 }
 
 // Fail ends the process's part in the job: blocked and later calls return err.

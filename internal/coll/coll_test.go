@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/mpjgo/mpj/hybdev"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
@@ -58,7 +59,7 @@ func (j job) run(body func(c *Comm) error) error {
 		settings.CPUs = j.size()
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(j.size(), runtime.GOMAXPROCS(0))))
 	}
-	launch, group := devtest.InProcess(hybdev.Over(niodev.Open), func(int) []int { return j.Starts }), NewGroup(j.Order)
+	launch, group := devtest.InProcess(hybdev.Over(niodev.Open), func(int) []int { return j.Starts }), topo.NewGroup(j.Order)
 	return launch(settings, func(e *xdev.Endpoint) error {
 		if spins := e.Process().Spins(); spins != j.Spins && j.size() > 1 {
 			return fmt.Errorf("spinning is %v in %+v", spins, j)

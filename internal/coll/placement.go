@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -11,7 +12,7 @@ import (
 // A Placement says how a communicator's ranks are spread over nodes, which here
 // means processes. The ranks of one process share one, and none changes it.
 type Placement struct {
-	Group *Group
+	Group *topo.Group
 
 	order   []int // the ranks, node by node; nodes are in the order of their lowest ranks
 	starts  []int // node i has order[starts[i]:starts[i+1]]
@@ -20,7 +21,7 @@ type Placement struct {
 	blocked bool  // every node has consecutive ranks, so order[i] is i
 }
 
-func place(p *xdev.Process, g *Group) *Placement {
+func place(p *xdev.Process, g *topo.Group) *Placement {
 	pl := &Placement{Group: g, order: make([]int, g.Size()), starts: []int{0}}
 	nodes, nodeOf := make(map[int]int), make([]int, g.Size())
 	for rank := range nodeOf {
@@ -93,7 +94,7 @@ func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
 
 // New returns e's part in the communicator of g. It sends nothing: all members
 // have agreed on the context, and each calls New once.
-func New(e *xdev.Endpoint, context uint64, g *Group, reproducible bool) *Comm {
+func New(e *xdev.Endpoint, context uint64, g *topo.Group, reproducible bool) *Comm {
 	p := e.Process()
 	s := xdev.Meet(p, xdev.Meeting{Context: context}, func() (*shared, int) {
 		s := share(p, context, place(p, g))

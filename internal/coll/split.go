@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -110,5 +111,5 @@ func (c *Comm) placeMembers(members []wish) *Placement {
 	for i, w := range members {
 		ranks[i] = c.Group.Rank(w.rank)
 	}
-	return place(c.Endpoint.Process(), NewGroup(ranks))
+	return place(c.Endpoint.Process(), topo.NewGroup(ranks))
 }

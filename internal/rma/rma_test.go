@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
@@ -24,7 +25,7 @@ func onPair(t *testing.T, body func(c *Context) error) {
 	t.Helper()
 	ready := make(chan struct{})
 	err := devtest.InProcess(niodev.Open, devtest.OnePerProcess)(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
-		comm, guarded := coll.New(e, coll.WorldContext, coll.Range(2), false), make([]byte, 3*testRegion)
+		comm, guarded := coll.New(e, coll.WorldContext, topo.Range(2), false), make([]byte, 3*testRegion)
 		w := Open(comm, guarded[testRegion:2*testRegion], 1)
 		if e.Rank() == 1 {
 			close(ready)

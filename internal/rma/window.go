@@ -18,6 +18,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -42,7 +43,7 @@ var Failed func(comm any, err error)
 type Window struct {
 	endpoint   *xdev.Endpoint
 	context    uint64
-	group      *coll.Group
+	group      *topo.Group
 	rank       int
 	regions    []*region // by rank; nil for those of other processes
 	own        *region

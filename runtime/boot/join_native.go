@@ -112,7 +112,7 @@ func startNative() (*libmpi.World, error) {
 	if limit > 0 {
 		defer time.AfterFunc(limit, func() {
 			complain(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", limit))
-			os.Exit(1)
+			exit(1)
 		}).Stop()
 	}
 	return libmpi.Start()

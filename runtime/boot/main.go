@@ -24,14 +24,14 @@ func Main(body func(*Rank) error) {
 	m, leave, err := join()
 	if err != nil {
 		complain(err.Error())
-		os.Exit(1)
+		exit(1)
 	}
 	failure := m.live(body)
 	leave(failure)
 	if failure != nil {
-		os.Exit(failure.Status)
+		exit(failure.Status)
 	}
-	os.Exit(0)
+	exit(0)
 }
 
 // envAlone lets a program run as one rank though it finds the traces of a launcher.
