@@ -88,6 +88,8 @@ func (c *Coordinator) Handle(m Message) {
 		c.cards[m.Process] = m.Data
 		if c.carded.add(m.Process) {
 			c.broadcast(Message{Kind: Table, Data: JoinCards(c.cards)})
+			// A process sends its next card only after this table, so exchanges cannot overlap.
+			c.carded = tally{seen: make([]bool, len(c.cards))}
 		}
 	case Done:
 		if c.done.add(m.Process) {
