@@ -6,6 +6,7 @@ package hybdev
 import (
 	"errors"
 
+	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/smpdev"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -22,11 +23,11 @@ type carrier struct {
 }
 
 // Over returns the hybrid device over a network device. A job of one process
-// does not open the network at all.
+// opens the network only if it runs on an MPI library, which Comm.Native needs.
 func Over(openNetwork xdev.Opener) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
 		heap, err := smpdev.Open(p)
-		if err != nil || p.Job().Processes() == 1 {
+		if err != nil || p.Job().Processes() == 1 && !libmpi.IsStarted() {
 			return heap, err
 		}
 		network, err := openNetwork(p)

@@ -71,6 +71,9 @@ func (w *World) Stop() error {
 // Started returns the world if Start has succeeded, and otherwise nil.
 func Started() *World { return running.Load() }
 
+// IsStarted reports whether this process has initialized a library.
+func IsStarted() bool { return Started() != nil }
+
 var running atomic.Pointer[World]
 
 // Abort has the launcher end every process, and exit with status.

@@ -1,0 +1,12 @@
+//go:build !(cgo && (openmpi || mpich))
+
+package libmpi
+
+// IsStarted reports whether this process has initialized a library.
+func IsStarted() bool { return false }
+
+// FlushStreams does nothing, since the program links no library.
+func FlushStreams() {}
+
+// RunExitHandlers does nothing, since the program links no library.
+func RunExitHandlers() {}
