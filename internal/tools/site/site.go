@@ -66,6 +66,36 @@ func Find(stack []Frame) (place, call string) {
 	return "", ""
 }
 
+// maxCallers is how many calls above the program's innermost are named.
+const maxCallers = 4
+
+// Callers takes a stack, innermost first. It returns the places of the program's
+// calls that led to the place that Find returns, the nearest first. It stops where
+// MPJ Go called the program, as it does a rank's body.
+func Callers(stack []Frame) (places []string) {
+	inProgram := false
+	for _, f := range stack {
+		switch {
+		case inProgram && (f.Library() || top(f.Function) == "testing" || len(places) == maxCallers):
+			return places
+		case f.Library() || f.Standard():
+		case inProgram:
+			places = append(places, f.Place)
+		default:
+			inProgram = true
+		}
+	}
+	return places
+}
+
+// Chain words a place and its callers, as in "halo.go:7, called from main.go:20".
+func Chain(place string, callers []string) string {
+	if len(callers) == 0 {
+		return place
+	}
+	return place + ", called from " + strings.Join(callers, ", from ")
+}
+
 // A Trace is a stack that is cheap to take, and is resolved only if need be.
 type Trace [20]uintptr
 
@@ -73,8 +103,12 @@ type Trace [20]uintptr
 func (t *Trace) Take() { runtime.Callers(2, t[:]) }
 
 // Find is the function Find for t.
-func (t *Trace) Find() (place, call string) {
-	var stack []Frame
+func (t *Trace) Find() (place, call string) { return Find(t.frames()) }
+
+// Callers is the function Callers for t.
+func (t *Trace) Callers() []string { return Callers(t.frames()) }
+
+func (t *Trace) frames() (stack []Frame) {
 	pcs := t[:]
 	if end := slices.Index(pcs, 0); end >= 0 {
 		pcs = pcs[:end]
@@ -84,5 +118,5 @@ func (t *Trace) Find() (place, call string) {
 		f, more = frames.Next()
 		stack = append(stack, Frame{f.Function, f.File + ":" + strconv.Itoa(f.Line)})
 	}
-	return Find(stack)
+	return stack
 }

@@ -26,3 +26,22 @@ func TestFindStopsAtTheProgram(t *testing.T) {
 		}
 	}
 }
+
+func TestCallersEndAtTheRanksBody(t *testing.T) {
+	stack := []Frame{
+		{Module + "mpi.Sendrecv[...]", folder() + "mpi/pointtopoint.go:1"},
+		{"main.swap", "halo.go:7"},
+		{"sync.(*Once).Do", "/go/src/sync/once.go:1"},
+		{"main.step", "step.go:8"},
+		{"main.body", "main.go:9"},
+		{Module + "mpi.Main", folder() + "mpi/run.go:1"},
+		{"main.main", "main.go:3"},
+	}
+	place, _ := Find(stack)
+	if got := Chain(place, Callers(stack)); got != "halo.go:7, called from step.go:8, from main.go:9" {
+		t.Errorf("got %q", got)
+	}
+	if got := Callers(stack[4:]); got != nil {
+		t.Errorf("the body's callers are %q", got)
+	}
+}
