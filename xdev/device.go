@@ -50,7 +50,7 @@ type Device interface {
 	Cancel(r *Request)
 
 	// Poll makes what progress it can for a rank, and reports whether it made
-	// any. With remote false, only work inside the process is wanted.
+	// any. With remote false, only work in the heap or in shared memory is wanted.
 	Poll(rank int, remote bool) bool
 
 	// Park says that a goroutine of rank will not poll until its Unpark, so the

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
@@ -135,7 +136,7 @@ func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) (err error) {
 	r := e.NewRequest() // never started: it tells a report what the probe waits for
 	defer r.Release()
 	r.kind, r.Envelope, r.Peer = kindRecv, p.Envelope, p.Peer
-	if !e.waiter.Until(e.process.remote(p.Peer), cancel, ready, &e.arrival, &e.trouble, &r.signal) {
+	if !e.waiter.Until(e.process.distance(p.Peer), cancel, ready, &e.arrival, &e.trouble, &r.signal) {
 		return ErrCancelled
 	}
 	return err
@@ -202,7 +203,11 @@ type Signal = wait.Signal
 // closed first. It looks again when s is notified, the process fails or a context
 // is revoked. Set remote if ready depends on messages from other processes.
 func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready func() bool) bool {
-	return e.waiter.Until(remote && e.process.remote(AnySource), cancel, ready, s, &e.trouble)
+	from := topo.Heap
+	if remote {
+		from = e.process.distance(AnySource)
+	}
+	return e.waiter.Until(from, cancel, ready, s, &e.trouble)
 }
 
 // driver is the device as one rank's waiter sees it.

@@ -51,6 +51,8 @@ type Job struct {
 	// CPUs is how many CPUs those ranks share. Zero means those this process may use.
 	CPUs int
 
+	// NoSharedMemory makes hybdev use its network device between the processes of a host too.
+	NoSharedMemory bool
 	// Network says where a network device may listen.
 	Network Network
 }

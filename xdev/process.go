@@ -105,10 +105,8 @@ func (p *Process) Budget() *Budget { return &p.budget }
 // Spins reports whether each rank has a CPU, so that waiting ranks poll without pause.
 func (p *Process) Spins() bool { return p.spins }
 
-// remote reports whether peer, which may be AnySource, can be in another process.
-func (p *Process) remote(peer int) bool {
-	return p.table.Distance(peer) != topo.Heap
-}
+// distance returns how far away peer is. For AnySource, it is the farthest rank's distance.
+func (p *Process) distance(peer int) topo.Distance { return p.table.Distance(peer) }
 
 // Fail ends the process's part in the job: blocked and later calls return err.
 // Only the first call counts. The caller must hold no lock that a [Payload] takes.

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
@@ -162,7 +163,7 @@ func (r *Request) Cancel() {
 // Wait returns r's error once it is done. If cancel is closed first, it cancels
 // r and still waits for it to be done.
 func (r *Request) Wait(cancel <-chan struct{}) error {
-	for !r.Done() && !r.endpoint.waiter.Until(r.remote(), cancel, r.Done, &r.signal) {
+	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.Done, &r.signal) {
 		r.Cancel()
 		cancel = nil
 	}
@@ -173,7 +174,7 @@ func (r *Request) Wait(cancel <-chan struct{}) error {
 // a rank's own work.
 func (r *Request) Watch() {
 	for !r.Done() {
-		r.endpoint.waiter.Sleep(r.remote(), nil, r.Done, &r.signal)
+		r.endpoint.waiter.Sleep(r.distance(), nil, r.Done, &r.signal)
 	}
 }
 
@@ -193,12 +194,12 @@ func WaitAny(reqs []*Request, cancel <-chan struct{}) int {
 	if ready() {
 		return found
 	}
-	remote, signals := false, make([]*wait.Signal, len(reqs))
+	from, signals := topo.Heap, make([]*wait.Signal, len(reqs))
 	for i, r := range reqs {
-		remote, signals[i] = remote || r.remote(), &r.signal
+		from, signals[i] = max(from, r.distance()), &r.signal
 	}
-	reqs[0].endpoint.waiter.Until(remote, cancel, ready, signals...)
+	reqs[0].endpoint.waiter.Until(from, cancel, ready, signals...)
 	return found
 }
 
-func (r *Request) remote() bool { return r.endpoint.process.remote(r.Peer) }
+func (r *Request) distance() topo.Distance { return r.endpoint.process.distance(r.Peer) }

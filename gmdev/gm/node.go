@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
@@ -144,7 +145,7 @@ func (n *Node) Close(ctx context.Context) error {
 		}
 		n.nic.FlushUnlock()
 		if joined {
-			if !n.progress.waiter.Until(true, ctx.Done(), n.hasLeft, &n.peerLeft) {
+			if !n.progress.waiter.Until(topo.Network, ctx.Done(), n.hasLeft, &n.peerLeft) {
 				n.closeErr = context.Cause(ctx)
 			}
 			n.progress.stop()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
@@ -119,7 +120,7 @@ func (p *Port) Wait(ctx context.Context) (Event, error) {
 			}
 			return e, nil
 		}
-		if !p.node.progress.waiter.Until(true, ctx.Done(), p.pending.Load, &p.signal) {
+		if !p.node.progress.waiter.Until(topo.Network, ctx.Done(), p.pending.Load, &p.signal) {
 			return Event{}, context.Cause(ctx)
 		}
 	}

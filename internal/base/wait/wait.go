@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 const (
@@ -16,18 +18,20 @@ const (
 	// courtesy is how often a spinning waiter offers its CPU to others, in case
 	// the one it waits for was scheduled behind it.
 	courtesy = 20 * time.Microsecond
-	// Polls between looks at the clock. A heap poll is a few loads; a remote one is a system call.
-	heapStride, remoteStride = 128, 8
-	// heapYields is how often a crowded waiter lets other goroutines run before it parks.
+	// Polls between looks at the clock. Polling the heap or shared memory is a few
+	// loads; polling the network is a system call.
+	memoryStride, networkStride = 128, 8
+	// heapYields is how often an oversubscribed waiter lets other goroutines run before it parks.
 	heapYields = 2
 )
 
-// A Driver makes progress for one rank. With remote false, the waiter expects
-// nothing from another process, and the driver leaves the network alone.
+// A Driver makes progress for one rank.
 type Driver interface {
 	// Poll does what it can without blocking, and reports whether it did anything.
-	Poll(remote bool) bool
-	// Park says that a waiter stops polling, and Unpark that it is back.
+	// It always looks at the heap and at shared memory, and at the network if asked to.
+	Poll(network bool) bool
+	// Park says that a waiter stops polling, and Unpark that it is back. With
+	// remote set, it waits for another process, on this host or another.
 	Park(remote bool)
 	Unpark(remote bool)
 }
@@ -36,7 +40,7 @@ type Driver interface {
 type Waiter struct {
 	driver   Driver
 	spin     bool        // there is a CPU for each rank
-	served   bool        // other goroutines bring what comes from other processes
+	served   bool        // other goroutines bring what comes from the network
 	spinning atomic.Bool // one goroutine polls for long; the rank's others park
 	parked   parked
 
@@ -48,17 +52,18 @@ type Waiter struct {
 // Init sets w up. Without spin, it yields its CPU between polls.
 func (w *Waiter) Init(driver Driver, spin bool) { w.driver, w.spin = driver, spin }
 
-// Served says that polling cannot find what other processes send: goroutines
-// bring it, which Go's scheduler wakes promptly only if a thread is idle. A wait
+// Served says that polling cannot find what the network brings: goroutines
+// read it, which Go's scheduler wakes promptly only if a thread is idle. A wait
 // for it then parks almost at once. Call it before the first wait.
 func (w *Waiter) Served() { w.served = true }
 
 // Until returns true once ready does, or false once cancel is closed. One of
 // signals must be notified whenever ready may have become true. After ready
-// has returned true it is not called again.
-func (w *Waiter) Until(remote bool, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
+// has returned true it is not called again. from is the distance of the farthest
+// rank that ready depends on.
+func (w *Waiter) Until(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
 	for {
-		if w.poll(remote, cancel, ready) || w.Sleep(remote, cancel, ready, signals...) {
+		if w.poll(from, cancel, ready) || w.Sleep(from, cancel, ready, signals...) {
 			return true
 		}
 		if closed(cancel) {
@@ -68,8 +73,8 @@ func (w *Waiter) Until(remote bool, cancel <-chan struct{}, ready func() bool, s
 }
 
 // Sleep parks once, without polling first, and returns what ready says after it.
-func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
-	z := listen(signals)
+func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
+	z, remote := listen(signals), from != topo.Heap
 	w.driver.Park(remote)
 	ok := ready()
 	if !ok {
@@ -85,22 +90,23 @@ func (w *Waiter) Sleep(remote bool, cancel <-chan struct{}, ready func() bool, s
 }
 
 // poll reports whether ready became true before patience ran out.
-func (w *Waiter) poll(remote bool, cancel <-chan struct{}, ready func() bool) bool {
-	if !w.spin && !remote {
+func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() bool) bool {
+	if !w.spin && from == topo.Heap {
 		return w.yield(ready)
 	}
-	stride := w.stride(remote)
-	if ok, _ := w.burst(stride, remote, ready); ok {
+	network := from == topo.Network
+	stride := w.stride(network)
+	if ok, _ := w.burst(stride, network, ready); ok {
 		return true
 	}
-	if remote && w.served || w.spinning.Swap(true) {
+	if network && w.served || w.spinning.Swap(true) {
 		return w.yield(ready)
 	}
 	defer w.spinning.Store(false)
 	active := Now()
 	offered := active
 	for !closed(cancel) {
-		ok, progress := w.burst(stride, remote, ready)
+		ok, progress := w.burst(stride, network, ready)
 		if ok {
 			return true
 		}
@@ -110,33 +116,36 @@ func (w *Waiter) poll(remote bool, cancel <-chan struct{}, ready func() bool) bo
 		} else if now-active > Patience {
 			break
 		}
-		if !w.spin || now-offered > courtesy {
+		due := now-offered > courtesy
+		if due {
 			offered = now
-			if !remote && w.driver.Poll(true) {
+			if !network && w.driver.Poll(true) {
 				active = now
 			}
+		}
+		if due || !w.spin {
 			w.offer()
 		}
 	}
 	return false
 }
 
-func (w *Waiter) stride(remote bool) int {
+func (w *Waiter) stride(network bool) int {
 	switch {
 	case !w.spin:
 		return 1
-	case remote:
-		return remoteStride
+	case network:
+		return networkStride
 	}
-	return heapStride
+	return memoryStride
 }
 
-func (w *Waiter) burst(polls int, remote bool, ready func() bool) (ok, progress bool) {
+func (w *Waiter) burst(polls int, network bool, ready func() bool) (ok, progress bool) {
 	for range polls {
 		if ready() {
 			return true, progress
 		}
-		if w.driver.Poll(remote) {
+		if w.driver.Poll(network) {
 			progress = true
 		}
 	}

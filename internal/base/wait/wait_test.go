@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 type counter struct{ polls, parked atomic.Int64 }
@@ -19,7 +21,7 @@ func TestALongWaitStopsPolling(t *testing.T) {
 		var w Waiter
 		w.Init(&driver, spin)
 		cancel, result := make(chan struct{}), make(chan bool)
-		go func() { result <- w.Until(true, cancel, func() bool { return false }, new(Signal)) }()
+		go func() { result <- w.Until(topo.Network, cancel, func() bool { return false }, new(Signal)) }()
 		for driver.parked.Load() == 0 {
 			time.Sleep(time.Millisecond)
 		}
@@ -46,7 +48,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 	for g := range int64(goroutines) {
 		group.Go(func() {
 			for mine := g; mine < goroutines*rounds; mine += goroutines {
-				w.Until(false, nil, func() bool { return turn.Load() == mine }, &signals[0], &signals[1])
+				w.Until(topo.Heap, nil, func() bool { return turn.Load() == mine }, &signals[0], &signals[1])
 				signals[turn.Add(1)/3%2].Notify()
 			}
 		})
