@@ -11,46 +11,41 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
-// loopback keeps both libraries off the network, and lets Open MPI run as root and on few CPUs.
-var loopback = []string{
-	"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-	"OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader",
-	"UCX_TLS=sm,self", "HYDRA_IFACE=lo",
-}
-
-type library struct{ tag, module, launcher string }
+type library struct{ testenv.Library }
 
 var (
-	openMPI = library{"openmpi", "ompi", "mpirun.openmpi"}
-	mpich   = library{"mpich", "mpich", "mpiexec.mpich"}
+	libraries      = testenv.Libraries()
+	openMPI, mpich = library{libraries[0]}, library{libraries[1]}
 )
 
-func (l library) need(t *testing.T) {
-	t.Helper()
-	testenv.Program(t, "gcc")
-	testenv.Program(t, l.launcher)
-	if exec.Command(testenv.Program(t, "pkg-config"), "--exists", l.module).Run() != nil {
-		testenv.Missing(t, "this test needs the headers of %s", l.tag)
-	}
-}
+// onEach runs a test on all four libraries. It is for what can differ between versions.
+func onEach(t *testing.T, test func(*testing.T, library)) { on(t, libraries, test) }
 
-func onBoth(t *testing.T, test func(*testing.T, library)) {
-	for _, l := range []library{openMPI, mpich} {
-		t.Run(l.tag, func(t *testing.T) {
-			l.need(t)
-			test(t, l)
+// onDebians runs a test on one Open MPI and one MPICH.
+func onDebians(t *testing.T, test func(*testing.T, library)) { on(t, libraries[:2], test) }
+
+func on(t *testing.T, some []testenv.Library, test func(*testing.T, library)) {
+	for _, l := range some {
+		t.Run(l.Name, func(t *testing.T) {
+			l.Need(t)
+			test(t, library{l})
 		})
 	}
 }
 
-var builds string
+var (
+	builds   string
+	building sync.Mutex // guards the files in builds
+)
 
 func TestMain(m *testing.M) {
 	var err error
@@ -64,6 +59,8 @@ func TestMain(m *testing.M) {
 // build runs a go command that takes -o, once for each name.
 func build(t *testing.T, name string, env []string, args ...string) string {
 	t.Helper()
+	building.Lock()
+	defer building.Unlock()
 	path := filepath.Join(builds, name)
 	if _, err := os.Stat(path); err != nil {
 		cmd := exec.Command("go", slices.Insert(args, 1, "-o", path)...)
@@ -79,18 +76,21 @@ func mpjrun(t *testing.T) string { return build(t, "mpjrun", nil, "build", "../c
 
 // tests builds a package's tests on the library.
 func (l library) tests(t *testing.T, pkg string, env ...string) string {
-	name := fmt.Sprint(filepath.Base(pkg), "-", l.tag, "-", len(env))
-	return build(t, name, append(env, "CGO_ENABLED=1"), "test", "-c", "-vet=off", "-tags", l.tag, pkg)
+	name := fmt.Sprint(filepath.Base(pkg), "-", l.Name, "-", len(env))
+	return build(t, name, append(env, l.BuildEnv...), "test", "-c", "-vet=off", "-ldflags=-w", "-tags", l.Tag, pkg)
 }
 
 func (l library) spmd(t *testing.T) string { return l.tests(t, "./internal/spmd") }
 
-// command returns a command that ends with the test, or after two minutes.
-func command(t *testing.T, env []string, name string, args ...string) *exec.Cmd {
+// command returns a command that ends with the test, or after two minutes. It runs
+// in a network namespace of its own, since launchers listen on every interface.
+func (l library) command(t *testing.T, env []string, name string, args ...string) *exec.Cmd {
+	inside := netns.New(t, 1).Head.Command(name, args...)
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env = slices.Concat(os.Environ(), loopback, env)
+	cmd := exec.CommandContext(ctx, inside.Path, inside.Args[1:]...)
+	cmd.SysProcAttr = inside.SysProcAttr
+	cmd.Env = slices.Concat(os.Environ(), l.Env, env)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // a launcher then ends its job
 	cmd.WaitDelay = 10 * time.Second
 	return cmd

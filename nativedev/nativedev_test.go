@@ -15,20 +15,26 @@ import (
 func (l library) together(t *testing.T, np int, binary string, args ...string) {
 	t.Helper()
 	args = append([]string{"-n", strconv.Itoa(np), binary, "-test.failfast", "-test.timeout=110s"}, args...)
-	out := expect(t, command(t, []string{"MPJ_TEST_NATIVE=1"}, l.launcher, args...), 0)
+	out := expect(t, l.command(t, []string{"MPJ_TEST_NATIVE=1"}, l.Launcher, args...), 0)
 	if passed := strings.Count(out, "PASS"); passed != np || strings.Contains(out, "no tests to run") {
 		t.Fatalf("%d of %d processes passed tests\n%s", passed, np, out)
 	}
 }
 
 func TestConformance(t *testing.T) {
-	onBoth(t, func(t *testing.T, l library) {
+	onEach(t, func(t *testing.T, l library) {
 		l.together(t, devtest.MaxRanks, l.spmd(t), "-test.run=TestConformance")
 	})
 }
 
 func TestCollectivesLimitsAndCgo(t *testing.T) {
-	onBoth(t, func(t *testing.T, l library) { l.together(t, 4, l.spmd(t), "-test.skip=Conformance") })
+	onEach(t, func(t *testing.T, l library) {
+		skip := "Conformance"
+		if l.Conda {
+			skip += "|Past2GiB" // the library sees only chunks of 4 MiB
+		}
+		l.together(t, 4, l.spmd(t), "-test.skip="+skip)
+	})
 }
 
 func TestAPI(t *testing.T) {
@@ -38,15 +44,15 @@ func TestAPI(t *testing.T) {
 		shareVariables = "ProgressWhileARankComputes|FailingRankEndsBlockedCalls" // between ranks
 		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|PollingRuns|AbortInside|WhileARequestStarts|^Example"
 	)
-	onBoth(t, func(t *testing.T, l library) {
+	onDebians(t, func(t *testing.T, l library) {
 		l.together(t, devtest.MaxRanks, l.tests(t, "../mpi"), "-test.skip="+shareVariables+"|"+useNoDevice)
 	})
 }
 
+// Go passes the same pointers to any library, so one is enough.
 func TestEverythingUnderCgocheck2(t *testing.T) {
 	testenv.Long(t)
 	t.Setenv("MPJ_TEST_LONG", "") // more rounds would pass the same pointers
-	onBoth(t, func(t *testing.T, l library) {
-		l.together(t, devtest.MaxRanks, l.tests(t, "./internal/spmd", "GOEXPERIMENT=cgocheck2"))
-	})
+	mpich.Need(t)
+	mpich.together(t, devtest.MaxRanks, mpich.tests(t, "./internal/spmd", "GOEXPERIMENT=cgocheck2"))
 }

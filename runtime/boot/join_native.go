@@ -69,27 +69,44 @@ func joinNative() (*member, leaver, error) {
 		}
 		leave(f)
 		if f != nil && !m.closeNative(world, returned.Load()) {
+			flushC()
 			if time.Sleep(outputDelay); !speaks {
 				time.Sleep(nativeFarewell)
 			}
 			sign(receipt)
 			world.Abort(f.Status)
 		}
-		stopNative(world)
+		p.stopNative(world)
 		sign(receipt)
 	}, nil
 }
 
 // stopNative finalizes the library. It does not give up, since C libraries may be saving their files then.
-func stopNative(world *libmpi.World) {
+func (p part) stopNative(world *libmpi.World) {
 	if world.Rank == 0 {
 		defer time.AfterFunc(slowFinalize, func() {
 			complain(fmt.Sprintf("every rank has returned, but MPI_Finalize has not after %v: if no C library has work left, interrupt the job", slowFinalize))
 		}).Stop()
 	}
+	if libmpi.NeedsBarrier && world.Size > 1 {
+		p.barrier(world)
+	}
 	if err := world.Stop(); err != nil {
 		complain(err.Error())
 	}
+}
+
+// barrier waits until every process has made its last call to the library, by
+// running an empty job over a new rendezvous. If that fails, MPI_Finalize will
+// most likely still succeed, so it is no error.
+func (p part) barrier(world *libmpi.World) {
+	m, leave, err := p.meetNative(world)
+	if err != nil {
+		return
+	}
+	m.post(control.Message{Kind: control.Done, Process: p.index})
+	<-m.over
+	leave(m.failure)
 }
 
 // sign leaves the receipt that mpjrun asked for, if any.

@@ -118,7 +118,14 @@ func (j *job) buildNative(lib *library) (string, error) {
 		}
 		p.temp = temp
 	}
-	p.library = lib
+	dir, err := p.folder("pkgconfig")
+	if err != nil {
+		return "", err
+	}
+	p.library = new(*lib)
+	if p.library.env, err = lib.buildEnv(dir); err != nil {
+		return "", err
+	}
 	return p.compile(ours)
 }
 

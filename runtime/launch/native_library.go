@@ -3,7 +3,6 @@ package launch
 import (
 	"cmp"
 	"crypto/rand"
-	"crypto/sha256"
 	"debug/buildinfo"
 	"errors"
 	"fmt"
@@ -26,11 +25,12 @@ type library struct {
 	launchers []string // distributions that offer both libraries give each launcher a name of its own
 	marks     []string // of which the launcher's --version has one
 	arguments func(*order) []string
+	env       []string // for go build; set only in the copy that a job builds with
 }
 
 var libraries = []*library{
-	{"Open MPI", "openmpi", "ompi", "libopenmpi-dev", []string{"mpirun.openmpi", "mpirun"}, []string{"Open MPI", "OpenRTE"}, openMPIArguments},
-	{"MPICH", "mpich", "mpich", "libmpich-dev", []string{"mpiexec.mpich", "mpiexec.hydra", "mpiexec"}, []string{"HYDRA"}, hydraArguments},
+	{"Open MPI", "openmpi", "ompi", "libopenmpi-dev", []string{"mpirun.openmpi", "mpirun"}, []string{"Open MPI", "OpenRTE"}, openMPIArguments, nil},
+	{"MPICH", "mpich", "mpich", "libmpich-dev", []string{"mpiexec.mpich", "mpiexec.hydra", "mpiexec"}, []string{"HYDRA"}, hydraArguments, nil},
 }
 
 // chooseLibrary returns the library of a binary or, if binary is empty, the one to build with.
@@ -46,12 +46,12 @@ func chooseLibrary(asked, binary string) (*library, error) {
 	if info, err := buildinfo.ReadFile(binary); err == nil {
 		return linked(info, binary, candidates)
 	}
-	for _, l := range candidates {
+	for _, l := range byPreference(candidates) {
 		if binary != "" { // a wrapper, whose program we cannot see
 			if _, err := l.launcher(""); err == nil || asked != "" {
 				return l, nil
 			}
-		} else if exec.Command("pkg-config", "--exists", l.module).Run() == nil {
+		} else if _, err := l.pkgConfig("--exists"); err == nil {
 			return l, nil
 		}
 	}
@@ -80,7 +80,7 @@ func linked(info *buildinfo.BuildInfo, binary string, candidates []*library) (*l
 
 // link has a go build use the library.
 func (l *library) link(build *exec.Cmd) {
-	// The flag overrides the user's own tags, so it repeats them. The build will report these commands' errors.
+	// The flag overrides the user's own tags, so it repeats them. The build will report this command's errors.
 	tags := l.tag
 	flags, _ := exec.Command("go", "env", "GOFLAGS").Output()
 	for flag := range strings.FieldsSeq(string(flags)) {
@@ -88,12 +88,8 @@ func (l *library) link(build *exec.Cmd) {
 			tags += "," + own
 		}
 	}
-	// The build cache would not notice that another installation has been loaded.
-	// It does notice a compiler flag, and -D has no effect in a module.
-	installation, _ := exec.Command("pkg-config", "--cflags", "--libs", l.module).Output()
-	key := fmt.Sprintf("-gcflags=github.com/mpjgo/mpj/internal/transport/libmpi=-D=%x", sha256.Sum256(installation))
-	build.Args = slices.Insert(build.Args, 2, "-tags", tags, key)
-	build.Env = append(build.Env, "CGO_ENABLED=1")
+	build.Args = slices.Insert(build.Args, 2, "-tags", tags)
+	build.Env = append(build.Env, l.env...)
 }
 
 // launcher returns the command that starts the library's jobs: the user's, or
@@ -107,8 +103,8 @@ func (l *library) launcher(asked string) ([]string, error) {
 		return words, nil
 	}
 	dirs := []string{""}
-	if prefix, err := exec.Command("pkg-config", "--variable=prefix", l.module).Output(); err == nil {
-		dirs = []string{filepath.Join(strings.TrimSpace(string(prefix)), "bin"), ""}
+	if prefix, err := l.pkgConfig("--variable=prefix"); err == nil {
+		dirs = []string{filepath.Join(prefix, "bin"), ""}
 	}
 	for _, dir := range dirs {
 		for _, name := range l.launchers {

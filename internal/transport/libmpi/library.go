@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 )
 
@@ -56,15 +55,13 @@ func (w *World) own(started chan<- error) {
 	w.Comm, w.Rank, w.Size = Comm(world), int(rank), int(size)
 	started <- err
 	<-w.stop
-	if w.Size > 1 {
-		time.Sleep(settling)
-	}
 	w.stopped <- check("MPI_Finalize", C.mpj_stop())
 }
 
 // Stop finalizes the library. Every process calls it once, after its last other call.
 func (w *World) Stop() error {
 	close(w.stop)
+	defer finalized.Store(true)
 	return <-w.stopped
 }
 
@@ -74,7 +71,13 @@ func Started() *World { return running.Load() }
 // IsStarted reports whether this process has initialized a library.
 func IsStarted() bool { return Started() != nil }
 
-var running atomic.Pointer[World]
+// IsStopped reports whether this process has finalized a library.
+func IsStopped() bool { return finalized.Load() }
+
+var (
+	running   atomic.Pointer[World]
+	finalized atomic.Bool
+)
 
 // Abort has the launcher end every process, and exit with status.
 func (w *World) Abort(status int) { C.mpj_abort(C.int(status)) }

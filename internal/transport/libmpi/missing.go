@@ -5,6 +5,9 @@ package libmpi
 // IsStarted reports whether this process has initialized a library.
 func IsStarted() bool { return false }
 
+// IsStopped reports whether this process has finalized a library.
+func IsStopped() bool { return false }
+
 // FlushStreams does nothing, since the program links no library.
 func FlushStreams() {}
 

@@ -8,5 +8,5 @@ package libmpi
 // #cgo pkg-config: ompi
 import "C"
 
-// settling is a pause before MPI_Finalize, which Open MPI does not need.
-const settling = 0
+// NeedsBarrier says that the processes must meet before [World.Stop]. Open MPI has them meet itself.
+const NeedsBarrier = false

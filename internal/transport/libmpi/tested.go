@@ -21,6 +21,7 @@ func Test(run func() int) int {
 			return status
 		}
 		err = w.Stop()
+		RunExitHandlers()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -18,7 +18,15 @@ import (
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && scenarios[os.Args[1]] != nil {
-		mpi.Main(scenarios[os.Args[1]])
+		mpi.Main(func(c *mpi.Comm) error {
+			if os.Getenv("PRINT_FROM_C") != "" {
+				printFromC(c.Rank())
+				if err := c.Barrier(); err != nil {
+					return err
+				}
+			}
+			return scenarios[os.Args[1]](c)
+		})
 	}
 	if os.Getenv(libmpi.EnvTest) == "" {
 		fmt.Println("these tests need the library's launcher: run go test on package nativedev")

@@ -6,6 +6,15 @@ package spmd
 
 /*
 #include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void say_goodbye(void) { printf("C's exit handler;"); }
+
+static void print_unflushed(int rank) {
+	printf("C on rank %d;", rank);
+	atexit(say_goodbye);
+}
 
 static int broken_scan;
 
@@ -26,6 +35,9 @@ static int meet_when_freed(MPI_Fint handle) {
 import "C"
 
 import "fmt"
+
+// printFromC leaves half a line in stdio's buffer, and an exit handler that prints another.
+func printFromC(rank int) { C.print_unflushed(C.int(rank)) }
 
 // breakScan makes this process's MPI_Scan fail at once, until mend is called.
 func breakScan() (mend func()) {

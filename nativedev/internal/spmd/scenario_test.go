@@ -27,11 +27,23 @@ var scenarios = map[string]func(*mpi.Comm) error{
 			c.Rank(), c.Size(), err == nil, os.Getenv("WORD"), input, runtime.NumCPU(), host)
 		return sums(c, 1)
 	},
-	"error":  last(func(*mpi.Comm) error { return errors.New("on purpose") }),
-	"panic":  last(func(*mpi.Comm) error { return fmt.Errorf("%d", *nowhere) }),
-	"abort":  last(func(c *mpi.Comm) error { c.Abort(7); return nil }),
-	"exit":   last(func(*mpi.Comm) error { os.Exit(0); return nil }),
-	"killed": last(func(*mpi.Comm) error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) }),
+	"alone": func(c *mpi.Comm) error {
+		alone, err := c.Split(c.Rank(), 0)
+		if err != nil {
+			return err
+		}
+		if _, err := alone.Native(); err != nil {
+			return err
+		}
+		fmt.Fprintf(c.Stdout(), "rank %d has a native communicator\n", c.Rank())
+		return sums(c, 1)
+	},
+	"success": func(c *mpi.Comm) error { return sums(c, 1) },
+	"error":   last(func(*mpi.Comm) error { return errors.New("on purpose") }),
+	"panic":   last(func(*mpi.Comm) error { return fmt.Errorf("%d", *nowhere) }),
+	"abort":   last(func(c *mpi.Comm) error { c.Abort(7); return nil }),
+	"exit":    last(func(*mpi.Comm) error { os.Exit(0); return nil }),
+	"killed":  last(func(*mpi.Comm) error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) }),
 	"stuck": func(c *mpi.Comm) error {
 		if c.Rank() == 1 {
 			c.Abort(7)
