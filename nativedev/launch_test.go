@@ -21,11 +21,11 @@ import (
 func TestMpjrunBuildsTheExample(t *testing.T) {
 	testenv.Long(t)
 	onEach(t, func(t *testing.T, l library) {
-		args := []string{"-np", "3", "-dev", "native", "../examples/nativecomm"}
+		args := []string{"-np", "3", "-dev", "native", "-x", "LD_DEBUG=libs", "../examples/nativecomm"}
 		if !l.Conda { // an activated environment needs no flag, though Debian's libraries are there too
 			args = append([]string{"-mpi", l.Tag}, args...)
 		}
-		cmd := l.command(t, []string{"LD_DEBUG=libs"}, mpjrun(t), args...)
+		cmd := l.command(t, nil, mpjrun(t), args...)
 		loaded := map[string]string{"openmpi": "/libmpi.so.40", "mpich": "/libmpich.so.12"}[l.Name]
 		if l.Conda {
 			loaded = l.Name + "/lib/libmpi.so"
