@@ -114,8 +114,8 @@ func (m *matcher) layout(l *Layout, at int) bool {
 	if m.seen[placement{l, at}] {
 		return true
 	}
-	for _, p := range l.pieces {
-		if m.leading(at+p.offset, p.count, p.stride, func(at int) bool { return m.layout(p.layout, at) }) < p.count {
+	for i := range l.pieces.len() {
+		if p := l.pieces.at(i); p.layout.size > 0 && m.leading(at+p.offset, p.count, p.stride, func(at int) bool { return m.layout(p.layout, at) }) < p.count {
 			return false
 		}
 	}

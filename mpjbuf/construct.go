@@ -81,7 +81,7 @@ func Hvector(count, blockLen, stride int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return combine(old, piece{layout: block, count: count, stride: stride})
+	return combine(pieces{like: piece{layout: block, count: count, stride: stride}, offsets: []int{0}})
 }
 
 // Indexed returns blocks of blockLens[i] instances of old, which start
@@ -91,12 +91,12 @@ func Indexed(blockLens, displs []int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Hindexed(blockLens, bytes, old)
+	return blocks(old, blockLens, bytes, nil)
 }
 
 // Hindexed is [Indexed] with the displacements in bytes.
 func Hindexed(blockLens, displs []int, old *Layout) (*Layout, error) {
-	return blocks(old, blockLens, displs, func(int) *Layout { return old })
+	return blocks(old, blockLens, slices.Clone(displs), nil)
 }
 
 // IndexedBlock is [Indexed] with one length for all blocks.
@@ -105,15 +105,20 @@ func IndexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return HindexedBlock(blockLen, bytes, old)
+	return equalBlocks(old, blockLen, bytes)
 }
 
 // HindexedBlock is [IndexedBlock] with the displacements in bytes.
 func HindexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
+	return equalBlocks(old, blockLen, slices.Clone(displs))
+}
+
+// equalBlocks takes over offsets.
+func equalBlocks(old *Layout, blockLen int, offsets []int) (*Layout, error) {
 	if err := checkArgs(old, blockLen); err != nil {
 		return nil, err
 	}
-	return Hindexed(slices.Repeat([]int{blockLen}, len(displs)), displs, old)
+	return combine(pieces{like: piece{layout: old, count: blockLen, stride: old.Extent()}, offsets: offsets})
 }
 
 // Struct returns blocks of blockLens[i] instances of fields[i], which start
@@ -127,25 +132,23 @@ func Struct(blockLens, displs []int, fields []*Layout) (*Layout, error) {
 	if len(fields) > 0 {
 		like = fields[0]
 	}
-	return blocks(like, blockLens, displs, func(i int) *Layout { return fields[i] })
-}
-
-func blocks(like *Layout, blockLens, displs []int, field func(i int) *Layout) (*Layout, error) {
-	if len(blockLens) != len(displs) {
-		return nil, fmt.Errorf("%w: %d block lengths for %d displacements; give one for each", ErrCount, len(blockLens), len(displs))
-	}
-	if err := checkArgs(like); err != nil {
-		return nil, err
-	}
-	pieces := make([]piece, len(displs))
-	for i, n := range blockLens {
-		old := field(i)
-		if err := checkArgs(old, n); err != nil {
+	for _, field := range fields {
+		if err := checkArgs(field); err != nil {
 			return nil, err
 		}
-		pieces[i] = piece{layout: old, offset: displs[i], count: n, stride: old.Extent()}
 	}
-	return combine(like, pieces...)
+	return blocks(like, blockLens, slices.Clone(displs), slices.Clone(fields))
+}
+
+// blocks takes over offsets and fields. Without fields, all blocks are of old.
+func blocks(old *Layout, blockLens, offsets []int, fields []*Layout) (*Layout, error) {
+	if len(blockLens) != len(offsets) {
+		return nil, fmt.Errorf("%w: %d block lengths for %d displacements; give one for each", ErrCount, len(blockLens), len(offsets))
+	}
+	if err := checkArgs(old, blockLens...); err != nil {
+		return nil, err
+	}
+	return combine(pieces{piece{layout: old, stride: old.Extent()}, offsets, slices.Clone(blockLens), fields})
 }
 
 // Subarray returns the box with the given starts and subsizes in an array of

@@ -1,5 +1,7 @@
 package mpjbuf
 
+import "github.com/mpjgo/mpj/internal/base/raw"
+
 // Copy copies n bytes from src to dst, each with its layout, in one pass. The
 // offsets count bytes of packed data, and may fall inside an element. A nil
 // layout is contiguous; otherwise its instances repeat at its extent. A byte
@@ -12,7 +14,7 @@ func Copy(dst []byte, dstLayout *Layout, dstOffset int, src []byte, srcLayout *L
 	switch {
 	case n == 0:
 	case (dstLayout == nil || dstLayout.dense) && (srcLayout == nil || srcLayout.dense):
-		copy(dst[dstOffset:][:n:len(dst)-dstOffset], src[srcOffset:][:n:len(src)-srcOffset])
+		raw.Copy(dst[dstOffset:][:n:len(dst)-dstOffset], src[srcOffset:][:n:len(src)-srcOffset])
 	default:
 		copyLayouts(dst, dstLayout, dstOffset, src, srcLayout, srcOffset, n)
 	}

@@ -21,7 +21,7 @@ type table struct {
 
 // atRuns reports whether c is at the start of a part in a list of runs.
 func (c *cursor) atRuns() bool {
-	return c.depth > 0 && c.skip == 0 && c.frame(1).node.runs != nil
+	return c.depth > 0 && c.skip == 0 && c.frame(1).node.isList() && c.frame(1).node.parts == nil
 }
 
 func (c *cursor) table(t *table, n int) {
@@ -31,7 +31,7 @@ func (c *cursor) table(t *table, n int) {
 		return
 	}
 	f := c.frame(1)
-	t.runs, t.origin, t.list, t.rows = f.node.runs[f.index:], f.origin, f.node, 1
+	t.runs, t.origin, t.list, t.rows = f.node.spans[f.index:], f.origin, f.node, 1
 	if loop := c.frame(2); f.index == 0 && c.depth > 1 && loop.node.child != nil {
 		t.rows, t.stride = min(loop.node.count-loop.index, tableRows), loop.node.stride
 	}

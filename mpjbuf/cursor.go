@@ -1,9 +1,6 @@
 package mpjbuf
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // A cursor walks the leaves of a node in packed order. It remembers only the
 // innermost levels, and seeks from the root when those run out, so it needs no
@@ -58,11 +55,8 @@ func (c *cursor) descend(n *node, origin, skip int) {
 		index := 0
 		switch {
 		case skip == 0:
-		case n.parts != nil:
-			var exact bool
-			if index, exact = slices.BinarySearch(n.starts, skip); !exact {
-				index--
-			}
+		case n.isList():
+			index = n.partAt(skip)
 			skip -= n.starts[index]
 		default:
 			index, skip = skip/n.block, skip%n.block
@@ -76,12 +70,23 @@ func (c *cursor) descend(n *node, origin, skip int) {
 		c.frames[c.top%cursorFrames] = frame{n, origin, index}
 		c.top++
 		c.depth = min(c.depth+1, cursorFrames)
-		if n.parts != nil {
-			n = &n.parts[index]
-		} else {
+		switch {
+		case !n.isList():
 			n, origin = n.child, origin+index*n.stride
+		case n.part(index) == nil:
+			c.enterRun(n.spans[index], origin, skip)
+			return
+		default:
+			n, origin = n.parts[index], origin+n.spans[index].lo
 		}
 	}
+}
+
+// enterRun enters a part of a list that is a single run.
+func (c *cursor) enterRun(s span, origin, skip int) {
+	c.at, c.skip = origin+s.lo, skip
+	c.count, c.block, c.stride = 1, s.len(), 0
+	c.end += c.block - skip
 }
 
 // next moves to the following leaf.
@@ -89,8 +94,12 @@ func (c *cursor) next() {
 	for ; c.depth > 0; c.top, c.depth = c.top-1, c.depth-1 {
 		f := c.frame(1)
 		f.index++
-		if f.index < len(f.node.parts) {
-			c.descend(&f.node.parts[f.index], f.origin, 0)
+		if f.index < len(f.node.spans) {
+			if s, part := f.node.spans[f.index], f.node.part(f.index); part == nil {
+				c.enterRun(s, f.origin, 0)
+			} else {
+				c.descend(part, f.origin+s.lo, 0)
+			}
 			return
 		}
 		if f.index < f.node.count {

@@ -16,7 +16,7 @@ func init() {
 // repeated as outer says. A loop becomes an axis, so its count costs no time.
 func (n *node) addTo(s *strided.Set, outer strided.Grid, origin int64, from, to int) {
 	origin += int64(n.offset)
-	if n.starts != nil {
+	if n.isList() {
 		n.addParts(s, outer, origin, from, to)
 		return
 	}
@@ -42,20 +42,10 @@ func (n *node) addParts(s *strided.Set, outer strided.Grid, origin int64, from, 
 	s.Grow(end - first)
 	for i := first; i < end; i++ {
 		skip, limit := max(from-n.starts[i], 0), to-n.starts[i]
-		if n.runs != nil {
-			r := n.runs[i]
+		if r, part := n.spans[i], n.part(i); part == nil {
 			s.Add(&outer, origin+int64(r.lo+skip), origin+int64(r.lo+min(r.len(), limit)))
 		} else {
-			n.parts[i].addTo(s, outer, origin, skip, min(n.parts[i].size(), limit))
+			part.addTo(s, outer, origin+int64(r.lo), skip, min(r.len(), limit))
 		}
 	}
-}
-
-// partAt returns the index of the part of a list that holds a packed offset.
-func (n *node) partAt(offset int) int {
-	index, exact := slices.BinarySearch(n.starts, offset)
-	if !exact {
-		index--
-	}
-	return index
 }

@@ -13,15 +13,18 @@ type node struct {
 	offset               int // of the first block or copy, and what the parts are relative to
 	count, block, stride int
 	child                *node
-	parts                []node
-	starts               []int  // the packed offset of each part; count is 1 and block their total
-	runs                 []span // the parts once more, if all are single runs
+
+	// The fields of a list. Its count is 1, and its block the total of its parts.
+	starts []int   // the packed offset of each part
+	spans  []span  // where each part is placed, and its packed size
+	parts  []*node // nil for a part that is a single run, and altogether if all are
 }
 
 func run(offset, size int) node { return node{offset: offset, count: 1, block: size} }
 
 func (n *node) size() int    { return n.count * n.block }
-func (n *node) isLeaf() bool { return n.child == nil && n.parts == nil }
+func (n *node) isLeaf() bool { return n.child == nil && !n.isList() }
+func (n *node) isList() bool { return n.starts != nil }
 func (n *node) isRun() bool  { return n.count == 1 && n.isLeaf() }
 
 // repeated returns count copies of n, stride apart, with as few levels as possible.
@@ -35,67 +38,92 @@ func (n node) repeated(count, stride int) node {
 	case n.count > 1 && stride%n.count == 0 && stride/n.count == n.stride:
 		n.count *= count
 	default:
-		return node{count: count, block: n.size(), stride: stride, child: &n}
+		return node{count: count, block: n.size(), stride: stride, child: new(n)}
 	}
 	return n
+}
+
+// part returns the ith part of a list, or nil if that is a single run.
+func (n *node) part(i int) *node {
+	if n.parts == nil {
+		return nil
+	}
+	return n.parts[i]
+}
+
+// partAt returns the index of the part of a list that holds a packed offset.
+func (n *node) partAt(offset int) int {
+	index, exact := slices.BinarySearch(n.starts, offset)
+	if !exact {
+		index--
+	}
+	return index
+}
+
+// add appends a part to a list in the making, whose spans have room for it. It joins runs that touch.
+func (n *node) add(at span, part *node) {
+	last := len(n.spans) - 1
+	if part == nil && last >= 0 && n.spans[last].hi == at.lo && n.part(last) == nil {
+		n.spans[last].hi = at.hi
+		return
+	}
+	if part != nil && n.parts == nil {
+		n.parts = make([]*node, len(n.spans), cap(n.spans))
+	}
+	if n.spans = append(n.spans, at); n.parts != nil {
+		n.parts = append(n.parts, part)
+	}
 }
 
 // minStrided is the mean length from which strided leaves copy faster than a list of their runs.
 const minStrided = 8
 
-// sequence returns the node that copies the parts in order. It joins runs that
-// touch, and turns equal blocks at equal distances into one leaf.
-func sequence(parts []node) node {
-	parts = fuse(parts, (*node).joinRun)
-	strided := fuse(slices.Clone(parts), (*node).joinStride)
-	if len(strided) == 1 {
-		return strided[0]
+// finished returns the node that copies the parts that were added to n. It turns
+// equal runs at equal distances into one leaf.
+func (n node) finished() node {
+	groups, most := 0, max(1, len(n.spans)/minStrided)
+	for i := 0; i < len(n.spans) && groups <= most; i += n.stridedFrom(i) {
+		groups++
 	}
-	if len(strided)*minStrided <= len(parts) {
-		parts = strided
+	if groups <= most {
+		n = n.grouped(groups)
 	}
-	n := node{count: 1, parts: slices.Clone(parts), starts: make([]int, len(parts))}
-	for i := range parts {
-		n.starts[i] = n.block
-		n.block += parts[i].size()
-		if len(n.runs) == i && parts[i].isRun() {
-			n.runs = append(n.runs, span{parts[i].offset, parts[i].offset + parts[i].block})
+	if len(n.spans) == 1 {
+		if n.part(0) == nil {
+			return run(n.spans[0].lo, n.spans[0].len())
 		}
+		only := *n.parts[0]
+		only.offset += n.spans[0].lo
+		return only
 	}
-	if len(n.runs) < len(parts) {
-		n.runs = nil
+	n.count, n.starts = 1, make([]int, len(n.spans))
+	for i, s := range n.spans {
+		n.starts[i] = n.block
+		n.block += s.len()
 	}
 	return n
 }
 
-// fuse drops, in place, each part that join could add to the one before it.
-func fuse(parts []node, join func(last, next *node) bool) []node {
-	kept := parts[:1]
-	for i := 1; i < len(parts); i++ {
-		if !join(&kept[len(kept)-1], &parts[i]) {
-			kept = append(kept, parts[i])
+// stridedFrom returns how many parts from the ith on are equal runs at equal distances, and at least 1.
+func (n *node) stridedFrom(i int) int {
+	s, count := n.spans[i:], 1
+	for n.part(i) == nil && count < len(s) && n.part(i+count) == nil &&
+		s[count].len() == s[0].len() && s[count].lo-s[count-1].lo == s[1].lo-s[0].lo {
+		count++
+	}
+	return count
+}
+
+// grouped returns the list in the making that has a leaf for each group of strided runs in n.
+func (n *node) grouped(groups int) node {
+	list := node{spans: make([]span, 0, groups)}
+	for i, count := 0, 0; i < len(n.spans); i += count {
+		s, part := n.spans[i], n.part(i)
+		if count = n.stridedFrom(i); count > 1 {
+			part = &node{count: count, block: s.len(), stride: n.spans[i+1].lo - s.lo}
+			s.hi = s.lo + part.size()
 		}
+		list.add(s, part)
 	}
-	return kept
-}
-
-func (n *node) joinRun(next *node) bool {
-	if !n.isRun() || !next.isRun() || n.offset+n.block != next.offset {
-		return false
-	}
-	n.block += next.block
-	return true
-}
-
-func (n *node) joinStride(next *node) bool {
-	if !n.isLeaf() || !next.isRun() || n.block != next.block {
-		return false
-	}
-	if n.count == 1 {
-		n.stride = next.offset - n.offset
-	} else if next.offset != n.offset+n.count*n.stride {
-		return false
-	}
-	n.count++
-	return true
+	return list
 }

@@ -1,10 +1,12 @@
 package mpjbuf
 
+import "github.com/mpjgo/mpj/internal/base/strided"
+
 // Overlaps reports whether count instances of l touch any byte twice, which
 // makes them unfit to receive into. The count must have passed [Layout.Check].
 //
-// It takes constant time unless blocks interleave. Then the first call for a
-// count walks the layout, with one bit of memory for each byte that it spans.
+// It takes constant time unless blocks interleave, or a long list of them is out
+// of order. Then the first call for a count takes time and memory in proportion to the data.
 func (l *Layout) Overlaps(count int) bool {
 	if count <= 0 || l.size == 0 || l.apartAt(count, l.Extent()) || int64(count) <= l.disjoint.Load() {
 		return false
@@ -13,20 +15,33 @@ func (l *Layout) Overlaps(count int) bool {
 	if !ok || count*l.size > data.len() {
 		return true
 	}
-	touched := make(bitmap, (data.len()+63)/64)
-	var c cursor
-	c.start(l, 0)
-	for left := count * l.size; left > 0; c.passBlocks(1) {
-		if c.count == 0 {
-			c.next()
-		}
-		size := min(c.block, left)
-		if touched.set(c.at-data.lo, size) {
-			return true
-		}
-		left -= size
+	if l.runsMeet(count, data) {
+		return true
 	}
 	l.disjoint.Store(int64(count))
+	return false
+}
+
+// maxSparse is the most bytes that a layout may span for each byte of its data,
+// for a map of them to be cheaper than a sorted list of its runs.
+const maxSparse = 64
+
+// runsMeet reports whether two runs of count instances, which lie in data, share a byte.
+func (l *Layout) runsMeet(count int, data span) bool {
+	if data.len()/maxSparse > count*l.size {
+		var runs strided.Set
+		for at, size := range l.Runs(count) {
+			runs.Writer++
+			runs.AddRun(int64(at), int64(at+size))
+		}
+		return runs.Clash()
+	}
+	touched := make(bitmap, (data.len()+63)/64)
+	for at, size := range l.Runs(count) {
+		if touched.set(at-data.lo, size) {
+			return true
+		}
+	}
 	return false
 }
 

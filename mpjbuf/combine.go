@@ -1,0 +1,178 @@
+package mpjbuf
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A piece is count instances of a layout, stride apart.
+type piece struct {
+	layout                *Layout
+	offset, count, stride int
+}
+
+// cover returns what s covers when it is repeated as the piece says.
+func (p piece) cover(s span) (span, bool) {
+	reach, ok := product(p.count-1, p.stride)
+	moved, fits := span{s.lo + min(reach, 0), s.hi + max(reach, 0)}.moved(p.offset)
+	return moved, ok && fits
+}
+
+// moved returns s at an offset, and whether that is in range.
+func (s span) moved(offset int) (span, bool) {
+	s = span{offset + s.lo, offset + s.hi}
+	return s, inRange(offset) && inRange(s.lo) && inRange(s.hi)
+}
+
+// pieces is a list of pieces that stores what they have in common only once.
+type pieces struct {
+	like    piece     // gives what the slices do not
+	offsets []int     // one for each piece
+	counts  []int     // or nil
+	layouts []*Layout // or nil; each has its extent for the stride
+}
+
+func (ps *pieces) len() int { return len(ps.offsets) }
+
+func (ps *pieces) at(i int) piece {
+	p := ps.like
+	if p.offset = ps.offsets[i]; ps.counts != nil {
+		p.count = ps.counts[i]
+	}
+	if ps.layouts != nil {
+		p.layout, p.stride = ps.layouts[i], ps.layouts[i].Extent()
+	}
+	return p
+}
+
+// A shape is what follows from a piece, wherever it is placed.
+type shape struct {
+	layout       *Layout
+	count        int
+	bounds, data span
+	packed       span  // where its node is placed, and its size
+	node         *node // nil for a single run
+	apart        bool
+}
+
+// set makes s the shape of p, and reports whether its sizes are in range.
+func (s *shape) set(p piece) bool {
+	old := p.layout
+	p.offset = 0
+	bounds, ok1 := p.cover(old.bounds)
+	data, ok2 := p.cover(old.data)
+	size, ok3 := product(p.count, old.size)
+	*s = shape{layout: old, count: p.count, bounds: bounds, data: data, packed: span{0, size}}
+	if !ok1 || !ok2 || !ok3 {
+		return false
+	}
+	if size > 0 {
+		s.apart = old.apartAt(p.count, p.stride)
+		if n := old.root.repeated(p.count, p.stride); n.isRun() {
+			s.packed = data
+		} else {
+			s.node = new(n)
+		}
+	}
+	return true
+}
+
+// maxSorted is the most pieces out of order that a constructor sorts to see that
+// they are apart. A longer list is left to Overlaps, which only a receive needs.
+const maxSorted = 4096
+
+// combine builds the layout that is the pieces in order. It takes over their
+// slices. An empty result has the element type of ps.like.
+func combine(ps pieces) (*Layout, error) {
+	l := &Layout{elem: ps.like.layout.elem, sig: ps.like.layout.sig, align: 1, apart: true, pieces: ps}
+	list, ascending := node{spans: make([]span, 0, ps.len())}, true
+	var shapes [32]shape // recent ones, by their count
+	var covered []span
+	for i := range ps.len() {
+		p := ps.at(i)
+		if p.count == 0 {
+			continue
+		}
+		old, s := p.layout, &shapes[uint(p.count)%uint(len(shapes))]
+		if (s.layout != old || s.count != p.count) && !s.set(p) {
+			return nil, errTooLarge
+		}
+		bounds, ok1 := s.bounds.moved(p.offset)
+		data, ok2 := s.data.moved(p.offset)
+		if !ok1 || !ok2 || !inRange(l.size+s.packed.len()) {
+			return nil, errTooLarge
+		}
+		if l.addBounds(old.marks, bounds); old.size == 0 {
+			continue
+		}
+		if l.size == 0 {
+			l.data = data
+		} else if ascending {
+			ascending = l.data.hi <= data.lo
+		}
+		l.data, l.size = l.data.union(data), l.size+s.packed.len()
+		l.align, l.depth, l.apart = max(l.align, old.align), max(l.depth, old.depth+1), l.apart && s.apart
+		if list.add(span{p.offset + s.packed.lo, p.offset + s.packed.hi}, s.node); ps.len() <= maxSorted {
+			covered = append(covered, data)
+		}
+	}
+	if l.depth > maxDepth {
+		return nil, fmt.Errorf("%w: layouts nest at most %d deep; list the parts in one Struct", ErrCount, maxDepth)
+	}
+	if l.marks == dataBounds {
+		l.bounds.hi += (l.align - l.Extent()%l.align) % l.align
+	}
+	if l.size > 0 {
+		if err := l.deriveElem(); err != nil {
+			return nil, err
+		}
+		l.apart = l.apart && (ascending || covered != nil && separate(covered))
+		l.root = list.finished()
+	}
+	l.compileStream()
+	return l, nil
+}
+
+func (l *Layout) addBounds(kind boundsKind, bounds span) {
+	if kind > l.marks {
+		l.marks, l.bounds = kind, bounds
+	} else if kind == l.marks && kind != noBounds {
+		l.bounds = l.bounds.union(bounds)
+	}
+}
+
+// separate sorts the spans and reports whether no two intersect.
+func separate(spans []span) bool {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.lo, b.lo) })
+	for i := 1; i < len(spans); i++ {
+		if spans[i].lo < spans[i-1].hi {
+			return false
+		}
+	}
+	return true
+}
+
+// deriveElem finds the element type of a Struct from the fields that hold data.
+func (l *Layout) deriveElem() error {
+	var first *Layout
+	mixed := false
+	for i, old := range l.pieces.layouts {
+		if old.size > 0 && l.pieces.counts[i] > 0 {
+			first = cmp.Or(first, old)
+			l.elem, l.sig, mixed = first.elem, first.sig, mixed || old.elem != first.elem
+		}
+	}
+	if !mixed {
+		return nil
+	}
+	if l.size > maxElemSize {
+		return fmt.Errorf("%w: a struct of several types must hold less than 4 GiB; repeat a smaller one", ErrCount)
+	}
+	l.sig = signature{}
+	for i, old := range l.pieces.layouts {
+		l.sig = l.sig.then(old.sig.times(l.pieces.counts[i] * old.size / old.sig.size))
+	}
+	l.elem = l.sig.typ()
+	return nil
+}
