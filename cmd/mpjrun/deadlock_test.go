@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -73,6 +76,20 @@ var stalls = map[string]func(*mpi.Comm) error{
 			return nil
 		})
 	},
+	"cycle beside an idle rank": func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			<-make(chan int)
+		}
+		return second(mpi.Recv(c, []int{0}, c.Rank()%2+1, 0)) // @pair
+	},
+	"lock held in a call": func(c *mpi.Comm) error {
+		oneAtATime.Lock() // @mutex
+		defer oneAtATime.Unlock()
+		return c.Barrier()
+	},
+	"wrong source": func(c *mpi.Comm) error {
+		return shift(c) // @caller
+	},
 	"one computes": func(c *mpi.Comm) error {
 		if c.Rank() == 0 {
 			fmt.Println("computing")
@@ -84,6 +101,13 @@ var stalls = map[string]func(*mpi.Comm) error{
 		go time.Sleep(time.Hour)
 		return second(mpi.Recv(c, []int{0}, mpi.AnySource, 0))
 	},
+}
+
+var oneAtATime sync.Mutex
+
+func shift(c *mpi.Comm) error {
+	_, right := neighbours(c)
+	return second(mpi.Sendrecv(c, []int{1}, right, 3, []int{0}, right, 3)) // @shift
 }
 
 var diagnoses = map[string][]string{
@@ -136,6 +160,95 @@ func TestDeadlockEndsATest(t *testing.T) {
 				wantReport(t, err.Error(), "deadlock_test.go", says...)
 			})
 		}
+	}
+}
+
+func TestSendrecvInAHelperNamesTheCaller(t *testing.T) {
+	hasten(t)
+	report := fmt.Sprint(underMpitest(t, mpi.Config{NP: 5, Check: true}, stalls["wrong source"]))
+	wantReport(t, report, "deadlock_test.go", `ranks 0-4: Sendrecv .*to rank\+1, tag 3 at @shift, called from @caller`)
+	if strings.Contains(report, "use Sendrecv") {
+		t.Errorf("it advises what the program does: %s", report)
+	}
+}
+
+// parkMany blocks n goroutines until the test ends.
+func parkMany(t *testing.T, n int) {
+	var parked sync.WaitGroup
+	t.Cleanup(parked.Wait)
+	for range n {
+		parked.Go(func() { <-t.Context().Done() })
+	}
+}
+
+// served runs a job in this process until idle returns, and returns what it printed.
+// Rank 0 waits on a channel meanwhile, and the others in body.
+func served(t *testing.T, cfg mpi.Config, idle func(printed func() string), body func(*mpi.Comm) error) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "stderr")
+	file, err := os.Create(path)
+	must(err)
+	defer file.Close()
+	defer func(old *os.File) { os.Stderr = old }(os.Stderr)
+	os.Stderr = file
+	ctx, stop := context.WithCancel(t.Context())
+	var job sync.WaitGroup
+	job.Go(func() {
+		_ = mpi.Run(ctx, cfg, func(c *mpi.Comm) error { // it is cancelled
+			if c.Rank() == 0 {
+				<-ctx.Done()
+			}
+			return body(c)
+		})
+	})
+	idle(func() string { return contents(path) })
+	report := contents(path)
+	stop()
+	job.Wait()
+	return report
+}
+
+func TestIdleServiceIsLeftAlone(t *testing.T) {
+	hasten(t)
+	idle := func(func() string) { <-time.After(lull) }
+	serve := func(c *mpi.Comm) error { return mpi.Bcast(c, []int{0}, 0) }
+	if report := served(t, mpi.Config{NP: 4}, idle, serve); report != "" {
+		t.Errorf("with few goroutines: %s", report)
+	}
+	const goroutines = 20_000
+	parkMany(t, goroutines)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	report := served(t, mpi.Config{NP: 6, Instances: 2}, idle, serve)
+	// A dump of the goroutines takes 4 KiB for each.
+	if runtime.ReadMemStats(&after); report != "" || after.TotalAlloc-before.TotalAlloc > goroutines<<11 {
+		t.Errorf("%d MiB allocated, and the report %q", (after.TotalAlloc-before.TotalAlloc)>>20, report)
+	}
+}
+
+func TestDeadlockAmongManyGoroutinesIsReported(t *testing.T) {
+	hasten(t)
+	parkMany(t, 2000)
+	untilReport := func(printed func() string) {
+		for began := time.Now(); printed() == "" && time.Since(began) < 20*time.Second; {
+			<-time.After(10 * time.Millisecond)
+		}
+	}
+	wantReport(t, served(t, mpi.Config{NP: 3}, untilReport, func(c *mpi.Comm) error {
+		return second(mpi.Recv(c, []int{0}, c.Rank()%2+1, 0)) // @crowded
+	}), "deadlock_test.go", "1 -> 2 -> 1", "rank 1: Recv from 2, tag 0 at @crowded")
+}
+
+func TestDeadlockBesideARankOutsideMPIIsReported(t *testing.T) {
+	hasten(t)
+	for name, says := range map[string]string{
+		"cycle beside an idle rank": "rank 1: Recv from 2, tag 0 at @pair",
+		"lock held in a call":       `outside MPI \(sync.Mutex.Lock\) at @mutex`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wantReport(t, launched(t, "-np", "3", app, name).reported(), "deadlock_test.go", says)
+		})
 	}
 }
 

@@ -18,10 +18,11 @@ type goroutine struct {
 	parentID string
 	state    string // as Go words it, such as "chan receive"
 	activity activity
-	place    string // in the program; empty if it runs only our code
-	call     string // the function of ours that it has called there
-	sleeper  string // its key in wait.Waiter.Parked, if it is parked
-	monitor  uint64 // the one that knows it as a rank's own goroutine, or 0
+	place    string   // in the program; empty if it runs only our code
+	callers  []string // the places in the program that led there
+	call     string   // the function of ours that it has called there
+	sleeper  string   // its key in wait.Waiter.Parked, if it is parked
+	monitor  uint64   // the one that knows it as a rank's own goroutine, or 0
 	rank     int
 	test     bool // it runs a test function
 
@@ -52,36 +53,36 @@ func use(uint64, int) {}
 
 const rankFrame = site.Module + "internal/tools/stall.asRank"
 
-// A census is every goroutine of the program at one instant.
-type census struct {
+// A dump is every goroutine of the program at one instant.
+type dump struct {
 	goroutines []*goroutine
 	began      time.Time
 	cost       time.Duration
 }
 
 var latest struct {
-	sync.Mutex // guards census, and is held while one is taken
-	census     *census
+	sync.Mutex // guards dump, and is held while one is taken
+	dump       *dump
 }
 
-// takeCensus returns a census that began after since. The parts of a job that
+// takeDump returns a dump that began after since. The parts of a job that
 // run in one program share it, since it stops the world.
-func takeCensus(since time.Time) *census {
+func takeDump(since time.Time) *dump {
 	latest.Lock()
 	defer latest.Unlock()
-	if c := latest.census; c != nil && c.began.After(since) {
+	if c := latest.dump; c != nil && c.began.After(since) {
 		return c
 	}
-	c := &census{began: time.Now()}
+	c := &dump{began: time.Now()}
 	const perGoroutine = 4 << 10
 	for size := (runtime.NumGoroutine() + 16) * perGoroutine; c.goroutines == nil; size *= 4 {
-		dump := make([]byte, size)
-		if n := runtime.Stack(dump, true); n < size {
-			c.goroutines = parseDump(string(dump[:n]))
+		text := make([]byte, size)
+		if n := runtime.Stack(text, true); n < size {
+			c.goroutines = parseDump(string(text[:n]))
 		}
 	}
 	c.cost = time.Since(c.began)
-	latest.census = c
+	latest.dump = c
 	return c
 }
 
@@ -125,6 +126,9 @@ func parseGoroutine(header, body string) *goroutine {
 	}
 	place, call := site.Find(stack)
 	g.state, g.place, g.call = strings.Clone(strings.TrimSpace(state)), strings.Clone(place), strings.Clone(call)
+	for _, caller := range site.Callers(stack) {
+		g.callers = append(g.callers, strings.Clone(caller))
+	}
 	g.activity = activityOf(g.state, stack)
 	return g
 }
@@ -144,9 +148,9 @@ func (g *goroutine) noteFrame(function, arguments string) {
 	}
 }
 
-// servants begin the functions whose goroutines never wake a rank by themselves.
+// background begins the names of the functions whose goroutines never wake a rank by themselves.
 // What the devices' ones are doing shows in the count of frames.
-var servants = []string{
+var background = []string{
 	"os/signal.", site.Module + "runtime/", site.Module + "internal/tools/stall.", site.Module + "internal/transport/wire.",
 	site.Module + "niodev", site.Module + "gmdev", site.Module + "nativedev",
 }
@@ -158,7 +162,7 @@ func activityOf(state string, stack []site.Frame) activity {
 			serves = false
 			break
 		}
-		serves = serves || slices.ContainsFunc(servants, func(s string) bool { return strings.HasPrefix(f.Function, s) })
+		serves = serves || slices.ContainsFunc(background, func(s string) bool { return strings.HasPrefix(f.Function, s) })
 	}
 	accepts := func(f site.Frame) bool { return f.Function == "internal/poll.(*FD).Accept" }
 	switch {

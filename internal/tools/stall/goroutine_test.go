@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// The census rests on the format of Go's stack dumps, which a release may change.
-func TestCensusReadsThisGo(t *testing.T) {
+// The monitor rests on the format of Go's stack dumps, which a release may change.
+func TestParseDumpReadsThisGo(t *testing.T) {
 	const monitor, rank = 1 << 40, 12345
 	started, stop := make(chan struct{}), make(chan struct{})
 	defer close(stop)
@@ -30,7 +30,7 @@ func TestCensusReadsThisGo(t *testing.T) {
 			t.Fatalf("the rank's blocked goroutines are %q", seen)
 		}
 		seen = nil
-		for _, g := range takeCensus(time.Now()).goroutines {
+		for _, g := range takeDump(time.Now()).goroutines {
 			if root := g.origin(); root != nil && root.monitor == monitor && root.rank == rank &&
 				g.activity == blocked && strings.Contains(g.place, "goroutine_test.go:") {
 				seen = append(seen, g.state)

@@ -15,14 +15,17 @@ type Judge struct {
 	asked    map[int]Pulse // those that the open question rests on; nil if there is none
 	round    int
 	answers  map[int]*Snapshot
-	insist   bool // the last answers spoke of a deadlock, but some were stale
+	ranks    map[int][]Rank // by process, from its last answer that had them
+	insist   bool           // the last answers spoke of a deadlock, but some were stale
 	reported bool
 
 	processes int
 }
 
 // NewJudge returns the judge of a job.
-func NewJudge(processes int) *Judge { return &Judge{processes: processes, calm: map[int]Pulse{}} }
+func NewJudge(processes int) *Judge {
+	return &Judge{processes: processes, calm: map[int]Pulse{}, ranks: map[int][]Rank{}}
+}
 
 // Calm notes that a process stands still, and reports whether it is time to ask all of them.
 func (j *Judge) Calm(process int, p Pulse) (Question, bool) {
@@ -47,6 +50,9 @@ func (j *Judge) Calm(process int, p Pulse) (Question, bool) {
 // Answer takes a process's snapshot. It returns the report of a deadlock, which
 // it does once to be printed, and once more if the job is then to be ended.
 func (j *Judge) Answer(process int, s *Snapshot) (report error, fatal bool) {
+	if s.Ranks != nil {
+		j.ranks[process] = s.Ranks
+	}
 	if j.asked == nil || s.Round != j.round {
 		return nil, false
 	}
@@ -63,7 +69,7 @@ func (j *Judge) Answer(process int, s *Snapshot) (report error, fatal bool) {
 		hope, stale = cmp.Or(all[p].Hope, hope), stale || all[p].Stale
 	}
 	fatal = s.Policy.Fatal && hope == ""
-	if j.reported && !fatal {
+	if j.reported && !fatal || !s.Policy.Fatal && idles(j.ranks) {
 		return nil, false
 	}
 	if j.insist = stale; stale {

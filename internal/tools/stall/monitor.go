@@ -5,12 +5,14 @@
 // stood still for the whole period, it says that it is calm. When all processes
 // have, the job's [Judge] asks each for a [Snapshot], which the Monitor makes
 // from a dump of all goroutines. The job is deadlocked if no counter has moved
-// since, no frame is in flight, and no goroutine is at work.
+// since, no frame is in flight, no goroutine is at work, and the ranks are not
+// merely waiting for one that idles outside MPI.
 package stall
 
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,8 +30,11 @@ const DefaultPatience = 6 * time.Second
 const (
 	// looks is how often in one period of patience the counters are read.
 	looks = 6
-	// thrift is the ratio of idle time to the cost of a census, at the default patience.
-	thrift = 500
+	// restRatio is the ratio of the time between snapshots to the cost of one, at the default patience.
+	restRatio = 500
+	// maxRoutineDump is the most goroutines that are dumped before a deadlock is
+	// suspected. A dump stops the process for several microseconds for each.
+	maxRoutineDump = 1000
 )
 
 // A Policy says when a deadlock is reported, and what follows.
@@ -178,7 +183,7 @@ func (m *Monitor) look() {
 }
 
 // Snapshot answers a question that came at the given time. While ranks wait for
-// one that computes, the question comes again and again, and a census stops the
+// one that computes, the question comes again and again, and a dump stops the
 // world. So unless the Judge insists, the last answer stands for a while.
 func (m *Monitor) Snapshot(q Question, asked time.Time) *Snapshot {
 	m.mu.Lock()
@@ -188,11 +193,19 @@ func (m *Monitor) Snapshot(q Question, asked time.Time) *Snapshot {
 		last.Round, last.Stale = q.Round, true
 		return &last
 	}
-	c := takeCensus(asked)
-	s := m.survey(q, c.goroutines)
+	var s *Snapshot
+	var cost time.Duration
+	if q.Fresh || q.Always || m.policy.Fatal || runtime.NumGoroutine() <= maxRoutineDump {
+		d := takeDump(asked)
+		s, cost = m.survey(q, d.goroutines), d.cost
+	} else {
+		began := time.Now()
+		s = m.sketch(q)
+		cost = time.Since(began)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.last, m.last.Ranks = *s, nil
-	m.restTo = time.Now().Add(time.Duration(thrift * c.cost.Seconds() * float64(min(m.interval(), time.Second))))
+	m.restTo = time.Now().Add(time.Duration(restRatio * cost.Seconds() * float64(min(m.interval(), time.Second))))
 	return s
 }

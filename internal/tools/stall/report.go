@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/tools/site"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -93,7 +94,7 @@ func describeGroups(ranks []Rank) (lines []string) {
 			waits = []Wait{{}}
 		}
 		for _, w := range waits {
-			shape := fmt.Sprint(r.Returned, w.Call, w.State, w.Place, w.More)
+			shape := fmt.Sprint(r.Returned, w.Call, w.State, w.Place, w.Callers, w.More)
 			for _, g := range messages(w) {
 				shape += fmt.Sprint(" ", g.Kind, g.Context == 0)
 			}
@@ -158,7 +159,7 @@ func (g *group) describe(size int) (line string, regular bool) {
 		line += fmt.Sprintf(" and %d more", w.More)
 	}
 	if w.Place != "" {
-		line += " at " + w.Place
+		line += " at " + site.Chain(w.Place, w.Callers)
 	}
 	return line, regular
 }
@@ -170,6 +171,8 @@ func preposition(call string, kind wait.GoalKind, first bool) string {
 		direction, noun = " to", " a send"
 	}
 	switch call = strings.ToLower(call); {
+	case !first && isSendrecv(call):
+		return " and" + direction
 	case !first:
 		return " and" + noun + direction
 	case strings.Contains(call, "send") || strings.Contains(call, "recv") || strings.Contains(call, "probe"):
@@ -177,6 +180,8 @@ func preposition(call string, kind wait.GoalKind, first bool) string {
 	}
 	return " for" + noun + direction
 }
+
+func isSendrecv(call string) bool { return strings.Contains(strings.ToLower(call), "sendrecv") }
 
 // rule words a number that each member has: a constant, or its rank and a
 // constant, modulo size if that is not 0. Failing that, it gives examples.
@@ -276,7 +281,7 @@ func advise(ranks []Rank, unbuffered bool) (lines []string) {
 					lost = fmt.Sprintf("the message from rank %d is never received: rank %d has returned", r.Rank, g.Peer)
 				case returned[g.Peer]:
 					absent = fmt.Sprintf("rank %d waits for rank %d, which has returned", r.Rank, g.Peer)
-				case sends && unbuffered:
+				case sends && unbuffered && !isSendrecv(w.Call):
 					buffered = "-check buffers no send: a program that hangs only then relies on buffering; receive first, or use Sendrecv or Isend"
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -33,7 +34,7 @@ type Snapshot struct {
 	Round   int
 	Pulse   Pulse // read last
 	Policy  Policy
-	Stale   bool   // it repeats an earlier one, less the ranks
+	Stale   bool   // it rests on no new dump: it is a sketch, or repeats an earlier one less the ranks
 	Working bool   // a goroutine is at work
 	Hope    string `json:",omitempty"` // what may still wake the job
 	Ranks   []Rank `json:",omitempty"`
@@ -43,17 +44,19 @@ type Snapshot struct {
 type Rank struct {
 	Rank     int
 	Returned bool    `json:",omitempty"` // its body has; it may still linger
+	Idle     bool    `json:",omitempty"` // it waits for nothing in MPI, and perhaps for work
 	Waits    []Wait  `json:",omitempty"`
 	Strays   []Stray `json:",omitempty"`
 }
 
 // A Wait is where one goroutine of a rank is.
 type Wait struct {
-	Call  string      `json:",omitempty"` // ours; empty outside MPI
-	State string      `json:",omitempty"` // Go's, outside MPI
-	Place string      `json:",omitempty"`
-	Goals []wait.Goal `json:",omitempty"`
-	More  int         `json:",omitempty"` // goals left out
+	Call    string      `json:",omitempty"` // ours; empty outside MPI
+	State   string      `json:",omitempty"` // Go's, outside MPI
+	Place   string      `json:",omitempty"`
+	Callers []string    `json:",omitempty"` // of the function that Place is in
+	Goals   []wait.Goal `json:",omitempty"`
+	More    int         `json:",omitempty"` // goals left out
 }
 
 // A Stray is a message that has arrived, and that no receive matches.
@@ -151,7 +154,7 @@ func (s *survey) describeRanks() {
 	for i, e := range endpoints {
 		for key, goals := range wait.Of(e).Parked() {
 			g, owner := s.sleepers[key], i
-			if g == nil { // it parked after the census
+			if g == nil { // it parked after the dump
 				s.Working = true
 				continue
 			}
@@ -161,7 +164,7 @@ func (s *survey) describeRanks() {
 			if g.place == "" {
 				background[owner] = append(background[owner], goals...)
 			} else {
-				s.Ranks[owner].Waits = append(s.Ranks[owner].Waits, Wait{Call: g.call, Place: g.place, Goals: goals})
+				s.Ranks[owner].Waits = append(s.Ranks[owner].Waits, Wait{Call: g.call, Place: g.place, Callers: g.callers, Goals: goals})
 			}
 		}
 	}
@@ -188,11 +191,12 @@ func (s *survey) complete(r *Rank, background []wait.Goal) {
 			s.Working = true
 			return
 		}
-		r.Waits = []Wait{{Call: body.call, State: body.state, Place: body.place}}
+		r.Waits = []Wait{{Call: body.call, State: body.state, Place: body.place, Callers: body.callers}}
 		if len(background) == 0 {
 			// The rank waits for nothing of ours, so we cannot tell that it waits in vain.
 			s.Working = s.Working || s.helpers[r.Rank] != blocked
 			s.hope("rank %d waits outside MPI", r.Rank)
+			r.Idle = !strings.Contains(body.state, "Mutex") // nobody waits for work on a lock
 		}
 	}
 	if i := slices.IndexFunc(r.Waits, func(w Wait) bool { return len(w.Goals) == 0 }); i >= 0 {
@@ -233,7 +237,9 @@ func (s *survey) resolveMeetings() {
 
 // trim puts a rank's waits in an order that does not depend on the scheduler, and bounds them.
 func (r *Rank) trim() {
-	byPeer := func(a, b wait.Goal) int { return cmp.Or(cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Tag, b.Tag)) }
+	byPeer := func(a, b wait.Goal) int { // receives come before sends
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Tag, b.Tag))
+	}
 	for i := range r.Waits {
 		w := &r.Waits[i]
 		w.Goals = slices.DeleteFunc(w.Goals, oneSided)
@@ -242,7 +248,7 @@ func (r *Rank) trim() {
 		w.Goals = w.Goals[:len(w.Goals)-w.More]
 	}
 	slices.SortFunc(r.Waits, func(a, b Wait) int {
-		return cmp.Or(cmp.Compare(a.Place, b.Place), slices.CompareFunc(a.Goals, b.Goals, byPeer))
+		return cmp.Or(cmp.Compare(a.Place, b.Place), slices.Compare(a.Callers, b.Callers), slices.CompareFunc(a.Goals, b.Goals, byPeer))
 	})
 	r.Waits = r.Waits[:min(len(r.Waits), maxWaits)]
 }
