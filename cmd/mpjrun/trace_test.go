@@ -20,10 +20,10 @@ import (
 )
 
 type traceEvent struct {
-	Ph, Name string
-	Tid, ID  int
-	Ts, Dur  float64
-	Args     struct {
+	Ph, Name, Cat string
+	Tid, ID       int
+	Ts, Dur       float64
+	Args          struct {
 		Name, Comm  string
 		Peer, Bytes int
 		Unfinished  bool
@@ -54,7 +54,7 @@ func outputs(t *testing.T) (flags []string, trace, report string) {
 	return []string{"-trace", trace, "-report", report}, trace, report
 }
 
-// readTrace also checks that the slices of a track do not overlap, which viewers need.
+// readTrace also checks that the calls of a track do not overlap, which viewers need.
 func readTrace(t *testing.T, path string) (f traceFile) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(contents(path)), &f); err != nil || f.OtherData.FormatVersion != 1 {
@@ -70,17 +70,22 @@ func readTrace(t *testing.T, path string) (f traceFile) {
 	return f
 }
 
+// events returns those of a phase with a name. Without one it returns all but the arrivals, which are no calls.
 func (f traceFile) events(phase, name string) []traceEvent {
-	return slices.DeleteFunc(slices.Clone(f.TraceEvents), func(e traceEvent) bool { return e.Ph != phase || name != "" && e.Name != name })
+	return slices.DeleteFunc(slices.Clone(f.TraceEvents), func(e traceEvent) bool {
+		return e.Ph != phase || e.Name != name && (name != "" || e.Cat == "message")
+	})
 }
 
 // checkArrows wants count arrows, each forward in time between slices that agree about the message.
+// Perfetto draws an arrow from whichever of the innermost slices at its ends began first.
 func (f traceFile) checkArrows(t *testing.T, count int) {
 	t.Helper()
 	calls, starts, ends := f.events("X", ""), f.events("s", ""), f.events("f", "")
 	if len(starts) != count || len(ends) != count {
 		t.Fatalf("%d starts and %d ends of arrows, want %d", len(starts), len(ends), count)
 	}
+	arrivals := f.events("X", "arrival")
 	around := func(at traceEvent) traceEvent {
 		i := slices.IndexFunc(calls, func(c traceEvent) bool { return c.Tid == at.Tid && c.Ts < at.Ts && at.Ts < c.end() })
 		if i < 0 {
@@ -92,6 +97,13 @@ func (f traceFile) checkArrows(t *testing.T, count int) {
 		from, to := around(start), around(ends[i])
 		if start.ID != ends[i].ID || start.Ts > ends[i].Ts || from.Args.Bytes != to.Args.Bytes || from.Args.Peer != (to.Tid-1)%f.OtherData.Ranks {
 			t.Fatalf("an arrow from %+v in %+v to %+v in %+v", start, from, ends[i], to)
+		}
+		inner := to
+		if k := slices.IndexFunc(arrivals, func(a traceEvent) bool { return a.Tid == to.Tid && a.Ts < ends[i].Ts && ends[i].Ts < a.end() }); k >= 0 {
+			inner = arrivals[k]
+		}
+		if inner.Ts < from.Ts || inner.Ts < to.Ts || inner.end() > to.end() {
+			t.Fatalf("the arrow from %+v ends in %+v of %+v, which began first or is not nested", from, inner, to)
 		}
 	}
 }

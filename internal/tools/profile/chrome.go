@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/mpjgo/mpj/internal/tools/trace"
@@ -56,7 +57,9 @@ func (j *Job) WriteTrace(w io.Writer) error {
 			}
 		}
 	}
+	completions := j.completions()
 	for id, a := range j.arrows {
+		c.arrival(pids[a.to.rank], a, completions[a.to.rank])
 		c.flow(",\n"+`{"ph":"s"`, id, pids[a.from.rank], a.from)
 		c.flow(",\n"+`{"ph":"f","bp":"e"`, id, pids[a.to.rank], a.to)
 	}
@@ -150,6 +153,34 @@ func (c *chrome) call(pid int64, number int32, call *trace.Call, more string) {
 		b = appendField(b, "bytes", call.Bytes)
 	}
 	c.put(append(append(b, more...), "}}"...))
+}
+
+// completions returns, for each rank, the rising times at which it found a non-blocking receive complete.
+func (j *Job) completions() [][]int64 {
+	times := make([][]int64, len(j.ranks))
+	for number := range j.ranks {
+		for _, batch := range j.ranks[number].calls {
+			for i := range batch {
+				if batch[i].Completion {
+					times[number] = append(times[number], batch[i].Start+1)
+				}
+			}
+		}
+	}
+	return times
+}
+
+// arrival gives an arrow a slice to end in, if its receive began before its send.
+// Perfetto joins the innermost slices at a flow's two ends, and draws the arrow from
+// the one that began first. A completion is such a slice already.
+func (c *chrome) arrival(pid int64, a arrow, completions []int64) {
+	from, to := &c.ranks[a.from.rank], &c.ranks[a.to.rank]
+	if _, done := slices.BinarySearch(completions, a.to.At); done || to.aligned(a.to.Posted) > from.aligned(a.from.Posted) {
+		return
+	}
+	b := append(c.out.AvailableBuffer(), ",\n"+`{"ph":"X","cat":"message","name":"arrival"`...)
+	b = c.place(b, pid, a.to.rank, a.to.Lane, a.to.At-1)
+	c.put(append(appendMicros(append(b, `,"dur":`...), to.aligned(a.to.At+1)-to.aligned(a.to.At-1)), '}'))
 }
 
 func (c *chrome) flow(start string, id int, pid int64, e end) {
