@@ -49,7 +49,7 @@ var rootWrites = map[string]bool{"reduce": true, "gather": true, "gatherv": true
 
 var sorts = map[string]bool{
 	"Sort": true, "SortFunc": true, "SortStableFunc": true, "Slice": true, "SliceStable": true,
-	"Ints": true, "Float64s": true, "Strings": true,
+	"Ints": true, "Float64s": true, "Strings": true, "Reverse": true,
 }
 
 // runsOnce reports whether f runs its argument at most once, whoever calls.

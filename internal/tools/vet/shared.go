@@ -62,6 +62,9 @@ type program struct {
 	functions map[ast.Node]*function
 	declared  map[*types.Func]*function
 	values    map[*types.Var][]ast.Expr // all that is assigned to each variable
+	origins   map[*types.Var]ast.Expr   // what a variable is declared as, or as an element of
+	counters  map[*types.Var]bool       // the keys of range loops that count from 0
+	keys      map[*types.Var]*types.Var // by the value of the same range loop
 	round     int
 	grew      bool
 }
@@ -73,6 +76,7 @@ func runShared(pass *analysis.Pass) (any, error) {
 	p := &program{
 		reporter: newReporter(pass), functions: map[ast.Node]*function{},
 		declared: map[*types.Func]*function{}, values: map[*types.Var][]ast.Expr{},
+		origins: map[*types.Var]ast.Expr{}, counters: map[*types.Var]bool{}, keys: map[*types.Var]*types.Var{},
 	}
 	var calls []*ast.CallExpr
 	var order []*function
@@ -112,6 +116,9 @@ func (p *program) index(n ast.Node) *function {
 	assign := func(target ast.Expr, values []ast.Expr, i int) {
 		if v := p.variable(target); v != nil && len(values) > 0 {
 			p.values[v] = append(p.values[v], values[min(i, len(values)-1)])
+			if v.Pos() == target.Pos() {
+				p.origins[v] = p.values[v][len(p.values[v])-1]
+			}
 		}
 	}
 	switch n := n.(type) {
@@ -126,6 +133,16 @@ func (p *program) index(n ast.Node) *function {
 	case *ast.RangeStmt:
 		assign(n.Key, []ast.Expr{n.X}, 0)
 		assign(n.Value, []ast.Expr{n.X}, 0)
+		switch underlying(p.TypesInfo.TypeOf(n.X)).(type) {
+		case *types.Slice, *types.Array, *types.Pointer, *types.Basic:
+			p.counters[p.variable(n.Key)] = true
+		case *types.Chan, *types.Signature: // what they yield is not part of them
+			delete(p.origins, p.variable(n.Key))
+			delete(p.origins, p.variable(n.Value))
+		}
+		if value := p.variable(n.Value); value != nil {
+			p.keys[value] = p.variable(n.Key)
+		}
 	case *ast.FuncLit:
 		return p.addFunction(n, n.Body, p.TypesInfo.TypeOf(n).(*types.Signature))
 	case *ast.FuncDecl:
@@ -199,6 +216,9 @@ func (p *program) argument(call *ast.CallExpr, param int) ast.Expr {
 	}
 	if param == 0 || param > len(call.Args) {
 		return nil
+	}
+	if sig, ok := p.TypesInfo.TypeOf(call.Fun).(*types.Signature); ok && sig.Variadic() && param >= sig.Params().Len() && !call.Ellipsis.IsValid() {
+		return nil // the call makes the slice
 	}
 	return call.Args[param-1]
 }

@@ -33,10 +33,78 @@ func (w *walker) variableVaries(v *types.Var) bool {
 	varies, known := w.varying[v]
 	if !known {
 		w.varying[v] = false // for an assignment from itself
-		varies = v.Kind() != types.LocalVar || slices.ContainsFunc(w.values[v], w.varies)
+		if w.counters[v] && len(w.values[v]) == 1 {
+			varies = w.filtered(v) // or else every rank starts at 0
+		} else {
+			varies = v.Kind() != types.LocalVar || slices.ContainsFunc(w.values[v], w.varies)
+		}
 		w.varying[v] = varies
 	}
 	return varies
+}
+
+// variesIn reports whether an index into container may differ between ranks that
+// share the container. If they do, they agree on its length and its contents.
+func (w *walker) variesIn(container, index ast.Expr) bool {
+	inner := &walker{w.program, w.function, map[*types.Var]bool{}}
+	for {
+		if v := w.variable(container); v != nil {
+			inner.varying[v] = false
+			return inner.varies(index)
+		}
+		switch x := ast.Unparen(container).(type) {
+		case *ast.SelectorExpr:
+			container = x.X
+		case *ast.StarExpr:
+			container = x.X
+		case *ast.IndexExpr:
+			container = x.X
+		default:
+			return w.varies(index)
+		}
+	}
+}
+
+// filtered reports whether ranks may skip different turns of the loop that declares
+// v: a condition in it uses v, and is on integers that vary or the result of a call.
+func (w *walker) filtered(v *types.Var) bool {
+	if v == nil {
+		return false
+	}
+	for n := range ast.Preorder(w.body) {
+		if branch, ok := n.(*ast.IfStmt); ok && v.Parent().Contains(n.Pos()) && w.filters(branch.Cond, v) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *walker) filters(cond ast.Expr, v *types.Var) bool {
+	switch e := ast.Unparen(cond).(type) {
+	case *ast.UnaryExpr:
+		return w.filters(e.X, v)
+	case *ast.BinaryExpr:
+		if e.Op == token.LAND || e.Op == token.LOR {
+			return w.filters(e.X, v) || w.filters(e.Y, v)
+		}
+		if !w.isInteger(e.X) {
+			return false
+		}
+	}
+	return w.uses(cond, v, 3) && w.varies(cond)
+}
+
+// uses reports whether e names v, or a variable that was set from it.
+func (w *walker) uses(e ast.Expr, v *types.Var, depth int) bool {
+	for n := range ast.Preorder(e) {
+		if id, ok := n.(*ast.Ident); ok {
+			u := w.variable(id)
+			if u == v || w.keys[u] == v || depth > 0 && w.origins[u] != nil && w.uses(w.origins[u], v, depth-1) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // selects reports whether cond may pick out one rank: it compares integers that

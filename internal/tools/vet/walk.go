@@ -152,11 +152,27 @@ func (w *walker) call(call *ast.CallExpr) bool {
 	return true
 }
 
-func isReference(t types.Type) bool {
+// underlying is t's underlying type. For a type parameter such as S ~[]E, it is that of the one term.
+func underlying(t types.Type) types.Type {
 	if t == nil {
-		return false
+		return nil
 	}
-	switch t.Underlying().(type) {
+	if _, ok := t.(*types.TypeParam); ok {
+		if constraint := t.Underlying().(*types.Interface); constraint.NumEmbeddeds() == 1 {
+			t = constraint.EmbeddedType(0)
+		}
+		if union, ok := t.(*types.Union); ok {
+			if union.Len() != 1 {
+				return nil
+			}
+			t = union.Term(0).Type()
+		}
+	}
+	return t.Underlying()
+}
+
+func isReference(t types.Type) bool {
+	switch underlying(t).(type) {
 	case *types.Pointer, *types.Slice, *types.Map:
 		return true
 	}
@@ -167,6 +183,10 @@ func isReference(t types.Type) bool {
 func (w *walker) store(target ast.Expr, indirect bool, by string) {
 	for e := target; e != nil; {
 		if v := w.variable(e); v != nil {
+			if origin := w.aliased(v); origin != nil && indirect {
+				e = origin
+				continue
+			}
 			w.reach(write{target.Pos(), v, types.ExprString(e), by}, indirect)
 			return
 		}
@@ -182,12 +202,12 @@ func (w *walker) store(target ast.Expr, indirect bool, by string) {
 			e, indirect = x.X, false
 			continue
 		case *ast.SliceExpr:
-			if w.varies(x.Low) {
+			if w.variesIn(x.X, x.Low) {
 				return
 			}
 			e, indirect = x.X, false
 		case *ast.IndexExpr:
-			if _, isMap := w.TypesInfo.TypeOf(x.X).Underlying().(*types.Map); w.varies(x.Index) && (!isMap || indirect) {
+			if _, isMap := underlying(w.TypesInfo.TypeOf(x.X)).(*types.Map); w.variesIn(x.X, x.Index) && (!isMap || indirect) {
 				return
 			}
 			e = x.X
@@ -198,6 +218,25 @@ func (w *walker) store(target ast.Expr, indirect bool, by string) {
 	}
 }
 
+// aliased returns what v refers to or into, if it is a slice, pointer or map of this function that is set only once.
+func (w *walker) aliased(v *types.Var) ast.Expr {
+	if !w.contains(v.Pos()) || !isReference(v.Type()) || len(w.values[v]) != 1 {
+		return nil
+	}
+	if key, ranged := w.keys[v]; ranged && (w.filtered(key) || w.filtered(v)) {
+		return nil
+	}
+	return w.origins[v]
+}
+
+// rebound reports whether a parameter may no longer refer to the start of its argument.
+func (w *walker) rebound(param *types.Var) bool {
+	return slices.ContainsFunc(w.values[param], func(e ast.Expr) bool {
+		s, ok := ast.Unparen(e).(*ast.SliceExpr)
+		return !ok || w.variable(s.X) != param || w.variesIn(s.X, s.Low)
+	})
+}
+
 // reach notes a write whose path begins at a variable.
 func (w *walker) reach(wr write, indirect bool) {
 	param := slices.Index(w.params, wr.variable)
@@ -205,8 +244,7 @@ func (w *walker) reach(wr write, indirect bool) {
 		w.add(wr)
 		return
 	}
-	// A parameter that is assigned to may no longer refer to the argument.
-	if _, known := w.through[param]; !known && indirect && w.values[wr.variable] == nil && !w.silenced[w.line(wr.pos)] {
+	if _, known := w.through[param]; !known && indirect && !w.rebound(wr.variable) && !w.silenced[w.line(wr.pos)] {
 		w.through[param], w.grew = wr, true
 	}
 }

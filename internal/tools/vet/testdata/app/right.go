@@ -49,6 +49,14 @@ func right(t *testing.T) {
 		//mpjvet:ignore likewise
 		result = 6
 		fresh(results)
+		scale(table[2*me:][:2], 2)
+		scale(matrix[me], 2)
+		scale(make([]float64, 2), 2)
+		double(table[0], table[1])
+		cyclic(table, matrix, me, 4)
+		block(table, 2*me, 2*me+2)
+		mine := matrix[me]
+		mine[0] = 1
 		fmt.Println(result)
 		defer world.Free()
 		_ = world.Barrier()
@@ -67,6 +75,32 @@ func right(t *testing.T) {
 func (s *solver) helper(*mpi.Comm) error { s.step++; return nil }
 
 func put(list []int, i int) { list[i] = 1 }
+
+func cyclic(s []float64, rows [][]float64, me, size int) {
+	for i := range s {
+		if owner := i % size; owner != me {
+			continue
+		}
+		s[i] = 0
+	}
+	for i, row := range rows {
+		if i%size != me {
+			continue
+		}
+		row[0] = 0
+	}
+}
+
+func block(s []float64, lo, hi int) {
+	for i := range s {
+		if lo <= i && i < hi {
+			s[i] = 0
+		}
+	}
+	for i := range hi - lo {
+		s[lo+i] = 0
+	}
+}
 
 func fresh(list []int) {
 	list = make([]int, 1)

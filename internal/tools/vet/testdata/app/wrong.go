@@ -67,6 +67,72 @@ func direct() {
 	})
 }
 
+type field struct{ cells []float64 }
+
+var (
+	table  = make([]float64, 8)
+	matrix [][]float64
+	mesh   field
+)
+
+func throughParameters() {
+	mpi.Main(func(*mpi.Comm) error {
+		scale(table, 2)        // want scale writes the package-level variable table
+		helper.Scale(table, 2) // want helper.Scale writes the package-level variable table
+		backwards(table)       // want backwards writes the package-level variable table
+		firstOf(table, 4)      // want firstOf writes the package-level variable table
+		clamp(table, 1)        // want clamp writes the package-level variable table
+		scaleRows(matrix)      // want scaleRows writes the package-level variable matrix
+		double(table...)       // want double writes the package-level variable table
+		mesh.relax()           // want mesh.relax writes the package-level variable mesh
+		view := table[2:]
+		view[0] = 1 // want package-level variable table
+		return nil
+	})
+}
+
+func scale(s []float64, by float64) {
+	for i := range s {
+		s[i] *= by
+	}
+}
+
+func backwards(s []float64) {
+	for i := len(s) - 1; i > 0; i-- {
+		s[i] = s[i-1]
+	}
+}
+
+func firstOf(s []float64, n int) {
+	s = s[:n]
+	for i := range n {
+		s[i] = 0
+	}
+}
+
+func clamp(s []float64, most float64) {
+	for i, x := range s {
+		if x > most {
+			s[i] = most
+		}
+	}
+}
+
+func scaleRows(rows [][]float64) {
+	for _, row := range rows {
+		scale(row, 2)
+	}
+}
+
+func double(values ...float64) { scale(values, 2) }
+
+func (f field) relax() {
+	cells := f.cells
+	for i := range cells {
+		cells[i] /= 2
+	}
+}
+
 func set(p *int) { *p = 1 }
 
 func even(n int) {

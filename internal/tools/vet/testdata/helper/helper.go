@@ -26,6 +26,12 @@ func Cached(n int) int {
 
 func Fill[T any](s []T, v T) { s[0] = v }
 
+func Scale[S ~[]E, E ~float64](s S, by E) {
+	for i := range s {
+		s[i] *= by
+	}
+}
+
 type Counter struct{ n int }
 
 func (c *Counter) Add()     { c.n++ }
