@@ -3,6 +3,7 @@ package mpjbuf
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -15,14 +16,14 @@ type piece struct {
 // cover returns what s covers when it is repeated as the piece says.
 func (p piece) cover(s span) (span, bool) {
 	reach, ok := product(p.count-1, p.stride)
-	moved, fits := span{s.lo + min(reach, 0), s.hi + max(reach, 0)}.moved(p.offset)
-	return moved, ok && fits
+	s, fits := span{s.lo + min(reach, 0), s.hi + max(reach, 0)}.swept(p.offset, p.offset)
+	return s, ok && fits
 }
 
-// moved returns s at an offset, and whether that is in range.
-func (s span) moved(offset int) (span, bool) {
-	s = span{offset + s.lo, offset + s.hi}
-	return s, inRange(offset) && inRange(s.lo) && inRange(s.hi)
+// swept returns what s covers at the offsets from least to most, and whether that is in range.
+func (s span) swept(least, most int) (span, bool) {
+	s = span{least + s.lo, most + s.hi}
+	return s, inRange(least) && inRange(most) && inRange(s.lo) && inRange(s.hi)
 }
 
 // pieces is a list of pieces that stores what they have in common only once.
@@ -44,6 +45,18 @@ func (ps *pieces) at(i int) piece {
 		p.layout, p.stride = ps.layouts[i], ps.layouts[i].Extent()
 	}
 	return p
+}
+
+// alikeFrom returns the offsets of the pieces from the ith on that differ in nothing else.
+func (ps *pieces) alikeFrom(i int) []int {
+	if ps.counts == nil {
+		return ps.offsets[i:]
+	}
+	end := i + 1
+	for end < len(ps.counts) && ps.counts[end] == ps.counts[i] && (ps.layouts == nil || ps.layouts[end] == ps.layouts[i]) {
+		end++
+	}
+	return ps.offsets[i:end]
 }
 
 // A shape is what follows from a piece, wherever it is placed.
@@ -86,35 +99,19 @@ const maxSorted = 4096
 // slices. An empty result has the element type of ps.like.
 func combine(ps pieces) (*Layout, error) {
 	l := &Layout{elem: ps.like.layout.elem, sig: ps.like.layout.sig, align: 1, apart: true, pieces: ps}
-	list, ascending := node{spans: make([]span, 0, ps.len())}, true
+	list := node{spans: make([]span, 0, ps.len())}
 	var shapes [32]shape // recent ones, by their count
-	var covered []span
-	for i := range ps.len() {
-		p := ps.at(i)
-		if p.count == 0 {
+	for i := 0; i < ps.len(); {
+		p, offsets := ps.at(i), ps.alikeFrom(i)
+		if i += len(offsets); p.count == 0 {
 			continue
 		}
-		old, s := p.layout, &shapes[uint(p.count)%uint(len(shapes))]
-		if (s.layout != old || s.count != p.count) && !s.set(p) {
+		s := &shapes[uint(p.count)%uint(len(shapes))]
+		if (s.layout != p.layout || s.count != p.count) && !s.set(p) || !l.include(s, offsets) {
 			return nil, errTooLarge
 		}
-		bounds, ok1 := s.bounds.moved(p.offset)
-		data, ok2 := s.data.moved(p.offset)
-		if !ok1 || !ok2 || !inRange(l.size+s.packed.len()) {
-			return nil, errTooLarge
-		}
-		if l.addBounds(old.marks, bounds); old.size == 0 {
-			continue
-		}
-		if l.size == 0 {
-			l.data = data
-		} else if ascending {
-			ascending = l.data.hi <= data.lo
-		}
-		l.data, l.size = l.data.union(data), l.size+s.packed.len()
-		l.align, l.depth, l.apart = max(l.align, old.align), max(l.depth, old.depth+1), l.apart && s.apart
-		if list.add(span{p.offset + s.packed.lo, p.offset + s.packed.hi}, s.node); ps.len() <= maxSorted {
-			covered = append(covered, data)
+		if p.layout.size > 0 {
+			list.add(s.packed, s.node, offsets)
 		}
 	}
 	if l.depth > maxDepth {
@@ -127,23 +124,61 @@ func combine(ps pieces) (*Layout, error) {
 		if err := l.deriveElem(); err != nil {
 			return nil, err
 		}
-		l.apart = l.apart && (ascending || covered != nil && separate(covered))
+		l.apart = l.apart && ps.separate()
 		l.root = list.finished()
 	}
 	l.compileStream()
 	return l, nil
 }
 
-func (l *Layout) addBounds(kind boundsKind, bounds span) {
-	if kind > l.marks {
-		l.marks, l.bounds = kind, bounds
-	} else if kind == l.marks && kind != noBounds {
+// include adds pieces of one shape to the size and bounds of l, and reports whether those stay in range.
+func (l *Layout) include(s *shape, offsets []int) bool {
+	old, least, most := s.layout, offsets[0], offsets[0]
+	for _, at := range offsets[1:] {
+		least, most = min(least, at), max(most, at)
+	}
+	bounds, ok1 := s.bounds.swept(least, most)
+	data, ok2 := s.data.swept(least, most)
+	size, ok3 := product(len(offsets), s.packed.len())
+	if old.marks > l.marks {
+		l.marks, l.bounds = old.marks, bounds
+	} else if old.marks == l.marks && l.marks != noBounds {
 		l.bounds = l.bounds.union(bounds)
+	}
+	if size > 0 {
+		if l.size == 0 {
+			l.data = data
+		}
+		l.data, l.size = l.data.union(data), l.size+size
+		l.align, l.depth, l.apart = max(l.align, old.align), max(l.depth, old.depth+1), l.apart && s.apart
+	}
+	return ok1 && ok2 && ok3 && inRange(l.size)
+}
+
+// data yields the true bounds of each piece that holds data. They must be in range.
+func (ps *pieces) data(yield func(span) bool) {
+	for i := range ps.len() {
+		p := ps.at(i)
+		reach, s := (p.count-1)*p.stride, p.layout.data
+		if p.count > 0 && p.layout.size > 0 && !yield(span{p.offset + s.lo + min(reach, 0), p.offset + s.hi + max(reach, 0)}) {
+			return
+		}
 	}
 }
 
-// separate sorts the spans and reports whether no two intersect.
-func separate(spans []span) bool {
+// separate reports whether it is evident that the true bounds of no two pieces intersect.
+func (ps *pieces) separate() bool {
+	end, ascending := math.MinInt, true
+	for s := range ps.data {
+		if ascending = end <= s.lo; !ascending {
+			break
+		}
+		end = s.hi
+	}
+	if ascending || ps.len() > maxSorted {
+		return ascending
+	}
+	spans := slices.Collect(ps.data)
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.lo, b.lo) })
 	for i := 1; i < len(spans); i++ {
 		if spans[i].lo < spans[i-1].hi {

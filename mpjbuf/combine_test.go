@@ -90,6 +90,11 @@ func BenchmarkIndexList(b *testing.B) {
 	indexes := rand.New(rand.NewPCG(1, 2)).Perm(3 * manyBlocks)[:manyBlocks]
 	all, pair := indexLists(indexes), must(Vector(2, 1, 2, numbers[3]))
 	all["IndexedBlock of vectors"] = func() (*Layout, error) { return IndexedBlock(2, indexes, pair) }
+	lens := make([]int, manyBlocks)
+	for i, at := range indexes {
+		lens[i] = 1 + at%3
+	}
+	all["Indexed of mixed lengths"] = func() (*Layout, error) { return Indexed(lens, indexes, numbers[3]) }
 	for name, construct := range all {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

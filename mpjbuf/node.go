@@ -60,19 +60,21 @@ func (n *node) partAt(offset int) int {
 	return index
 }
 
-// add appends a part to a list in the making, whose spans have room for it. It joins runs that touch.
-func (n *node) add(at span, part *node) {
-	last := len(n.spans) - 1
-	if part == nil && last >= 0 && n.spans[last].hi == at.lo && n.part(last) == nil {
-		n.spans[last].hi = at.hi
-		return
-	}
+// add appends a part at each offset to a list in the making, whose spans have
+// room for them. It joins runs that touch.
+func (n *node) add(at span, part *node, offsets []int) {
 	if part != nil && n.parts == nil {
 		n.parts = make([]*node, len(n.spans), cap(n.spans))
 	}
-	if n.spans = append(n.spans, at); n.parts != nil {
-		n.parts = append(n.parts, part)
+	spans := n.spans
+	for _, offset := range offsets {
+		if last := len(spans) - 1; part == nil && last >= 0 && spans[last].hi == offset+at.lo && n.part(last) == nil {
+			spans[last].hi = offset + at.hi
+		} else if spans = append(spans, span{offset + at.lo, offset + at.hi}); n.parts != nil {
+			n.parts = append(n.parts, part)
+		}
 	}
+	n.spans = spans
 }
 
 // minStrided is the mean length from which strided leaves copy faster than a list of their runs.
@@ -96,11 +98,12 @@ func (n node) finished() node {
 		only.offset += n.spans[0].lo
 		return only
 	}
-	n.count, n.starts = 1, make([]int, len(n.spans))
+	starts, size := make([]int, len(n.spans)), 0
 	for i, s := range n.spans {
-		n.starts[i] = n.block
-		n.block += s.len()
+		starts[i] = size
+		size += s.len()
 	}
+	n.count, n.block, n.starts = 1, size, starts
 	return n
 }
 
@@ -123,7 +126,7 @@ func (n *node) grouped(groups int) node {
 			part = &node{count: count, block: s.len(), stride: n.spans[i+1].lo - s.lo}
 			s.hi = s.lo + part.size()
 		}
-		list.add(s, part)
+		list.add(s, part, []int{0})
 	}
 	return list
 }
