@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mpjgo/mpj/gmdev/internal/link"
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
@@ -56,8 +57,7 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 	for _, prefix := range local {
 		cfg.Addrs = append(cfg.Addrs, prefix.Addr())
 	}
-	// Without a limit a peer may sit in a debugger, but a firewall is still reported.
-	cfg.Timeout, cfg.Patient = job.Network.Silence, job.Network.Silence == 0
+	cfg.Timeout, cfg.Silent = job.Network.Silence, t.silent
 	cfg.Key = slices.Concat(job.ID[:], job.Secret)
 	t.NIC, err = netaddr.Bind(job.Network, func(port uint16) (*nic.NIC, error) {
 		cfg.Port = port
@@ -127,6 +127,13 @@ func (t *transport) Sent(_ int, cookie any, err error) {
 }
 
 func (t *transport) Down(peer int, err error) { t.wire.Fail(peer, t.Explain(peer, err)) }
+
+// silent reports a peer that does not answer, unless the job has no limit for that.
+func (t *transport) silent(peer int, silence time.Duration) {
+	if t.wire.Job().Network.Silence > 0 {
+		t.wire.Silent(peer, silence, t.Explain(peer, link.ErrUnreachable))
+	}
+}
 
 func (t *transport) Close() error {
 	err := t.NIC.Close(xdev.ErrClosed)

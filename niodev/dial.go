@@ -1,6 +1,7 @@
 package niodev
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -10,37 +11,58 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
 const (
 	// headStart is how long one address is tried alone before the next joins in.
 	headStart = 100 * time.Millisecond
-	// connectTimeout leaves room for three lost SYNs.
-	connectTimeout = 10 * time.Second
 	// A listener flooded by strangers may drop a true peer, which then tries again.
 	dialRounds = 3
 )
 
-// dial connects to a process, or fails the job with a list of what was tried.
+var errNoAnswer = errors.New("no answer")
+
+// dial connects to a process, or reports it with a list of what was tried. It has no
+// time limit of its own, since the handshake needs a turn in the peer's scheduler.
 func (t *transport) dial(process int) {
 	addrs, err := netaddr.Decode(t.cards[process])
 	if err == nil {
 		netaddr.Order(addrs, t.local)
-		start := time.Now()
 		for round := 1; ; round++ {
 			err = t.race(process, addrs)
-			if !errors.Is(err, errStranger) || round == dialRounds || time.Since(start) > connectTimeout {
+			if !errors.Is(err, errStranger) || round == dialRounds {
 				break
 			}
 			t.pause(headStart)
 		}
 	}
-	t.mu.Lock()
-	claimed := t.peers[process].claimed
-	t.mu.Unlock()
-	if err != nil && !claimed && t.ctx.Err() == nil {
+	if err != nil && !t.claimed(process) && t.ctx.Err() == nil {
 		t.wire.Fail(process, err)
+	}
+}
+
+func (t *transport) claimed(process int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.peers[process].claimed
+}
+
+// reportSilence reports a process in every period, from when the job's limit has
+// passed until ctx ends or the process has connected to us.
+func (t *transport) reportSilence(ctx context.Context, process int, tried func() noPath) {
+	limit, began := t.job.Network.Silence, time.Now()
+	if !liveness.Watch(limit, ctx.Done(), func() bool { return false }) {
+		return
+	}
+	for !t.claimed(process) {
+		t.wire.Silent(process, time.Since(began), tried())
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(liveness.Period(limit)):
+		}
 	}
 }
 
@@ -54,11 +76,20 @@ type attempt struct {
 
 // race commits to the first address where the right process answers.
 func (t *transport) race(process int, addrs []netip.AddrPort) error {
-	ctx, cancel := context.WithTimeout(t.ctx, greetTimeout)
+	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	results := make(chan attempt, len(addrs))
-	var tried noPath
-	for started := 0; len(tried) < len(addrs); {
+	failures := map[netip.AddrPort]error{} // guarded by t.mu
+	tried := func() (n noPath) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, addr := range addrs {
+			n = append(n, fmt.Errorf("%v: %w", addr, cmp.Or(failures[addr], errNoAnswer)))
+		}
+		return n
+	}
+	t.workers.Go(func() { t.reportSilence(ctx, process, tried) })
+	for started, failed := 0, 0; failed < len(addrs); {
 		var next <-chan time.Time
 		if started < len(addrs) {
 			addr := addrs[started]
@@ -73,14 +104,17 @@ func (t *transport) race(process int, addrs []netip.AddrPort) error {
 					return nil
 				}
 			}
-			tried = append(tried, fmt.Errorf("%v: %w", a.addr, a.err))
+			t.mu.Lock()
+			failures[a.addr] = a.err
+			t.mu.Unlock()
+			failed++
 		}
 	}
-	return tried
+	return tried()
 }
 
 func (t *transport) try(ctx context.Context, process int, addr netip.AddrPort) attempt {
-	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
+	dialer := net.Dialer{KeepAlive: -1}
 	raw, err := dialer.DialContext(ctx, "tcp", addr.String())
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		err = op.Err // the rest repeats the address
@@ -105,7 +139,7 @@ func (t *transport) commit(process int, a attempt) error {
 		return nil // the peer's own connection is on its way
 	}
 	if !a.keep() {
-		return context.DeadlineExceeded
+		return context.Canceled
 	}
 	t.mu.Lock()
 	t.peers[process].claimed = true

@@ -13,10 +13,9 @@ import (
 )
 
 const (
-	// greetTimeout is generous: a peer's every CPU may be computing.
-	greetTimeout = 30 * time.Second
 	// spareGreetings is how many unproven connections are kept beyond one per
 	// process. Past that the oldest is dropped, so silent ones cannot lock peers out.
+	// There is no time limit, since a true peer may be busy or suspended.
 	spareGreetings = 128
 )
 
@@ -79,9 +78,7 @@ func (t *transport) admit(raw net.Conn) {
 	if t.tls != nil {
 		conn = tls.Server(raw, t.tls)
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, greetTimeout)
-	defer cancel()
-	stop := context.AfterFunc(ctx, func() { raw.Close() })
+	stop := context.AfterFunc(t.ctx, func() { raw.Close() })
 	process, err := answer(conn, t.job)
 
 	t.mu.Lock()
@@ -90,8 +87,8 @@ func (t *transport) admit(raw net.Conn) {
 		t.greeting = slices.Delete(t.greeting, i, i+1)
 	}
 	p := &t.peers[process]
-	// One that has run out of time gets no verdict: told to yield, its dialer would wait for ever.
-	proven := err == nil && i >= 0 && stop()
+	// One that was dropped gets no verdict: told to yield, its dialer would wait for ever.
+	proven := stop() && err == nil && i >= 0
 	// When both dial, the lower process's connection wins.
 	use := proven && !p.claimed && (!p.dialing || process < t.job.Process)
 	p.claimed = p.claimed || use

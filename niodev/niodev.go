@@ -26,7 +26,8 @@ var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 1 << 20}
 // A carrier moves the bytes of connections that have passed the handshake.
 type carrier interface {
 	// adopt takes over conn, and returns the function that flushes l through it.
-	adopt(conn net.Conn, l *wire.Link) (flush func(), err error)
+	// The descriptor is the socket's, and stays open until close.
+	adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err error)
 	Poll() bool
 	Sleep()
 	Wake()
@@ -114,14 +115,16 @@ func (t *transport) Flush(l *wire.Link) {
 
 // connected starts using conn for all traffic with a process.
 func (t *transport) connected(process int, conn net.Conn) {
-	if silence := t.job.Network.Silence; silence > 0 {
-		watchForSilence(conn, silence)
+	limit := t.job.Network.Silence
+	if limit > 0 {
+		keepAlive(conn, limit)
 	}
-	flush, err := t.adopt(conn, t.wire.Link(process))
+	flush, fd, err := t.adopt(conn, t.wire.Link(process))
 	if err != nil {
 		t.wire.Fail(process, err)
 		return
 	}
+	t.workers.Go(func() { t.watchSent(process, fd, limit) })
 	t.peers[process].flush.Store(&flush)
 	flush()
 }

@@ -39,20 +39,20 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 	return &poller{wire: w, epoll: epoll, Gate: g, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
-func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), error) {
+func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), int, error) {
 	defer conn.Close()
 	raw, err := tcpOf(conn).SyscallConn()
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	s := &socket{poller: p, link: l}
 	var dupErr error
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := errors.Join(err, os.NewSyscallError("dup", dupErr)); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	p.sockets[l.Peer()].Store(s)
-	return s.flush, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
+	return s.flush, s.fd, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
 }
 
 func (p *poller) watch(op int, s *socket, events uint32) error {

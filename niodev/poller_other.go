@@ -3,7 +3,6 @@
 package niodev
 
 import (
-	"net"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/transport/wire"
@@ -11,4 +10,4 @@ import (
 
 func fastest(_ *wire.Device, portable carrier) (carrier, error) { return portable, nil }
 
-func limitRetransmission(*net.TCPConn, time.Duration) {}
+func unanswered(int, time.Duration) bool { return false }

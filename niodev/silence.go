@@ -2,9 +2,15 @@ package niodev
 
 import (
 	"crypto/tls"
+	"fmt"
 	"net"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 )
+
+// A connection is judged by the peer's kernel, which acknowledges data and answers
+// probes even if the process is busy or stopped. So silence means a cut link or a dead host.
 
 func tcpOf(conn net.Conn) *net.TCPConn {
 	if secure, ok := conn.(*tls.Conn); ok {
@@ -13,12 +19,19 @@ func tcpOf(conn net.Conn) *net.TCPConn {
 	return conn.(*net.TCPConn)
 }
 
-// watchForSilence has the kernel break a connection whose link is cut. The
-// peer's kernel answers the probes, so a rank that only computes is safe. Where
-// a system lacks these options, the launcher's heartbeat is the only guard.
-func watchForSilence(conn net.Conn, silence time.Duration) {
-	const probes = 4
-	interval := max(time.Second, silence/(probes+1))
+// keepAlive has the kernel break an idle connection that is silent for limit. It counts in whole seconds.
+func keepAlive(conn net.Conn, limit time.Duration) {
+	interval := max(time.Second, (limit / 5).Truncate(time.Second))
+	probes := max(2, int(limit/interval)-1)
+	// Where a system lacks these options, the launcher's heartbeat is the only guard.
 	_ = tcpOf(conn).SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: probes})
-	limitRetransmission(tcpOf(conn), silence)
+}
+
+// watchSent reports a connection on which sent data goes unacknowledged for limit,
+// when the kernel sends no keepalives. TCP_USER_TIMEOUT would do that too, but it
+// also breaks a connection whose receiver merely does not read.
+func (t *transport) watchSent(process, fd int, limit time.Duration) {
+	if liveness.Watch(limit, t.ctx.Done(), func() bool { return !unanswered(fd, liveness.Period(limit)) }) {
+		t.wire.Fail(process, fmt.Errorf("its host has been silent for %v (-heartbeat sets the limit)", limit))
+	}
 }

@@ -1,17 +1,17 @@
 package niodev
 
 import (
-	"net"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// limitRetransmission covers a link that is cut while data is in flight, when no keepalives are sent.
-func limitRetransmission(conn *net.TCPConn, limit time.Duration) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(limit.Milliseconds()))
-		})
+// unanswered reports whether the peer's kernel owes an acknowledgement, and has sent none for period.
+func unanswered(fd int, period time.Duration) bool {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil || time.Duration(info.Last_ack_recv)*time.Millisecond < period {
+		return false
 	}
+	// Probes of a zero window come minutes apart in the end, so one lost probe proves nothing.
+	return info.Unacked > 0 && info.Last_data_sent < info.Last_ack_recv || info.Probes > 1
 }

@@ -29,7 +29,11 @@ type socket struct {
 	blocked bool // epoll reports when there is room, and Poll goes on then
 }
 
-func (s *socket) fail(err error) { s.poller.wire.Fail(s.link.Peer(), err) }
+// fail reports a broken connection, and takes it from epoll, to which it is always ready.
+func (s *socket) fail(err error) {
+	s.poller.wire.Fail(s.link.Peer(), err)
+	_ = s.poller.watch(unix.EPOLL_CTL_DEL, s, 0) // an earlier call may have
+}
 
 func (s *socket) read() (progress bool) {
 	if !s.reading.TryLock() {
@@ -38,7 +42,7 @@ func (s *socket) read() (progress bool) {
 	defer s.reading.Unlock()
 	block, err := mpjbuf.Alloc(readSize)
 	if err != nil {
-		s.fail(err)
+		s.poller.wire.Fail(s.poller.wire.Job().Process, err)
 		return false
 	}
 	defer block.Free()

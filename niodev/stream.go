@@ -33,7 +33,15 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-func (s *streams) adopt(conn net.Conn, l *wire.Link) (func(), error) {
+func (s *streams) adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err error) {
+	raw, err := tcpOf(conn).SyscallConn()
+	if err == nil {
+		err = raw.Control(func(socket uintptr) { fd = int(socket) })
+	}
+	if err != nil {
+		conn.Close()
+		return nil, 0, err
+	}
 	queued := make(chan struct{}, 1)
 	s.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l)) })
 	s.workers.Go(func() { s.write(conn, l, queued) })
@@ -41,7 +49,7 @@ func (s *streams) adopt(conn net.Conn, l *wire.Link) (func(), error) {
 		<-s.closed
 		tcpOf(conn).Close() // closing a TLS layer would wait for the peer
 	})
-	return func() { signal(queued) }, nil
+	return func() { signal(queued) }, fd, nil
 }
 
 func read(conn net.Conn, l *wire.Link) error {

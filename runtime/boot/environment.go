@@ -101,34 +101,3 @@ func parseSwitch(text string) (bool, error) {
 	}
 	return on, nil
 }
-
-// foreignLauncher returns an error if this process is one of several that a
-// launcher started in a way that we cannot join.
-func foreignLauncher() error {
-	const hydra = "start it with mpjrun or MPICH's mpiexec"
-	for _, l := range []struct{ count, name, remedy string }{
-		{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", hydra + ", or build it with -tags openmpi"},
-		{"PMI_SIZE", "a PMI launcher that passed no PMI_FD", hydra},
-		{"SLURM_STEP_NUM_TASKS", "srun without PMI", "use srun --mpi=pmi2"},
-		{"PALS_LOCAL_SIZE", "Cray's PALS", hydra},
-	} {
-		if n, _ := strconv.Atoi(os.Getenv(l.count)); n > 1 {
-			return fmt.Errorf("this program was started by %s (%s=%d), whose job it cannot join: %s", l.name, l.count, n, l.remedy)
-		}
-	}
-	// These launchers tell no count, but all the processes except the first can know.
-	for _, rank := range []string{"PMIX_RANK", "PMI_ID", "PMI_RANK"} {
-		if n, _ := strconv.Atoi(os.Getenv(rank)); n > 0 {
-			return fmt.Errorf("this program was started by a launcher (%s=%d) whose job it cannot join: %s", rank, n, hydra)
-		}
-	}
-	return nil
-}
-
-// forgetLaunchers keeps a program that a rank starts from taking itself for a part of this job.
-func forgetLaunchers() {
-	for _, name := range []string{control.EnvPipes, envRendezvous, envSecret, envPMI, control.EnvNative} {
-		os.Unsetenv(name)
-	}
-	os.Setenv(envAlone, "1")
-}

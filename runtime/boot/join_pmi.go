@@ -1,9 +1,9 @@
 package boot
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -11,13 +11,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/pmi"
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 const (
-	envPMI = "PMI_FD"
+	envPMI     = "PMI_FD"
+	envPMIPort = "PMI_PORT"
+	// errorMark begins a value that holds an error, in place of a machine or a rendezvous.
+	errorMark = "\x00"
 	// slowJoin is how long we wait for the other processes before we say so.
 	slowJoin = 10 * time.Second
 )
@@ -25,18 +30,12 @@ const (
 // joinPMI joins the job of mpiexec or srun. PMI only arranges a rendezvous, so
 // that such a job starts, fails and ends as any other does.
 func joinPMI() (*member, leaver, error) {
-	var e environment
-	fd := e.number(envPMI, -1, 0, 1<<30)
-	p, err := readPart("PMI_RANK", "PMI_SIZE")
-	if e.err != nil {
-		return nil, nil, e.err
-	}
-	// Hydra ends the job for a process that leaves only if it has been greeted.
-	client, openErr := pmi.Open(inherit(uintptr(fd)))
-	if err = cmp.Or(err, openErr); err != nil {
+	client, index, count, err := openPMI()
+	if err != nil {
 		return nil, nil, err
 	}
-	listeners, words, err := p.arrange(client)
+	p, err := readPartOf(environment{}, index, count)
+	listeners, words, err := p.arrange(client, err)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,13 +60,40 @@ func joinPMI() (*member, leaver, error) {
 	}, err
 }
 
+// openPMI greets the launcher on the descriptor that it left open or, as under
+// mpiexec -pmi-port, at its port. It returns this process's place in the job.
+func openPMI() (client *pmi.Client, index, count int, err error) {
+	var e environment
+	if os.Getenv(envPMI) == "" {
+		id := e.number("PMI_ID", -1, 0, xdev.MaxRanks)
+		if e.err != nil {
+			return nil, 0, 0, e.err
+		}
+		conn, err := net.DialTimeout("tcp", os.Getenv(envPMIPort), 2*control.DefaultHeartbeat)
+		if err != nil {
+			return nil, 0, 0, fmt.Errorf("cannot reach the launcher at %s: %w: start the job without -pmi-port", envPMIPort, err)
+		}
+		return pmi.OpenPort(conn, id, xdev.MaxRanks)
+	}
+	fd := e.number(envPMI, -1, 0, 1<<30)
+	if e.err != nil {
+		return nil, 0, 0, e.err
+	}
+	// Hydra ends the job for a process that leaves only if it has been greeted.
+	client, err = pmi.Open(inherit(uintptr(fd)))
+	count = e.number("PMI_SIZE", 0, 1, xdev.MaxRanks)
+	index = e.number("PMI_RANK", -1, 0, count-1)
+	return client, index, count, cmp.Or(e.err, err)
+}
+
 // awaitOthers is a barrier with a time limit. Hydra lets it wait for ever for a
 // process that has exited before joining, and has no way to ask which that is.
 func (p part) awaitOthers(client *pmi.Client) error {
 	const why = "a process has not called mpi.Main, or exited before it did"
 	arrived := make(chan error, 1)
 	go func() { arrived <- client.Barrier() }()
-	slow, limit := time.After(slowJoin), time.After(p.joinTimeout)
+	slow, limit := time.After(slowJoin), make(chan struct{})
+	defer liveness.AfterFunc(p.joinTimeout, func() { close(limit) })()
 	for {
 		select {
 		case err := <-arrived:
@@ -83,37 +109,63 @@ func (p part) awaitOthers(client *pmi.Client) error {
 }
 
 // arrange has process 0 open a rendezvous, and returns to every process its
-// secret followed by its addresses.
-func (p part) arrange(client *pmi.Client) (listeners []net.Listener, words []string, err error) {
-	machine := []byte(rendezvous.Self(p.ranks, p.count).Machine)
-	if err := client.Put("mpj-machine-"+strconv.Itoa(p.index), machine); err != nil {
-		return nil, nil, err
+// secret followed by its addresses. A process that cannot take part gives the reason
+// as own. Then all return an error, since not every launcher ends a job when one process exits.
+func (p part) arrange(client *pmi.Client, own error) (listeners []net.Listener, words []string, err error) {
+	machine := rendezvous.Self(p.ranks, p.count).Machine
+	if own != nil {
+		machine = fmt.Sprintf("%sprocess %d cannot start: %.1000v", errorMark, p.index, own)
 	}
-	if err := p.awaitOthers(client); err != nil {
-		return nil, nil, err
+	if err = client.Put("mpj-machine-"+strconv.Itoa(p.index), []byte(machine)); err == nil {
+		err = p.awaitOthers(client)
 	}
-	if p.index == 0 {
-		for i := 1; i < p.count && !p.Network.Remote; i++ {
-			other, err := client.Get("mpj-machine-" + strconv.Itoa(i))
-			if err != nil {
-				return nil, nil, err
-			}
-			p.Network.Remote = !bytes.Equal(other, machine)
+	if err == nil && p.index == 0 {
+		var text string
+		if listeners, text, err = p.openRendezvous(client); err != nil {
+			text = fmt.Sprintf("%s%.2000v", errorMark, err)
 		}
-		if listeners, err = rendezvous.Listen(p.Network); err != nil {
-			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
-		}
-		text := rand.Text()
-		for _, l := range listeners {
-			text += " " + l.Addr().String()
-		}
-		if err := client.Put("mpj-rendezvous", []byte(text)); err != nil {
-			return nil, nil, err
-		}
+		err = client.Put("mpj-rendezvous", []byte(text))
 	}
-	if err := client.Barrier(); err != nil {
-		return nil, nil, err
+	if err == nil {
+		err = client.Barrier()
 	}
-	text, err := client.Get("mpj-rendezvous")
-	return listeners, strings.Split(string(text), " "), err
+	if err != nil {
+		return nil, nil, cmp.Or(own, err)
+	}
+	text, err := getText(client, "mpj-rendezvous")
+	if err != nil {
+		_ = client.Finalize() // or Hydra kills the others before they have said why
+	}
+	return listeners, strings.Split(text, " "), cmp.Or(own, err)
+}
+
+// openRendezvous listens where the other processes can reach, and returns the text that tells them.
+func (p part) openRendezvous(client *pmi.Client) ([]net.Listener, string, error) {
+	machines := map[string]bool{}
+	for i := range p.count {
+		machine, err := getText(client, "mpj-machine-"+strconv.Itoa(i))
+		if err != nil {
+			return nil, "", err
+		}
+		machines[machine] = true
+	}
+	p.Network.Remote = len(machines) > 1
+	listeners, err := rendezvous.Listen(p.Network)
+	if err != nil {
+		return nil, "", fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
+	}
+	text := rand.Text()
+	for _, l := range listeners {
+		text += " " + l.Addr().String()
+	}
+	return listeners, text, nil
+}
+
+// getText returns a value, or the error that was put in its place.
+func getText(client *pmi.Client, key string) (string, error) {
+	value, err := client.Get(key)
+	if reason, failed := strings.CutPrefix(string(value), errorMark); failed {
+		return "", errors.New(reason)
+	}
+	return string(value), err
 }

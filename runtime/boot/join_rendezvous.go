@@ -60,24 +60,24 @@ func joinRendezvous() (*member, leaver, error) {
 
 // meet joins a rendezvous. Process 0 serves it on listeners, and the others look for it at addresses.
 func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
-	var raw net.Conn
+	var link *rendezvous.Link
 	var leave leaver
 	if p.index == 0 {
 		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
-		raw, leave = server.Local(), func(*control.Failure) { server.Wait(farewell) }
+		link, leave = server.Local(), func(*control.Failure) { server.Wait(farewell) }
 	} else {
 		var err error
-		if raw, err = rendezvous.Dial(addresses, secret, p.joinTimeout); err != nil {
+		if link, err = rendezvous.Dial(addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
 			return nil, nil, fmt.Errorf("process %d %w", p.index, err)
 		}
-		leave = func(*control.Failure) { raw.Close() }
+		leave = func(*control.Failure) { link.Close() }
 	}
-	conn := control.NewConn(raw, raw)
+	conn := link.Conn
 	silent := make(chan struct{})
 	go func() {
-		if conn.Watch(p.Heartbeat, nil, nil) != nil {
+		if link.Watch(p.Heartbeat, nil) {
 			close(silent)
-			raw.Close()
+			link.Close()
 		}
 	}()
 	setup, failure := rendezvous.Join(conn, p.index, rendezvous.Self(p.ranks, p.count), secret)
@@ -97,9 +97,8 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 			cause, how = control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", p.Heartbeat)
 		default:
 		}
-		host, _, _ := net.SplitHostPort(raw.RemoteAddr().String())
 		m.orphaned.Store(true)
-		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, host), how))
+		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, link.Host()), how).Declaring(0, 1))
 	}()
 	return m, leave, nil
 }

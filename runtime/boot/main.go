@@ -34,14 +34,12 @@ func Main(body func(*Rank) error) {
 	exit(0)
 }
 
-// envAlone lets a program run as one rank though it finds the traces of a launcher.
-const envAlone = "MPJ_ALONE"
-
 // A leaver says goodbye to the job, given its failure or nil. It prints the
 // failure if nobody else will.
 type leaver func(*control.Failure)
 
 func join() (*member, leaver, error) {
+	noticeNewLauncher()
 	defer forgetLaunchers()
 	switch {
 	case os.Getenv(control.EnvPipes) != "":
@@ -50,7 +48,7 @@ func join() (*member, leaver, error) {
 		return joinRendezvous()
 	case wantsNative():
 		return joinNative()
-	case os.Getenv(envPMI) != "":
+	case os.Getenv(envPMI) != "" || os.Getenv(envPMIPort) != "":
 		return joinPMI()
 	case os.Getenv(envAlone) == "":
 		if err := foreignLauncher(); err != nil {

@@ -26,6 +26,7 @@ type member struct {
 
 	endsDeadlock bool        // even without Check
 	orphaned     atomic.Bool // the coordinator has been lost
+	suspects     suspects
 
 	mu      sync.Mutex // guards the rest, and the closing of over
 	process *xdev.Process
@@ -54,6 +55,8 @@ func (m *member) deliver(msg control.Message) {
 		}
 	case control.Release, control.End:
 		m.finish(msg.Failure)
+	case control.Asked:
+		go m.asked(msg.Data)
 	case control.Survey:
 		go m.answer(msg.Data, time.Now())
 	}
@@ -71,7 +74,7 @@ func (m *member) finish(f *control.Failure) {
 	m.failure = f
 	close(m.over)
 	if f != nil && m.process != nil {
-		m.process.Fail(jobError(f))
+		failProcess(m.process, f)
 	}
 }
 
@@ -115,7 +118,7 @@ func (m *member) open() (*xdev.Process, error) {
 	return xdev.Open(&xdev.Job{
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
 		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
-	}, opener)
+	}, m.judged(opener))
 }
 
 // run opens the device and runs the ranks. It returns when they all have and
@@ -142,7 +145,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 	m.mu.Lock()
 	m.process, m.monitor, m.ranks = process, monitor, ranks
 	if m.failure != nil {
-		process.Fail(jobError(m.failure))
+		failProcess(process, m.failure)
 	}
 	m.mu.Unlock()
 

@@ -76,8 +76,10 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 	members := make([]*member, len(setup.Starts)-1)
 	coordinator := control.NewCoordinator(len(members), 0, func(msg control.Message) {
-		for _, m := range members {
-			m.deliver(msg)
+		for i, m := range members {
+			if msg.Reaches(i) {
+				m.deliver(msg)
+			}
 		}
 	})
 	for i := range members {

@@ -19,6 +19,8 @@ const (
 	handlerGrace = 10 * time.Second
 	// killWait is how long we wait for hosts to confirm a kill that the user asked for.
 	killWait = time.Second
+	// lastWordsWait is how long the last message waits for a reader that may never come.
+	lastWordsWait = 200 * time.Millisecond
 	// signalEcho is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
 	// such as timeout(1) send one to us and one to our process group.
 	signalEcho = 500 * time.Millisecond
@@ -46,13 +48,14 @@ type job struct {
 	clock       sync.Once // starts the time limit
 	began       time.Time
 	attached    chan struct{} // closed once every host has its orders
+	overdue     chan struct{} // closed when -timeout has passed and the processes have had time to die
 
 	mu    sync.Mutex // guards links, and the ending of starting
 	links []*agent.Link
 }
 
 func (j *job) run() int {
-	j.began, j.attached = time.Now(), make(chan struct{})
+	j.began, j.attached, j.overdue = time.Now(), make(chan struct{}), make(chan struct{})
 	j.starting, j.stopStart = context.WithCancel(context.Background())
 	defer j.stopStart()
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
@@ -72,16 +75,37 @@ func (j *job) run() int {
 	abandoned := !j.await(finished, signals)
 
 	f := j.coordinator.Failure()
-	switch {
-	case f == nil:
+	if f == nil {
 		return 0
-	case f.Text == "":
-	case abandoned: // the output may be stuck
-		fmt.Fprintln(os.Stderr, "mpjrun:", f.Text)
-	default:
-		j.output.say(f.Text)
+	}
+	if f.Text != "" {
+		j.sayLast(f.Text, abandoned)
 	}
 	return f.Status
+}
+
+// sayLast prints why the job failed. It waits for a reader of standard error only
+// while the user would: not once the job is abandoned or overdue.
+func (j *job) sayLast(text string, abandoned bool) {
+	said := make(chan struct{})
+	go func() {
+		defer close(said)
+		if abandoned { // a stuck write may hold the output's lock
+			fmt.Fprintln(os.Stderr, "mpjrun:", text)
+		} else {
+			j.output.say(text)
+		}
+	}()
+	if !abandoned {
+		select {
+		case <-said:
+		case <-j.overdue:
+		}
+	}
+	select {
+	case <-said:
+	case <-time.After(lastWordsWait):
+	}
 }
 
 func (j *job) runHosts() {
@@ -102,7 +126,7 @@ func (j *job) runHosts() {
 }
 
 // await passes signals on until the hosts have finished. It returns false if
-// the user would not wait for that.
+// the user would not wait for that, by a second signal or by -timeout.
 func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 	var patience, giveUp <-chan time.Time
 	var first syscall.Signal
@@ -118,6 +142,8 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 		case <-finished:
 			return true
 		case <-giveUp:
+			return false
+		case <-j.overdue:
 			return false
 		case <-patience:
 			kill()
@@ -207,6 +233,8 @@ func (j *job) limitTime() {
 		time.AfterFunc(limit, func() {
 			j.stop(control.DefaultGrace+agent.KillDelay,
 				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v%s", limit, j.describe()))
+			time.Sleep(control.DefaultGrace + agent.KillDelay + killWait)
+			close(j.overdue)
 		})
 	}
 }

@@ -34,7 +34,7 @@ func (n *node) name() string {
 
 func (n *node) fail(cause control.Cause, format string, args ...any) {
 	who := control.Describe(n.job.plan.Starts, n.First, n.Count, n.name())
-	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", who, fmt.Sprintf(format, args...)))
+	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", who, fmt.Sprintf(format, args...)).Declaring(n.First, n.Count))
 }
 
 // run takes the host through the job.

@@ -62,8 +62,9 @@ type Config struct {
 	Window int
 	// Timeout is how long a peer may leave packets unanswered before it is down.
 	Timeout time.Duration
-	// Patient waits for ever for a peer that has answered once.
-	Patient bool
+	// Silent, if set, is told of such a peer at each retry, and the peer stays up.
+	// It may call nothing of the node.
+	Silent func(peer int, silence time.Duration)
 
 	Network Network
 	Handler Handler

@@ -269,10 +269,13 @@ func TestSilentPeerIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestPatientNodeWaitsForAPeerOnceHeard(t *testing.T) {
+func TestSilentPeerIsReportedAndKept(t *testing.T) {
 	s := newSim(t, simConfig{nodes: 3})
 	a := s.hosts[0]
-	a.cfg.Patient, s.hosts[1].cfg.Patient = true, true
+	var silences [3]time.Duration
+	for _, h := range s.hosts {
+		h.cfg.Silent = func(peer int, silence time.Duration) { silences[peer] = silence }
+	}
 	a.send(1, 0, 8)
 	s.finish()
 	s.passes = func(_, _, _ int) bool { return false }
@@ -280,8 +283,8 @@ func TestPatientNodeWaitsForAPeerOnceHeard(t *testing.T) {
 	a.send(2, 0, 8)
 	s.run(10 * time.Minute)
 	s.passes = nil
-	if s.run(time.Second); a.down[1] != nil || a.down[2] == nil || s.unfinished != 2 {
-		t.Errorf("down: %v; %d steps unfinished", a.down, s.unfinished)
+	if s.finish(); a.down[1] != nil || a.down[2] != nil || min(silences[1], silences[2]) < 9*time.Minute {
+		t.Errorf("down: %v, after the silences %v", a.down, silences)
 	}
 }
 

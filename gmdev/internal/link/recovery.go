@@ -161,10 +161,13 @@ func (n *Node) onTimer(now Time, p *peer) {
 	case n.closing && !p.busy() && p.backoff > byeTries:
 		n.drop(p, ErrPeerClosed)
 		return
-	case silence > n.cfg.Timeout && (!n.cfg.Patient || !p.route.found()):
+	case silence > n.cfg.Timeout && n.cfg.Silent == nil:
 		n.drop(p, ErrUnreachable)
 		return
-	case !p.route.found() || p.backoff >= seekBackoff && silence >= seekSilence:
+	case silence > n.cfg.Timeout:
+		n.cfg.Silent(p.index, silence)
+	}
+	if !p.route.found() || p.backoff >= seekBackoff && silence >= seekSilence {
 		n.seek(p, true)
 	}
 	if !p.route.found() {

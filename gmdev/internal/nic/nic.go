@@ -32,8 +32,8 @@ type Config struct {
 	Key []byte
 	// Timeout is defaultTimeout if zero.
 	Timeout time.Duration
-	// Patient limits Timeout to peers that have never answered.
-	Patient bool
+	// Silent is as in link.Config. It runs with the lock held.
+	Silent func(peer int, silence time.Duration)
 	// Listen is udp.Listen if nil.
 	Listen func(netip.AddrPort) (udp.Socket, error)
 }
@@ -103,7 +103,7 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	n.node = link.New(link.Config{
 		Key: n.cfg.Key, Self: self, Cards: parsed,
 		Window:  n.socket.Buffer(),
-		Timeout: n.cfg.Timeout, Patient: n.cfg.Patient,
+		Timeout: n.cfg.Timeout, Silent: n.cfg.Silent,
 		Network: n.socket, Handler: handler, Refill: refill,
 	})
 	return self, nil

@@ -112,7 +112,7 @@ func (l *Link) newBatch() *Batch {
 func (l *Link) alloc(size int) (mpjbuf.Block, bool) {
 	block, err := mpjbuf.Alloc(size)
 	if err != nil {
-		go l.device.Fail(l.device.Job().Process, err) // the caller may hold l.mu
+		go l.device.failNow(l.device.Job().Process, err) // the caller may hold l.mu
 	}
 	return block, err == nil
 }

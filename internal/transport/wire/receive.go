@@ -57,7 +57,7 @@ func (l *Link) Consume(p []byte) {
 		used, err := l.frame(&l.header, p)
 		if err != nil {
 			l.broken = true
-			l.device.Fail(l.peer, fmt.Errorf("it broke the wire protocol with %w", err))
+			l.device.failNow(l.peer, fmt.Errorf("it broke the wire protocol with %w", err))
 		}
 		if p = p[used:]; l.left == 0 {
 			l.consumed.Add(1)

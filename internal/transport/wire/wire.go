@@ -10,7 +10,10 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -120,8 +123,22 @@ func (d *Device) Traffic() (sent, consumed uint64) {
 	return sent, consumed
 }
 
-// Fail ends the process because its stream to or from peer broke.
-func (d *Device) Fail(peer int, cause error) {
+// Fail reports that the stream to or from peer is broken for good. The runtime then
+// fails the process, with the cause that it finds for the whole job. Until it has,
+// the transport is still called, and may repeat the report.
+func (d *Device) Fail(peer int, cause error) { d.Silent(peer, 0, cause) }
+
+// Silent reports that peer has not answered for silence, which has passed the job's
+// limit. The peer may only be busy, so the transport keeps trying, and repeats the
+// report several times in each such limit until an answer comes.
+func (d *Device) Silent(peer int, silence time.Duration, cause error) {
+	if peer == d.Job().Process || !liveness.Report(topo.Of(d.process), liveness.Suspicion{Process: peer, Err: cause, Silence: silence}) {
+		d.failNow(peer, cause)
+	}
+}
+
+// failNow ends the process without asking the runtime.
+func (d *Device) failNow(peer int, cause error) {
 	d.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, d.Job().Describe(peer), cause))
 }
 

@@ -112,7 +112,7 @@ func (a *agent) relay(m control.Message) {
 		time.AfterFunc(m.Failure.Grace+KillDelay, a.kill)
 	}
 	for _, c := range a.children {
-		if m.Kind != control.Recorded || m.Process == c.setup.Process {
+		if m.Reaches(c.setup.Process) {
 			c.conn.Post(m)
 		}
 	}

@@ -95,7 +95,7 @@ func (c *child) start(site *site, env []string, stdin *os.File, cpus []int) (err
 }
 
 func (c *child) fail(cause control.Cause, status int, format string, args ...any) {
-	c.agent.fail(control.Failf(cause, status, "%s %s", c.setup.Describe(), fmt.Sprintf(format, args...)))
+	c.agent.fail(control.Failf(cause, status, "%s %s", c.setup.Describe(), fmt.Sprintf(format, args...)).Declaring(c.setup.Process, 1))
 }
 
 // supervise relays the process's messages until it exits, and reports how it did.

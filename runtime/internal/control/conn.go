@@ -7,10 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-)
 
-// beatsPerTimeout is how many heartbeats in a row must be missed.
-const beatsPerTimeout = 8
+	"github.com/mpjgo/mpj/internal/transport/liveness"
+)
 
 // A Conn carries messages both ways. Posting never blocks, so a peer that has
 // stopped reading holds up nobody who talks to other peers too.
@@ -27,21 +26,25 @@ type Conn struct {
 // NewConn returns a connection over r and w, which the caller closes.
 func NewConn(r io.Reader, w io.Writer) *Conn {
 	c := &Conn{w: w}
-	c.r = bufio.NewReaderSize(noting{r, &c.heard}, 1024)
+	c.r = bufio.NewReaderSize(heardReader{r, &c.heard}, 1024)
 	return c
 }
 
-// noting counts any byte as a sign of life, since a large frame on a slow link
+// A heardReader counts any byte as a sign of life, since a large frame on a slow link
 // holds back the heartbeats behind it.
-type noting struct {
+type heardReader struct {
 	io.Reader
 	heard *atomic.Bool
 }
 
-func (n noting) Read(p []byte) (int, error) {
-	size, err := n.Reader.Read(p)
-	n.heard.Store(true)
-	return size, err
+func (n heardReader) Read(p []byte) (int, error) {
+	for {
+		size, err := n.Reader.Read(p)
+		n.heard.Store(true)
+		if size > 0 || err != nil || len(p) == 0 { // a rendezvous reads its beats as no bytes
+			return size, err
+		}
+	}
 }
 
 // Receive returns the next message other than a heartbeat.
@@ -108,25 +111,12 @@ var ErrSilent = errors.New("silent")
 // silent for timeout, when it returns ErrSilent. If alive is not nil it is
 // asked at each silent beat, and can vouch for the peer. A timeout of zero
 // returns at once.
-//
-// Silence is counted in beats and not by the clock, so that a watcher that was
-// itself suspended does not blame its peer.
 func (c *Conn) Watch(timeout time.Duration, stop <-chan struct{}, alive func() bool) error {
-	if timeout <= 0 {
-		return nil
-	}
-	ticker := time.NewTicker(max(timeout/beatsPerTimeout, time.Millisecond))
-	defer ticker.Stop()
-	for missed := 0; missed < beatsPerTimeout; {
-		select {
-		case <-stop:
-			return nil
-		case <-ticker.C:
-		}
+	if liveness.Watch(timeout, stop, func() bool {
 		c.Post(Message{Kind: Beat})
-		if missed++; c.heard.Swap(false) || alive != nil && alive() {
-			missed = 0
-		}
+		return c.heard.Swap(false) || alive != nil && alive()
+	}) {
+		return ErrSilent
 	}
-	return ErrSilent
+	return nil
 }

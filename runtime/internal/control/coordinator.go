@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 )
 
 // EchoWait is how long a broken connection waits for news of what broke it.
@@ -74,6 +75,12 @@ func (c *Coordinator) Handle(m Message) {
 	case Failed:
 		c.Fail(m.Failure)
 		return
+	case Suspect:
+		c.judgeSuspect(m.Failure)
+		return
+	case Ask:
+		c.forward(m)
+		return
 	case Calm, Snapshot:
 		c.consult(m)
 		return
@@ -104,6 +111,10 @@ func (c *Coordinator) Handle(m Message) {
 func (c *Coordinator) Fail(f *Failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.failLocked(f)
+}
+
+func (c *Coordinator) failLocked(f *Failure) {
 	first := c.failure == nil
 	if !first && !c.explains(f) {
 		return
@@ -112,7 +123,7 @@ func (c *Coordinator) Fail(f *Failure) {
 	if f.Cause != Echo || c.echoWait == 0 {
 		c.end()
 	} else if first {
-		time.AfterFunc(c.echoWait, func() {
+		liveness.AfterFunc(c.echoWait, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.end()

@@ -39,6 +39,8 @@ type Failure struct {
 	Cause  Cause  `json:"cause"`
 	Status int    `json:"status"`
 	Text   string `json:"text"`
+	// Dead lists the processes that are dead if this failure is blamed.
+	Dead []int `json:"dead,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.
@@ -53,6 +55,14 @@ func Failf(cause Cause, status int, format string, args ...any) *Failure {
 		text = text[:maxText] + "…"
 	}
 	return &Failure{Cause: cause, Status: status, Text: text, Grace: DefaultGrace, Err: err}
+}
+
+// Declaring adds count processes, from first on, to f.Dead, and returns f.
+func (f *Failure) Declaring(first, count int) *Failure {
+	for i := range count {
+		f.Dead = append(f.Dead, first+i)
+	}
+	return f
 }
 
 func span(one, many string, first, last int) string {

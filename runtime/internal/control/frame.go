@@ -102,7 +102,7 @@ func (m *Message) complete() bool {
 	switch m.Kind {
 	case Join:
 		return m.Member != nil
-	case Failed, End:
+	case Failed, Suspect, End:
 		return m.Failure != nil
 	case Welcome:
 		return m.Setup.covers(1)

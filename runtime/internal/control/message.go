@@ -26,6 +26,8 @@ const (
 	Card     Kind = 17 // Data: its addresses
 	Done     Kind = 18 // all its ranks have returned nil
 	Failed   Kind = 19 // Failure
+	Suspect  Kind = 20 // Failure: it cannot reach the process that this would declare dead
+	Ask      Kind = 21 // Data: a Question, for the coordinator to pass on
 	Calm     Kind = 24 // Data: a stall.Pulse that has stood still
 	Snapshot Kind = 25 // Data: a stall.Snapshot, in answer to a Survey
 
@@ -34,6 +36,7 @@ const (
 	Table   Kind = 33 // Data: every card, as JoinCards packs them
 	Release Kind = 34 // every rank of the job has returned nil
 	End     Kind = 35 // Failure: the job is over
+	Asked   Kind = 36 // Data: a Question, for Process alone
 	Survey  Kind = 40 // Data: a stall.Question
 
 	// Between one process and the launcher, under -trace and -report.

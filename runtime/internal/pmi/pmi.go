@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strconv"
 	"strings"
 )
@@ -31,13 +32,43 @@ type Client struct {
 
 // Open greets the launcher.
 func Open(conn io.ReadWriter) (*Client, error) {
-	c := &Client{w: conn, r: bufio.NewReaderSize(conn, maxLine)}
+	c := newClient(conn)
+	return c, c.greet()
+}
+
+// OpenPort greets a launcher that was reached at its port, by the id that it gave
+// this process. It returns the process's index, and the job's count, which is at most limit.
+func OpenPort(conn io.ReadWriter, id, limit int) (c *Client, index, count int, err error) {
+	c = newClient(conn)
+	if _, err := c.call("initack pmiid="+strconv.Itoa(id), "initack"); err != nil {
+		return nil, 0, 0, err
+	}
+	settings := map[string]string{}
+	for range 3 { // size, rank and debug
+		reply, err := c.reply("initack", "set")
+		if err != nil {
+			return nil, 0, 0, err
+		}
+		maps.Copy(settings, reply)
+	}
+	count, _ = strconv.Atoi(settings["size"])
+	if index, err = strconv.Atoi(settings["rank"]); err != nil || index < 0 || index >= count || count > limit {
+		return nil, 0, 0, fmt.Errorf("PMI initack: the launcher calls this process %.20q of %.20q", settings["rank"], settings["size"])
+	}
+	return c, index, count, c.greet()
+}
+
+func newClient(conn io.ReadWriter) *Client {
+	return &Client{w: conn, r: bufio.NewReaderSize(conn, maxLine)}
+}
+
+func (c *Client) greet() error {
 	if _, err := c.call("init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
-		return nil, err
+		return err
 	}
 	reply, err := c.call("get_my_kvsname", "my_kvsname")
 	c.space = reply["kvsname"]
-	return c, err
+	return err
 }
 
 func (c *Client) call(request, answer string) (map[string]string, error) {
@@ -45,6 +76,11 @@ func (c *Client) call(request, answer string) (map[string]string, error) {
 	if _, err := io.WriteString(c.w, "cmd="+request+"\n"); err != nil {
 		return nil, fmt.Errorf("PMI %s: %w", name, err)
 	}
+	return c.reply(name, answer)
+}
+
+// reply reads the next line, which must be answer to the request called name.
+func (c *Client) reply(name, answer string) (map[string]string, error) {
 	line, err := c.r.ReadSlice('\n')
 	if err != nil {
 		return nil, fmt.Errorf("PMI %s: no reply from the launcher: %w", name, err)

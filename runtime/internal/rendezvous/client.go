@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/liveness"
+	"github.com/mpjgo/mpj/runtime/internal/beater"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
@@ -36,9 +38,10 @@ func Self(ranks, processes int) *control.Member {
 
 // Dial returns a connection to the first of addresses at which the job's
 // server answers. It keeps trying for limit, since that may not have started yet.
-func Dial(addresses []string, secret []byte, limit time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+func Dial(addresses []string, secret []byte, limit, heartbeat time.Duration) (*Link, error) {
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	defer liveness.AfterFunc(limit, cancel)()
 	type result struct {
 		conn net.Conn
 		err  error
@@ -62,7 +65,7 @@ func Dial(addresses []string, secret []byte, limit time.Duration) (net.Conn, err
 	for range addresses {
 		r := <-results
 		if r.err == nil {
-			return r.conn, nil
+			return newLink(r.conn, beater.New(beat, heartbeat))
 		}
 		tried = append(tried, r.err.Error())
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	greeting  = "MPJRDV" + string(rune('0'+control.Version)) + "\n"
+	// The greeting ends with a version, which changes with the control protocol or with link.go.
+	greeting  = "MPJRDV" + string(rune('1'+control.Version)) + "\n"
 	nonceSize = 32
 )
 

@@ -41,7 +41,7 @@ func TestRecordedHandshakeIsWorthless(t *testing.T) {
 		}
 		admitted <- err
 	}()
-	conn, err := Dial([]string{l.Addr().String()}, secret, time.Minute)
+	conn, err := Dial([]string{l.Addr().String()}, secret, time.Minute, 0)
 	if err = errors.Join(err, <-admitted); err != nil {
 		t.Fatal(err)
 	}
@@ -69,12 +69,12 @@ func TestDialFindsTheRightServer(t *testing.T) {
 	silent, other, right := listen(t), listen(t), listen(t)
 	Serve([]net.Listener{other}, []byte("another job's"), control.Settings{}, 2, time.Hour)
 	Serve([]net.Listener{right}, secret, control.Settings{}, 2, time.Hour)
-	conn, err := Dial([]string{silent.Addr().String(), other.Addr().String(), right.Addr().String()}, secret, time.Minute)
+	conn, err := Dial([]string{silent.Addr().String(), other.Addr().String(), right.Addr().String()}, secret, time.Minute, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	if got := conn.RemoteAddr().String(); got != right.Addr().String() {
+	if got := conn.raw.RemoteAddr().String(); got != right.Addr().String() {
 		t.Errorf("connected to %s, want %s", got, right.Addr())
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/liveness"
+	"github.com/mpjgo/mpj/runtime/internal/beater"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -24,6 +26,7 @@ type Server struct {
 	secret      []byte
 	settings    control.Settings
 	coordinator *control.Coordinator
+	beater      *beater.Beater
 	left        chan struct{} // closed when the job is over and the other processes have hung up
 
 	mu        sync.Mutex // guards the rest
@@ -44,7 +47,8 @@ type peer struct {
 func Serve(listeners []net.Listener, secret []byte, settings control.Settings, count int, limit time.Duration) *Server {
 	s := &Server{listeners: listeners, secret: secret, settings: settings, peers: make([]*peer, count), left: make(chan struct{})}
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
-	time.AfterFunc(limit, func() {
+	s.beater = beater.New(beat, settings.Heartbeat)
+	liveness.AfterFunc(limit, func() {
 		if missing := s.missing(); missing != "" {
 			s.fail(control.Direct, "the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): no word from process %s", limit, missing)
 		}
@@ -56,10 +60,10 @@ func Serve(listeners []net.Listener, secret []byte, settings control.Settings, c
 }
 
 // Local returns process 0's own connection.
-func (s *Server) Local() net.Conn {
+func (s *Server) Local() *Link {
 	ours, theirs := net.Pipe()
-	go s.serve(ours)
-	return theirs
+	go s.serve(newLocalLink(ours))
+	return newLocalLink(theirs)
 }
 
 // Wait lets the other processes hear the outcome before this one exits, for up
@@ -112,16 +116,22 @@ func (s *Server) accept(l net.Listener) {
 			s.mu.Lock()
 			s.unproven.Remove(entry)
 			s.mu.Unlock()
-			if timer.Stop() && err == nil {
-				s.serve(conn)
+			if !timer.Stop() || err != nil {
+				return
+			}
+			if link, err := newLink(conn, s.beater); err != nil {
+				s.fail(control.Direct, "process 0 %w: raise the limit on open files", err)
+			} else {
+				s.serve(link)
 			}
 		}()
 	}
 }
 
 // serve deals with one process, from its Join until it hangs up.
-func (s *Server) serve(raw net.Conn) {
-	conn := control.NewConn(raw, raw)
+func (s *Server) serve(link *Link) {
+	defer link.Close()
+	conn := link.Conn
 	join, err := conn.Receive()
 	if err != nil || join.Kind != control.Join {
 		return // it reached us at another address too
@@ -137,9 +147,9 @@ func (s *Server) serve(raw net.Conn) {
 	gone := make(chan struct{})
 	defer close(gone)
 	go func() {
-		if conn.Watch(s.settings.Heartbeat, gone, nil) != nil {
+		if link.Watch(s.settings.Heartbeat, gone) {
 			s.lose(process, control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", s.settings.Heartbeat))
-			raw.Close()
+			link.Close()
 		}
 	}()
 	for {
@@ -169,7 +179,7 @@ func (s *Server) lose(process int, cause control.Cause, how string) {
 	}
 	s.mu.Unlock()
 	if !over {
-		s.fail(cause, "%s %s", who, how)
+		s.coordinator.Fail(control.Failf(cause, 1, "%s %s", who, how).Declaring(process, 1))
 	}
 }
 
@@ -227,8 +237,8 @@ func (s *Server) welcome() {
 func (s *Server) broadcast(m control.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range s.peers {
-		if p != nil {
+	for i, p := range s.peers {
+		if p != nil && m.Reaches(i) {
 			p.conn.Post(m)
 		}
 	}

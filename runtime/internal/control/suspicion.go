@@ -1,0 +1,41 @@
+package control
+
+import "encoding/json"
+
+// A Question asks a process that is silent on the data network whether it has been
+// able to answer there. It travels by way of the coordinator, and so does the reply.
+type Question struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Reply marks the answer, and Responsive is what it says: the process was
+	// neither stopped nor too busy during the last heartbeat.
+	Reply      bool `json:"reply,omitempty"`
+	Responsive bool `json:"responsive,omitempty"`
+}
+
+// Reaches reports whether a message from the coordinator is meant for a process.
+func (m *Message) Reaches(process int) bool {
+	return m.Kind != Recorded && m.Kind != Asked || m.Process == process
+}
+
+// forward passes a Question on.
+func (c *Coordinator) forward(m Message) {
+	var q Question
+	if json.Unmarshal(m.Data, &q) != nil || uint(q.To) >= uint(len(c.cards)) {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q.From = m.Process
+	c.broadcast(Encoded(Asked, q.To, q))
+}
+
+// judgeSuspect decides about a process that another cannot reach. After the
+// release that is no failure, since the processes are closing their devices.
+func (c *Coordinator) judgeSuspect(f *Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.released {
+		c.failLocked(f)
+	}
+}
