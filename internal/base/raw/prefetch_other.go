@@ -1,0 +1,11 @@
+//go:build !amd64
+
+package raw
+
+import "unsafe"
+
+// PrefetchToRead does nothing on this architecture.
+func PrefetchToRead(unsafe.Pointer) {}
+
+// PrefetchToWrite does nothing on this architecture.
+func PrefetchToWrite(unsafe.Pointer) {}

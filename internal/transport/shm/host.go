@@ -1,0 +1,107 @@
+// Package shm lets the processes of a job that run on one host share memory.
+//
+// The memory is made with memfd_create, so it has no name and ends with its last
+// user. Its descriptors travel over abstract Unix sockets, to processes that have
+// proved that they know the job's secret (handshake.go). Processes are on one
+// host if such a socket reaches from one to the other (join.go).
+//
+// One file holds a status block for each process (wake.go) and an area for each
+// ordered pair of processes (pair.go). A [Segment] is a file of its own.
+// Only Linux has all this; elsewhere no process shares memory with another.
+package shm
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Host is one process's view of the processes that it shares memory with.
+// Processes are named by their index in the job.
+type Host struct {
+	process *xdev.Process
+	job     *xdev.Job
+	file    *os.File // the status blocks and the pairs' areas
+
+	// These are set before ready is closed, and do not change.
+	members    []int   // the host's processes, in order
+	peers      []*peer // by process; nil for those of other hosts
+	self       *peer
+	board      *Mapping // the status blocks
+	singleCopy bool
+	ready      chan struct{}
+
+	signal   wait.Signal
+	doorbell chan struct{}
+
+	mu       sync.Mutex // guards segments and lastID, and orders spawn before Disconnect
+	segments map[int64]*os.File
+	lastID   int64
+
+	listeners  []*net.UnixListener
+	ctx        context.Context // ends with Disconnect, which closes every socket
+	disconnect context.CancelFunc
+	workers    sync.WaitGroup
+}
+
+var hosts sync.Map // from *xdev.Process to *Host
+
+// Of returns the host of an open process, or nil if it shares memory with nobody.
+func Of(p *xdev.Process) *Host {
+	found, _ := hosts.Load(p)
+	h, _ := found.(*Host)
+	return h
+}
+
+// Members returns the processes of the host in order, this one included. The slice must not be changed.
+func (h *Host) Members() []int { return h.members }
+
+// Fail ends this process because of another, or because of what it shares with it.
+func (h *Host) Fail(process int, cause error) {
+	h.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, h.job.Describe(process), cause))
+}
+
+// spawn runs f on a goroutine that Disconnect waits for, unless that has been called.
+func (h *Host) spawn(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() == nil {
+		h.workers.Go(f)
+	}
+}
+
+// Disconnect closes the sockets. The others take that for this process's end,
+// so it must have stopped writing to their memory. The mappings stay.
+func (h *Host) Disconnect() {
+	h.mu.Lock()
+	h.disconnect()
+	h.mu.Unlock()
+	for _, l := range h.listeners {
+		l.Close()
+	}
+	h.workers.Wait()
+}
+
+// Close disconnects, and gives up the host's file. Segments are unlinked, and stay
+// mapped until their own Close.
+func (h *Host) Close() {
+	hosts.CompareAndDelete(h.process, h)
+	h.Disconnect()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, file := range h.segments {
+		file.Close()
+	}
+	clear(h.segments)
+	if h.board != nil {
+		h.board.Release()
+	}
+	if h.file != nil {
+		h.file.Close()
+	}
+}

@@ -1,0 +1,61 @@
+package shm
+
+import (
+	"math/bits"
+	"os"
+	"runtime"
+)
+
+// An area is as large as it can be while those that one process reads stay
+// within areasPerProcess, and no smaller than minArea.
+const (
+	minArea, maxArea = 32 << 10, 256 << 10
+	areasPerProcess  = 4 << 20
+)
+
+func wholePages(size int) int { return (size + os.Getpagesize() - 1) &^ (os.Getpagesize() - 1) }
+
+// areaSize is a power of two.
+func areaSize(members int) int {
+	share := 1 << (bits.Len(uint(areasPerProcess/members)) - 1)
+	return wholePages(min(maxArea, max(minArea, share)))
+}
+
+// fileSize is enough for a host of up to limit members. Only pages that are used take memory.
+func fileSize(limit int) (size int64) {
+	for members := 1; members <= limit; members++ {
+		size = max(size, int64(boardSize(members))+int64(members*members)*int64(areaSize(members)))
+	}
+	return size
+}
+
+// Area maps the memory through which one process sends to another. It starts
+// zeroed, and has the same size, a power of two, for every pair of the host.
+func (h *Host) Area(from, to int) (*Mapping, error) {
+	members := len(h.members)
+	pair := int64(h.peers[to].index*members + h.peers[from].index)
+	return newMapping(h.file, int64(boardSize(members))+pair*int64(areaSize(members)), areaSize(members))
+}
+
+// A Mapping is shared memory whose addresses stay valid for as long as it is
+// reachable, so that a rank may poll it without a lock while the device closes.
+type Mapping struct{ data []byte }
+
+func newMapping(file *os.File, offset int64, size int) (*Mapping, error) {
+	data, err := mapFile(file, offset, size)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mapping{data}
+	runtime.AddCleanup(m, unmap, data)
+	return m, nil
+}
+
+// Bytes returns the memory.
+func (m *Mapping) Bytes() []byte { return m.data }
+
+// Release gives up the shared pages at once, and puts private zeros in their place.
+func (m *Mapping) Release() {
+	mapZeros(m.data)
+	runtime.KeepAlive(m)
+}

@@ -1,0 +1,188 @@
+package shm
+
+import (
+	"errors"
+	"io"
+	"math/bits"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/wait"
+)
+
+// A status is a process's block in shared memory. Its first line is rarely
+// written, so the others read it from their caches.
+type status struct {
+	asleep    atomic.Uint32 // the device waits for its doorbell; whoever rings clears this
+	announced atomic.Uint32 // a bit in senders may be set
+	_         [120]byte
+	parked    atomic.Uint32 // goroutines that may be parked on the Signal
+	signalled atomic.Uint32 // a bell for the Signal is on its way
+	_         [120]byte
+	senders   [MaxMembers / 32]atomic.Uint32 // by index: members that have begun to use their area
+}
+
+func boardSize(members int) int { return wholePages(members * int(unsafe.Sizeof(status{}))) }
+
+func statusAt(board *Mapping, index int) *status { return &raw.Slice[status](board.Bytes())[index] }
+
+// A peer is a process of the host, which may be this one.
+type peer struct {
+	process int
+	index   int // among the members
+	pid     int
+	status  *status
+	dial    sync.Once
+	conn    atomic.Pointer[conn] // set once the handshake is over
+	gone    atomic.Bool
+}
+
+// Signal returns what ranks park on while they wait for a word in a segment.
+// They call Endpoint.Await with remote set, or Wake does not know of them.
+func (h *Host) Signal() *wait.Signal { return &h.signal }
+
+// Park counts a goroutine that may be parked on the Signal. The device calls it.
+func (h *Host) Park() { h.self.status.parked.Add(1) }
+
+// Unpark undoes Park.
+func (h *Host) Unpark() { h.self.status.parked.Add(^uint32(0)) }
+
+// Wake notifies the Signal of a process. Call it after an atomic store that its
+// ranks may wait for. It is one load unless one of them is parked.
+func (h *Host) Wake(process int) {
+	switch p := h.peers[process]; {
+	case p == h.self:
+		h.signal.Notify()
+	case p.status.parked.Load() != 0 && p.status.signalled.Swap(1) == 0:
+		h.sendBell(p)
+	}
+	runtime.KeepAlive(h)
+}
+
+// Doorbell gets a value when this process is rung.
+func (h *Host) Doorbell() <-chan struct{} { return h.doorbell }
+
+// SetAsleep says whether the others must ring. The device sets it, looks for
+// work once more, and only then waits on the Doorbell; so either it sees a
+// peer's last store, or the peer sees that it sleeps.
+func (h *Host) SetAsleep(asleep bool) {
+	var word uint32
+	if asleep {
+		word = 1
+	}
+	h.self.status.asleep.Store(word)
+}
+
+// RingIfAsleep rings a process's doorbell, if it has asked for that. Otherwise it is one load.
+func (h *Host) RingIfAsleep(process int) {
+	switch p := h.peers[process]; {
+	case p.status.asleep.Load() == 0 || p.status.asleep.Swap(0) == 0:
+	case p == h.self:
+		h.Ring()
+	default:
+		h.sendBell(p)
+	}
+}
+
+// Ring rings this process's own doorbell. It never blocks.
+func (h *Host) Ring() {
+	select {
+	case h.doorbell <- struct{}{}:
+	default:
+	}
+}
+
+// Announce tells a process that this one has begun to use their pair's area, and watches it.
+func (h *Host) Announce(process int) {
+	p := h.peers[process]
+	p.status.senders[h.self.index/32].Or(1 << (h.self.index % 32))
+	p.status.announced.Store(1)
+	h.watch(p)
+}
+
+// Announced reports whether NewSenders may find any.
+func (h *Host) Announced() bool { return h.self.status.announced.Load() != 0 }
+
+// NewSenders returns the processes that have announced themselves since the last call.
+func (h *Host) NewSenders() (processes []int) {
+	s := h.self.status
+	s.announced.Store(0)
+	for word := range (len(h.members) + 31) / 32 {
+		for set := s.senders[word].Swap(0); set != 0; set &= set - 1 {
+			if index := word*32 + bits.TrailingZeros32(set); index < len(h.members) {
+				processes = append(processes, h.members[index])
+			}
+		}
+	}
+	return processes
+}
+
+// Gone reports whether a process that this one watches has died or disconnected.
+func (h *Host) Gone(process int) bool { return h.peers[process].gone.Load() }
+
+// sendBell sends p one byte. If there is no connection yet, watch sends it once there is.
+func (h *Host) sendBell(p *peer) {
+	if c := p.conn.Load(); c != nil {
+		writeWithoutWaiting(c.UnixConn)
+	} else {
+		h.watch(p)
+	}
+}
+
+var errEnded = errors.New("it has ended")
+
+// watch connects to p in the background, once, and fails this process when p ends.
+func (h *Host) watch(p *peer) {
+	if p == h.self {
+		return
+	}
+	p.dial.Do(func() {
+		h.spawn(func() {
+			c, err := h.call(h.ctx, p.process, request{Kind: wantToRing})
+			if err == nil {
+				defer c.close()
+				p.conn.Store(c)
+				writeWithoutWaiting(c.UnixConn)
+				_, err = c.Read(make([]byte, 1)) // nothing comes but the end
+			}
+			if h.ctx.Err() != nil {
+				return
+			}
+			if meansEnded(err) {
+				p.gone.Store(true)
+				err = errEnded
+			}
+			h.Fail(p.process, err)
+		})
+	})
+}
+
+func meansEnded(err error) bool {
+	return err == nil || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNREFUSED) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// listenForBells serves a connection that another process's watch has made.
+func (h *Host) listenForBells(c *conn) {
+	select {
+	case <-h.ready:
+	case <-h.ctx.Done():
+		return
+	}
+	for bell := make([]byte, 1); ; {
+		if _, err := c.Read(bell); err != nil {
+			return
+		}
+		// One bell may stand for several, so the status block says what it is for.
+		if h.self.status.signalled.Swap(0) != 0 {
+			h.signal.Notify()
+		}
+		if h.self.status.asleep.Load() == 0 {
+			h.Ring()
+		}
+	}
+}

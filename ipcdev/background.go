@@ -1,0 +1,141 @@
+package ipcdev
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/mpjgo/mpj/internal/base/wait"
+)
+
+// background is the state of the goroutine that polls while no rank does. While
+// ranks poll, it only checks now and then that they still do: if it slept on the
+// doorbell, every message would cost its sender a system call.
+type background struct {
+	_       cpu.CacheLinePad
+	polled  atomic.Bool // a rank has polled since the goroutine last looked
+	napping atomic.Bool // it is leaving the rings to the ranks
+	_       cpu.CacheLinePad
+	parked  atomic.Int32 // goroutines that wait for another process and do not poll
+	done    chan struct{}
+}
+
+const (
+	// A nap grows while ranks poll: each check takes a CPU from some rank for tens of microseconds.
+	shortNap, longNap = time.Millisecond, 4 * time.Millisecond
+	// linger is how long the goroutine polls without progress, if a parked rank has left it a CPU.
+	linger = 200 * time.Microsecond
+)
+
+func (d *device) start() {
+	d.done = make(chan struct{})
+	go func() {
+		defer close(d.done)
+		d.run()
+		d.stop()
+	}()
+}
+
+// Park implements xdev.Device.
+func (d *device) Park(_ int, remote bool) {
+	if remote {
+		d.host.Park()
+		if d.parked.Add(1); d.napping.Load() {
+			d.host.Ring()
+		}
+	}
+	runtime.KeepAlive(d)
+}
+
+// Unpark implements xdev.Device.
+func (d *device) Unpark(_ int, remote bool) {
+	if remote {
+		d.host.Unpark()
+		d.parked.Add(-1)
+		d.polled.Store(true)
+	}
+}
+
+// run returns when the process has failed or is closed.
+func (d *device) run() {
+	timer := time.NewTimer(shortNap)
+	defer timer.Stop()
+	for nap := shortNap; !d.failed(); {
+		if d.serve() {
+			nap = shortNap
+			d.sleep()
+			continue
+		}
+		// Park counts itself and then reads napping, so it rings or else it is seen here.
+		if d.napping.Store(true); d.parked.Load() == 0 {
+			timer.Reset(nap)
+			nap = min(longNap, nap+shortNap/4)
+			select {
+			case <-timer.C:
+			case <-d.host.Doorbell():
+			case <-d.process.Failed():
+			}
+		}
+		d.napping.Store(false)
+	}
+}
+
+// serve polls until nothing is left to do, and returns true, or until it finds that ranks poll.
+func (d *device) serve() (idle bool) {
+	// Ranks that polled during the nap may have left since. Work that lies waiting gives that away.
+	if d.polled.Swap(false) && d.parked.Load() == 0 && !d.poll() {
+		return false
+	}
+	for active := wait.Now(); !d.failed(); {
+		if d.polled.Load() && d.parked.Load() == 0 {
+			d.polled.Store(false)
+			return false
+		}
+		wakes := wait.Wakes()
+		progress := d.poll()
+		if wait.Wakes() != wakes || wait.Crowded() {
+			runtime.Gosched() // a rank may be queued behind this goroutine
+		}
+		switch {
+		case progress:
+			active = wait.Now()
+		case d.process.Spins() && d.parked.Load() > 0 && wait.Now()-active < linger:
+			wait.Offer()
+		case d.polled.Load() && d.parked.Load() == 0:
+		default:
+			return true
+		}
+	}
+	return true
+}
+
+// sleep waits for the doorbell, unless work has come that nobody will ring for.
+func (d *device) sleep() {
+	d.host.SetAsleep(true)
+	defer d.host.SetAsleep(false)
+	if d.poll() {
+		return
+	}
+	for _, l := range *d.active.Load() {
+		// A rank that holds the read lock may leave frames behind.
+		if state := l.in.state.Load(); state&1 != 0 || l.in.waiting(state/2) || l.copying.Load() {
+			wait.Offer()
+			return
+		}
+	}
+	select {
+	case <-d.host.Doorbell():
+	case <-d.process.Failed():
+	}
+}
+
+func (d *device) failed() bool {
+	select {
+	case <-d.process.Failed():
+		return true
+	default:
+		return false
+	}
+}

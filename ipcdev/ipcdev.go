@@ -1,0 +1,164 @@
+// Package ipcdev is the device for the processes of one host. It runs on Linux.
+//
+// Two processes that talk have a link (link.go), with a ring in shared memory for
+// each direction (ring.go). A message up to the eager limit is copied into the
+// ring (send.go) and out of it (receive.go). A larger one is a rendezvous
+// (rendezvous.go): the kernel copies it once, with both processes sharing the
+// work (singlecopy.go), or else it goes through the ring too. Waiting ranks poll
+// the rings, and a goroutine does while none of them does (background.go).
+//
+// Nothing in shared memory is trusted: a length, an index or an address is
+// checked before it is used, and a wrong one fails the process.
+package ipcdev
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/transport/shm"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+type device struct {
+	process    *xdev.Process
+	job        *xdev.Job
+	host       *shm.Host
+	eagerLimit int
+	window     int                    // what each peer may have this process store, as xdev.Cost counts
+	links      []atomic.Pointer[link] // by process, made on first use
+	active     atomic.Pointer[[]*link]
+
+	mu      sync.Mutex // guards the making of links, and stopped
+	stopped bool
+
+	background
+}
+
+// Open starts the device. Under hybdev it serves the processes that share this
+// one's host. On its own, it needs all the job's processes to do so.
+func Open(p *xdev.Process) (xdev.Device, error) {
+	job, host := p.Job(), shm.Of(p)
+	if host == nil {
+		var err error
+		if host, err = joinAlone(p); err != nil {
+			return nil, fmt.Errorf("ipcdev: %w", err)
+		}
+	}
+	d := &device{
+		process: p, job: job, host: host, eagerLimit: job.EagerLimit,
+		window: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
+	}
+	p.Budget().Repay(-d.window * len(host.Members()))
+	d.active.Store(new([]*link))
+	d.start()
+	return d, nil
+}
+
+// joinAlone finds the host for a device that runs without hybdev.
+func joinAlone(p *xdev.Process) (*shm.Host, error) {
+	job := p.Job()
+	if job.Exchange == nil {
+		return nil, errors.New("the job has no Exchange")
+	}
+	host, err := shm.Join(p, func() error {
+		_, err := job.Exchange(nil)
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case host != nil && len(host.Members()) == job.Processes():
+		return host, nil
+	case host != nil:
+		host.Close()
+	}
+	return nil, errors.New("the job's processes cannot all share memory: use hybdev")
+}
+
+// linkTo returns the link to the process of a rank, or nil if this process has failed.
+func (d *device) linkTo(rank int) *link {
+	peer := d.job.ProcessOf(rank)
+	if l := d.links[peer].Load(); l != nil {
+		return l
+	}
+	return d.connect(peer)
+}
+
+func (d *device) connect(peer int) *link {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.links[peer].Load(); l != nil || d.stopped {
+		return l
+	}
+	l, err := newLink(d, peer)
+	if err != nil {
+		go d.host.Fail(d.job.Process, fmt.Errorf("cannot map memory to share with %s: %w", d.job.Describe(peer), err))
+		return nil
+	}
+	active := append(*d.active.Load(), l) // a poller that has the old slice does not look past its end
+	d.active.Store(&active)
+	d.links[peer].Store(l)
+	d.host.Announce(peer)
+	return l
+}
+
+// Poll implements xdev.Device. Any rank's call serves the whole process.
+func (d *device) Poll(int, bool) bool {
+	if !d.polled.Load() {
+		d.polled.Store(true)
+	}
+	return d.poll()
+}
+
+// poll takes no lock and writes nothing unless there is work.
+func (d *device) poll() (progress bool) {
+	if d.host.Announced() {
+		for _, peer := range d.host.NewSenders() {
+			d.connect(peer)
+		}
+		d.host.RingIfAsleep(d.job.Process) // the background may have looked before the links were there
+	}
+	for _, l := range *d.active.Load() {
+		if l.hasWork() && l.progress() {
+			progress = true
+		}
+	}
+	runtime.KeepAlive(d) // and with it the mappings
+	return progress
+}
+
+// Traffic implements xdev.Carrier.
+func (d *device) Traffic() (sent, consumed uint64) {
+	for _, l := range *d.active.Load() {
+		s, c := l.traffic()
+		sent, consumed = sent+s, consumed+c
+	}
+	return sent, consumed
+}
+
+// stop is the one way the device ends, after a failure or a normal Close.
+func (d *device) stop() {
+	d.mu.Lock()
+	d.stopped = true
+	d.mu.Unlock()
+	var links sync.WaitGroup
+	for _, l := range *d.active.Load() {
+		links.Go(func() { l.abort(d.process.Err()) }) // one may have to wait for its peer
+	}
+	links.Wait()
+	d.host.Disconnect()
+}
+
+// Close implements xdev.Device.
+func (d *device) Close() error {
+	<-d.done
+	for _, l := range *d.active.Load() {
+		l.in.area.Release()
+		l.out.area.Release()
+	}
+	d.host.Close()
+	return nil
+}

@@ -1,0 +1,156 @@
+package ipcdev
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+const (
+	// receiveFrames bounds how long one poll stays with one peer.
+	receiveFrames = 64
+	// readAhead is how many slots ahead the reader of a burst asks for the line.
+	readAhead = 4
+)
+
+// An eagerMessage is one that is arriving in chunks.
+type eagerMessage struct {
+	env        xdev.Envelope
+	to         *xdev.Endpoint
+	size, left int
+	dest       xdev.Buffer   // empty if the message is dropped
+	request    *xdev.Request // the receive that it matched, or else
+	block      mpjbuf.Block  // where it is stored
+}
+
+// receive acts on the frames from position on, and returns the position after
+// them. The caller holds the read lock, as do the callers of all in this file.
+func (l *link) receive(position uint64) (_ uint64, err error) {
+	matched := false // a receive has been completed, and its rank may be about to post the next
+	for first := position; position-first < receiveFrames && err == nil; {
+		s := l.in.slot(position)
+		word := frameWord(s.word.Load())
+		if word.lap() == l.in.lap(position) {
+			break
+		}
+		if word.lap() != l.in.lap(position)+1 || word.size() > l.in.maxFrame {
+			return position, errDamaged
+		}
+		race.Order()
+		if position != first {
+			raw.PrefetchToRead(unsafe.Pointer(l.in.slot(position + readAhead)))
+		}
+		payload, next := l.in.payload(s, word.size())
+		var env xdev.Envelope
+		env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.env.context, mpjbuf.Type(s.env.elem), int(s.env.tag), s.env.source, s.env.stamp
+		if word.kind() != kindMessage {
+			if matched && word.kind() == kindBegin {
+				break
+			}
+			err = l.frame(word, &env, payload)
+			matched = matched || word.kind() == kindChunk && l.eager.left == 0
+		} else if to := l.device.process.Endpoint(word.to()); to == nil || l.eager.left > 0 {
+			return position, errDamaged
+		} else if matched && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
+			r := to.Claim(&env)
+			if r == nil {
+				break // storing it would cost a second copy, so it waits for the next poll
+			}
+			r.Fill(&env, payload)
+			l.in.repaid += uint64(xdev.Cost(len(payload)))
+		} else if !to.Deliver(&env, payload, l) {
+			matched = true
+			l.in.repaid += uint64(xdev.Cost(len(payload)))
+		}
+		position++
+		l.in.cursor = next
+		if l.in.report(position, l.in.repaid+l.freed.Load(), l.device.window) {
+			l.device.host.RingIfAsleep(l.peer)
+		}
+	}
+	return position, err
+}
+
+// frame acts on any frame but a whole message.
+func (l *link) frame(word frameWord, env *xdev.Envelope, payload []byte) error {
+	switch word.kind() {
+	case kindChunk:
+		return l.eagerChunk(payload)
+	case kindData:
+		return l.rendezvousChunk(env.Context, payload)
+	}
+	if len(payload) != controlSize {
+		return errDamaged
+	}
+	c := raw.Slice[control](payload)[0] // a copy, which cannot change once it is checked
+	if c.checksum != c.sum() || c.size > math.MaxInt {
+		return errDamaged
+	}
+	switch word.kind() {
+	case kindBegin, kindRTS:
+		to := l.device.process.Endpoint(word.to())
+		if to == nil || l.eager.left > 0 {
+			return errDamaged
+		}
+		if word.kind() == kindRTS {
+			return l.requestedToSend(to, env, &c)
+		}
+		return l.beginEager(to, env, int(c.size))
+	case kindCTS, kindFinished:
+		return l.answered(word.kind(), &c)
+	case kindShare:
+		return l.askedToShare(&c)
+	case kindWrote:
+		return l.peerWrote(&c)
+	case kindCancel:
+		l.withdraw(c.id)
+		return nil
+	}
+	return errDamaged
+}
+
+func (l *link) beginEager(to *xdev.Endpoint, env *xdev.Envelope, size int) (err error) {
+	if size == 0 || size > l.device.window {
+		return errDamaged
+	}
+	m := &l.eager
+	*m = eagerMessage{env: *env, to: to, size: size, left: size}
+	if r := to.Claim(env); r == nil {
+		if m.block, err = mpjbuf.Alloc(size); err != nil {
+			return fmt.Errorf("rank %d cannot store its message: %w", to.Rank(), err)
+		}
+		m.dest = xdev.Contiguous(m.block.Bytes())
+	} else if r.Accept(env, size) {
+		m.request, m.dest = r, r.Buffer
+	}
+	return nil
+}
+
+func (l *link) eagerChunk(payload []byte) error {
+	m := &l.eager
+	if len(payload) == 0 || len(payload) > m.left {
+		return errDamaged
+	}
+	if m.dest.Len > 0 {
+		xdev.Copy(m.dest.Slice(m.size-m.left, len(payload)), xdev.Contiguous(payload))
+	}
+	if m.left -= len(payload); m.left > 0 {
+		return nil
+	}
+	request, block := m.request, m.block
+	m.dest, m.request, m.block = xdev.Buffer{}, nil, mpjbuf.Block{}
+	if len(block.Bytes()) > 0 {
+		m.to.Arrive(xdev.Store(&m.env, block, l))
+		return nil
+	}
+	l.in.repaid += uint64(xdev.Cost(m.size))
+	if request != nil {
+		request.Finish(nil)
+	}
+	return nil
+}

@@ -1,0 +1,239 @@
+package ipcdev
+
+import (
+	"errors"
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/transport/shm"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A ring carries frames from one process to another. Its area of shared memory
+// holds a header, a circle of slots, and a circle of data. Every frame takes a
+// slot, and one whose payload does not fit there takes the next bytes of data too.
+//
+// The reader polls the next slot, and the writer publishes a frame by storing
+// that slot's first word, so a small message moves one cache line. Every word
+// that both sides use at once is atomic, and Go's atomics are sequentially
+// consistent on every architecture; nothing relies on the order of plain stores.
+type ring struct {
+	area     *shm.Mapping
+	header   *ringHeader
+	slots    []slot // a power of two of them
+	lapShift uint
+	data     []byte
+	maxFrame int // the largest payload
+}
+
+// A ringHeader's groups are 128 bytes apart, as processors fetch lines in pairs.
+type ringHeader struct {
+	// The reader stores these now and then, and the writer loads them when it seems to have run out.
+	slotsRead, dataRead, repaid atomic.Uint64
+	_                           [104]byte
+
+	wantsRoom atomic.Uint32 // the writer waits for the reader, which is to wake it
+	closed    atomic.Uint32 // the writer has ended its requests: its buffers must not be used
+	_         [120]byte
+
+	copying atomic.Uint32 // the writer may be copying into the reader's buffer
+	_       [124]byte
+
+	unclaimed atomic.Uint64 // the pieces of a single copy to the reader; see span
+	_         [120]byte
+}
+
+// A slot has the first 24 bytes of a payload in the line that the reader polls.
+type slot struct {
+	word   atomic.Uint64 // a frameWord
+	env    envelope
+	inline [inlineSize]byte
+}
+
+// An envelope is an xdev.Envelope that has one layout on every architecture.
+type envelope struct {
+	context, elem uint64
+	tag           int64
+	source        int32
+	stamp         uint32
+}
+
+const (
+	inlineSize = 88
+	lineSize   = 64
+	minSlots   = 64
+	// chunkSize is the largest payload of a frame. The reader copies one out while the writer copies the next in.
+	chunkSize = 8 << 10
+)
+
+type kind uint8
+
+const (
+	kindMessage  kind = 1 + iota // a whole message
+	kindBegin                    // an eager message that follows in chunks
+	kindChunk                    // the next of those
+	kindRTS                      // request to send: a message whose payload waits at the sender
+	kindCTS                      // clear to send: its payload is wanted through the ring
+	kindData                     // the next chunk of that; the envelope's context is the id
+	kindShare                    // the receiver has begun a single copy, and asks the sender to take part
+	kindWrote                    // the sender has done its part
+	kindFinished                 // a rendezvous is over; the code says how
+	kindCancel                   // withdraw a request to send, if nothing has matched it
+)
+
+// A frameWord is, from the top: 16 bits of lap, 4 of kind, 20 of payload size,
+// and 24 of destination rank. Laps count from 1, so that a new ring is empty.
+type frameWord uint64
+
+func (w frameWord) lap() uint16 { return uint16(w >> 48) }
+func (w frameWord) kind() kind  { return kind(w >> 44 & 15) }
+func (w frameWord) size() int   { return int(w >> 24 & (1<<20 - 1)) }
+func (w frameWord) to() int     { return int(w & (xdev.MaxRanks - 1)) }
+
+// A control is the payload of the frames that carry no bytes of a message.
+type control struct {
+	id, size uint64
+	address  uint64 // of a buffer in the frame's sender, or 0
+	code     uint64 // its meaning depends on the kind
+	checksum uint64
+}
+
+const controlSize = int(unsafe.Sizeof(control{}))
+
+// sum guards against damage, so that a stray store cannot send a copy to a wild address.
+func (c *control) sum() (sum uint64) {
+	for _, word := range [...]uint64{c.id, c.size, c.address, c.code} {
+		sum = bits.RotateLeft64((sum+word+1)*0x9e3779b97f4a7c15, 29)
+	}
+	return sum
+}
+
+var errDamaged = errors.New("the memory shared with it is damaged")
+
+func newRing(area *shm.Mapping) ring {
+	memory := area.Bytes()
+	slots, rest := max(minSlots, len(memory)>>10), memory[unsafe.Sizeof(ringHeader{}):]
+	data := rest[slots*int(unsafe.Sizeof(slot{})):]
+	return ring{
+		area: area, header: &raw.Slice[ringHeader](memory)[0], slots: raw.Slice[slot](rest)[:slots],
+		lapShift: uint(bits.TrailingZeros(uint(slots))), data: data, maxFrame: min(chunkSize, len(data)/4&^(lineSize-1)),
+	}
+}
+
+func (r *ring) slot(position uint64) *slot { return &r.slots[position&uint64(len(r.slots)-1)] }
+
+// lap returns what the slot at position says until the frame for that position is in it.
+func (r *ring) lap(position uint64) uint16 { return uint16(position >> (r.lapShift & 63)) }
+
+// A cursor is a place in a ring's data. Both sides move theirs by the same rule.
+type cursor struct {
+	total  uint64 // bytes so far
+	offset int
+}
+
+// advance returns where a payload goes, and the cursor after it. One that would wrap starts over.
+func (r *ring) advance(c cursor, size int) (payload []byte, next cursor) {
+	room := (size + lineSize - 1) &^ (lineSize - 1)
+	if c.offset+room > len(r.data) {
+		c = cursor{c.total + uint64(len(r.data)-c.offset), 0}
+	}
+	return r.data[c.offset:][:size], cursor{c.total + uint64(room), c.offset + room}
+}
+
+// A writer is the sending end of a ring. link.mu guards it.
+type writer struct {
+	ring
+	position uint64 // frames so far
+	cursor   cursor
+	spent    uint64 // the cost of the eager messages so far
+
+	slotsRead, dataRead, repaid uint64 // the header's, when last loaded
+	damaged                     bool
+}
+
+// refresh loads the reader's progress, which can neither go back nor pass the writer's.
+func (w *writer) refresh() {
+	slots, data, repaid := w.header.slotsRead.Load(), w.header.dataRead.Load(), w.header.repaid.Load()
+	if slots < w.slotsRead || slots > w.position || data < w.dataRead || data > w.cursor.total || repaid < w.repaid || repaid > w.spent {
+		w.damaged = true
+		return
+	}
+	w.slotsRead, w.dataRead, w.repaid = slots, data, repaid
+}
+
+// affords reports whether the reader's window has room for a message of the given cost.
+func (w *writer) affords(cost, window int) bool {
+	if w.spent-w.repaid+uint64(cost) > uint64(window) {
+		w.refresh()
+	}
+	return w.spent-w.repaid+uint64(cost) <= uint64(window)
+}
+
+func (w *writer) fits(end cursor) bool {
+	return w.position-w.slotsRead < uint64(len(w.slots)) && end.total-w.dataRead <= uint64(len(w.data))
+}
+
+// reserve returns the slot and the room for a payload, or nil if the ring is
+// full. The caller fills them and calls publish.
+func (w *writer) reserve(size int) (*slot, []byte) {
+	s, end := w.slot(w.position), w.cursor
+	var payload []byte
+	if size <= inlineSize {
+		payload = s.inline[:size]
+	} else {
+		payload, end = w.advance(end, size)
+	}
+	if !w.fits(end) {
+		if w.refresh(); !w.fits(end) {
+			return nil, nil
+		}
+	}
+	w.cursor = end
+	return s, payload
+}
+
+func (w *writer) publish(s *slot, k kind, to, size int) {
+	s.word.Store(uint64(w.lap(w.position)+1)<<48 | uint64(k)<<44 | uint64(size)<<24 | uint64(to))
+	w.position++
+}
+
+// A reader is the receiving end of a ring.
+type reader struct {
+	ring
+	// state is twice the number of frames consumed, plus 1 while a goroutine holds
+	// the read lock. That lock is only ever tried. It guards the fields below.
+	state  atomic.Uint64
+	cursor cursor
+	repaid uint64 // the cost of the eager messages that were never stored
+
+	slotsTold, dataTold, repaidTold uint64 // the header's
+}
+
+// waiting reports whether the slot at position has changed since the last lap.
+func (r *reader) waiting(position uint64) bool {
+	return frameWord(r.slot(position).word.Load()).lap() != r.lap(position)
+}
+
+// payload returns the payload of a frame whose size has been checked, and the cursor after it.
+func (r *reader) payload(s *slot, size int) ([]byte, cursor) {
+	if size <= inlineSize {
+		return s.inline[:size], r.cursor
+	}
+	return r.advance(r.cursor, size)
+}
+
+// report tells the writer of the reader's progress, once that is a quarter of
+// the slots, the data or the window. No frame needs more than half the data,
+// so a writer that has run out is always told. It returns whether that one waits.
+func (r *reader) report(position, repaid uint64, window int) (wake bool) {
+	if position-r.slotsTold < uint64(len(r.slots)/4) && r.cursor.total-r.dataTold < uint64(len(r.data)/4) && repaid-r.repaidTold <= uint64(window/4) {
+		return false
+	}
+	r.slotsTold, r.dataTold, r.repaidTold = position, r.cursor.total, repaid
+	r.header.repaid.Store(repaid)
+	r.header.dataRead.Store(r.cursor.total)
+	r.header.slotsRead.Store(position)
+	return r.header.wantsRoom.Load() != 0
+}
