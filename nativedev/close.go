@@ -12,22 +12,22 @@ import (
 // A native send cannot be withdrawn. After a failure it ends only because its
 // receiver goes on taking messages, and dropping them, until every process has stopped sending.
 
-// A drain drops whatever comes.
+// A drain receives and discards messages while the transport closes.
 type drain struct {
 	*transport
-	scraps *libmpi.Set[struct{}]
-	err    error // the first
+	discards *libmpi.Set[struct{}]
+	err      error // the first
 }
 
 // Close waits until the library has let go of every buffer, which for a send
-// needs the receiving process to be alive. The rest is left to leave.
+// needs the receiving process to be alive. It then runs leave in the background.
 func (t *transport) Close() error {
-	scraps, err := libmpi.NewSet[struct{}](t.comm, 1)
+	discards, err := libmpi.NewSet[struct{}](t.comm, 1)
 	if err != nil {
-		t.left <- nil
+		t.closed <- nil
 		return err
 	}
-	d := &drain{transport: t, scraps: scraps}
+	d := &drain{transport: t, discards: discards}
 	d.until(func() bool { return t.sends.Len() == 0 && t.bodies.Len() == 0 })
 	for _, b := range t.broken {
 		b.Done()
@@ -37,7 +37,7 @@ func (t *transport) Close() error {
 			s.stage.Free()
 		}
 	}
-	go func() { t.left <- d.leave() }()
+	go func() { t.closed <- d.leave() }()
 	return nil
 }
 
@@ -48,7 +48,7 @@ func (d *drain) leave() error {
 	for peer := range d.targets {
 		if d.targets[peer].used || d.sources[peer] != nil {
 			d.until(func() bool { return d.sends.Len() < maxSends })
-			_, err := d.sends.Start(libmpi.Ssend, nil, true, peer, tagHead, &flight{peer: peer, sends: 1})
+			_, err := d.sends.Start(libmpi.Ssend, nil, true, peer, tagHead, &sendOp{peer: peer, sends: 1})
 			d.note(err)
 		}
 	}
@@ -57,10 +57,10 @@ func (d *drain) leave() error {
 		for d.step() {
 		}
 	}))
-	d.until(func() bool { return d.scraps.Len() == 0 && d.heads == nil })
+	d.until(func() bool { return d.discards.Len() == 0 && d.heads == nil })
 	d.sends.Close()
 	d.bodies.Close()
-	d.scraps.Close()
+	d.discards.Close()
 	d.note(d.comm.Free())
 	return d.err
 }
@@ -72,7 +72,7 @@ func (d *drain) until(done func() bool) {
 		if d.step() {
 			active = time.Now()
 		} else {
-			libmpi.Rest(time.Since(active))
+			libmpi.Backoff(time.Since(active))
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (d *drain) step() bool {
 	}
 	filled, err := d.bodies.Test(nil)
 	d.note(err)
-	dropped, err := d.scraps.Test(nil)
+	dropped, err := d.discards.Test(nil)
 	d.note(err)
 	if d.heads != nil {
 		closed, err := d.heads.Close()
@@ -99,14 +99,14 @@ func (d *drain) step() bool {
 }
 
 func (d *drain) drop() bool {
-	if d.scraps.Len() > 0 {
+	if d.discards.Len() > 0 {
 		return false
 	}
 	peer, tag, size, err := d.comm.Probe()
 	if d.note(err); peer < 0 || err != nil {
 		return false
 	}
-	_, err = d.scraps.Start(libmpi.Recv, make([]byte, size), size == 0, peer, tag, struct{}{})
+	_, err = d.discards.Start(libmpi.Recv, make([]byte, size), size == 0, peer, tag, struct{}{})
 	d.note(err)
 	return true
 }

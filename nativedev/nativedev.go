@@ -14,8 +14,9 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A head holds any message up to the default eager limit. A chunk is large,
-// since the library runs a handshake of its own for each.
+// A wire batch travels as a head, which holds its frames, and perhaps a body, which
+// is one chunk of a payload. A head holds any message up to the default eager limit.
+// A chunk is large, since the library runs a handshake of its own for each.
 var sizes = wire.Sizes{Head: xdev.DefaultEagerLimit + 64, Inline: xdev.DefaultEagerLimit, Chunk: 4 << 20}
 
 // The tags of the native messages. An empty head says that its sender has closed.
@@ -30,12 +31,12 @@ type transport struct {
 	sender
 	receiver
 
-	stirred atomic.Bool   // something has happened since the last Sleep
-	parked  atomic.Int32  // goroutines that wait for the network and do not poll
-	quiet   time.Duration // when Sleep last saw stirred
-	wake    chan struct{}
-	timer   *time.Timer
-	left    chan error // the outcome of leave
+	active     atomic.Bool   // something has happened since the last Sleep
+	parked     atomic.Int32  // goroutines that wait for the network and do not poll
+	lastActive time.Duration // when Sleep last saw active
+	wake       chan struct{}
+	timer      *time.Timer
+	closed     chan error // the outcome of leave
 }
 
 type device struct {
@@ -46,7 +47,7 @@ type device struct {
 // Open starts the device. The job's processes must be the first of those that
 // the library's launcher started, in the same order.
 func Open(p *xdev.Process) (xdev.Device, error) {
-	t := &transport{wake: make(chan struct{}, 1), timer: time.NewTimer(0), left: make(chan error, 1)}
+	t := &transport{wake: make(chan struct{}, 1), timer: time.NewTimer(0), closed: make(chan error, 1)}
 	_, err := wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
 		t.wire = w
 		return t, t.open(w.Job())
@@ -102,42 +103,42 @@ func (t *transport) Poll() bool {
 		t.receiving.Unlock()
 	}
 	if progress {
-		t.stir()
+		t.markActive()
 	}
 	return progress
 }
 
-func (t *transport) stir() {
-	if !t.stirred.Load() {
-		t.stirred.Store(true)
+func (t *transport) markActive() {
+	if !t.active.Load() {
+		t.active.Store(true)
 	}
 }
 
 // Sleep backs off, because the library cannot say when it has work.
 func (t *transport) Sleep() {
 	now := wait.Now()
-	if t.stirred.Swap(false) {
-		t.quiet = now
+	if t.active.Swap(false) {
+		t.lastActive = now
 	}
-	idle := now - t.quiet
-	if t.sending.Load() || t.filling.Load() {
-		idle /= transferHaste
+	idle := now - t.lastActive
+	if t.sending.Load() || t.inBody.Load() {
+		idle /= transferDivisor
 	} else if t.parked.Load() == 0 {
 		// The ranks are computing. Looking often would only take their CPU.
-		t.doze(max(libmpi.Pause(idle), libmpi.TimerGrain))
+		t.sleepFor(max(libmpi.Pause(idle), libmpi.TimerGrain))
 		return
 	}
 	if pause := libmpi.Pause(idle); pause < libmpi.TimerGrain {
-		libmpi.Rest(idle)
+		libmpi.Backoff(idle)
 	} else {
-		t.doze(pause)
+		t.sleepFor(pause)
 	}
 }
 
-// transferHaste slows the back-off during a transfer, which may move only while the library is called.
-const transferHaste = 64
+// transferDivisor shortens the pauses during a transfer, which may progress only while the library is called.
+const transferDivisor = 64
 
-func (t *transport) doze(pause time.Duration) {
+func (t *transport) sleepFor(pause time.Duration) {
 	t.timer.Reset(pause)
 	select {
 	case <-t.timer.C:
@@ -146,7 +147,7 @@ func (t *transport) doze(pause time.Duration) {
 }
 
 func (t *transport) Wake() {
-	t.stir()
+	t.markActive()
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -170,5 +171,5 @@ func (d *device) Unpark(rank int, remote bool) {
 
 // Close waits for every process of the job to have failed or closed.
 func (d *device) Close() error {
-	return errors.Join(d.Device.Close(), <-d.transport.left, libmpi.Started().Vacate())
+	return errors.Join(d.Device.Close(), <-d.transport.closed, libmpi.Started().EndJob())
 }

@@ -21,7 +21,7 @@ const (
 )
 
 type receiver struct {
-	filling atomic.Bool // some body is on its way in
+	inBody atomic.Bool // some body is on its way in
 
 	receiving sync.Mutex // guards the rest; Flush never takes it
 	heads     *libmpi.Ring
@@ -33,10 +33,10 @@ type receiver struct {
 
 // A source is the stream from one process.
 type source struct {
-	link    *wire.Link
-	filling bool         // a body is on its way in
-	stage   mpjbuf.Block // for a body that has no contiguous place
-	held    [][]byte     // heads that came meanwhile; credits and maxPeerSends bound them
+	link   *wire.Link
+	inBody bool         // a body is on its way in
+	stage  mpjbuf.Block // for a body that has no contiguous place
+	queued [][]byte     // heads that came meanwhile; credits and maxPeerSends bound them
 }
 
 func (r *receiver) open(comm libmpi.Comm, processes int) (err error) {
@@ -48,15 +48,15 @@ func (r *receiver) open(comm libmpi.Comm, processes int) (err error) {
 }
 
 // pollReceives takes at most one head, so that a rank sees its message at once.
-// With hurry set, the caller has something else to see to.
-func (t *transport) pollReceives(hurry bool) bool {
+// With busy set, the caller has something else to see to.
+func (t *transport) pollReceives(busy bool) bool {
 	if t.failed {
 		return false
 	}
 	tries := idleTries
-	if filling := t.bodies.Len() > 0; filling && t.pollBodies() {
+	if inBody := t.bodies.Len() > 0; inBody && t.pollBodies() {
 		return true
-	} else if filling || hurry || t.sending.Load() {
+	} else if inBody || busy || t.sending.Load() {
 		tries = 1
 	}
 	peer, head, err := t.heads.Next(tries)
@@ -69,8 +69,8 @@ func (t *transport) pollReceives(hurry bool) bool {
 		s = &source{link: t.wire.Link(peer)}
 		t.sources[peer] = s
 	}
-	if s.filling {
-		s.held = append(s.held, bytes.Clone(head))
+	if s.inBody {
+		s.queued = append(s.queued, bytes.Clone(head))
 	} else {
 		t.consume(s, head)
 	}
@@ -106,8 +106,8 @@ func (t *transport) consume(s *source, head []byte) {
 	}
 	done, err := t.bodies.Start(libmpi.Recv, into, false, l.Peer(), tagBody, s)
 	if !done {
-		s.filling = true
-		t.filling.Store(true)
+		s.inBody = true
+		t.inBody.Store(true)
 	} else if t.check(err) {
 		s.deliver()
 	} else {
@@ -116,7 +116,7 @@ func (t *transport) consume(s *source, head []byte) {
 }
 
 func (s *source) deliver() {
-	s.filling = false
+	s.inBody = false
 	if staged := s.stage.Bytes(); len(staged) > 0 {
 		s.link.Consume(staged)
 		s.stage.Free()
@@ -132,11 +132,11 @@ func (t *transport) pollBodies() bool {
 		return false
 	}
 	for _, s := range t.ended {
-		for s.deliver(); len(s.held) > 0 && !s.filling && !t.failed; s.held = s.held[1:] {
-			t.consume(s, s.held[0])
-			s.held[0] = nil
+		for s.deliver(); len(s.queued) > 0 && !s.inBody && !t.failed; s.queued = s.queued[1:] {
+			t.consume(s, s.queued[0])
+			s.queued[0] = nil
 		}
 	}
-	t.filling.Store(t.bodies.Len() > 0)
+	t.inBody.Store(t.bodies.Len() > 0)
 	return true
 }

@@ -20,11 +20,11 @@ const (
 type sender struct {
 	sending atomic.Bool // some send is in flight
 
-	mu      sync.Mutex // guards the rest, and keeps batches in order
-	sends   *libmpi.Set[*flight]
+	mu      sync.Mutex // guards the rest, and keeps batches in order; it may be taken under receiver.receiving, never before it
+	sends   *libmpi.Set[*sendOp]
 	targets []target     // by process
 	stalled []*wire.Link // links that have more, when there is room
-	spare   *flight
+	spare   *sendOp
 	broken  []*wire.Batch // Done would report them as sent, so they wait for Close
 }
 
@@ -34,8 +34,8 @@ type target struct {
 	used    bool
 }
 
-// A flight is a batch that the library is sending.
-type flight struct {
+// A sendOp is a batch that the library is sending.
+type sendOp struct {
 	batch *wire.Batch
 	peer  int
 	sends int // in flight
@@ -43,7 +43,7 @@ type flight struct {
 
 func (s *sender) open(comm libmpi.Comm, processes int) (err error) {
 	s.targets = make([]target, processes)
-	s.sends, err = libmpi.NewSet[*flight](comm, maxSends+2)
+	s.sends, err = libmpi.NewSet[*sendOp](comm, maxSends+2)
 	return err
 }
 
@@ -78,7 +78,7 @@ func (t *transport) sendLocked(l *wire.Link) (sent *wire.Batch, more bool, err e
 		return nil, false, nil
 	}
 	if t.spare == nil {
-		t.spare = new(flight)
+		t.spare = new(sendOp)
 	}
 	f := t.spare
 	f.peer, to.used = peer, true
@@ -98,7 +98,7 @@ func (t *transport) sendLocked(l *wire.Link) (sent *wire.Batch, more bool, err e
 	return nil, err == nil, err
 }
 
-func (s *sender) startLocked(f *flight, data []byte, tag int) error {
+func (s *sender) startLocked(f *sendOp, data []byte, tag int) error {
 	done, err := s.sends.Start(libmpi.Send, data, tag == tagHead, f.peer, tag, f)
 	if !done {
 		f.sends++
@@ -109,7 +109,7 @@ func (s *sender) startLocked(f *flight, data []byte, tag int) error {
 
 // reapLocked appends the batches whose sends have ended.
 func (s *sender) reapLocked(sent []*wire.Batch) (_ []*wire.Batch, progress bool, err error) {
-	var room [8]*flight
+	var room [8]*sendOp
 	ended, err := s.sends.Test(room[:0])
 	for _, f := range ended {
 		s.targets[f.peer].sends--

@@ -63,21 +63,21 @@ func joinNative() (*member, leaver, error) {
 		post(msg)
 	}
 	return m, func(f *control.Failure) {
-		speaks := p.index == 0 || p.index == 1 && m.orphaned.Load()
-		if speaks {
+		reports := p.index == 0 || p.index == 1 && m.orphaned.Load()
+		if reports {
 			announce(f)
 		}
 		leave(f)
 		if f != nil && !m.closeNative(world, returned.Load()) {
 			flushC()
-			if time.Sleep(outputDelay); !speaks {
+			if time.Sleep(outputDelay); !reports {
 				time.Sleep(nativeFarewell)
 			}
-			sign(receipt)
+			writeReceipt(receipt)
 			world.Abort(f.Status)
 		}
 		p.stopNative(world)
-		sign(receipt)
+		writeReceipt(receipt)
 	}, nil
 }
 
@@ -109,8 +109,8 @@ func (p part) barrier(world *libmpi.World) {
 	leave(m.failure)
 }
 
-// sign leaves the receipt that mpjrun asked for, if any.
-func sign(receipt string) {
+// writeReceipt tells the script that mpjrun puts around each process under Hydra that this exit is orderly.
+func writeReceipt(receipt string) {
 	if receipt == "" {
 		return
 	}
@@ -160,36 +160,36 @@ func nativePart(world *libmpi.World) (part, error) {
 	return p, err
 }
 
-// A seat says where a process runs.
-type seat struct {
+// A placement says where a process runs.
+type placement struct {
 	Machine, Affinity [8]byte // digests
 	CPUs              int32
 }
 
-func ownSeat() []byte {
+func ownPlacement() []byte {
 	digest := func(text []byte) [8]byte { sum := sha256.Sum256(text); return [8]byte(sum[:]) }
 	status, _ := os.ReadFile("/proc/self/status") // without it, all have the same CPUs
 	_, allowed, _ := bytes.Cut(status, []byte("Cpus_allowed:"))
 	allowed, _, _ = bytes.Cut(allowed, []byte("\n"))
-	data, _ := binary.Append(nil, binary.LittleEndian, // a seat has a fixed size
-		seat{digest([]byte(rendezvous.Self(0, 0).Machine)), digest(allowed), int32(wait.CPUs())})
+	data, _ := binary.Append(nil, binary.LittleEndian, // a placement has a fixed size
+		placement{digest([]byte(rendezvous.Self(0, 0).Machine)), digest(allowed), int32(wait.CPUs())})
 	return data
 }
 
-// survey reports whether the job spans machines, and counts the CPUs of its
+// gatherPlacements reports whether the job spans machines, and counts the CPUs of its
 // processes on this one, which launchers often bind to a share each.
-func survey(world *libmpi.World) (remote bool, cpus int, err error) {
-	all, err := world.Allgather(ownSeat())
+func gatherPlacements(world *libmpi.World) (remote bool, cpus int, err error) {
+	all, err := world.Allgather(ownPlacement())
 	if err != nil {
 		return false, 0, err
 	}
-	seats := make([]seat, len(all))
-	if _, err := binary.Decode(slices.Concat(all...), binary.LittleEndian, seats); err != nil {
+	placements := make([]placement, len(all))
+	if _, err := binary.Decode(slices.Concat(all...), binary.LittleEndian, placements); err != nil {
 		return false, 0, err
 	}
-	seen := map[seat]bool{}
-	for _, s := range seats {
-		if s.Machine != seats[world.Rank].Machine {
+	seen := map[placement]bool{}
+	for _, s := range placements {
+		if s.Machine != placements[world.Rank].Machine {
 			remote = true
 		} else if !seen[s] {
 			seen[s], cpus = true, cpus+int(s.CPUs)
@@ -201,7 +201,7 @@ func survey(world *libmpi.World) (remote bool, cpus int, err error) {
 // meetNative has process 0 open a rendezvous, and joins it. Every process of
 // the world calls it; one whose index is past the job's count gets no member.
 func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
-	remote, cpus, err := survey(world)
+	remote, cpus, err := gatherPlacements(world)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -172,7 +172,7 @@ func (j *job) nativeOrder() (*order, error) {
 
 // superviseNative runs the launcher, which ends the job when it gets a signal.
 func (j *job) superviseNative(cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
-	terminal := shelter(cmd)
+	terminal := tieLauncher(cmd)
 	if err := cmd.Start(); err != nil {
 		return statusFailed, err
 	}

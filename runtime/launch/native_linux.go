@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// shelter has a library's launcher end its job if we die. It reports whether
+// tieLauncher has a library's launcher end its job if we die. It reports whether
 // the launcher shares our place in a terminal's foreground, and so gets Ctrl-C itself.
-func shelter(cmd *exec.Cmd) bool {
+func tieLauncher(cmd *exec.Cmd) bool {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	tty, err := os.Open("/dev/tty")
 	if err != nil {

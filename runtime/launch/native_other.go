@@ -7,5 +7,5 @@ import (
 	"os/exec"
 )
 
-// shelter reports whether a library's launcher gets Ctrl-C itself.
-func shelter(*exec.Cmd) bool { return isTerminal(os.Stdin) }
+// tieLauncher reports whether a library's launcher gets Ctrl-C itself.
+func tieLauncher(*exec.Cmd) bool { return isTerminal(os.Stdin) }

@@ -4,7 +4,7 @@
 
 #include "bridge.h"
 
-static int adopt(int code, const MPI_Comm *made, mpj_handle *out) {
+static int return_errors(int code, const MPI_Comm *made, mpj_handle *out) {
 	if (code != MPI_SUCCESS)
 		return code;
 	*out = (mpj_handle)*made;
@@ -22,12 +22,12 @@ int mpj_subset(mpj_handle comm, const int *ranks, int n, mpj_handle *out) {
 		MPI_Group_free(&some);
 	}
 	MPI_Group_free(&all);
-	return adopt(code, &made, out);
+	return return_errors(code, &made, out);
 }
 
 int mpj_dup(mpj_handle comm, mpj_handle *out) {
 	MPI_Comm made;
-	return adopt(MPI_Comm_dup((MPI_Comm)comm, &made), &made, out);
+	return return_errors(MPI_Comm_dup((MPI_Comm)comm, &made), &made, out);
 }
 
 int mpj_free(mpj_handle comm) {

@@ -40,7 +40,7 @@ func (c Comm) Free() error { return check("MPI_Comm_free", C.mpj_free(C.mpj_hand
 // Fortran returns the integer that MPI_Comm_f2c turns back into c.
 func (c Comm) Fortran() int { return int(C.mpj_fortran(C.mpj_handle(c))) }
 
-// Barrier waits for all of c's processes, and calls meanwhile between its looks.
+// Barrier waits for all of c's processes, and calls meanwhile between polls.
 func (c Comm) Barrier(meanwhile func()) error {
 	var request C.mpj_handle
 	return await("MPI_Ibarrier", C.mpj_ibarrier(C.mpj_handle(c), &request), &request, meanwhile)
@@ -86,7 +86,7 @@ func (w *World) bcast(data []byte, root int) error {
 
 func await(call string, code C.int, request *C.mpj_handle, meanwhile func()) error {
 	var done C.int
-	for began := time.Now(); code == 0; Rest(time.Since(began)) {
+	for began := time.Now(); code == 0; Backoff(time.Since(began)) {
 		if code = C.mpj_test(request, &done); done != 0 {
 			break
 		}

@@ -23,7 +23,7 @@ type World struct {
 	// Tested says that the process is inside [Test].
 	Tested bool
 
-	tenancy
+	registry
 	stop    chan struct{}
 	stopped chan error
 }
@@ -34,7 +34,7 @@ func Start() (*World, error) { return start() }
 var start = sync.OnceValues(func() (*World, error) {
 	w := &World{stop: make(chan struct{}), stopped: make(chan error)}
 	started := make(chan error)
-	go w.own(started)
+	go w.mainThread(started)
 	if err := <-started; err != nil {
 		return nil, err
 	}
@@ -42,8 +42,8 @@ var start = sync.OnceValues(func() (*World, error) {
 	return w, nil
 })
 
-// own is the library's main thread: MPI wants Init and Finalize on the same one.
-func (w *World) own(started chan<- error) {
+// mainThread initializes and finalizes the library: MPI wants Init and Finalize on the same thread.
+func (w *World) mainThread(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var multiple, rank, size C.int

@@ -17,7 +17,7 @@ static mpj_arrival arrival(int code, int found, MPI_Status *status) {
 // Receives match in the order posted, so only the oldest needs testing.
 typedef struct {
 	int slots, oldest;
-	int lent; // the slot whose message Go is reading, or -1
+	int reading; // the slot whose message Go is reading, or -1
 	MPI_Request requests[];
 } mpj_ring;
 
@@ -26,7 +26,7 @@ int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, m
 	*out = (mpj_handle)r;
 	if (r == NULL)
 		return MPI_ERR_NO_MEM;
-	*r = (mpj_ring){.lent = -1};
+	*r = (mpj_ring){.reading = -1};
 	for (; r->slots < slots; r->slots++) {
 		MPI_Request *request = &r->requests[r->slots];
 		int code = MPI_Recv_init(memory + (size_t)r->slots * size, size, MPI_BYTE, MPI_ANY_SOURCE, tag, (MPI_Comm)comm, request);
@@ -42,14 +42,14 @@ mpj_arrival mpj_ring_next(mpj_handle ring, int tries) {
 	mpj_ring *r = (mpj_ring *)ring;
 	int code = MPI_SUCCESS, found = 0;
 	MPI_Status status;
-	if (r->lent >= 0) {
-		code = MPI_Start(&r->requests[r->lent]);
-		r->lent = -1;
+	if (r->reading >= 0) {
+		code = MPI_Start(&r->requests[r->reading]);
+		r->reading = -1;
 	}
 	while (code == MPI_SUCCESS && !found && tries-- > 0)
 		code = MPI_Test(&r->requests[r->oldest], &found, &status);
 	if (found) {
-		r->lent = r->oldest;
+		r->reading = r->oldest;
 		if (++r->oldest == r->slots)
 			r->oldest = 0;
 	}

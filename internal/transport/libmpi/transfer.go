@@ -13,8 +13,8 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// going is what C returns in place of an error code for a transfer that has not ended.
-const going = -1
+// inProgress is what C returns in place of an error code for a transfer that has not ended.
+const inProgress = -1
 
 // A Ring keeps receives posted, in direct memory, for the messages of one tag
 // from any source. One goroutine at a time may use it.
@@ -55,7 +55,7 @@ func (r *Ring) Next(tries int) (source int, message []byte, err error) {
 // again for as long as it reports false.
 func (r *Ring) Close() (closed bool, err error) {
 	code := C.mpj_ring_close(r.ring)
-	if code == going {
+	if code == inProgress {
 		return false, nil
 	}
 	if code == 0 {
@@ -121,7 +121,7 @@ func (s *Set[Note]) Start(mode Mode, data []byte, direct bool, peer, tag int, no
 		slot.pin.Pin(unsafe.SliceData(data))
 	}
 	code := C.mpj_set_start(s.set, C.int(i), C.int(mode), address(data), C.int(len(data)), C.int(peer), C.int(tag))
-	if code != going {
+	if code != inProgress {
 		if !direct {
 			slot.pin.Unpin()
 		}

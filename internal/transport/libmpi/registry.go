@@ -9,28 +9,28 @@ import (
 	"sync/atomic"
 )
 
-// A tenancy is the job that runs on the library, and the communicators made for it.
-type tenancy struct {
-	tenant atomic.Pointer[any]
+// A registry records which job runs on the library, and the communicators made for that job.
+type registry struct {
+	process atomic.Pointer[any]
 
-	mu      sync.Mutex // guards leases
-	leases  []*Lease   // oldest first
-	freeing sync.WaitGroup
+	mu      sync.Mutex     // guards leases
+	leases  []*Lease       // oldest first
+	freeing sync.WaitGroup // calls of Release that are inside the library
 }
 
-// Serve records whose device runs on the library, until Vacate.
-func (w *World) Serve(tenant any) { w.tenant.Store(&tenant) }
+// Serve records the xdev.Process whose device runs on the library, until EndJob.
+func (w *World) Serve(process any) { w.process.Store(&process) }
 
-// Serving reports whether tenant was given to Serve.
-func Serving(tenant any) bool {
+// Serving reports whether process was given to Serve.
+func Serving(process any) bool {
 	if w := Started(); w != nil {
-		current := w.tenant.Load()
-		return current != nil && *current == tenant
+		current := w.process.Load()
+		return current != nil && *current == process
 	}
 	return false
 }
 
-// A Lease is a communicator that lasts until it is released, or the tenant leaves.
+// A Lease is a communicator that lasts until it is released, or the job ends.
 type Lease struct {
 	Comm
 	world *World
@@ -50,7 +50,7 @@ func (w *World) Lease(ranks []int) (*Lease, error) {
 	return l, nil
 }
 
-// Leases returns how many are out.
+// Leases counts the communicators that have not been released.
 func (w *World) Leases() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -76,10 +76,10 @@ func (l *Lease) Release() error {
 	return l.Free()
 }
 
-// Vacate forgets the tenant, and releases its leases: the newest first in every
-// process, since freeing one may wait for its other processes.
-func (w *World) Vacate() (err error) {
-	w.tenant.Store(nil)
+// EndJob undoes Serve, and releases the job's communicators: the newest first in
+// every process, since freeing one may wait for its other processes.
+func (w *World) EndJob() (err error) {
+	w.process.Store(nil)
 	w.mu.Lock()
 	left := w.leases
 	w.leases = nil
