@@ -188,7 +188,7 @@ func (c *child) watchWrapped(pid int, exited <-chan struct{}) {
 }
 
 // watch reports a frozen process. One that misses its heartbeats but uses CPU
-// time is only busy.
+// time, or waits for some, is only busy.
 func (c *child) watch(exited <-chan struct{}) {
 	var before uint64
 	alive := func() bool {
@@ -200,7 +200,7 @@ func (c *child) watch(exited <-chan struct{}) {
 		used, _ := inspect(pid)
 		busy := used != before
 		before = used
-		return busy
+		return busy || runnable(pid)
 	}
 	if c.conn.Watch(c.setup.Heartbeat, exited, alive) != nil {
 		c.fail(control.Lost, 1, "is frozen: it gave no sign of life for %v (-heartbeat sets the limit)", c.setup.Heartbeat)

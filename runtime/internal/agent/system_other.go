@@ -10,3 +10,5 @@ func onCPUs(_ []int, start func() error) error { return start() }
 
 // inspect knows nothing here, so heartbeats alone show that a process lives.
 func inspect(int) (used uint64, stopped bool) { return 0, false }
+
+func runnable(int) bool { return false }
