@@ -1,53 +1,82 @@
-// Package hybdev pairs smpdev, for the ranks of one process, with any network
-// device, whose channels those ranks share. Both feed each rank's one matching
-// engine, so a receive from any source needs nothing from this package.
+// Package hybdev routes each message by its destination: to smpdev for a rank of
+// the same process, to ipcdev for one of the same host, and else to a network
+// device. All feed each rank's one matching engine, so a receive from any source
+// needs nothing from this package.
 package hybdev
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/shm"
+	"github.com/mpjgo/mpj/ipcdev"
 	"github.com/mpjgo/mpj/smpdev"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 type device struct {
-	process       *xdev.Process
-	heap, network xdev.Device
+	table *topo.Table
+	// routes has the device for each distance, or nil if no rank is that far away.
+	routes [topo.Network + 1]xdev.Device
+	opened []xdev.Device
 }
 
-// A carrier is a device whose network counts its traffic.
-type carrier struct {
-	*device
-	xdev.Carrier
-}
+// A carrier is a device whose routes between processes all count their traffic.
+type carrier struct{ *device }
 
 // Over returns the hybrid device over a network device. A job of one process
 // opens the network only if it runs on an MPI library, which Comm.Native needs.
+//
+// The processes of a host find each other during the network device's first call
+// of the job's Exchange. If it makes none, it carries their messages too.
 func Over(openNetwork xdev.Opener) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
 		heap, err := smpdev.Open(p)
 		if err != nil || p.Job().Processes() == 1 && !libmpi.IsStarted() {
 			return heap, err
 		}
-		network, err := openNetwork(p)
-		if err != nil {
-			return nil, errors.Join(err, heap.Close())
+		d := &device{table: topo.Of(p), opened: []xdev.Device{heap}}
+		d.routes[topo.Heap] = heap
+		if err := d.open(p, openNetwork); err != nil {
+			p.Fail(err) // which must come before a device's Close
+			return nil, errors.Join(err, d.Close())
 		}
-		d := &device{p, heap, network}
-		if counter, ok := network.(xdev.Carrier); ok {
-			return carrier{d, counter}, nil
+		if _, counts := d.routes[topo.Network].(xdev.Carrier); counts || d.routes[topo.Network] == nil {
+			return carrier{d}, nil
 		}
 		return d, nil
 	}
 }
 
-func (d *device) route(rank int) xdev.Device {
-	if d.process.Endpoint(rank) != nil {
-		return d.heap
+func (d *device) open(p *xdev.Process, openNetwork xdev.Opener) error {
+	var network xdev.Device
+	host, err := shm.Join(p, func() (err error) {
+		network, err = openNetwork(p)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	return d.network
+	d.opened = append(d.opened, network)
+	if d.table.Distance(xdev.AnySource) != topo.Host {
+		d.routes[topo.Network] = network
+	}
+	if host == nil {
+		return nil
+	}
+	if len(host.Members()) == 1 {
+		host.Close()
+		return nil
+	}
+	if d.routes[topo.Host], err = ipcdev.Open(p); err == nil {
+		d.opened = append(d.opened, d.routes[topo.Host])
+	}
+	return err
 }
+
+func (d *device) route(rank int) xdev.Device { return d.routes[d.table.Distance(rank)] }
 
 func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool {
 	return d.route(to).TrySend(to, env, data, more)
@@ -56,20 +85,47 @@ func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool
 func (d *device) Send(r *xdev.Request)   { d.route(r.Peer).Send(r) }
 func (d *device) Cancel(r *xdev.Request) { d.route(r.Peer).Cancel(r) }
 
-// Poll gives each side a turn, so that neither starves the other.
+// Poll gives each route a turn, so that none starves another. Shared memory
+// costs a few loads, so it is polled whatever the rank waits for.
 func (d *device) Poll(rank int, remote bool) bool {
-	progress := d.heap.Poll(rank, remote)
-	return remote && d.network.Poll(rank, remote) || progress
+	progress := d.routes[topo.Heap].Poll(rank, remote)
+	if host := d.routes[topo.Host]; host != nil && host.Poll(rank, remote) {
+		progress = true
+	}
+	network := d.routes[topo.Network]
+	return remote && network != nil && network.Poll(rank, remote) || progress
 }
 
 func (d *device) Park(rank int, remote bool) {
-	d.heap.Park(rank, remote)
-	d.network.Park(rank, remote)
+	for _, route := range &d.routes {
+		if route != nil {
+			route.Park(rank, remote)
+		}
+	}
 }
 
 func (d *device) Unpark(rank int, remote bool) {
-	d.heap.Unpark(rank, remote)
-	d.network.Unpark(rank, remote)
+	for _, route := range &d.routes {
+		if route != nil {
+			route.Unpark(rank, remote)
+		}
+	}
 }
 
-func (d *device) Close() error { return errors.Join(d.network.Close(), d.heap.Close()) }
+func (d *device) Close() (err error) {
+	for _, opened := range slices.Backward(d.opened) {
+		err = errors.Join(err, opened.Close())
+	}
+	return err
+}
+
+// Traffic implements xdev.Carrier.
+func (c carrier) Traffic() (sent, consumed uint64) {
+	for _, route := range c.routes[topo.Host:] {
+		if counter, ok := route.(xdev.Carrier); ok {
+			s, c := counter.Traffic()
+			sent, consumed = sent+s, consumed+c
+		}
+	}
+	return sent, consumed
+}

@@ -95,6 +95,11 @@ func (c Choice) Opener() (xdev.Opener, error) {
 		return nil, err
 	case c.Device == Shared:
 		return smpdev.Open, nil
+	case c.Net == Native:
+		return func(p *xdev.Process) (xdev.Device, error) {
+			p.Job().NoSharedMemory = true // the library has shared memory of its own
+			return hybdev.Over(nativedev.Open)(p)
+		}, nil
 	case c.Device == Hybrid:
 		return hybdev.Over(networks[c.Net]), nil
 	}
