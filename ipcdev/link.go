@@ -41,6 +41,7 @@ type link struct {
 	turn     uint64          // how many of those have begun
 	ringOnly bool            // a single copy has failed
 	stalled  bool            // the header's wantsRoom is set
+	reported bool            // that out is damaged
 	err      error           // set by abort
 }
 
@@ -153,11 +154,12 @@ func (l *link) abort(err error) {
 // buffers. It sets copying and then reads closed, and abort does the reverse, so
 // it starts no piece that is not seen here.
 func (l *link) awaitPeersCopy() bool {
-	const pause = 100 * time.Microsecond
-	for start := time.Now(); l.in.header.copying.Load() != 0 && !l.device.host.Gone(l.peer); time.Sleep(pause) {
-		if time.Since(start) > frozenAfter {
+	const pause = time.Millisecond // pauses are counted, so that a suspension of the whole job is one
+	for waited := time.Duration(0); l.in.header.copying.Load() != 0 && !l.device.host.Gone(l.peer); waited += pause {
+		if waited >= frozenAfter {
 			return false
 		}
+		time.Sleep(pause)
 	}
 	return true
 }

@@ -142,7 +142,8 @@ func (l *link) flushAndUnlock() (wrote bool) {
 			finished = append(finished, r)
 		}
 	}
-	left, damaged := l.queue.len()+l.streams.len() > 0, l.out.damaged
+	left, damaged := l.queue.len()+l.streams.len() > 0, l.out.damaged && !l.reported
+	l.reported = l.out.damaged
 	if !left && l.stalled {
 		l.stalled = false
 		l.out.header.wantsRoom.Store(0)

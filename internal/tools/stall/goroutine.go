@@ -152,7 +152,7 @@ func (g *goroutine) noteFrame(function, arguments string) {
 // What the devices' ones are doing shows in the count of frames.
 var background = []string{
 	"os/signal.", site.Module + "runtime/", site.Module + "internal/tools/stall.", site.Module + "internal/transport/wire.",
-	site.Module + "niodev", site.Module + "gmdev", site.Module + "nativedev",
+	site.Module + "niodev", site.Module + "gmdev", site.Module + "nativedev", site.Module + "ipcdev", site.Module + "internal/transport/shm.",
 }
 
 func activityOf(state string, stack []site.Frame) activity {

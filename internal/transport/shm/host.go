@@ -17,7 +17,9 @@ import (
 	"os"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -61,8 +63,13 @@ func Of(p *xdev.Process) *Host {
 // Members returns the processes of the host in order, this one included. The slice must not be changed.
 func (h *Host) Members() []int { return h.members }
 
-// Fail ends this process because of another, or because of what it shares with it.
+// Fail reports that a process has ended, or that what is shared with it is broken for
+// good. The runtime then fails this process, with the cause that it finds for the
+// whole job. Without a runtime, or for this process's own trouble, Fail does so itself.
 func (h *Host) Fail(process int, cause error) {
+	if process != h.job.Process && liveness.Report(topo.Of(h.process), liveness.Suspicion{Process: process, Err: cause}) {
+		return
+	}
 	h.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, h.job.Describe(process), cause))
 }
 

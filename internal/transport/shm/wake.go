@@ -133,9 +133,9 @@ func (h *Host) sendBell(p *peer) {
 	}
 }
 
-var errEnded = errors.New("it has ended")
+var errEnded = errors.New("its connection on this host has ended")
 
-// watch connects to p in the background, once, and fails this process when p ends.
+// watch connects to p in the background, once, and reports it when p ends.
 func (h *Host) watch(p *peer) {
 	if p == h.self {
 		return
