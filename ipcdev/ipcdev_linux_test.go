@@ -1,12 +1,233 @@
-package ipcdev_test
+package ipcdev
 
 import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"strings"
 	"testing"
+	"time"
+	"unsafe"
 
-	"github.com/mpjgo/mpj/ipcdev"
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
 
 func TestConformance(t *testing.T) {
-	devtest.Run(t, devtest.InProcess(ipcdev.Open, devtest.OnePerProcess))
+	devtest.Run(t, devtest.InProcess(Open, devtest.OnePerProcess))
+}
+
+func TestSmallMessageFillsOneLine(t *testing.T) {
+	if size, head := unsafe.Sizeof(slot{}), unsafe.Offsetof(slot{}.inline); size != 2*lineSize || head+24 != lineSize {
+		t.Errorf("a slot has %d bytes, and its payload starts at %d", size, head)
+	}
+}
+
+func TestEagerMessagesAllocateNothing(t *testing.T) {
+	if race.Enabled {
+		t.Skip("pools reuse nothing under the race detector")
+	}
+	ranks := pair(t)
+	for _, size := range []int{8, 2 << 10, 64 << 10} {
+		data, room := xdev.Contiguous(make([]byte, size)), xdev.Contiguous(make([]byte, size))
+		must(t, move(ranks[0], ranks[1], size))
+		if n := testing.AllocsPerRun(200, func() {
+			recv, send := irecv(ranks[1], 0, room), isend(ranks[0], 1, data)
+			must(t, errors.Join(recv.Wait(nil), send.Wait(nil)))
+			recv.Release()
+			send.Release()
+		}); n != 0 {
+			t.Errorf("a message of %d bytes takes %v allocations", size, n)
+		}
+	}
+}
+
+// Each completion starts the next transfer, and no rank ever polls.
+func TestCompletionsAloneDriveTransfers(t *testing.T) {
+	ranks, sizes := pair(t), []int{8, 100 << 10, 1 << 20}
+	const rounds = 30
+	done := make(chan error, 2)
+	var step func(e *xdev.Endpoint, round int)
+	step = func(e *xdev.Endpoint, round int) {
+		if round == rounds {
+			done <- nil
+			return
+		}
+		sender := round % 2
+		r := request(e, 1-e.Rank(), sender, xdev.Contiguous(make([]byte, sizes[round%len(sizes)])))
+		r.Then = func(r *xdev.Request) {
+			if r.Err() != nil {
+				done <- r.Err()
+			} else {
+				step(e, round+1)
+			}
+		}
+		if e.Rank() == sender {
+			e.Send(r)
+		} else {
+			e.Recv(r)
+		}
+	}
+	step(ranks[0], 0)
+	step(ranks[1], 0)
+	must(t, errors.Join(<-done, <-done))
+}
+
+func needSingleCopy(t *testing.T, e *xdev.Endpoint) {
+	if !linkOf(e).device.host.SingleCopy() {
+		testenv.Missing(t, "the kernel denies process_vm_readv")
+	}
+}
+
+// matchedCopy starts a large message, and returns once it has matched. Neither side reads until it is unlocked.
+func matchedCopy(t *testing.T, ranks [2]*xdev.Endpoint, data, room []byte) (send, recv *xdev.Request, unlock [2]func()) {
+	needSingleCopy(t, ranks[0])
+	send = isend(ranks[0], 1, xdev.Contiguous(data))
+	must(t, ranks[1].Probe(&xdev.Probe{}, nil))
+	unlock = [2]func(){lockReader(linkOf(ranks[0])), lockReader(linkOf(ranks[1]))}
+	return send, irecv(ranks[1], 0, xdev.Contiguous(room)), unlock
+}
+
+func TestEitherSideFinishesASingleCopy(t *testing.T) {
+	for worker := range 2 {
+		data, room := filled(3<<20+1, 1), make([]byte, 3<<20+1)
+		send, recv, unlock := matchedCopy(t, pair(t), data, room)
+		reqs := [2]*xdev.Request{send, recv}
+		unlock[worker]()
+		err := reqs[worker].Wait(nil)
+		unlock[1-worker]()
+		if must(t, errors.Join(err, reqs[1-worker].Wait(nil))); !bytes.Equal(data, room) {
+			t.Errorf("rank %d copied the message wrongly", worker)
+		}
+	}
+}
+
+// A rank whose request has failed may use its buffer again, although the peer has the address.
+func TestFailedBufferIsLeftAlone(t *testing.T) {
+	for failing := range 2 {
+		ranks := pair(t)
+		data, room := filled(3<<20, 1), make([]byte, 3<<20)
+		send, recv, unlock := matchedCopy(t, ranks, data, room)
+		reqs, l := [2]*xdev.Request{send, recv}, linkOf(ranks[failing])
+		l.out.header.closed.Store(1) // as abort does, while the peer has yet to hear of any failure
+		unlock[1-failing]()
+		if failing == 1 {
+			peer := linkOf(ranks[0])
+			until(t, "the sender has answered", func() bool { sent, _ := peer.traffic(); return sent == 2 })
+			if send.Done() || !bytes.Equal(room, make([]byte, len(room))) {
+				t.Error("the sender wrote to a receiver that had failed")
+			}
+		} else {
+			<-ranks[1].Process().Failed()
+		}
+		ranks[failing].Process().Fail(xdev.ErrProcFailed)
+		unlock[failing]()
+		for _, r := range reqs {
+			if err := r.Wait(nil); !errors.Is(err, xdev.ErrProcFailed) {
+				t.Errorf("after rank %d failed, a request ended with %v", failing, err)
+			}
+		}
+	}
+}
+
+func TestFailedReceiveWaitsForTheSendersPiece(t *testing.T) {
+	ranks := pair(t)
+	_, recv, unlock := matchedCopy(t, ranks, make([]byte, 1<<20), make([]byte, 1<<20))
+	defer unlock[0]()
+	copying := &linkOf(ranks[0]).out.header.copying
+	copying.Store(1)
+	linkOf(ranks[1]).copying.Store(false) // so that the receiver does not finish the copy first
+	ranks[1].Process().Fail(xdev.ErrProcFailed)
+	unlock[1]()
+	if time.Sleep(20 * time.Millisecond); recv.Done() {
+		t.Error("the receive ended while its buffer was being written")
+	}
+	copying.Store(0)
+	if err := recv.Wait(nil); !errors.Is(err, xdev.ErrProcFailed) {
+		t.Errorf("the receive ended with %v", err)
+	}
+}
+
+func TestDamageIsAnError(t *testing.T) {
+	frame := func(k kind, to, size int, c control) func(*link) {
+		return func(l *link) {
+			s := l.out.slot(l.out.position)
+			*(*control)(unsafe.Pointer(&s.inline)) = c
+			l.out.publish(s, k, to, size)
+		}
+	}
+	signed := func(c control) control { c.checksum = c.sum(); return c }
+	for name, damage := range map[string]func(*link){
+		"lap":            func(l *link) { l.out.slot(l.out.position).word.Store(7 << 48) },
+		"kind":           frame(15, 1, controlSize, signed(control{})),
+		"size":           frame(kindMessage, 1, 1<<20-1, control{}),
+		"rank":           frame(kindMessage, 5, 8, control{}),
+		"address":        frame(kindRTS, 1, controlSize, control{id: 9, size: 1 << 20, address: 4096}),
+		"huge message":   frame(kindBegin, 1, controlSize, signed(control{size: 1 << 30})),
+		"stray chunk":    frame(kindChunk, 1, 8, control{}),
+		"stray data":     frame(kindData, 1, 8, control{}),
+		"stray answer":   frame(kindFinished, 1, controlSize, signed(control{id: 9})),
+		"stray share":    frame(kindShare, 1, controlSize, signed(control{id: 9, size: 1 << 20, address: 4096})),
+		"stray progress": frame(kindWrote, 1, controlSize, signed(control{id: 9})),
+	} {
+		ranks := pair(t)
+		must(t, move(ranks[0], ranks[1], 8))
+		l := linkOf(ranks[0])
+		l.mu.Lock()
+		damage(l)
+		l.mu.Unlock()
+		err := irecv(ranks[1], 0, xdev.Contiguous(make([]byte, 1<<20))).Wait(nil)
+		if !errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "process 0") {
+			t.Errorf("%s: the receive ended with %v", name, err)
+		}
+	}
+}
+
+// FuzzDamage overwrites the headers and slots of both rings while messages of
+// every kind are under way. Requests may end in any way, but nothing may crash,
+// and no byte outside a receive's buffer may change.
+func FuzzDamage(f *testing.F) {
+	for seed := range uint64(20) {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, seed uint64) {
+		random, ranks := rand.New(rand.NewPCG(seed, 0)), pair(t)
+		l := linkOf(ranks[0])
+		unlock := lockReader(linkOf(ranks[1]))
+		var reqs []*xdev.Request
+		var margins [][]byte
+		for _, size := range []int{8, 1000, 20 << 10, 1 << 20, 1 << 20} {
+			room := make([]byte, size+8192)
+			margins = append(margins, room[:4096], room[4096+size:])
+			reqs = append(reqs, irecv(ranks[1], 0, xdev.Contiguous(room[4096:][:size])), isend(ranks[0], 1, xdev.Contiguous(filled(size, 1))))
+		}
+		for round := range 20 {
+			if round == int(seed%2) {
+				unlock()
+			}
+			area := []*ring{&l.in.ring, &l.out.ring}[random.IntN(2)].area.Bytes()
+			for range 8 {
+				area[random.IntN(2048)] = byte(random.Uint32())
+			}
+			ranks[round%2].Poll()
+		}
+		l.in.header.copying.Store(0) // or a side would wait a second for the other
+		l.out.header.copying.Store(0)
+		for _, e := range ranks {
+			e.Process().Fail(xdev.ErrProcFailed)
+		}
+		for _, r := range reqs {
+			if err := r.Wait(nil); err != nil && !errors.Is(err, xdev.ErrProcFailed) && !errors.Is(err, mpjbuf.ErrType) && !errors.Is(err, xdev.ErrTruncate) {
+				t.Errorf("a request ended with %v", err)
+			}
+		}
+		for _, margin := range margins {
+			if !bytes.Equal(margin, make([]byte, len(margin))) {
+				t.Error("bytes beside a receive's buffer changed")
+			}
+		}
+	})
 }
