@@ -225,6 +225,10 @@ var acts = map[string]func(rank) error{
 		r.say(job.EagerLimit, job.Budget, r.Reproducible, job.Network, job.HostRanks)
 		return nil
 	},
+	"shm": func(r rank) error {
+		r.say(!r.Endpoint.Process().Job().NoSharedMemory)
+		return nil
+	},
 	"cpus": func(r rank) error {
 		job := r.Endpoint.Process().Job()
 		r.say(runtime.NumCPU(), job.HostRanks, job.CPUs)

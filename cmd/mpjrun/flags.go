@@ -11,6 +11,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/runtime/launch"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 type options struct {
@@ -28,7 +29,8 @@ func (o *options) flags() *flag.FlagSet {
 
 	f.Func("np", "run `N` ranks (default: the hosts' slots, or this machine's CPUs)", positive(&o.NP))
 	f.StringVar(&o.Device, "dev", "", "the device `D`: hybdev (default), smpdev, niodev, gmdev or nativedev")
-	f.Func("instances", "run `K` hybdev processes on each host (default 1)", positive(&o.Instances))
+	f.Func("instances", "run `K` hybdev processes on each host (default 1); all gives each rank a process", parsed(&o.Instances, parseInstances))
+	f.BoolFunc("shm", "let the instances of a host talk through shared memory (default true)", o.setSharedMemory)
 	f.StringVar(&o.Net, "net", "", "hybdev's network device `D` (default niodev)")
 	f.StringVar(&o.Library, "mpi", "", "build for nativedev with the library `L`: openmpi or mpich (default: the first installed)")
 	f.StringVar(&o.Mpirun, "mpirun", "", "start nativedev's processes with `CMD`, the library's launcher and any options for it")
@@ -68,6 +70,26 @@ func (o *options) flags() *flag.FlagSet {
 		f.Var(f.Lookup(name).Value, alias, "")
 	}
 	return f
+}
+
+func parseInstances(s string) (int, error) {
+	if strings.EqualFold(s, "all") {
+		return xdev.MaxRanks, nil // a host never gets more instances than ranks
+	}
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 1 {
+		return 0, errors.New("give a whole number, at least 1, or all")
+	}
+	return n, nil
+}
+
+func (o *options) setSharedMemory(s string) error {
+	on, err := strconv.ParseBool(s)
+	if err != nil {
+		return errors.New("give true or false, or 1 or 0")
+	}
+	o.NoSharedMemory = !on
+	return nil
 }
 
 func positive(to *int) func(string) error {

@@ -62,6 +62,7 @@ func TestDryRun(t *testing.T) {
 	machines := write(t, filepath.Join(t.TempDir(), "machines"), "w.1.test:2 instances=2\r\nW.2.test")
 	for _, c := range []struct{ args, env, want, warning string }{
 		{args: "-np 3 -instances 2", want: "0 localhost 0,1 localhost 0,2 localhost 1"},
+		{args: "-host a:2,b:3 -instances all", want: "0 a 0,1 a 1,2 b 0,3 b 1,4 b 2"},
 		{args: "-n 2 -dev niodev", want: "0 localhost 0,1 localhost 1"},
 		{args: "-hostfile " + machines, want: "0 w.1.test 0,1 w.1.test 1,2 w.2.test 0"},
 		{args: "-host a,b:2 -np 4", want: "0 a 0,1 b 0,2 b 0,3 b 0", warning: "mpjrun: warning: 4 ranks on 3 slots.*"},

@@ -46,6 +46,17 @@ func TestSettingsArrive(t *testing.T) {
 		app, "settings").ends(0, "").prints(want, want)
 }
 
+func TestSharedMemorySwitch(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ env, flag, want string }{
+		{"", "-np=2", "true"}, {"", "-shm=false", "false"}, {"0", "-np=2", "false"}, {"0", "-shm", "true"},
+	} {
+		start(t, withEnv(command("-np", "2", "-instances", "all", c.flag, app, "shm"), "MPJ_SHM="+c.env)).ends(0, "").prints(c.want, c.want)
+	}
+	start(t, withEnv(command(app, "shm"), "MPJ_SHM=maybe")).ends(2, `mpjrun: MPJ_SHM="maybe": give true or false.*`)
+	start(t, member(exec.Command(app, "shm"), freeAddress(t), 0, 1, "MPJ_SHM=0")).ends(0, "").prints("false")
+}
+
 func TestSecretIsFreshAndUnlogged(t *testing.T) {
 	t.Parallel()
 	first := launched(t, "-np", "1", app, "secret").ends(0, "").stdout.String()

@@ -25,6 +25,12 @@ func main() { os.Exit(run(os.Args[1:])) }
 func run(args []string) int {
 	var o options
 	flags := o.flags()
+	if shm := os.Getenv("MPJ_SHM"); shm != "" { // the flag overrides it
+		if err := o.setSharedMemory(shm); err != nil {
+			fmt.Fprintf(os.Stderr, "mpjrun: MPJ_SHM=%q: %v\n", shm, err)
+			return 2
+		}
+	}
 	err := flags.Parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):

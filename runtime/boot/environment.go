@@ -73,6 +73,9 @@ func readPartOf(e environment, index, count int) (part, error) {
 	setting(&e, "MPJ_TLS", &tls, parseSwitch)
 	setting(&e, "MPJ_REPRODUCIBLE", &p.Reproducible, parseSwitch)
 	setting(&e, "MPJ_CHECK", &p.Check, parseSwitch)
+	shm := true
+	setting(&e, "MPJ_SHM", &shm, parseSwitch)
+	p.NoSharedMemory = !shm
 	setting(&e, "MPJ_PSL", &p.EagerLimit, units.EagerLimit)
 	setting(&e, "MPJ_BUDGET", &p.Budget, units.Budget)
 	setting(&e, "MPJ_HEARTBEAT", &p.Heartbeat, units.Duration)

@@ -118,6 +118,7 @@ func (m *member) open() (*xdev.Process, error) {
 	return xdev.Open(&xdev.Job{
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
 		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
+		NoSharedMemory: s.NoSharedMemory,
 	}, m.judged(opener))
 }
 

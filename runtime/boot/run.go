@@ -15,8 +15,8 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// Options describe a job that runs inside this process. With a network device,
-// or several instances, its parts talk over loopback.
+// Options describe a job that runs inside this process. Its instances talk
+// through shared memory, and the ranks of a network device over loopback.
 type Options struct {
 	// NP is the number of ranks. It may be left zero if Starts is set.
 	NP int
@@ -29,6 +29,8 @@ type Options struct {
 	EagerLimit, Budget int
 	// Reproducible and Check are passed on to each Rank.
 	Reproducible, Check bool
+	// NoSharedMemory makes instances talk through the network device, as mpjrun's -shm=false does.
+	NoSharedMemory bool
 }
 
 // stopped is the error of a job whose context ended.
@@ -107,6 +109,7 @@ func (o Options) setup() (control.Setup, error) {
 	}
 	setup := control.NewSetup(control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible, Check: o.Check,
+		NoSharedMemory: o.NoSharedMemory,
 	}, starts)
 	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
 	return setup, nil

@@ -36,6 +36,7 @@ type Config struct {
 	Device, Net         string
 	EagerLimit, Budget  int // as in xdev.Job
 	Reproducible, Check bool
+	NoSharedMemory      bool
 	Library, Mpirun     string // for nativedev
 
 	MachinesFile, Hosts string
@@ -105,6 +106,7 @@ func (c *Config) job() (*job, error) {
 	settings := control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
 		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
+		NoSharedMemory: c.NoSharedMemory,
 	}
 	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
 		return nil, err

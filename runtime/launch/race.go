@@ -59,6 +59,6 @@ func raceOptions() []byte {
 // explainRace says what the detector's status means.
 func (j *job) explainRace(status int) {
 	if j.config.Race && status == raceStatus {
-		fmt.Fprintln(os.Stderr, "mpjrun: the race detector found a data race. Ranks in one process share package-level and captured variables: declare a rank's own inside its body")
+		fmt.Fprintln(os.Stderr, "mpjrun: the race detector found a data race. Ranks in one process share package-level and captured variables: declare a rank's own inside its body, or run with -instances all")
 	}
 }

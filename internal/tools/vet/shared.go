@@ -19,7 +19,8 @@ var Shared = &analysis.Analyzer{
 	Doc: `report ranks that write a package-level or captured variable
 
 Ranks in one process share such variables, and ranks in different processes do
-not, so the program's result depends on where its ranks run.`,
+not, so the program's result depends on where its ranks run. If the code cannot
+change, mpjrun -instances all gives each rank a process.`,
 	Run:       runShared,
 	FactTypes: []analysis.Fact{new(conduct)},
 }
@@ -319,7 +320,7 @@ func (p *program) reportBodies(bodies []body) {
 	}
 	slices.SortFunc(writes, func(a, b write) int { return strings.Compare(a.String(), b.String()) })
 	for _, w := range writes {
-		p.report(w.pos, "%s, which the ranks in a process share: declare it inside the rank's body", w)
+		p.report(w.pos, "%s, which the ranks in a process share: declare it inside the rank's body, or run with -instances all", w)
 	}
 }
 

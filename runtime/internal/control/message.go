@@ -87,6 +87,8 @@ type Settings struct {
 	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
 	Network      xdev.Network  `json:"network"`
 
+	NoSharedMemory bool `json:"noSharedMemory,omitempty"` // as in xdev.Job
+
 	Trace *trace.Settings `json:"trace,omitempty"` // nil unless the processes record
 }
 
