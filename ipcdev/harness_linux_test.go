@@ -18,7 +18,7 @@ import (
 const patience = 30 * time.Second
 
 // pair opens a job of two processes inside this one, and returns their ranks.
-func pair(t *testing.T) (ranks [2]*xdev.Endpoint) {
+func pair(t testing.TB) (ranks [2]*xdev.Endpoint) {
 	t.Helper()
 	id, cards := uuid.New(), make([][]byte, 2)
 	var published, opened sync.WaitGroup
@@ -89,7 +89,7 @@ func move(from, to *xdev.Endpoint, size int) error {
 	return nil
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
