@@ -123,7 +123,7 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 				active = now
 			}
 		}
-		if due || !w.spin {
+		if !w.spin && !progress || w.spin && due {
 			w.offer()
 		}
 	}
