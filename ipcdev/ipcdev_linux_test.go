@@ -3,6 +3,7 @@ package ipcdev
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -230,4 +231,26 @@ func FuzzDamage(f *testing.F) {
 			}
 		}
 	})
+}
+
+// With this many processes the rings are at their smallest, and shorter than an eager message.
+func TestSmallestRings(t *testing.T) {
+	const processes = 65
+	must(t, devtest.InProcess(Open, devtest.OnePerProcess)(devtest.Settings{Ranks: processes}, func(e *xdev.Endpoint) error {
+		if e.Rank() >= 2 {
+			return nil
+		}
+		peer := 1 - e.Rank()
+		for size := 1; size <= xdev.DefaultEagerLimit; size += size/4 + 1 {
+			// Both send first, so each message has to be buffered.
+			room := make([]byte, size)
+			if err := isend(e, peer, xdev.Contiguous(filled(size, size))).Wait(nil); err != nil {
+				return err
+			}
+			if err := irecv(e, peer, xdev.Contiguous(room)).Wait(nil); err != nil || !bytes.Equal(room, filled(size, size)) {
+				return errors.Join(err, fmt.Errorf("a message of %d bytes did not arrive", size))
+			}
+		}
+		return nil
+	}))
 }

@@ -54,8 +54,9 @@ func newLink(d *device, peer int) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	processes := len(d.host.Members())
 	return &link{
-		device: d, peer: peer, in: reader{ring: newRing(in)}, out: writer{ring: newRing(out)},
+		device: d, peer: peer, in: reader{ring: newRing(in, processes)}, out: writer{ring: newRing(out, processes)},
 		outgoing: make(map[uint64]*outgoing), incoming: make(map[uint64]*incoming), ringOnly: !d.host.SingleCopy(),
 	}, nil
 }

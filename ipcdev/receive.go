@@ -31,7 +31,7 @@ type eagerMessage struct {
 // receive acts on the frames from position on, and returns the position after
 // them. The caller holds the read lock, as do the callers of all in this file.
 func (l *link) receive(position uint64) (_ uint64, err error) {
-	matched := false // a receive has been completed, and its rank may be about to post the next
+	matched := false // a request may have finished, and its rank be about to post the next receive
 	for first := position; position-first < receiveFrames && err == nil; {
 		s := l.in.slot(position)
 		word := frameWord(s.word.Load())
@@ -45,15 +45,15 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 		if position != first {
 			raw.PrefetchToRead(unsafe.Pointer(l.in.slot(position + readAhead)))
 		}
-		payload, next := l.in.payload(s, word.size())
+		payload, circle, next := l.in.payload(s, word.size())
 		var env xdev.Envelope
 		env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.env.context, mpjbuf.Type(s.env.elem), int(s.env.tag), s.env.source, s.env.stamp
 		if word.kind() != kindMessage {
-			if matched && word.kind() == kindBegin {
+			if matched && (word.kind() == kindBegin || word.kind() == kindRTS) {
 				break
 			}
 			err = l.frame(word, &env, payload)
-			matched = matched || word.kind() == kindChunk && l.eager.left == 0
+			matched = matched || word.kind() != kindRTS && l.eager.left == 0
 		} else if to := l.device.process.Endpoint(word.to()); to == nil || l.eager.left > 0 {
 			return position, errDamaged
 		} else if matched && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
@@ -68,8 +68,8 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 			l.in.repaid += uint64(xdev.Cost(len(payload)))
 		}
 		position++
-		l.in.cursor = next
-		if l.in.report(position, l.in.repaid+l.freed.Load(), l.device.window) {
+		l.in.cursors[circle] = next
+		if l.in.report(position, l.in.repaid+l.freed.Load(), l.device.window, circle) {
 			l.device.host.RingIfAsleep(l.peer)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// codeMayBuffer marks a request to send that would have been eager, had the window had room.
+// codeMayBuffer marks a request to send that would have been eager, had the window and the ring had room.
 const codeMayBuffer = 1
 
 // outcomes gives the result of a send for each code of kindFinished.

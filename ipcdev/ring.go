@@ -12,27 +12,39 @@ import (
 )
 
 // A ring carries frames from one process to another. Its area of shared memory
-// holds a header, a circle of slots, and a circle of data. Every frame takes a
-// slot, and one whose payload does not fit there takes the next bytes of data too.
+// holds a header, a circle of slots, and two circles of data. Every frame takes a
+// slot, and one whose payload does not fit there takes the next bytes of a circle too.
 //
 // The reader polls the next slot, and the writer publishes a frame by storing
 // that slot's first word, so a small message moves one cache line. Every word
 // that both sides use at once is atomic, and Go's atomics are sequentially
 // consistent on every architecture; nothing relies on the order of plain stores.
 type ring struct {
-	area     *shm.Mapping
-	header   *ringHeader
 	slots    []slot // a power of two of them
 	lapShift uint
-	data     []byte
-	maxFrame int // the largest payload
+	header   *ringHeader
+	data     [circles][]byte
+	maxShort int // the largest payload in shortData
+	maxFrame int // the largest of all
+	area     *shm.Mapping
 }
+
+// Payloads go round all of their circle. Short ones have a small circle of their
+// own, so that a process which sends them to many peers stays within its cache.
+const (
+	shortData = iota
+	longData
+	circles
+
+	minShortData, shortDataPerProcess = 8 << 10, 256 << 10
+)
 
 // A ringHeader's groups are 128 bytes apart, as processors fetch lines in pairs.
 type ringHeader struct {
 	// The reader stores these now and then, and the writer loads them when it seems to have run out.
-	slotsRead, dataRead, repaid atomic.Uint64
-	_                           [104]byte
+	slotsRead, repaid atomic.Uint64
+	dataRead          [circles]atomic.Uint64
+	_                 [96]byte
 
 	wantsRoom atomic.Uint32 // the writer waits for the reader, which is to wake it
 	closed    atomic.Uint32 // the writer has ended its requests: its buffers must not be used
@@ -112,14 +124,19 @@ func (c *control) sum() (sum uint64) {
 
 var errDamaged = errors.New("the memory shared with it is damaged")
 
-func newRing(area *shm.Mapping) ring {
+// newRing lays out an area on a host that has the given number of processes.
+func newRing(area *shm.Mapping, processes int) ring {
 	memory := area.Bytes()
 	slots, rest := max(minSlots, len(memory)>>10), memory[unsafe.Sizeof(ringHeader{}):]
 	data := rest[slots*int(unsafe.Sizeof(slot{})):]
-	return ring{
+	short := min(len(memory)/4, max(minShortData, shortDataPerProcess/processes)) &^ (lineSize - 1)
+	r := ring{
 		area: area, header: &raw.Slice[ringHeader](memory)[0], slots: raw.Slice[slot](rest)[:slots],
-		lapShift: uint(bits.TrailingZeros(uint(slots))), data: data, maxFrame: min(chunkSize, len(data)/4&^(lineSize-1)),
+		lapShift: uint(bits.TrailingZeros(uint(slots))), data: [...][]byte{shortData: data[:short], longData: data[short:]},
 	}
+	quarter := func(data []byte) int { return len(data) / 4 &^ (lineSize - 1) }
+	r.maxShort, r.maxFrame = min(chunkSize/2, quarter(r.data[shortData])), min(chunkSize, quarter(r.data[longData]))
+	return r
 }
 
 func (r *ring) slot(position uint64) *slot { return &r.slots[position&uint64(len(r.slots)-1)] }
@@ -127,40 +144,52 @@ func (r *ring) slot(position uint64) *slot { return &r.slots[position&uint64(len
 // lap returns what the slot at position says until the frame for that position is in it.
 func (r *ring) lap(position uint64) uint16 { return uint16(position >> (r.lapShift & 63)) }
 
-// A cursor is a place in a ring's data. Both sides move theirs by the same rule.
+// A cursor is a place in one circle of data. Both sides move theirs by the same rule.
 type cursor struct {
 	total  uint64 // bytes so far
 	offset int
 }
 
-// advance returns where a payload goes, and the cursor after it. One that would wrap starts over.
-func (r *ring) advance(c cursor, size int) (payload []byte, next cursor) {
-	room := (size + lineSize - 1) &^ (lineSize - 1)
-	if c.offset+room > len(r.data) {
-		c = cursor{c.total + uint64(len(r.data)-c.offset), 0}
+// place returns where a payload that does not fit its slot goes, which circle that is in, and
+// that circle's cursor after it. A payload that would wrap goes to the circle's start.
+func (r *ring) place(cursors *[circles]cursor, size int) (payload []byte, circle int, next cursor) {
+	if size > r.maxShort {
+		circle = longData
 	}
-	return r.data[c.offset:][:size], cursor{c.total + uint64(room), c.offset + room}
+	c, data, room := cursors[circle], r.data[circle], (size+lineSize-1)&^(lineSize-1)
+	if c.offset+room > len(data) {
+		c = cursor{c.total + uint64(len(data)-c.offset), 0}
+	}
+	return data[c.offset:][:size], circle, cursor{c.total + uint64(room), c.offset + room}
 }
 
 // A writer is the sending end of a ring. link.mu guards it.
 type writer struct {
 	ring
 	position uint64 // frames so far
-	cursor   cursor
+	cursors  [circles]cursor
 	spent    uint64 // the cost of the eager messages so far
 
-	slotsRead, dataRead, repaid uint64 // the header's, when last loaded
-	damaged                     bool
+	// These are the header's, when last loaded.
+	slotsRead, repaid uint64
+	dataRead          [circles]uint64
+	damaged           bool
 }
 
 // refresh loads the reader's progress, which can neither go back nor pass the writer's.
 func (w *writer) refresh() {
-	slots, data, repaid := w.header.slotsRead.Load(), w.header.dataRead.Load(), w.header.repaid.Load()
-	if slots < w.slotsRead || slots > w.position || data < w.dataRead || data > w.cursor.total || repaid < w.repaid || repaid > w.spent {
-		w.damaged = true
-		return
+	load := func(known *uint64, shared *atomic.Uint64, limit uint64) {
+		if now := shared.Load(); now < *known || now > limit {
+			w.damaged = true
+		} else {
+			*known = now
+		}
 	}
-	w.slotsRead, w.dataRead, w.repaid = slots, data, repaid
+	load(&w.slotsRead, &w.header.slotsRead, w.position)
+	load(&w.repaid, &w.header.repaid, w.spent)
+	for circle := range circles {
+		load(&w.dataRead[circle], &w.header.dataRead[circle], w.cursors[circle].total)
+	}
 }
 
 // affords reports whether the reader's window has room for a message of the given cost.
@@ -171,26 +200,31 @@ func (w *writer) affords(cost, window int) bool {
 	return w.spent-w.repaid+uint64(cost) <= uint64(window)
 }
 
-func (w *writer) fits(end cursor) bool {
-	return w.position-w.slotsRead < uint64(len(w.slots)) && end.total-w.dataRead <= uint64(len(w.data))
+func (w *writer) hasSlot() bool { return w.position-w.slotsRead < uint64(len(w.slots)) }
+
+func (w *writer) hasData(circle int, end cursor) bool {
+	return end.total-w.dataRead[circle] <= uint64(len(w.data[circle]))
 }
 
 // reserve returns the slot and the room for a payload, or nil if the ring is
 // full. The caller fills them and calls publish.
 func (w *writer) reserve(size int) (*slot, []byte) {
-	s, end := w.slot(w.position), w.cursor
-	var payload []byte
-	if size <= inlineSize {
-		payload = s.inline[:size]
-	} else {
-		payload, end = w.advance(end, size)
-	}
-	if !w.fits(end) {
-		if w.refresh(); !w.fits(end) {
+	if !w.hasSlot() {
+		if w.refresh(); !w.hasSlot() {
 			return nil, nil
 		}
 	}
-	w.cursor = end
+	s := w.slot(w.position)
+	if size <= inlineSize {
+		return s, s.inline[:size]
+	}
+	payload, circle, end := w.place(&w.cursors, size)
+	if !w.hasData(circle, end) {
+		if w.refresh(); !w.hasData(circle, end) {
+			return nil, nil
+		}
+	}
+	w.cursors[circle] = end
 	return s, payload
 }
 
@@ -201,14 +235,16 @@ func (w *writer) publish(s *slot, k kind, to, size int) {
 
 // A reader is the receiving end of a ring.
 type reader struct {
-	ring
 	// state is twice the number of frames consumed, plus 1 while a goroutine holds
-	// the read lock. That lock is only ever tried. It guards the fields below.
-	state  atomic.Uint64
-	cursor cursor
-	repaid uint64 // the cost of the eager messages that were never stored
+	// the read lock. That lock is only ever tried. It guards the fields after ring.
+	state atomic.Uint64
+	ring
+	cursors [circles]cursor
+	repaid  uint64 // the cost of the eager messages that were never stored
 
-	slotsTold, dataTold, repaidTold uint64 // the header's
+	// These are the header's.
+	slotsTold, repaidTold uint64
+	dataTold              [circles]uint64
 }
 
 // waiting reports whether the slot at position has changed since the last lap.
@@ -216,24 +252,26 @@ func (r *reader) waiting(position uint64) bool {
 	return frameWord(r.slot(position).word.Load()).lap() != r.lap(position)
 }
 
-// payload returns the payload of a frame whose size has been checked, and the cursor after it.
-func (r *reader) payload(s *slot, size int) ([]byte, cursor) {
+// payload returns the payload of a frame whose size has been checked, and where
+// the cursor of its circle goes once the frame is consumed.
+func (r *reader) payload(s *slot, size int) (payload []byte, circle int, next cursor) {
 	if size <= inlineSize {
-		return s.inline[:size], r.cursor
+		return s.inline[:size], shortData, r.cursors[shortData]
 	}
-	return r.advance(r.cursor, size)
+	return r.place(&r.cursors, size)
 }
 
-// report tells the writer of the reader's progress, once that is a quarter of
-// the slots, the data or the window. No frame needs more than half the data,
+// report tells the writer of the reader's progress, once that is a quarter of the slots, of
+// the window, or of the circle just read. No frame needs more than half a circle,
 // so a writer that has run out is always told. It returns whether that one waits.
-func (r *reader) report(position, repaid uint64, window int) (wake bool) {
-	if position-r.slotsTold < uint64(len(r.slots)/4) && r.cursor.total-r.dataTold < uint64(len(r.data)/4) && repaid-r.repaidTold <= uint64(window/4) {
+func (r *reader) report(position, repaid uint64, window, circle int) (wake bool) {
+	if position-r.slotsTold < uint64(len(r.slots)/4) && repaid-r.repaidTold <= uint64(window/4) &&
+		r.cursors[circle].total-r.dataTold[circle] < uint64(len(r.data[circle])/4) {
 		return false
 	}
-	r.slotsTold, r.dataTold, r.repaidTold = position, r.cursor.total, repaid
+	r.slotsTold, r.repaidTold, r.dataTold[circle] = position, repaid, r.cursors[circle].total
 	r.header.repaid.Store(repaid)
-	r.header.dataRead.Store(r.cursor.total)
+	r.header.dataRead[circle].Store(r.dataTold[circle])
 	r.header.slotsRead.Store(position)
 	return r.header.wantsRoom.Load() != 0
 }

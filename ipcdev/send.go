@@ -96,7 +96,9 @@ func (d *device) Send(r *xdev.Request) {
 	}
 	p := pending{to: r.Peer, env: r.Envelope, control: control{size: uint64(size)}}
 	mayBuffer := !r.Sync && size <= d.eagerLimit
-	if mayBuffer && l.out.affords(xdev.Cost(size), d.window) {
+	// A message that the ring cannot hold needs its receiver either way, so it may as well be copied once.
+	tooLong := size > len(l.out.data[longData]) && size >= singleCopyFrom && r.Buffer.Layout == nil && !l.ringOnly
+	if mayBuffer && !tooLong && l.out.affords(xdev.Cost(size), d.window) {
 		l.out.spent += uint64(xdev.Cost(size))
 		if p.kind, p.request = kindBegin, r; size <= l.out.maxFrame {
 			p.kind = kindMessage

@@ -23,6 +23,8 @@ const (
 	memoryStride, networkStride = 128, 8
 	// heapYields is how often an oversubscribed waiter lets other goroutines run before it parks.
 	heapYields = 2
+	// schedulerTurn is how many yields to other processes go to one that includes goroutines.
+	schedulerTurn = 16
 )
 
 // A Driver makes progress for one rank.
@@ -45,6 +47,7 @@ type Waiter struct {
 	parked   parked
 
 	// These belong to the goroutine that set spinning.
+	yields    uint          // by yieldToHost
 	displaced int           // offers in a row that were taken up
 	moved     time.Duration // when it last changed CPU
 }
@@ -123,8 +126,14 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 				active = now
 			}
 		}
-		if !w.spin && !progress || w.spin && due {
+		switch {
+		case w.spin && due:
 			w.offer()
+		case w.spin || progress:
+		case network:
+			Offer()
+		default:
+			w.yieldToHost()
 		}
 	}
 	return false
@@ -162,15 +171,22 @@ func (w *Waiter) yield(ready func() bool) bool {
 	return ready()
 }
 
-// offer is Offer for a rank that polls. If another thread keeps taking the CPU
+// yieldToHost is Offer for an oversubscribed rank that waits for another process
+// of its host. Go's scheduler costs as much as the rest of a turn, so it is called
+// only now and then, unless another goroutine is known to want the thread.
+func (w *Waiter) yieldToHost() {
+	if w.yields++; w.yields%schedulerTurn == 0 || awake.Load() > procs.Load() || woken.Load() > 0 {
+		Offer()
+	} else {
+		yieldThread()
+	}
+}
+
+// offer is Offer for a rank that spins. If another thread keeps taking the CPU
 // although each rank should have its own, the kernel has put two on one, and
 // would take tens of milliseconds to part them. So this one moves, at a random
 // turn: the other notices just as soon, and in step would follow it every time.
 func (w *Waiter) offer() {
-	if !w.spin {
-		Offer()
-		return
-	}
 	before := Now()
 	Offer()
 	now := Now()
