@@ -93,24 +93,6 @@ func (in *inbox) hold() *slot {
 	return s
 }
 
-// Hold implements xdev.Inbox.
-func (in *inbox) Hold() (*xdev.Envelope, []byte) {
-	if in.written(in.head.Load()) != nil {
-		if s := in.hold(); s != nil {
-			return &s.env, s.data[:s.size]
-		}
-	}
-	return nil, nil
-}
-
-// Drop implements xdev.Inbox.
-func (in *inbox) Drop(received bool) {
-	if received {
-		in.head.Add(1)
-	}
-	in.mu.Unlock()
-}
-
 // poll delivers one message, and the rest of a burst as far as receives are
 // posted. What follows may be for a receive that the rank is about to post, and
 // is better left where it is.

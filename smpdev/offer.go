@@ -23,6 +23,7 @@ type offer struct {
 	block      mpjbuf.Block  // the payload, once stored
 	prev, next *offer        // in from.offers, if listed
 	listed     bool
+	generation uint64 // how often the offer has been used
 }
 
 // offers is a rank's offers that may be stored, oldest first.
@@ -52,16 +53,19 @@ func (d *device) offer(send *xdev.Request, dest *rank) {
 		o.Payload = o
 	}
 	o.Envelope, o.Size, o.send, send.Handle = send.Envelope, send.Buffer.Len, send, o
+	o.generation++
+	generation, storable := o.generation, !send.Sync && send.Buffer.Len <= d.eagerLimit
 	list.mu.Unlock()
 
+	// From here on the send may finish and be reused, and so may the offer.
 	dest.endpoint.Arrive(&o.Message)
 
 	// Only a message that was accepted may be stored, or its refusal would go unheard.
-	if send.Sync || send.Buffer.Len > d.eagerLimit || send.Done() {
+	if !storable {
 		return
 	}
 	list.mu.Lock()
-	if o.send == send {
+	if o.send != nil && o.generation == generation {
 		list.add(o)
 	}
 	list.mu.Unlock()
@@ -178,23 +182,32 @@ func (l *offers) storeAll() {
 // storeOldest finishes the oldest listed send if the budget has room for it.
 // Otherwise that send waits for its receive.
 func (l *offers) storeOldest() bool {
+	var send *xdev.Request
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	o := l.first
-	if o == nil {
-		return false
+	if o != nil {
+		l.remove(o)
+		send = o.storeLocked()
 	}
-	l.remove(o)
+	l.mu.Unlock()
+	if send != nil {
+		send.Finish(nil)
+	}
+	return o != nil
+}
+
+// storeLocked copies the payload and returns the send that this frees, or nil.
+func (o *offer) storeLocked() *xdev.Request {
 	if !o.device.budget.Take(xdev.Cost(o.Size)) {
-		return true
+		return nil
 	}
 	block, err := mpjbuf.Alloc(o.Size)
 	if err != nil {
 		o.device.budget.Repay(xdev.Cost(o.Size))
-		return true
+		return nil
 	}
-	xdev.Copy(xdev.Contiguous(block.Bytes()), o.send.Buffer)
-	o.send.Finish(nil)
+	send := o.send
+	xdev.Copy(xdev.Contiguous(block.Bytes()), send.Buffer)
 	o.send, o.block = nil, block
-	return true
+	return send
 }

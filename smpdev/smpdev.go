@@ -55,7 +55,6 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 		d.ranks[i].endpoint = e
 		if d.spins {
 			d.ranks[i].inbox = &inbox{endpoint: e, budget: d.budget}
-			e.SetInbox(d.ranks[i].inbox, d.smallLimit)
 		}
 	}
 	return d, nil

@@ -68,7 +68,7 @@ func (e *Endpoint) Arrive(m *Message) {
 	}
 	err := e.checkLocked(m.Context)
 	// A stored message's send has finished, so it must be kept. The budget bounds those.
-	if _, kept := m.Payload.(*stored); err == nil && !kept && e.arrived.len >= maxPending {
+	if _, kept := m.Payload.(*stored); err == nil && !kept && e.unexpected.len >= maxPending {
 		err = ErrTooManyPending
 	}
 	if err != nil {
@@ -77,8 +77,7 @@ func (e *Endpoint) Arrive(m *Message) {
 		return
 	}
 	m.entry.key, m.entry.message = m.key(), m
-	e.arrived.push(&m.entry)
-	e.arrivals.Add(1)
+	e.unexpected.push(&m.entry)
 	e.mu.Unlock()
 	e.arrival.Notify()
 }
@@ -91,6 +90,6 @@ func (e *Endpoint) Withdraw(m *Message) bool {
 	if m.entry.order == 0 || m.entry.key.context == takenContext {
 		return false
 	}
-	e.arrived.remove(&m.entry)
+	e.unexpected.remove(&m.entry)
 	return true
 }

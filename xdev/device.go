@@ -2,7 +2,7 @@
 // its messages. Programs use package mpi; this one is for writing a device.
 //
 // Each rank has an [Endpoint], which holds the one matching engine: a queue of
-// posted receives and a queue of arrived messages. Receiving involves no
+// posted receives and a queue of unexpected messages. Receiving involves no
 // device. Sending goes through a [Device], which carries the message to the
 // destination's process and hands it to that rank's Endpoint.
 //
@@ -13,7 +13,7 @@
 // [Endpoint.Deliver]. For one whose payload is still to come, it tries
 // [Endpoint.Claim], and else gives a [Message] to [Endpoint.Arrive], which
 // [Endpoint.Withdraw] undoes. It ends a receive with [Request.Fill], or with
-// [Request.Accept] and then [Request.Finish]. An [Inbox] and a [Carrier] are optional.
+// [Request.Accept] and then [Request.Finish]. Being a [Carrier] is optional.
 //
 // The rest is how the MPI layer sends, receives, waits and meets other ranks.
 //

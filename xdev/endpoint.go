@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/progress"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -14,36 +15,38 @@ import (
 // rank's side of it; arrive.go is the devices'. It is safe for concurrent use.
 type Endpoint struct {
 	waiterHandle
-	process    *Process
-	device     Device
-	rank       int
-	inbox      Inbox
-	inboxLimit int
-	troubled   atomic.Bool // the process has failed, or some context is revoked
+	progressHandle
+	process *Process
+	device  Device
+	rank    int
+	// suspect has the bit of each revoked communicator set, and all bits once the
+	// process has failed. A call whose bit is clear needs no lock to know that it may go on.
+	suspect atomic.Uint64
 
 	lastService atomic.Pointer[service] // the one found last in services
 	_           cpu.CacheLinePad
 
-	mu      sync.Mutex // guards the queues, revoked and failure
-	posted  queue      // receives that no message has matched
-	arrived queue      // messages that no receive has matched
-	revoked map[uint64]struct{}
-	failure error
+	mu         sync.Mutex // guards the fields from here to services
+	posted     queue      // receives that no message has matched
+	unexpected queue      // messages that no receive has matched
+	revoked    map[uint64]struct{}
+	failure    error
+	services   map[uint64]*service // by context
 
-	services map[uint64]*service // by context; guarded by mu
-
-	arrival  wait.Signal   // a message joined arrived
-	arrivals atomic.Uint32 // how many have
-	trouble  wait.Signal   // revoked or failure changed
+	arrival  wait.Signal // a message joined unexpected
+	trouble  wait.Signal // revoked or failure changed
 	_        cpu.CacheLinePad
 	waiter   wait.Waiter
-	holds    holds
+	progress progress.Engine
 	spare    spareRequests
 	_        cpu.CacheLinePad
 }
 
-// waiterHandle keeps the name of the embedded field unexported.
-type waiterHandle = wait.Handle
+// These keep the names of the embedded fields unexported.
+type (
+	waiterHandle   = wait.Handle
+	progressHandle = progress.Handle
+)
 
 // Rank returns the endpoint's rank in the job.
 func (e *Endpoint) Rank() int { return e.rank }
@@ -79,8 +82,8 @@ func (e *Endpoint) Recv(r *Request) {
 		r.Finish(err)
 		return
 	}
-	if found := e.arrived.findMessage(r.entry.key); found != nil {
-		e.arrived.remove(found)
+	if found := e.unexpected.findMessage(r.entry.key); found != nil {
+		e.unexpected.remove(found)
 		e.mu.Unlock()
 		found.message.Payload.Fetch(r)
 		return
@@ -148,16 +151,16 @@ func (e *Endpoint) probe(p *Probe) (bool, error) {
 	if err := e.checkLocked(p.Context); err != nil {
 		return false, err
 	}
-	found := e.arrived.findMessage(p.key())
+	found := e.unexpected.findMessage(p.key())
 	if found == nil {
 		return false, nil
 	}
 	p.Envelope, p.Size = found.message.Envelope, found.message.Size
 	if p.Take {
 		// It stays queued, under a key that nothing matches, so that a failure still refuses it.
-		e.arrived.remove(found)
+		e.unexpected.remove(found)
 		found.key.context = takenContext
-		e.arrived.push(found)
+		e.unexpected.push(found)
 		p.Message = found.message
 	}
 	return true, nil
@@ -170,7 +173,7 @@ func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
 	e.mu.Lock()
 	err := e.checkLocked(p.Context)
 	if err == nil {
-		e.arrived.remove(&p.Message.entry)
+		e.unexpected.remove(&p.Message.entry)
 	}
 	e.mu.Unlock()
 	if err != nil {
@@ -183,8 +186,7 @@ func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
 // Poll makes what progress it can without blocking, and reports whether it made
 // any. If not, it lets other ranks, and the goroutines that work for them, run.
 func (e *Endpoint) Poll() bool {
-	e.holds.release()
-	if e.device.Poll(e.rank, true) {
+	if ran := e.progress.Poll(); e.device.Poll(e.rank, true) || ran {
 		return true
 	}
 	if e.process.spins {
@@ -214,13 +216,24 @@ func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready f
 type driver Endpoint
 
 func (d *driver) Poll(remote bool) bool {
-	d.holds.release()
-	return d.device.Poll(d.rank, remote)
+	return d.progress.Poll() || d.device.Poll(d.rank, remote)
 }
 
 func (d *driver) Park(remote bool) {
-	d.holds.release()
+	d.progress.Park()
 	d.device.Park(d.rank, remote)
 }
 
-func (d *driver) Unpark(remote bool) { d.device.Unpark(d.rank, remote) }
+func (d *driver) Unpark(remote bool) {
+	d.device.Unpark(d.rank, remote)
+	d.progress.Unpark()
+}
+
+// SetUnattended implements progress.Device. To the device, a rank that is away is parked.
+func (d *driver) SetUnattended(away bool) {
+	if away {
+		d.device.Park(d.rank, true)
+	} else {
+		d.device.Unpark(d.rank, true)
+	}
+}

@@ -57,7 +57,8 @@ func Open(job *Job, open Opener) (*Process, error) {
 	}
 	p.device = device
 	for _, e := range p.endpoints {
-		e.device = device
+		e.device, e.progressHandle = device, e.progress.Handle()
+		e.progress.Init((*driver)(e))
 		e.waiter.Init((*driver)(e), p.spins)
 	}
 	wait.Enroll(local)
@@ -139,6 +140,9 @@ func (p *Process) Err() error {
 func (p *Process) Close() (err error) {
 	p.closeOnce.Do(func() {
 		p.Fail(ErrClosed)
+		for _, e := range p.endpoints {
+			e.progress.Stop()
+		}
 		err = p.device.Close()
 		wait.Enroll(-len(p.endpoints))
 	})

@@ -56,7 +56,7 @@ func (r *refusal) Refuse(err error) { r.err = err }
 func TestOneMessageTooManyIsRefused(t *testing.T) {
 	var e Endpoint
 	var last, extra refusal
-	e.arrived.len = maxPending - 1
+	e.unexpected.len = maxPending - 1
 	e.Arrive(&Message{Payload: &last})
 	e.Arrive(&Message{Payload: &extra})
 	if last.err != nil || extra.err != ErrTooManyPending { //nolint:errorlint // it must be this very error, which the wire protocol has a code for

@@ -33,9 +33,11 @@ type Request struct {
 	// It may be called on any goroutine.
 	Grow func(size int) []byte
 	// Then, if set, stands in for an owner that does not wait: Finish calls it, and
-	// it releases r. It must not wait, nor send if r has failed.
+	// it releases r. It may run on any goroutine and under a device's locks, even
+	// before the call that starts r returns. So it must not wait, and it may send
+	// only to other processes, and only if r has not failed.
 	Then func(r *Request)
-	// Handle is for the device that holds a send.
+	// Handle is for the device that holds a send, or for the owner of a request that is never started.
 	Handle any
 
 	entry entry
@@ -138,11 +140,12 @@ func (r *Request) Fill(env *Envelope, payload []byte) {
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
 	r.err = err
-	if r.Then != nil {
-		r.Then(r)
+	then := r.Then // read first: once r is done, an owner that waits may reuse it
+	r.done.Store(true)
+	if then != nil {
+		then(r)
 		return
 	}
-	r.done.Store(true)
 	r.signal.Notify()
 }
 

@@ -2,10 +2,15 @@ package xdev
 
 // Check returns why context can no longer be used, or nil.
 func (e *Endpoint) Check(context uint64) error {
-	if !e.troubled.Load() {
+	if e.suspect.Load()&suspectBit(context) == 0 {
 		return nil
 	}
 	return e.check(context)
+}
+
+// suspectBit hashes a context's communicator to one of 64 bits.
+func suspectBit(context uint64) uint64 {
+	return 1 << (context / ContextsPerGroup * 0x9e3779b97f4a7c15 >> 58)
 }
 
 func (e *Endpoint) check(context uint64) error {
@@ -52,6 +57,7 @@ func (e *Endpoint) revoke(context uint64) bool {
 		e.revoked = make(map[uint64]struct{})
 	}
 	e.revoked[context/ContextsPerGroup] = struct{}{}
+	e.suspect.Or(suspectBit(context))
 	e.purgeAndUnlock(ErrRevoked, func(en *entry) bool {
 		if en.message != nil {
 			return en.message.Context/ContextsPerGroup == context/ContextsPerGroup
@@ -64,12 +70,12 @@ func (e *Endpoint) revoke(context uint64) bool {
 func (e *Endpoint) fail(err error) {
 	e.mu.Lock()
 	e.failure = err
+	e.suspect.Store(^uint64(0))
 	e.purgeAndUnlock(err, func(*entry) bool { return true })
 }
 
 func (e *Endpoint) purgeAndUnlock(err error, doomed func(*entry) bool) {
-	e.troubled.Store(true)
-	receives, messages := e.posted.extract(doomed), e.arrived.extract(doomed)
+	receives, messages := e.posted.extract(doomed), e.unexpected.extract(doomed)
 	e.mu.Unlock()
 	for _, en := range receives {
 		en.request.Finish(err)
