@@ -10,39 +10,57 @@ import (
 
 // Alltoall sends block i of send to rank i, and puts what rank i sent in block i of recv.
 func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
-	var a coll.Args
-	return c.run("Alltoall", &a, c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.run(c, "Alltoall", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
 }
 
 // Ialltoall starts an Alltoall.
 func Ialltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("Ialltoall", &a, c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.start(c, "Ialltoall", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+}
+
+// AlltoallInit returns a persistent Alltoall. See [Comm.BarrierInit].
+func AlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "AlltoallInit", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
 }
 
 // Alltoallv is Alltoall with a count for each block.
 func Alltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
-	var a coll.Args
-	return c.run("Alltoallv", &a, c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.run(c, "Alltoallv", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // Ialltoallv starts an Alltoallv.
 func Ialltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("Ialltoallv", &a, c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.start(c, "Ialltoallv", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+}
+
+// AlltoallvInit returns a persistent Alltoallv. See [Comm.BarrierInit].
+func AlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "AlltoallvInit", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // Alltoallw is Alltoallv with a datatype for each block. Displacements are in
 // elements of the slice, not in bytes; without them, every block starts at 0.
 func Alltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
-	var a coll.Args
-	return c.run("Alltoallw", &a, c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	var a blockArgs
+	return a.run(c, "Alltoallw", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
 }
 
 // Ialltoallw starts an Alltoallw.
 func Ialltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("Ialltoallw", &a, c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	var a blockArgs
+	return a.start(c, "Ialltoallw", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+}
+
+// AlltoallwInit returns a persistent Alltoallw. See [Comm.BarrierInit].
+func AlltoallwInit[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "AlltoallwInit", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
 }
 
 func typed(counts []int, types []Datatype) division {
@@ -58,8 +76,8 @@ func AlltoallSlices[T any](c *Comm, send [][]T) ([][]T, error) {
 	const name = "AlltoallSlices"
 	o := operandOf(&operand{}, []T(nil))
 	err := c.check(o, o, nil, 0)
-	if err == nil && len(send) != c.peers.Size() {
-		err = fmt.Errorf("%w: there are %d slices for %d ranks", ErrCount, len(send), c.peers.Size())
+	if err == nil && len(send) != c.peers() {
+		err = fmt.Errorf("%w: there are %d slices for %d ranks", ErrCount, len(send), c.peers())
 	}
 	if err != nil {
 		return nil, c.fail(name, err)
@@ -68,25 +86,27 @@ func AlltoallSlices[T any](c *Comm, send [][]T) ([][]T, error) {
 	for i := range send {
 		lengths[i] = len(send[i])
 	}
-	var a coll.Args
-	if err := c.run(name, &a, c.alltoall(&a, operandOf(&operand{}, lengths), equal, operandOf(&operand{}, incoming), equal, nil)); err != nil {
+	var a blockArgs
+	if err := a.run(c, name, c.alltoall(&a, operandOf(&operand{}, lengths), equal, operandOf(&operand{}, incoming), equal, nil)); err != nil {
 		return nil, err
 	}
-	a = coll.Args{Kind: c.alltoallvKind()}
-	recv := make([][]T, len(send))
+	recv, out, in := make([][]T, len(send)), make([]coll.Block, len(send)), make([]coll.Block, len(send))
 	for i := range send {
 		recv[i] = make([]T, incoming[i])
-		a.Sends = append(a.Sends, coll.Block{Buffer: xdev.Contiguous(raw.Bytes(send[i])), Type: o.typ, Peer: c.peerBase + i})
-		a.Recvs = append(a.Recvs, coll.Block{Buffer: xdev.Contiguous(raw.Bytes(recv[i])), Type: o.typ, Peer: c.peerBase + i})
+		out[i] = coll.Block{Buffer: xdev.Contiguous(raw.Bytes(send[i])), Type: o.typ}
+		in[i] = coll.Block{Buffer: xdev.Contiguous(raw.Bytes(recv[i])), Type: o.typ}
 	}
-	if err := c.run(name, &a, nil); err != nil {
+	a = blockArgs{Args: coll.Args{Kind: c.alltoallvKind(), Varying: true}}
+	a.Sends = coll.Blocks{N: len(send), List: out, FirstPeer: c.core().FirstPeer()}
+	a.Recvs = coll.Blocks{N: len(send), List: in, FirstPeer: c.core().FirstPeer()}
+	if err := a.run(c, name, nil); err != nil {
 		return nil, err
 	}
 	return recv, nil
 }
 
 func (c *Comm) alltoallvKind() coll.Kind {
-	if c.inter() {
+	if c.IsInter() {
 		return coll.Exchange
 	}
 	return coll.Alltoallv
@@ -100,14 +120,14 @@ func (d division) pairOptions() optionKind {
 	return d.options(sendDispls | recvDispls)
 }
 
-func (c *Comm) alltoall(a *coll.Args, send *operand, out division, recv *operand, in division, opts []Option) (err error) {
+func (c *Comm) alltoall(a *blockArgs, send *operand, out division, recv *operand, in division, opts []Option) (err error) {
 	if err := c.check(send, recv, opts, out.pairOptions()); err != nil {
 		return err
 	}
-	n := c.peers.Size()
-	if out.varying || c.inter() {
+	n := c.peers()
+	if out.varying || c.IsInter() {
 		a.Kind = c.alltoallvKind()
-		return c.pairs(a, send, out, n, recv, in, n, c.peerBase)
+		return divideBoth(a, send, out, n, recv, in, n, c.core().FirstPeer())
 	}
 	if a.Send, a.Size, err = send.whole(n, reading); err != nil {
 		return err
@@ -122,30 +142,28 @@ func (c *Comm) alltoall(a *coll.Args, send *operand, out division, recv *operand
 	if a.Send.Len != a.Recv.Len {
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
-	a.InPlace, err = c.inPlace(a.Send, a.Recv)
+	a.InPlace, err = inPlace(a.Send, a.Recv)
 	return err
 }
 
-// pairs divides send among sends peers and recv among recvs, numbered from firstPeer.
-func (c *Comm) pairs(a *coll.Args, send *operand, out division, sends int, recv *operand, in division, recvs, firstPeer int) (err error) {
-	if _, a.Sends, err = send.divide(out, sends, firstPeer, reading); err != nil {
+// divideBoth divides send among sends peers and recv among recvs, numbered from firstPeer.
+func divideBoth(a *blockArgs, send *operand, out division, sends int, recv *operand, in division, recvs, firstPeer int) error {
+	a.Varying = true
+	if err := send.divide(&a.Sends, out, sends, firstPeer, reading); err != nil {
 		return err
 	}
-	if _, a.Recvs, err = recv.divide(in, recvs, firstPeer, writing); err != nil {
+	if err := recv.divide(&a.Recvs, in, recvs, firstPeer, writing); err != nil {
 		return err
 	}
-	if !raw.Meet(send.data, recv.data) {
-		if in.types == nil {
-			return nil
+	if raw.Meet(send.data, recv.data) {
+		// One slice may hold separate blocks for both, and then nothing need be copied.
+		if err := apart(a.Sends, a.Recvs); err == nil || !sameSlice(send, recv) {
+			return err
 		}
-		return c.apart(nil, a.Recvs)
+		a.InPlace = true
 	}
-	// One slice may hold separate blocks for both, and then nothing need be copied.
-	if err = c.apart(a.Sends, a.Recvs); err == nil || !sameSlice(send, recv) {
-		return err
+	if in.types == nil {
+		return nil
 	}
-	for i := range a.Sends {
-		a.Sends[i].Buffer = snapshot(a.Sends[i].Buffer)
-	}
-	return c.apart(nil, a.Recvs)
+	return apart(coll.Blocks{}, a.Recvs)
 }

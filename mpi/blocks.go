@@ -49,74 +49,55 @@ func (o *operand) whole(n int, u use) (xdev.Buffer, int, error) {
 	return b, b.Len / n, nil
 }
 
-// divide cuts the operand into n blocks, for the peers from firstPeer on. It
-// also returns the buffer that spans them.
-func (o *operand) divide(d division, n, firstPeer int, u use) (xdev.Buffer, []coll.Block, error) {
+// divide cuts the operand into n blocks, for the peers from firstPeer on. b is empty.
+func (o *operand) divide(b *coll.Blocks, d division, n, firstPeer int, u use) (err error) {
 	if d.varying && len(d.counts) != n {
-		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d counts for %d ranks", ErrCount, len(d.counts), n)
+		return fmt.Errorf("%w: there are %d counts for %d ranks", ErrCount, len(d.counts), n)
 	}
 	if o.displs != nil && len(o.displs) != n {
-		return xdev.Buffer{}, nil, fmt.Errorf("%w: there are %d displacements for %d ranks", ErrCount, len(o.displs), n)
+		return fmt.Errorf("%w: there are %d displacements for %d ranks", ErrCount, len(o.displs), n)
 	}
-	blocks := make([]coll.Block, n)
-	for i := range blocks {
-		blocks[i].Type, blocks[i].Peer = o.wireType(), firstPeer+i
-	}
+	b.N, b.Type, b.FirstPeer = n, o.wireType(), firstPeer
 	if !d.varying {
-		span, size, err := o.whole(n, u)
-		for i := 0; i < n && err == nil; i++ {
-			blocks[i].Buffer = span.Slice(i*size, size)
-		}
-		return span, blocks, err
+		b.Span, b.Unit, err = o.whole(n, u)
+		return err
 	}
-	// start returns where block i begins, given where the one before it ends.
-	start := func(i, next int) int {
-		if o.displs != nil {
-			return o.displs[i]
-		}
-		return next
-	}
-	var next, end int
+	next, end, ascending := 0, 0, true
 	for i, count := range d.counts {
-		at := start(i, next)
+		at := next
+		if o.displs != nil {
+			at = o.displs[i]
+		}
 		if count < 0 || at < 0 || count > math.MaxInt-at {
-			return xdev.Buffer{}, nil, fmt.Errorf("%w: block %d has count %d and displacement %d", ErrCount, i, count, at)
+			return fmt.Errorf("%w: block %d has count %d and displacement %d", ErrCount, i, count, at)
 		}
 		if next = at + count; count > 0 {
-			end = max(end, next)
+			end, ascending = max(end, next), ascending && at >= end
 		}
 	}
 	if d.types != nil {
-		return xdev.Contiguous(o.data), blocks, o.divideByType(d, blocks, u)
+		b.Span = xdev.Contiguous(o.data)
+		b.List, err = o.divideByType(d, u)
+		return err
 	}
-	span, err := o.instances(end, u)
-	if err != nil {
-		return span, nil, err
+	if b.Span, err = o.instances(end, u); err != nil {
+		return err
 	}
-	var written []footprint
-	next = 0
-	for i, count := range d.counts {
-		at := start(i, next)
-		if next = at + count; count > 0 {
-			blocks[i].Buffer = span.Slice(at*o.unit(), count*o.unit())
-			if u == writing && o.displs != nil {
-				written = append(written, footprint{at: uintptr(at), len: count, use: writing})
-			}
-		}
+	b.Unit, b.Counts, b.Displs = o.unit(), d.counts, o.displs
+	if u == writing && !ascending && apart(coll.Blocks{}, *b) != nil {
+		return fmt.Errorf("%w: two blocks to be received overlap", ErrBuffer)
 	}
-	if runsClash(written) {
-		err = fmt.Errorf("%w: two blocks to be received overlap", ErrBuffer)
-	}
-	return span, blocks, err
+	return nil
 }
 
 // divideByType lays each block out as its own datatype, from its displacement in elements.
-func (o *operand) divideByType(d division, blocks []coll.Block, u use) (err error) {
-	if len(d.types) != len(blocks) {
-		return fmt.Errorf("%w: there are %d datatypes for %d ranks", ErrCount, len(d.types), len(blocks))
+func (o *operand) divideByType(d division, u use) (blocks []coll.Block, err error) {
+	if len(d.types) != len(d.counts) {
+		return nil, fmt.Errorf("%w: there are %d datatypes for %d ranks", ErrCount, len(d.types), len(d.counts))
 	}
+	blocks = make([]coll.Block, len(d.counts))
 	for i, count := range d.counts {
-		if count == 0 {
+		if blocks[i].Type = o.typ; count == 0 {
 			continue
 		}
 		part := operand{data: o.data, typ: o.typ, layout: d.types[i]}
@@ -124,14 +105,14 @@ func (o *operand) divideByType(d division, blocks []coll.Block, u use) (err erro
 			part.data = o.data[min(o.displs[i], len(o.data)/o.typ.Size())*o.typ.Size():]
 		}
 		if part.layout == nil {
-			return fmt.Errorf("%w: the datatype of block %d is nil", ErrType, i)
+			return nil, fmt.Errorf("%w: the datatype of block %d is nil", ErrType, i)
 		}
 		if blocks[i].Buffer, err = part.instances(count, u); err != nil {
-			return fmt.Errorf("block %d: %w", i, err)
+			return nil, fmt.Errorf("block %d: %w", i, err)
 		}
 		blocks[i].Type = part.wireType()
 	}
-	return nil
+	return blocks, nil
 }
 
 // own returns the operand as the counterpart of the caller's own block, whose

@@ -3,6 +3,8 @@ package mpi
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/core"
 )
 
 // CartCreate returns a communicator whose ranks lie on a grid, in row-major order.
@@ -14,7 +16,7 @@ func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, erro
 }
 
 func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
-	if err := c.intra(); err != nil {
+	if err := c.core().Intra(); err != nil {
 		return nil, err
 	}
 	if periods == nil {
@@ -32,25 +34,25 @@ func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
 			description[d] = -n
 		}
 	}
-	grid, err := c.firstRanks(size, digest(description...), "grids")
-	if grid != nil {
-		grid.topology = newCart(slices.Clone(dims), slices.Clone(periods), grid.rank)
+	grid, err := c.firstRanks(size, core.Digest(description...), "grids")
+	if grid == nil {
+		return nil, err
 	}
-	return grid, err
+	return asGrid(grid, slices.Clone(dims), slices.Clone(periods)), nil
 }
 
-func newCart(dims []int, periods []bool, rank int) *topology {
-	t := &topology{kind: Cart, dims: dims, periods: periods}
+func asGrid(c *core.Comm, dims []int, periods []bool) *Comm {
+	t, rank := &topology{Dims: dims, Periods: periods}, c.Rank()
 	for d := range dims {
-		t.sources = append(t.sources, t.shifted(rank, d, -1), t.shifted(rank, d, 1))
+		t.Sources = append(t.Sources, t.shifted(rank, d, -1), t.shifted(rank, d, 1))
 	}
-	t.dests = t.sources
-	return t
+	t.Dests = t.Sources
+	return arrange(c, Cart, t)
 }
 
 func (t *topology) coords(rank int) []int {
-	coords := make([]int, len(t.dims))
-	for d, n := range slices.Backward(t.dims) {
+	coords := make([]int, len(t.Dims))
+	for d, n := range slices.Backward(t.Dims) {
 		coords[d], rank = rank%n, rank/n
 	}
 	return coords
@@ -58,12 +60,12 @@ func (t *topology) coords(rank int) []int {
 
 // shifted returns the rank that lies disp places on along dimension d, or ProcNull.
 func (t *topology) shifted(rank, d, disp int) int {
-	stride, n := 1, t.dims[d]
-	for _, inner := range t.dims[d+1:] {
+	stride, n := 1, t.Dims[d]
+	for _, inner := range t.Dims[d+1:] {
 		stride *= inner
 	}
 	at := rank / stride % n
-	if !t.periods[d] && (disp < -at || disp >= n-at) {
+	if !t.Periods[d] && (disp < -at || disp >= n-at) {
 		return ProcNull
 	}
 	return rank + ((at+disp%n+n)%n-at)*stride
@@ -74,20 +76,20 @@ func (c *Comm) CartGet() (dims []int, periods []bool, coords []int, err error) {
 	if err := c.arranged(Cart); err != nil {
 		return nil, nil, nil, c.fail("CartGet", err)
 	}
-	t := c.topology
-	return slices.Clone(t.dims), slices.Clone(t.periods), t.coords(c.rank), nil
+	t := c.topology()
+	return slices.Clone(t.Dims), slices.Clone(t.Periods), t.coords(c.Rank()), nil
 }
 
 // CartCoords returns a rank's place in the grid.
 func (c *Comm) CartCoords(rank int) ([]int, error) {
 	err := c.arranged(Cart)
 	if err == nil && uint(rank) >= uint(c.Size()) {
-		err = c.badRank(rank)
+		err = c.core().BadRank(rank)
 	}
 	if err != nil {
 		return nil, c.fail("CartCoords", err)
 	}
-	return c.topology.coords(rank), nil
+	return c.topology().coords(rank), nil
 }
 
 // CartRank returns the rank at a place in the grid. Only in a periodic dimension
@@ -98,33 +100,33 @@ func (c *Comm) CartRank(coords []int) (int, error) {
 	}
 	rank := 0
 	for d, at := range coords {
-		if rank = c.topology.shifted(rank, d, at); rank == ProcNull {
-			return Undefined, c.fail("CartRank", fmt.Errorf("%w: %v is outside the grid %v, whose dimension %d is not periodic", ErrArg, coords, c.topology.dims, d))
+		if rank = c.topology().shifted(rank, d, at); rank == ProcNull {
+			return Undefined, c.fail("CartRank", fmt.Errorf("%w: %v is outside the grid %v, whose dimension %d is not periodic", ErrArg, coords, c.topology().Dims, d))
 		}
 	}
 	return rank, nil
 }
 
 func (c *Comm) perDimension(n int, what string) error {
-	if err := c.arranged(Cart); err != nil || n == len(c.topology.dims) {
+	if err := c.arranged(Cart); err != nil || n == len(c.topology().Dims) {
 		return err
 	}
-	return fmt.Errorf("%w: there are %d %s for %d dimensions", ErrArg, n, what, len(c.topology.dims))
+	return fmt.Errorf("%w: there are %d %s for %d dimensions", ErrArg, n, what, len(c.topology().Dims))
 }
 
 // CartShift returns the caller's partners when all ranks send disp places along
 // a dimension. Beyond an edge that is not periodic lies ProcNull.
 func (c *Comm) CartShift(dimension, disp int) (source, dest int, err error) {
-	if err = c.arranged(Cart); err == nil && uint(dimension) >= uint(len(c.topology.dims)) {
-		err = fmt.Errorf("%w: there is no dimension %d in the grid %v", ErrArg, dimension, c.topology.dims)
+	if err = c.arranged(Cart); err == nil && uint(dimension) >= uint(len(c.topology().Dims)) {
+		err = fmt.Errorf("%w: there is no dimension %d in the grid %v", ErrArg, dimension, c.topology().Dims)
 	}
 	if err != nil {
 		return Undefined, Undefined, c.fail("CartShift", err)
 	}
-	if c.topology.periods[dimension] {
-		disp %= c.topology.dims[dimension] // the least int has no negative
+	if c.topology().Periods[dimension] {
+		disp %= c.topology().Dims[dimension] // the least int has no negative
 	}
-	return c.topology.shifted(c.rank, dimension, -disp), c.topology.shifted(c.rank, dimension, disp), nil
+	return c.topology().shifted(c.Rank(), dimension, -disp), c.topology().shifted(c.Rank(), dimension, disp), nil
 }
 
 // CartSub cuts the grid into grids that have only the dimensions that remain, and
@@ -134,22 +136,21 @@ func (c *Comm) CartSub(remain []bool) (*Comm, error) {
 		return nil, c.fail("CartSub", err)
 	}
 	var (
-		t          = c.topology
+		t          = c.topology()
 		dims, kept []int
 		periods    []bool
 		color      int
 	)
-	for d, at := range t.coords(c.rank) {
+	for d, at := range t.coords(c.Rank()) {
 		if remain[d] {
-			dims, periods, kept = append(dims, t.dims[d]), append(periods, t.periods[d]), append(kept, d)
+			dims, periods, kept = append(dims, t.Dims[d]), append(periods, t.Periods[d]), append(kept, d)
 		} else {
-			color = color*t.dims[d] + at
+			color = color*t.Dims[d] + at
 		}
 	}
-	sub, err := c.splitAgreed(color, digest(kept...), "dimensions to keep")
+	sub, err := c.core().SplitAgreed(color, core.Digest(kept...), "dimensions to keep")
 	if err != nil {
 		return nil, c.fail("CartSub", err)
 	}
-	sub.topology = newCart(dims, periods, sub.rank)
-	return sub, nil
+	return asGrid(sub, dims, periods), nil
 }

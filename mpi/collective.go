@@ -1,44 +1,42 @@
 package mpi
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/coll"
 )
 
-// Each collective has one method that checks its arguments and fills in a
-// coll.Args. The blocking form gives that to run, and the non-blocking to start.
+// Each collective has one method that checks its arguments and fills in a coll.Args, or
+// a blockArgs. Its three forms give that to run, start or init, with the method's error.
 
 func (c *Comm) run(name string, a *coll.Args, err error) error {
-	if err == nil {
-		if c.watch != nil {
-			err = c.watch.collective(c, name, a, func() error { return c.coll.Run(c.cancel, a) })
-		} else if err = c.coll.Run(c.cancel, a); err == nil {
-			return nil
-		}
-	}
-	return c.fail(name, collectiveError(err))
+	return c.core().Run(name, a, nil, err)
 }
 
 func (c *Comm) start(name string, a *coll.Args, err error) *Request {
-	req := new(Request).init(c, &call{name: name}, collective)
-	switch {
-	case err != nil:
-		req.track(nil, err)
-	case c.watch != nil:
-		c.watch.initiateCollective(req, a)
-	default:
-		req.track(c.coll.Start(c.cancel, a))
-	}
-	return req
+	return (*Request)(c.core().Start(name, a, nil, err))
 }
 
-func collectiveError(err error) error {
-	if errors.Is(err, coll.ErrBusy) {
-		return fmt.Errorf("%w: %w", ErrComm, err)
-	}
-	return err
+func (c *Comm) init(name string, a *coll.Args, err error) *Request {
+	return (*Request)(c.core().Init(name, a, nil, err))
+}
+
+// blockArgs are the arguments of a collective whose blocks may differ in size.
+type blockArgs struct {
+	coll.Args
+	coll.Parts
+}
+
+func (a *blockArgs) run(c *Comm, name string, err error) error {
+	return c.core().Run(name, &a.Args, &a.Parts, err)
+}
+
+func (a *blockArgs) start(c *Comm, name string, err error) *Request {
+	return (*Request)(c.core().Start(name, &a.Args, &a.Parts, err))
+}
+
+func (a *blockArgs) init(c *Comm, name string, err error) *Request {
+	return (*Request)(c.core().Init(name, &a.Args, &a.Parts, err))
 }
 
 // check begins the checks of a collective that has these operands and options.
@@ -61,25 +59,32 @@ type role struct {
 // rooted sets a.Root, and returns the caller's role.
 func (c *Comm) rooted(a *coll.Args, root int) (role, error) {
 	switch {
-	case uint(root) < uint(c.peers.Size()):
-		a.Root = c.peerBase + root
-		return role{root: a.Root == c.coll.Rank, leaf: true}, nil
-	case c.inter() && root == Root:
-		a.Root = c.coll.Rank
+	case uint(root) < uint(c.peers()):
+		a.Root = c.core().FirstPeer() + root
+		return role{root: a.Root == c.core().Coll().Rank, leaf: true}, nil
+	case c.IsInter() && root == Root:
+		a.Root = c.core().Coll().Rank
 		return role{root: true}, nil
-	case c.inter() && root == ProcNull:
+	case c.IsInter() && root == ProcNull:
 		a.Root = -1
 		return role{}, nil
 	}
-	return role{}, fmt.Errorf("root: %w", c.badRank(root))
+	return role{}, fmt.Errorf("root: %w", c.core().BadRank(root))
 }
 
 // Barrier returns once every rank has called it.
-func (c *Comm) Barrier() error { return c.run("Barrier", &coll.Args{}, c.usable()) }
+func (c *Comm) Barrier() error { return c.core().Barrier() }
 
 // Ibarrier starts a Barrier. Like every non-blocking collective, it goes on while
 // the rank computes, and all ranks must start theirs in the same order.
 func (c *Comm) Ibarrier() *Request { return c.start("Ibarrier", &coll.Args{}, c.usable()) }
+
+// BarrierInit returns a persistent Barrier: each [Request.Start] is an Ibarrier.
+//
+// Every collective has such a form. It takes the arguments once, and each start sends
+// what the slices then hold. All ranks make theirs in the same order, among their other
+// collectives on c, and may then start them in any order. Starting allocates nothing.
+func (c *Comm) BarrierInit() *Request { return c.init("BarrierInit", &coll.Args{}, c.usable()) }
 
 // Bcast copies the root's buf to every rank's. All must be as long.
 func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
@@ -91,6 +96,12 @@ func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
 func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
 	var a coll.Args
 	return c.start("Ibcast", &a, c.bcast(&a, operandOf(&operand{}, buf), root, opts))
+}
+
+// BcastInit returns a persistent Bcast. See [Comm.BarrierInit].
+func BcastInit[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
+	var a coll.Args
+	return c.init("BcastInit", &a, c.bcast(&a, operandOf(&operand{}, buf), root, opts))
 }
 
 func (c *Comm) bcast(a *coll.Args, o *operand, root int, opts []Option) error {

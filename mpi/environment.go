@@ -8,7 +8,7 @@ import (
 )
 
 // ProcessorName returns the name of the caller's machine, as the list of hosts has it if there is one.
-func (c *Comm) ProcessorName() string { return c.owner.Host }
+func (c *Comm) ProcessorName() string { return c.core().Owner().Host }
 
 // Wtime returns the seconds since some moment in the past, which differs between
 // processes. Setting the system's clock does not affect it.

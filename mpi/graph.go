@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/core"
 )
 
 // GraphCreate returns a communicator whose ranks are the nodes of a graph. Node
@@ -16,20 +18,20 @@ func (c *Comm) GraphCreate(index, edges []int, reorder bool) (*Comm, error) {
 }
 
 func (c *Comm) graphCreate(index, edges []int) (*Comm, error) {
-	if err := c.intra(); err != nil {
+	if err := c.core().Intra(); err != nil {
 		return nil, err
 	}
 	if len(index) > c.Size() {
 		return nil, fmt.Errorf("%w: the graph has %d nodes, and the communicator %d ranks", ErrArg, len(index), c.Size())
 	}
-	t := &topology{kind: Graph, index: slices.Concat([]int{0}, index), edges: slices.Clone(edges)}
-	if !slices.IsSorted(t.index) || t.index[len(index)] != len(edges) {
+	t := &topology{Index: slices.Concat([]int{0}, index), Edges: slices.Clone(edges)}
+	if !slices.IsSorted(t.Index) || t.Index[len(index)] != len(edges) {
 		return nil, fmt.Errorf("%w: index must hold the running total of the nodes' degrees, up to the %d edges", ErrArg, len(edges))
 	}
 	if err := checkEdges(edges, nil, len(index)); err != nil {
 		return nil, err
 	}
-	graph, err := c.firstRanks(len(index), digest(slices.Concat(t.index, edges)...), "graphs")
+	graph, err := c.firstRanks(len(index), core.Digest(slices.Concat(t.Index, edges)...), "graphs")
 	if graph == nil {
 		return nil, err
 	}
@@ -38,18 +40,18 @@ func (c *Comm) graphCreate(index, edges []int) (*Comm, error) {
 		balance += edgeBalance(node, t.neighbors(node), t.neighbors(node))
 	}
 	if balance != 0 {
-		t.lopsided = fmt.Errorf("%w: some edge of its graph has no reverse; add that, or use DistGraphCreate", ErrComm)
+		t.Asymmetric = fmt.Errorf("%w: some edge of its graph has no reverse; add that, or use DistGraphCreate", ErrComm)
 	}
-	t.sources, t.dests, graph.topology = t.neighbors(graph.rank), t.neighbors(graph.rank), t
-	return graph, nil
+	t.Sources, t.Dests = t.neighbors(graph.Rank()), t.neighbors(graph.Rank())
+	return arrange(graph, Graph, t), nil
 }
 
-func (t *topology) neighbors(node int) []int { return t.edges[t.index[node]:t.index[node+1]] }
+func (t *topology) neighbors(node int) []int { return t.Edges[t.Index[node]:t.Index[node+1]] }
 
 // checkEdges checks the far ends of some edges, and their weights if they have any.
 func checkEdges(ends, weights []int, nodes int) error {
 	if i := slices.IndexFunc(ends, func(end int) bool { return uint(end) >= uint(nodes) }); i >= 0 {
-		return fmt.Errorf("%w: the node %s is not in 0 to %d", ErrRank, constantName(ends[i]), nodes-1)
+		return fmt.Errorf("%w: the node %s is not in 0 to %d", ErrRank, core.ConstantName(ends[i]), nodes-1)
 	}
 	if weights != nil && len(weights) != len(ends) || len(weights) > 0 && slices.Min(weights) < 0 {
 		return fmt.Errorf("%w: there must be a weight of 0 or more for each of the %d edges, or nil", ErrArg, len(ends))
@@ -61,10 +63,10 @@ func checkEdges(ends, weights []int, nodes int) error {
 // edge know of it, and otherwise almost surely is not.
 func edgeBalance(node int, sources, dests []int) (balance int64) {
 	for _, source := range sources {
-		balance -= digest(source, node)
+		balance -= core.Digest(source, node)
 	}
 	for _, dest := range dests {
-		balance += digest(node, dest)
+		balance += core.Digest(node, dest)
 	}
 	return balance
 }
@@ -74,7 +76,7 @@ func (c *Comm) GraphGet() (index, edges []int, err error) {
 	if err := c.arranged(Graph); err != nil {
 		return nil, nil, c.fail("GraphGet", err)
 	}
-	return slices.Clone(c.topology.index[1:]), slices.Clone(c.topology.edges), nil
+	return slices.Clone(c.topology().Index[1:]), slices.Clone(c.topology().Edges), nil
 }
 
 // GraphNeighbors returns the neighbours of any rank in the graph.
@@ -86,40 +88,37 @@ func (c *Comm) GraphNeighbors(rank int) ([]int, error) {
 	if err != nil {
 		return nil, c.fail("GraphNeighbors", err)
 	}
-	return slices.Clone(c.topology.neighbors(rank)), nil
+	return slices.Clone(c.topology().neighbors(rank)), nil
 }
 
 // DistGraphCreateAdjacent returns a communicator whose ranks are the nodes of a
 // directed graph. It is collective, and each rank gives the edges that end and
 // begin at it. Weights may be nil. An edge that only one end gives is [ErrMismatch].
 func (c *Comm) DistGraphCreateAdjacent(sources, sourceWeights, dests, destWeights []int, reorder bool) (*Comm, error) {
-	err := c.intra()
+	err := c.core().Intra()
 	if err == nil {
 		err = errors.Join(checkEdges(sources, sourceWeights, c.Size()), checkEdges(dests, destWeights, c.Size()))
 	}
 	var graph *Comm
 	if err == nil {
 		graph, err = c.distribute(&topology{
-			sources: slices.Clone(sources), sourceWeights: slices.Clone(sourceWeights),
-			dests: slices.Clone(dests), destWeights: slices.Clone(destWeights),
+			Sources: slices.Clone(sources), SourceWeights: slices.Clone(sourceWeights),
+			Dests: slices.Clone(dests), DestWeights: slices.Clone(destWeights),
 		})
 	}
 	return graph, c.fail("DistGraphCreateAdjacent", err)
 }
 
 func (c *Comm) distribute(t *topology) (*Comm, error) {
-	balance, err := AllreduceOne(c, edgeBalance(c.rank, t.sources, t.dests), Sum)
+	balance, err := AllreduceOne(c, edgeBalance(c.Rank(), t.Sources, t.Dests), Sum)
 	if err != nil {
-		return nil, causeOf(err)
+		return nil, core.CauseOf(err)
 	}
 	if balance != 0 {
-		return nil, errDiffer("sources and destinations")
+		return nil, core.ErrDiffer("sources and destinations")
 	}
-	graph, err := c.split(0, 0)
-	if err == nil {
-		t.kind, graph.topology = DistGraph, t
-	}
-	return graph, err
+	graph, err := c.core().Split(0, 0)
+	return arrange(graph, DistGraph, t), err
 }
 
 // DistGraphCreate is DistGraphCreateAdjacent for edges that any rank may give:
@@ -137,7 +136,7 @@ type halfEdge struct {
 }
 
 func (c *Comm) distGraphCreate(sources, degrees, dests, weights []int) (*Comm, error) {
-	if err := c.intra(); err != nil {
+	if err := c.core().Intra(); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(checkEdges(sources, nil, c.Size()), checkEdges(dests, weights, c.Size())); err != nil {
@@ -166,18 +165,18 @@ func (c *Comm) distGraphCreate(sources, degrees, dests, weights []int) (*Comm, e
 	}
 	news, err := AlltoallSlices(c, news)
 	if err != nil {
-		return nil, causeOf(err)
+		return nil, core.CauseOf(err)
 	}
 	t, weighted := new(topology), false
 	for _, e := range slices.Concat(news...) {
 		if weighted = weighted || e.weighted; e.outgoing {
-			t.dests, t.destWeights = append(t.dests, e.far), append(t.destWeights, e.weight)
+			t.Dests, t.DestWeights = append(t.Dests, e.far), append(t.DestWeights, e.weight)
 		} else {
-			t.sources, t.sourceWeights = append(t.sources, e.far), append(t.sourceWeights, e.weight)
+			t.Sources, t.SourceWeights = append(t.Sources, e.far), append(t.SourceWeights, e.weight)
 		}
 	}
 	if !weighted {
-		t.sourceWeights, t.destWeights = nil, nil
+		t.SourceWeights, t.DestWeights = nil, nil
 	}
 	return c.distribute(t)
 }
@@ -187,7 +186,7 @@ func (c *Comm) DistGraphNeighbors() (sources, dests []int, err error) {
 	if err := c.arranged(DistGraph); err != nil {
 		return nil, nil, c.fail("DistGraphNeighbors", err)
 	}
-	return slices.Clone(c.topology.sources), slices.Clone(c.topology.dests), nil
+	return slices.Clone(c.topology().Sources), slices.Clone(c.topology().Dests), nil
 }
 
 // DistGraphWeights returns the weights of those edges, or nil if they have none.
@@ -195,5 +194,5 @@ func (c *Comm) DistGraphWeights() (sourceWeights, destWeights []int, err error) 
 	if err := c.arranged(DistGraph); err != nil {
 		return nil, nil, c.fail("DistGraphWeights", err)
 	}
-	return slices.Clone(c.topology.sourceWeights), slices.Clone(c.topology.destWeights), nil
+	return slices.Clone(c.topology().SourceWeights), slices.Clone(c.topology().DestWeights), nil
 }

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/core"
 )
 
 // A Group is an ordered set of a job's ranks. It never changes and needs no
 // freeing, and no call on it communicates. The zero Group is empty.
 type Group struct {
 	table  *topo.Group
-	holder *rank // the rank that Rank speaks of
+	holder *core.Rank // the rank that Rank speaks of
 }
 
 // Group returns the ranks of c, or the caller's side of an intercommunicator.
@@ -20,7 +21,7 @@ func (c *Comm) Group() Group {
 	if c == nil {
 		return Group{}
 	}
-	return Group{c.group, c.owner}
+	return Group{c.core().Group(), c.core().Owner()}
 }
 
 // Size returns the number of members.
@@ -40,14 +41,7 @@ func (g Group) Rank() int {
 }
 
 // index returns which member a rank of the job is, or Undefined.
-func (g Group) index(jobRank int) int {
-	if g.table != nil {
-		if i, ok := g.table.Index(jobRank); ok {
-			return i
-		}
-	}
-	return Undefined
-}
+func (g Group) index(jobRank int) int { return core.IndexIn(g.table, jobRank) }
 
 // filter returns the job's ranks of the members that keep accepts, in order.
 func (g Group) filter(keep func(member, jobRank int) bool) (ranks []int) {
@@ -131,7 +125,7 @@ func (g Group) choose(name string, ranks []int, include bool) (Group, error) {
 
 func (g Group) checkMember(name string, rank int) error {
 	if uint(rank) >= uint(g.Size()) {
-		return fmt.Errorf("mpi: %s: %w: %s is not in a group of %d", name, ErrRank, constantName(rank), g.Size())
+		return fmt.Errorf("mpi: %s: %w: %s is not in a group of %d", name, ErrRank, core.ConstantName(rank), g.Size())
 	}
 	return nil
 }
@@ -171,7 +165,7 @@ func enumName(n int, names ...string) string {
 	if uint(n) < uint(len(names)) {
 		return names[n]
 	}
-	return constantName(n)
+	return core.ConstantName(n)
 }
 
 // Compare returns Ident, Similar or Unequal.
@@ -194,7 +188,7 @@ func (g Group) Compare(other Group) Comparison {
 // Compare says how alike c and other are. Of intercommunicators, both groups count.
 func (c *Comm) Compare(other *Comm) Comparison {
 	switch {
-	case c == nil && other == nil || c != nil && other != nil && c.context == other.context:
+	case c == nil && other == nil || c != nil && other != nil && c.core().ID() == other.core().ID():
 		return Ident
 	case c == nil || other == nil:
 		return Unequal

@@ -11,11 +11,9 @@ import "fmt"
 // carries none of this package's messages, and returns its errors. It lasts
 // until c is freed or the job ends; C must not free it.
 func (c *Comm) Native() (handle int, err error) {
-	if err = c.usable(); err == nil && c.inter() {
-		err = errInterComm
-	}
-	if err == nil {
-		if handle, err = c.coll.Native(); err != nil && c.endpoint.Check(c.context) == nil {
+	if err = c.core().Intra(); err == nil {
+		cc := c.core().Coll()
+		if handle, err = cc.Native(); err != nil && cc.Endpoint.Check(cc.Context) == nil {
 			err = fmt.Errorf("%w: %w", ErrComm, err)
 		}
 	}

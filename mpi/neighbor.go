@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/mpjgo/mpj/internal/coll"
 )
@@ -14,71 +13,101 @@ import (
 // above, and the block of a ProcNull is left alone. A graph's neighbours are in
 // the order that GraphNeighbors or DistGraphNeighbors gives.
 func NeighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) error {
-	var a coll.Args
-	return c.run("NeighborAllgather", &a, c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.run(c, "NeighborAllgather", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
 }
 
 // IneighborAllgather starts a NeighborAllgather.
 func IneighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IneighborAllgather", &a, c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.start(c, "IneighborAllgather", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+}
+
+// NeighborAllgatherInit returns a persistent NeighborAllgather. See [Comm.BarrierInit].
+func NeighborAllgatherInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "NeighborAllgatherInit", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
 }
 
 // NeighborAllgatherv is NeighborAllgather with a count for each block of recv.
 func NeighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) error {
-	var a coll.Args
-	return c.run("NeighborAllgatherv", &a, c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.run(c, "NeighborAllgatherv", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // IneighborAllgatherv starts a NeighborAllgatherv.
 func IneighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IneighborAllgatherv", &a, c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.start(c, "IneighborAllgatherv", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+}
+
+// NeighborAllgathervInit returns a persistent NeighborAllgatherv. See [Comm.BarrierInit].
+func NeighborAllgathervInit[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "NeighborAllgathervInit", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // NeighborAlltoall is NeighborAllgather with a block of send for each neighbour.
 // On a grid, what is sent upwards arrives as the block from below, even where
 // both neighbours are one rank.
 func NeighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
-	var a coll.Args
-	return c.run("NeighborAlltoall", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.run(c, "NeighborAlltoall", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
 }
 
 // IneighborAlltoall starts a NeighborAlltoall.
 func IneighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IneighborAlltoall", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	var a blockArgs
+	return a.start(c, "IneighborAlltoall", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+}
+
+// NeighborAlltoallInit returns a persistent NeighborAlltoall. See [Comm.BarrierInit].
+func NeighborAlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "NeighborAlltoallInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
 }
 
 // NeighborAlltoallv is NeighborAlltoall with a count for each block.
 func NeighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
-	var a coll.Args
-	return c.run("NeighborAlltoallv", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.run(c, "NeighborAlltoallv", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // IneighborAlltoallv starts a NeighborAlltoallv.
 func IneighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IneighborAlltoallv", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	var a blockArgs
+	return a.start(c, "IneighborAlltoallv", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+}
+
+// NeighborAlltoallvInit returns a persistent NeighborAlltoallv. See [Comm.BarrierInit].
+func NeighborAlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "NeighborAlltoallvInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
 }
 
 // NeighborAlltoallw is NeighborAlltoallv with a datatype for each block, as in
 // [Alltoallw]. One slice may be both send and recv, which makes it a whole halo exchange.
 func NeighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
-	var a coll.Args
-	return c.run("NeighborAlltoallw", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	var a blockArgs
+	return a.run(c, "NeighborAlltoallw", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
 }
 
 // IneighborAlltoallw starts a NeighborAlltoallw.
 func IneighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IneighborAlltoallw", &a, c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	var a blockArgs
+	return a.start(c, "IneighborAlltoallw", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
 }
 
-func (c *Comm) neighborAllgather(a *coll.Args, send, recv *operand, d division, opts []Option) error {
+// NeighborAlltoallwInit returns a persistent NeighborAlltoallw. See [Comm.BarrierInit].
+func NeighborAlltoallwInit[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "NeighborAlltoallwInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+}
+
+func (c *Comm) neighborAllgather(a *blockArgs, send, recv *operand, d division, opts []Option) error {
 	t, err := c.neighborhood(send, recv, opts, d.options(recvDispls))
 	if err == nil {
-		err = c.spread(a, send, recv, d, len(t.dests), len(t.sources), 0)
+		err = allgatherAsExchange(a, send, recv, d, len(t.Dests), len(t.Sources), 0)
 	}
 	if err == nil {
 		t.address(a)
@@ -86,10 +115,10 @@ func (c *Comm) neighborAllgather(a *coll.Args, send, recv *operand, d division, 
 	return err
 }
 
-func (c *Comm) neighborAlltoall(a *coll.Args, send *operand, out division, recv *operand, in division, opts []Option) error {
+func (c *Comm) neighborAlltoall(a *blockArgs, send *operand, out division, recv *operand, in division, opts []Option) error {
 	t, err := c.neighborhood(send, recv, opts, out.pairOptions())
 	if err == nil {
-		err = c.pairs(a, send, out, len(t.dests), recv, in, len(t.sources), 0)
+		err = divideBoth(a, send, out, len(t.Dests), recv, in, len(t.Sources), 0)
 	}
 	if err == nil {
 		t.address(a)
@@ -102,24 +131,15 @@ func (c *Comm) neighborhood(send, recv *operand, opts []Option, allowed optionKi
 	if err := c.check(send, recv, opts, allowed); err != nil {
 		return nil, err
 	}
-	if c.topology == nil {
+	if c.topology() == nil {
 		return nil, fmt.Errorf("%w: it has no topology; use the communicator that CartCreate or DistGraphCreate returns", ErrComm)
 	}
-	return c.topology, c.topology.lopsided
+	return c.topology(), c.topology().Asymmetric
 }
 
 // address turns blocks that are in the neighbours' order into an Exchange with them.
-func (t *topology) address(a *coll.Args) {
-	for i := range a.Sends {
-		a.Sends[i].Peer = t.dests[i]
-	}
-	for i := range a.Recvs {
-		a.Recvs[i].Peer = t.sources[i]
-	}
+func (t *topology) address(a *blockArgs) {
+	a.Kind, a.Sends.Peers, a.Recvs.Peers = coll.Exchange, t.Dests, t.Sources
 	// Blocks for one peer match in order. It receives from below first, so the upward one leads.
-	for i := 0; t.kind == Cart && i < len(a.Sends); i += 2 {
-		a.Sends[i], a.Sends[i+1] = a.Sends[i+1], a.Sends[i]
-	}
-	null := func(b coll.Block) bool { return b.Peer == ProcNull }
-	a.Kind, a.Sends, a.Recvs = coll.Exchange, slices.DeleteFunc(a.Sends, null), slices.DeleteFunc(a.Recvs, null)
+	a.Sends.Swapped = Topology(t.Kind) == Cart
 }

@@ -87,8 +87,8 @@ func locate[T Real](op kernel.Op) Reducer[Loc[T]] {
 
 // NewOp returns the user's own operation, which must be associative. combine sets
 // acc[i] = acc[i] ∘ next[i], where acc is from lower ranks, and leaves next alone.
-// It may run on any segment, on any rank's goroutine, and concurrently. If the
-// operation is commutative, ranks may be combined out of order. The only call of
+// It may run on any segment that is whole instances of the call's datatype, on any
+// goroutine, and concurrently. If the operation is commutative, ranks may be combined out of order. The only call of
 // this package that it may make is [Comm.Abort].
 func NewOp[T any](combine func(acc, next []T), commutative bool) Op[T] {
 	if combine == nil {

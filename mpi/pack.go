@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -57,14 +58,14 @@ func selected[T any](buf []T, opts []Option, allowed optionKind, u use) (xdev.Bu
 // SendBuffer is [Send] for a committed buffer, which travels as [Packed] data
 // without being copied first.
 func SendBuffer(c *Comm, b *mpjbuf.Buffer, dest, tag int) error {
-	t := transfer{call: call{"SendBuffer to", dest, tag}}
+	k := core.Call{Name: "SendBuffer to", Peer: dest, Tag: tag}
 	var sendErr error
 	err := b.View(func(encoding []Packed) error {
-		_, sendErr = c.block(&t, operandOf(&operand{}, encoding), nil)
+		_, sendErr = c.do(describe(&core.Transfer{}, k.Name, core.Standard, encoding, dest, tag, nil))
 		return nil
 	})
 	if err != nil {
-		return c.failCall(t.call, err)
+		return c.failCall(k, err)
 	}
 	return sendErr
 }
@@ -72,11 +73,11 @@ func SendBuffer(c *Comm, b *mpjbuf.Buffer, dest, tag int) error {
 // RecvBuffer replaces the contents of b with a message of any length from
 // [SendBuffer], and leaves b committed. If it fails, b is left empty.
 func RecvBuffer(c *Comm, b *mpjbuf.Buffer, source, tag int) (Status, error) {
-	k := call{"RecvBuffer from", source, tag}
+	k := core.Call{Name: "RecvBuffer from", Peer: source, Tag: tag}
 	if err := b.Clear(); err != nil {
 		return emptyStatus, c.failCall(k, err)
 	}
-	m, status, err := c.mprobe(k, true)
+	m, status, err := c.mprobe(k.Name, source, tag, true)
 	if err != nil {
 		return status, err
 	}
@@ -85,14 +86,14 @@ func RecvBuffer(c *Comm, b *mpjbuf.Buffer, source, tag int) (Status, error) {
 	}
 	var recvErr error
 	receive := func(encoding []Packed) error {
-		status, recvErr = m.receive(k.name, operandOf(&operand{}, encoding), nil).Wait()
+		status, recvErr = receiveMessage(m, k.Name, encoding, nil).Wait()
 		return recvErr
 	}
 	err = b.Load(status.Count, receive)
 	if recvErr != nil {
 		return status, recvErr
 	}
-	if !m.received.Load() {
+	if !(*core.Message)(m).Received() {
 		_ = receive(nil) // there was no room; this drops the message, so that its sender goes on
 	}
 	return status, c.failCall(k, err)

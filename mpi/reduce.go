@@ -6,7 +6,8 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/overlap"
 )
 
 // Reduce combines every rank's send, element by element, into the root's recv.
@@ -21,6 +22,12 @@ func Ireduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option)
 	return c.start("Ireduce", &a, c.reduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), root, opts))
 }
 
+// ReduceInit returns a persistent Reduce. See [Comm.BarrierInit].
+func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
+	var a coll.Args
+	return c.init("ReduceInit", &a, c.reduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), root, opts))
+}
+
 // Allreduce is Reduce into every rank's recv. All get the same bits.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	a := coll.Args{Kind: coll.Allreduce}
@@ -31,6 +38,12 @@ func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 func Iallreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Allreduce}
 	return c.start("Iallreduce", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+}
+
+// AllreduceInit returns a persistent Allreduce. See [Comm.BarrierInit].
+func AllreduceInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	a := coll.Args{Kind: coll.Allreduce}
+	return c.init("AllreduceInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
 }
 
 // AllreduceOne is Allreduce of a single value.
@@ -52,6 +65,12 @@ func Iscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	return c.start("Iscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
 }
 
+// ScanInit returns a persistent Scan. See [Comm.BarrierInit].
+func ScanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	a := coll.Args{Kind: coll.Scan}
+	return c.init("ScanInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+}
+
 // Exscan is Scan over the ranks before the caller's. Rank 0's recv is left as it is, and may be nil.
 func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	a := coll.Args{Kind: coll.Exscan}
@@ -64,29 +83,47 @@ func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request 
 	return c.start("Iexscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
 }
 
+// ExscanInit returns a persistent Exscan. See [Comm.BarrierInit].
+func ExscanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	a := coll.Args{Kind: coll.Exscan}
+	return c.init("ExscanInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+}
+
 // ReduceScatter reduces send, and gives rank i the next recvCounts[i] elements of
 // the result. In place, they go to the start of the slice.
 func ReduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) error {
-	var a coll.Args
-	return c.run("ReduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+	var a blockArgs
+	return a.run(c, "ReduceScatter", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
 }
 
 // IreduceScatter starts a ReduceScatter.
 func IreduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IreduceScatter", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+	var a blockArgs
+	return a.start(c, "IreduceScatter", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+}
+
+// ReduceScatterInit returns a persistent ReduceScatter. See [Comm.BarrierInit].
+func ReduceScatterInit[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "ReduceScatterInit", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
 }
 
 // ReduceScatterBlock is ReduceScatter with an equal share for each rank.
 func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
-	var a coll.Args
-	return c.run("ReduceScatterBlock", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+	var a blockArgs
+	return a.run(c, "ReduceScatterBlock", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
 }
 
 // IreduceScatterBlock starts a ReduceScatterBlock.
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
-	var a coll.Args
-	return c.start("IreduceScatterBlock", &a, c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+	var a blockArgs
+	return a.start(c, "IreduceScatterBlock", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+}
+
+// ReduceScatterBlockInit returns a persistent ReduceScatterBlock. See [Comm.BarrierInit].
+func ReduceScatterBlockInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	var a blockArgs
+	return a.init(c, "ReduceScatterBlockInit", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
 }
 
 // ReduceLocal sets inout[i] = in[i] ∘ inout[i], with no communication.
@@ -122,6 +159,9 @@ func (c *Comm) checkReduction(a *coll.Args, send, recv *operand, op reducer, opt
 	if a.Type = send.typ; send.wireType() != a.Type || recv.wireType() != a.Type {
 		return fmt.Errorf("%w: a reduction's datatype must select whole elements of %v", ErrType, a.Type)
 	}
+	if op.user != nil {
+		a.Op.Instance = coll.CommonUnit(max(1, send.unit()), max(1, recv.unit()))
+	}
 	return op.resolve(&a.Op, a.Type)
 }
 
@@ -141,10 +181,10 @@ func (c *Comm) allreduce(a *coll.Args, send, recv *operand, op reducer, opts []O
 	if err := c.checkReduction(a, send, recv, op, opts); err != nil {
 		return err
 	}
-	if c.inter() && a.Kind != coll.Allreduce {
-		return errInterComm
+	if c.IsInter() && a.Kind != coll.Allreduce {
+		return core.ErrInterComm
 	}
-	return c.reductionBuffers(a, send, recv, role{root: a.Kind != coll.Exscan || c.rank != 0, leaf: true})
+	return c.reductionBuffers(a, send, recv, role{root: a.Kind != coll.Exscan || c.Rank() != 0, leaf: true})
 }
 
 // reductionBuffers takes send from a leaf and recv from a root.
@@ -166,35 +206,29 @@ func (c *Comm) reductionBuffers(a *coll.Args, send, recv *operand, r role) (err 
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
 	if raw.Meet(send.data, recv.data) {
-		a.InPlace, err = c.inPlace(a.Send, a.Recv)
+		a.InPlace, err = inPlace(a.Send, a.Recv)
 	}
 	return err
 }
 
-func (c *Comm) reduceScatter(a *coll.Args, send, recv *operand, shares division, op reducer, opts []Option) (err error) {
-	if err := c.checkReduction(a, send, recv, op, opts); err != nil {
+func (c *Comm) reduceScatter(a *blockArgs, send, recv *operand, shares division, op reducer, opts []Option) (err error) {
+	if err := c.checkReduction(&a.Args, send, recv, op, opts); err != nil {
 		return err
 	}
-	if a.Send, a.Recvs, err = send.divide(shares, c.Size(), 0, reading); err != nil {
+	if err = send.divide(&a.Sends, shares, c.Size(), 0, reading); err != nil {
 		return err
 	}
-	mine := a.Recvs[c.rank].Buffer
-	a.Kind, a.Size = coll.ReduceScatter, a.Send.Len
-	if sameSlice(send, recv) {
+	mine := a.Sends.At(c.Rank()).Buffer
+	a.Kind, a.Varying, a.Send, a.Size = coll.ReduceScatter, shares.varying, a.Sends.Span, a.Sends.Span.Len
+	if a.InPlace = sameSlice(send, recv); a.InPlace {
 		a.Recv = a.Send.Slice(0, mine.Len)
 		return nil
 	}
-	if a.Recv, err = recv.own(c.rank, mine, a.Type, writing); err != nil || same(a.Recv, mine) {
+	if a.Recv, err = recv.own(c.Rank(), mine, a.Type, writing); err != nil {
 		return err
 	}
-	return c.disjoint(a.Send, a.Recv)
-}
-
-// disjoint fails if two buffers overlap at all.
-func (c *Comm) disjoint(send, recv xdev.Buffer) error {
-	inPlace, err := c.inPlace(send, recv)
-	if inPlace {
+	if a.InPlace = same(a.Recv, mine); !a.InPlace && overlap.Meet(a.Send, a.Recv) {
 		return errOverlap
 	}
-	return err
+	return nil
 }

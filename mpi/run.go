@@ -3,11 +3,11 @@ package mpi
 import (
 	"context"
 	"io"
-	"sync"
-	"sync/atomic"
+	"runtime/pprof"
+	"strconv"
 
-	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/tools/check"
 	"github.com/mpjgo/mpj/runtime/boot"
 )
 
@@ -45,45 +45,30 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 	}, asRank(ctx, body))
 }
 
-// A rank is what all the communicators of one rank share.
-type rank struct {
-	*boot.Rank
-	slab     atomic.Pointer[slab]
-	watch    *watch
-	checker  *checker // one of its observers, or nil
-	buffered bufferedSends
-	overlaps overlapCache
-
-	selfOnce sync.Once
-	self     atomic.Pointer[Comm]
-}
-
+// asRank gives a rank of the runtime its core, and the observers that the job asks for.
 func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error {
 	return func(b *boot.Rank) error {
-		labelRank(ctx, b.Endpoint.Rank())
-		r := &rank{Rank: b}
-		r.watch = newWatch(r)
-		everyone := topo.Range(b.Endpoint.Process().Job().Size())
-		world := r.found(coll.WorldContext, everyone, 0)
-		world.SetName("world")
-		err := body(world)
-		if self := r.self.Load(); self != nil && err == nil {
-			err = self.fail("deleting the attributes of Self", self.deleteAttributes())
+		// The goroutines that the rank starts inherit the label.
+		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("rank", strconv.Itoa(b.Endpoint.Rank()))))
+		r := &core.Rank{Endpoint: b.Endpoint, Host: b.Host, Stdout: b.Stdout, Stderr: b.Stderr, Reproducible: b.Reproducible, Abort: b.Abort}
+		r.Attach(b.Monitor.Observer())
+		if b.Check {
+			r.Attach(check.New(r, b.Monitor, b.Fail))
 		}
-		if r.watch != nil && err == nil {
-			err = r.watch.returned()
+		if b.Trace != nil {
+			r.Attach(b.Trace.Observer())
 		}
-		return err
+		return r.Run(func(world *core.Comm) error { return body((*Comm)(world)) })
 	}
 }
 
 // Abort ends the whole job with the given exit status. It does not return: the
 // calling goroutine ends, after its deferred calls.
-func (c *Comm) Abort(code int) { c.owner.Abort(code) }
+func (c *Comm) Abort(code int) { c.core().Owner().Abort(code) }
 
 // Stdout returns a writer for standard output whose lines arrive whole and are
 // known to be this rank's. os.Stdout belongs to the process, not the rank.
-func (c *Comm) Stdout() io.Writer { return c.owner.Stdout }
+func (c *Comm) Stdout() io.Writer { return c.core().Owner().Stdout }
 
 // Stderr is like Stdout, for standard error.
-func (c *Comm) Stderr() io.Writer { return c.owner.Stderr }
+func (c *Comm) Stderr() io.Writer { return c.core().Owner().Stderr }

@@ -1,6 +1,10 @@
 package mpi
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/mpjgo/mpj/internal/core"
+)
 
 // A Topology is a kind of arrangement of a communicator's ranks. Dup keeps the
 // arrangement, and Split and Create do not.
@@ -20,27 +24,26 @@ func (t Topology) String() string {
 	return enumName(int(t), "NoTopology", "Cart", "Graph", "DistGraph")
 }
 
-// A topology is one rank's view of an arrangement. It never changes.
-type topology struct {
-	kind Topology
-	// The neighbours, in the order of the blocks of a neighbourhood collective.
-	sources, dests []int
+// A topology is one rank's view of an arrangement.
+type topology core.Topology
 
-	dims    []int // of a Cart
-	periods []bool
+func (c *Comm) topology() *topology { return (*topology)(c.core().Topology()) }
 
-	index, edges []int // of a Graph
-	lopsided     error // why it has no neighbourhood collectives
-
-	sourceWeights, destWeights []int // of a DistGraph
+// arrange gives a communicator that was just made its topology. It returns nil for nil.
+func arrange(c *core.Comm, kind Topology, t *topology) *Comm {
+	if c != nil {
+		t.Kind = int(kind)
+		c.SetTopology((*core.Topology)(t))
+	}
+	return (*Comm)(c)
 }
 
 // Topology returns the kind of topology that c has.
 func (c *Comm) Topology() Topology {
-	if c == nil || c.topology == nil {
+	if c == nil || c.topology() == nil {
 		return NoTopology
 	}
-	return c.topology.kind
+	return Topology(c.topology().Kind)
 }
 
 // arranged fails unless c is usable and has the given kind of topology.
@@ -51,19 +54,10 @@ func (c *Comm) arranged(kind Topology) error {
 	return fmt.Errorf("%w: it has no %v topology; use the communicator that %[2]vCreate returns", ErrComm, kind)
 }
 
-// splitAgreed is a Split that keeps the order, once all ranks are known to have
-// the same digest of what they describe.
-func (c *Comm) splitAgreed(color int, description int64, what string) (*Comm, error) {
-	if err := c.everywhere([]int64{description, ^description}, func(most []int64) bool { return most[0] == ^most[1] }, what); err != nil {
-		return nil, err
+// firstRanks returns the communicator of c's first n ranks, if all have the same digest of what they describe.
+func (c *Comm) firstRanks(n int, description int64, what string) (*core.Comm, error) {
+	if c.Rank() >= n {
+		return c.core().SplitAgreed(Undefined, description, what)
 	}
-	return c.split(color, 0)
-}
-
-// firstRanks is splitAgreed for the communicator of c's first n ranks.
-func (c *Comm) firstRanks(n int, description int64, what string) (*Comm, error) {
-	if c.rank >= n {
-		return c.splitAgreed(Undefined, description, what)
-	}
-	return c.splitAgreed(0, description, what)
+	return c.core().SplitAgreed(0, description, what)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/core"
 )
 
 // SendValue sends a deep copy of v, which may hold strings, slices, maps and
@@ -13,28 +14,28 @@ import (
 // that gob cannot carry whole, such as one with an unexported field or a cycle,
 // is [ErrType], and nothing is sent.
 func SendValue[T any](c *Comm, v T, dest, tag int) error {
-	_, err := c.block(&transfer{call: call{"SendValue to", dest, tag}}, encoded(v), nil)
+	_, err := c.do(sendingValue("SendValue to", v, dest, tag))
 	return err
 }
 
 // IsendValue starts a SendValue. v may change as soon as it returns.
 func IsendValue[T any](c *Comm, v T, dest, tag int) *Request {
-	return c.initiate(&transfer{call: call{"IsendValue to", dest, tag}}, encoded(v), nil)
+	return c.initiate(sendingValue("IsendValue to", v, dest, tag))
 }
 
 // RecvValue receives a value of any size that was sent as a T. A message of
 // another type is consumed, and is [ErrType]. The status counts 1 for a value.
 func RecvValue[T any](c *Comm, source, tag int) (T, Status, error) {
 	var data []value.Byte
-	t := growing(call{"RecvValue from", source, tag}, &data)
-	status, err := c.block(&t, valueOperand(nil, value.Check[T]()), nil)
-	return receivedValue[T](c, t.call, data, status, err)
+	t := receivingValue[T]("RecvValue from", &data, source, tag)
+	status, err := c.do(t)
+	return receivedValue[T](c, t.Call, data, status, err)
 }
 
 // A Future is a value that is being received.
 type Future[T any] struct {
 	request *Request
-	call    call
+	call    core.Call
 	data    []value.Byte
 
 	decode sync.Once // sets the fields below
@@ -46,9 +47,9 @@ type Future[T any] struct {
 // IrecvValue starts a RecvValue.
 func IrecvValue[T any](c *Comm, source, tag int) *Future[T] {
 	f := new(Future[T])
-	t := growing(call{"IrecvValue from", source, tag}, &f.data)
-	f.call = t.call
-	f.request = c.initiate(&t, valueOperand(nil, value.Check[T]()), nil)
+	t := receivingValue[T]("IrecvValue from", &f.data, source, tag)
+	f.call = t.Call
+	f.request = c.initiate(t)
 	return f
 }
 
@@ -57,7 +58,7 @@ func IrecvValue[T any](c *Comm, source, tag int) *Future[T] {
 func (f *Future[T]) Wait() (T, Status, error) {
 	status, err := f.request.Wait()
 	f.decode.Do(func() {
-		f.value, f.status, f.err = receivedValue[T](f.request.comm, f.call, f.data, status, err)
+		f.value, f.status, f.err = receivedValue[T]((*Comm)(f.request.core().Comm()), f.call, f.data, status, err)
 		f.data = nil
 	})
 	return f.value, f.status, f.err
@@ -67,13 +68,17 @@ func (f *Future[T]) Wait() (T, Status, error) {
 // [WaitAny] and the like. Only [Future.Wait] reports a value of another type.
 func (f *Future[T]) Request() *Request { return f.request }
 
-func encoded[T any](v T) *operand { return valueOperand(value.Encode(v)) }
+func sendingValue[T any](name string, v T, dest, tag int) *core.Transfer {
+	data, err := value.Encode(v)
+	t := describe(&core.Transfer{}, name, core.Standard, raw.Slice[value.Byte](data), dest, tag, nil)
+	t.Err = valueError(err)
+	return t
+}
 
-// valueOperand returns an encoding as an operand, which fails its call if err is set.
-func valueOperand(data []byte, err error) *operand {
-	o := operandOf(&operand{}, raw.Slice[value.Byte](data))
-	o.err = valueError(err)
-	return o
+func receivingValue[T any](name string, data *[]value.Byte, source, tag int) *core.Transfer {
+	t := growing(name, data, source, tag)
+	t.Err = valueError(value.Check[T]())
+	return t
 }
 
 func valueError(err error) error {
@@ -84,10 +89,10 @@ func valueError(err error) error {
 }
 
 // receivedValue decodes what a receive got, if it ended without err.
-func receivedValue[T any](c *Comm, k call, data []value.Byte, status Status, err error) (T, Status, error) {
+func receivedValue[T any](c *Comm, k core.Call, data []value.Byte, status Status, err error) (T, Status, error) {
 	var v T
 	status.Count = 0
-	if err != nil || k.peer == ProcNull {
+	if err != nil || k.Peer == ProcNull {
 		return v, status, err
 	}
 	if v, err = value.Decode[T](raw.Bytes(data)); err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/internal/coll"
 )
@@ -65,13 +66,13 @@ func (e *encodings) division() (d division, total int) {
 }
 
 // A valueStep checks the arguments of one of the two collectives.
-type valueStep func(a *coll.Args, send, recv *operand, sendBlocks, recvBlocks division) error
+type valueStep func(a *blockArgs, send, recv *operand, sendBlocks, recvBlocks division) error
 
 // exchangeValues runs both collectives, and decodes what came in.
 func exchangeValues[T any](c *Comm, name string, out, in *encodings, step valueStep) ([]T, error) {
-	var lengths, bytes coll.Args
+	var lengths, bytes blockArgs
 	err := step(&lengths, operandOf(&operand{}, out.lengths), operandOf(&operand{}, in.lengths), equal, equal)
-	if err := c.run(name, &lengths, err); err != nil {
+	if err := lengths.run(c, name, err); err != nil {
 		return nil, err
 	}
 	sendBlocks, _ := out.division()
@@ -79,8 +80,8 @@ func exchangeValues[T any](c *Comm, name string, out, in *encodings, step valueS
 	if in != out {
 		in.data = make([]byte, total)
 	}
-	err = step(&bytes, valueOperand(out.data, nil), valueOperand(in.data, nil), sendBlocks, recvBlocks)
-	if err := c.run(name, &bytes, err); err != nil {
+	err = step(&bytes, operandOf(&operand{}, raw.Slice[value.Byte](out.data)), operandOf(&operand{}, raw.Slice[value.Byte](in.data)), sendBlocks, recvBlocks)
+	if err := bytes.run(c, name, err); err != nil {
 		return nil, err
 	}
 	if out.err != nil || len(in.lengths) == 0 {
@@ -131,8 +132,8 @@ func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 		out = encodeAll(v)
 		in = out
 	}
-	return onlyValue(exchangeValues[T](c, name, out, in, func(a *coll.Args, _, recv *operand, _, _ division) error {
-		return c.bcast(a, recv, root, nil)
+	return onlyValue(exchangeValues[T](c, name, out, in, func(a *blockArgs, _, recv *operand, _, _ division) error {
+		return c.bcast(&a.Args, recv, root, nil)
 	}))
 }
 
@@ -147,7 +148,7 @@ func GatherValue[T any](c *Comm, v T, root int) ([]T, error) {
 	if r.leaf {
 		out = encodeAll(v)
 	}
-	return exchangeValues[T](c, name, out, expect(c.peers.Size(), r.root), func(a *coll.Args, send, recv *operand, _, d division) error {
+	return exchangeValues[T](c, name, out, expect(c.peers(), r.root), func(a *blockArgs, send, recv *operand, _, d division) error {
 		return c.gather(a, send, recv, d, root, nil)
 	})
 }
@@ -161,7 +162,7 @@ func ScatterValue[T any](c *Comm, values []T, root int) (T, error) {
 		return onlyValue[T](nil, err)
 	}
 	out := new(encodings)
-	if n := c.peers.Size(); r.root && len(values) == n {
+	if n := c.peers(); r.root && len(values) == n {
 		out = encodeAll(values...)
 	} else if r.root {
 		out.err = fmt.Errorf("%w: the root has %d values for %d ranks", ErrCount, len(values), n)
@@ -169,7 +170,7 @@ func ScatterValue[T any](c *Comm, values []T, root int) (T, error) {
 			out.add(value.Failure(out.err))
 		}
 	}
-	return onlyValue(exchangeValues[T](c, name, out, expect(1, r.leaf), func(a *coll.Args, send, recv *operand, d, _ division) error {
+	return onlyValue(exchangeValues[T](c, name, out, expect(1, r.leaf), func(a *blockArgs, send, recv *operand, d, _ division) error {
 		return c.scatter(a, send, d, recv, root, nil)
 	}))
 }
@@ -180,7 +181,7 @@ func AllgatherValue[T any](c *Comm, v T) ([]T, error) {
 	if err := c.usable(); err != nil {
 		return nil, c.fail(name, err)
 	}
-	return exchangeValues[T](c, name, encodeAll(v), expect(c.peers.Size(), true), func(a *coll.Args, send, recv *operand, _, d division) error {
+	return exchangeValues[T](c, name, encodeAll(v), expect(c.peers(), true), func(a *blockArgs, send, recv *operand, _, d division) error {
 		return c.allgather(a, send, recv, d, nil)
 	})
 }

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -9,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -26,15 +27,6 @@ var (
 	// ErrNoMem: some rank could not get the memory.
 	ErrNoMem = rma.ErrNoMem
 )
-
-func init() {
-	rma.CommOf = func(c any) *coll.Comm { return c.(*Comm).coll }
-	rma.Failed = func(c any, err error) {
-		if w := c.(*Comm).watch; w != nil {
-			w.failed(err)
-		}
-	}
-}
 
 // A Win is a window: a slice at each rank of a communicator, which the others
 // read and write without that rank's help. Every access lies in an epoch, which
@@ -91,10 +83,10 @@ func WinAllocateShared[T any](c *Comm, n int) (*Win[T], error) {
 func (w *window) mapShared() ([]byte, error) {
 	c, start, total := w.comm, 0, 0
 	for rank, n := range w.lengths {
-		if c.endpoint.Process().Endpoint(c.group.Rank(rank)) == nil {
+		if c.core().Owner().Endpoint.Process().Endpoint(c.core().Group().Rank(rank)) == nil {
 			return nil, fmt.Errorf("%w: its ranks are in several processes; use one from SplitShared", ErrComm)
 		}
-		if rank == c.rank {
+		if rank == c.Rank() {
 			start = total
 		}
 		total = min(total+n*w.typ.Size(), maxWindow)
@@ -103,17 +95,17 @@ func (w *window) mapShared() ([]byte, error) {
 		memory []byte
 		err    error
 	}
-	m := xdev.Meet(c.endpoint.Process(), xdev.Meeting{Context: c.context + xdev.ServedContext, Key: 1}, func() (*mapping, int) {
+	m := xdev.Meet(c.core().Owner().Endpoint.Process(), xdev.Meeting{Context: c.core().ID() + xdev.ServedContext, Key: 1}, func() (*mapping, int) {
 		memory, err := rma.Map(total)
 		return &mapping{memory, err}, c.Size()
 	})
 	if m.err != nil {
 		return nil, m.err
 	}
-	if w.whole = m.memory; c.rank == 0 {
+	if w.whole = m.memory; c.Rank() == 0 {
 		w.mapped = m.memory
 	}
-	return m.memory[start : start+w.lengths[c.rank]*w.typ.Size()], nil
+	return m.memory[start : start+w.lengths[c.Rank()]*w.typ.Size()], nil
 }
 
 // maxWindow is more bytes than any system maps, and few enough to add without overflow.
@@ -129,29 +121,31 @@ func newWin[T any](c *Comm, name string, n int, memory func(*window) ([]byte, er
 		rma.Discard(w.mapped)
 		return nil, c.fail(name, err)
 	}
-	c.owner.noteWindow(&w.window)
-	own, _ := w.engine.Direct(c.rank)
+	c.core().Owner().Opened(observedWindow{&w.window})
+	own, _ := w.engine.Direct(c.Rank())
 	t := reflect.TypeFor[T]()
 	w.local, w.padded = raw.Slice[T](own), namedBytes(t) < t.Size()
 	return w, nil
 }
 
 func (w *window) init(c *Comm, n int, memory func(*window) ([]byte, error)) (err error) {
-	if c.usable() == nil && c.inter() {
-		return errInterComm
+	if c.usable() == nil && c.IsInter() {
+		return core.ErrInterComm
 	}
-	if w.comm, err = c.split(0, 0); err != nil {
+	dup, err := c.core().Split(0, 0)
+	if err != nil {
 		return err
 	}
+	w.comm = (*Comm)(dup)
 	if err := w.learnLengths(n); err != nil {
 		return err
 	}
 	own, ownErr := memory(w)
 	connect, envErr := rma.Preconnect()
-	w.engine, w.open = rma.Open(w.comm.coll, own, w.typ.Size()).NewContext(), make([]atomic.Uint32, c.Size())
+	w.engine, w.open = rma.Open(w.comm.core().Coll(), own, w.typ.Size()).NewContext(), make([]atomic.Uint32, c.Size())
 	failed := -1
 	if ownErr != nil {
-		failed = c.rank
+		failed = c.Rank()
 	}
 	// This is also the synchronization that rma.Open asks for.
 	if failed, err = AllreduceOne(w.comm, failed, Max); err == nil && failed >= 0 {
@@ -228,4 +222,19 @@ func (w *Win[T]) Free() error {
 		rma.Discard(w.mapped)
 	}
 	return w.comm.fail("Win.Free", err)
+}
+
+// An observedWindow is a window as observers see it.
+type observedWindow struct{ w *window }
+
+func (o observedWindow) Comm() *core.Comm { return o.w.comm.core() }
+func (o observedWindow) Freed() bool      { return o.w.epoch() == freed }
+
+func (o observedWindow) OpenEpoch() error {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	if err := o.w.closedLocked(); errors.Is(err, ErrSync) {
+		return err
+	}
+	return nil
 }

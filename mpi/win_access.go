@@ -62,7 +62,7 @@ func (w *window) prepare(a *access, target, index int, src, dst []byte, sides op
 		return false, fmt.Errorf("%w: %d elements from index %d, and the window there has %d", ErrRange, size/unit, index, length)
 	}
 	if sides == layouts {
-		if _, err := w.comm.inPlace(a.src, a.dst); err != nil {
+		if _, err := inPlace(a.src, a.dst); err != nil {
 			return false, err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/rma"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // An epoch is what lets a rank access a window, or one target of it. The greater
@@ -145,12 +144,9 @@ func (w *window) members(g Group) ([]int, error) {
 }
 
 // tell sends each rank an empty message, without waiting for it to be received.
-// It goes past the observers, to which an Isend would be a leaked request.
 func (w *window) tell(ranks []int, tag int) error {
-	typ, _ := mpjbuf.TypeOf[byte]()
 	for _, rank := range ranks {
-		// Only a failure stops it, and the window reports that.
-		_, _ = w.comm.begin(&transfer{call: call{peer: rank, tag: tag}, typ: typ}, false)
+		w.comm.core().Signal(rank, tag)
 	}
 	return w.engine.Err()
 }

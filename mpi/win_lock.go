@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/rma"
 )
 
@@ -28,7 +29,7 @@ func (w *window) failAt(name string, target int, err error) error {
 }
 
 func (w *window) describe(name string, target int, err error) error {
-	return w.comm.fail(name+" at "+constantName(target), err)
+	return w.comm.fail(name+" at "+core.ConstantName(target), err)
 }
 
 // checkTarget reports whether there is anything to do for a target.
@@ -39,7 +40,7 @@ func (w *window) checkTarget(target int) (bool, error) {
 	if target == ProcNull {
 		return false, w.refuse(nil)
 	}
-	return false, w.comm.badRank(target)
+	return false, w.comm.core().BadRank(target)
 }
 
 // Lock opens an epoch for access to one target, in which that rank takes no

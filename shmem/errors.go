@@ -3,7 +3,6 @@ package shmem
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -48,7 +47,7 @@ func (pe *PE) fail(call string, err error) error {
 		return nil
 	}
 	err = fmt.Errorf("shmem: PE %d: %s: %w", pe.rank, call, err)
-	rma.Failed(pe.comm, err)
+	coreOf(pe.comm).Announce(err)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -27,6 +28,8 @@ type PE struct {
 	contexts map[*Context]struct{}
 	lockIDs  int // names given to locks so far
 }
+
+func coreOf(c *mpi.Comm) *core.Comm { return (*core.Comm)(c) }
 
 // Main runs body once for each PE of this process, and exits, as [mpi.Main] does.
 // A PE whose body returns nil serves the others until theirs have.
@@ -58,7 +61,7 @@ func New(c *mpi.Comm) (*PE, error) {
 }
 
 func (pe *PE) open() error {
-	inside := rma.CommOf(pe.comm)
+	inside := coreOf(pe.comm).Coll()
 	if inside.Boundary != 0 {
 		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
 	}

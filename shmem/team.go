@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -24,7 +23,7 @@ func (pe *PE) newTeam(c *mpi.Comm) *Team {
 		return nil
 	}
 	t := &Team{pe: pe, comm: c, members: make([]int, c.Size())}
-	own, world := rma.CommOf(c).Group, rma.CommOf(pe.comm).Group
+	own, world := coreOf(c).Group(), coreOf(pe.comm).Group()
 	for i := range t.members {
 		t.members[i], _ = world.Index(own.Rank(i))
 	}

@@ -166,7 +166,7 @@ func TestDeadlockEndsATest(t *testing.T) {
 func TestSendrecvInAHelperNamesTheCaller(t *testing.T) {
 	hasten(t)
 	report := fmt.Sprint(underMpitest(t, mpi.Config{NP: 5, Check: true}, stalls["wrong source"]))
-	wantReport(t, report, "deadlock_test.go", `ranks 0-4: Sendrecv .*to rank\+1, tag 3 at @shift, called from @caller`)
+	wantReport(t, report, "deadlock_test.go", `ranks 0-4: Sendrecv .*rank\+1, tag 3 and .*rank\+1, tag 3 at @shift, called from @caller`, "only the source differs")
 	if strings.Contains(report, "use Sendrecv") {
 		t.Errorf("it advises what the program does: %s", report)
 	}

@@ -117,8 +117,16 @@ var mistakes = map[string]mistake{
 	"count": {mpi.ErrMismatch, []string{"their count", "rank 2: Bcast at @count, with 5 elements", "with 4 elements"}, func(c *mpi.Comm, wrong bool) error {
 		return mpi.Bcast(c, make([]int, pick(odd(c, wrong), 5, 4)), 0) // @count
 	}},
-	"count of a block": {mpi.ErrMismatch, []string{"at @block: mpi: rank 0: Gather"}, func(c *mpi.Comm, wrong bool) error {
+	"count of a block": {mpi.ErrMismatch, []string{"their count", "rank 2: Gather at @block, with 1 elements"}, func(c *mpi.Comm, wrong bool) error {
 		return mpi.Gather(c, make([]int, pick(odd(c, wrong), 1, 2)), make([]int, 6), 0) // @block
+	}},
+	"count of a varying block": {mpi.ErrMismatch, []string{"at @varying: mpi: rank 0: Gatherv", "the call is at @varying, called from .*check_test.go"}, func(c *mpi.Comm, wrong bool) error {
+		return mpi.Gatherv(c, make([]int, pick(odd(c, wrong), 1, 2)), make([]int, 6), []int{2, 2, 2}, 0) // @varying
+	}},
+	"ignored call on a nil communicator": {mpi.ErrComm, []string{"at @nilComm: mpi: Barrier: .*it is nil"}, func(c *mpi.Comm, wrong bool) error {
+		part, err := c.Split(pick(odd(c, wrong), mpi.Undefined, 0), 0)
+		_ = part.Barrier() // @nilComm
+		return err
 	}},
 	"relies on buffering": {mpi.ErrDeadlock, []string{"0 -> 1 -> 2 -> 0", `ranks 0-2: Send to rank\+1, tag 4 at @unsafe`, "relies on buffering"}, func(c *mpi.Comm, wrong bool) error {
 		left, right := (c.Rank()+2)%3, (c.Rank()+1)%3

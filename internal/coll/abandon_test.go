@@ -46,7 +46,7 @@ func exitInOperation(j job, kind Kind, size int, fatal int64) (int64, error) {
 		}
 		go func() {
 			defer close(ended)
-			ended <- c.Run(nil, &args)
+			ended <- c.Run(nil, &args, nil)
 		}()
 		err := <-ended
 		clear(data.Data) // a race if a peer still uses it

@@ -1,24 +1,19 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Allgather around a ring: any p, any blocks. p-1 steps that move n bytes in
 // all, between neighbours only.
-func allgatherRing(k *call) {
-	block := func(rank int) xdev.Buffer {
-		if k.Kind == Allgatherv {
-			return k.Recvs[rank].Buffer
+func allgatherRing(s stage) {
+	if s.size == 1 {
+		s.copy(s.block(s.out, 0), s.in)
+	}
+	s.repeat(s.size-1, func(s stage, turn int) {
+		s.recv(s.ahead(1), s.block(s.out, s.ahead(turn+1)))
+		if turn == 0 { // the neighbour need not wait for this rank's own copy
+			s.send(s.ahead(-1), s.in)
+			s.copy(s.block(s.out, s.rank), s.in)
+		} else {
+			s.send(s.ahead(-1), s.block(s.out, s.ahead(turn)))
 		}
-		return k.block(k.Recv, rank)
-	}
-	copyUnlessSame(block(k.rank), k.Send)
-	k.ring(block)
-}
-
-func (k *call) ring(block func(rank int) xdev.Buffer) {
-	for step := range k.size - 1 {
-		k.recv(k.ahead(1), block(k.ahead(step+1)))
-		k.send(k.ahead(-1), block(k.ahead(step)))
-		k.wait()
-	}
+		s.wait()
+	})
 }

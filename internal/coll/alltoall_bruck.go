@@ -1,27 +1,27 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Alltoall after Bruck: any p. ⌈log p⌉ steps, each moving half of the buffer. A
 // block that has d ranks to go hops once for each set bit of d.
-func alltoallBruck(k *call) {
-	held := xdev.Contiguous(k.scratch(k.size * k.Size))
-	for d := range k.size {
-		xdev.Copy(k.block(held, d), k.block(k.Send, k.ahead(d)))
-	}
-	out, in := k.scratch(held.Len/2), k.scratch(held.Len/2)
-	for bit := 1; bit < k.size; bit *= 2 {
-		n := 0
-		for d := bit; d < k.size; d = (d + 1) | bit {
-			n += copy(out[n:], k.block(held, d).Data)
+func alltoallBruck(s stage) {
+	held, half := s.temporary(s.in.len), s.size/2*s.blockLen
+	out, in := s.temporary(half), s.temporary(half)
+	// held has the blocks by their distance.
+	s.copy(s.blocks(held, 0, s.size-s.rank), s.blocks(s.in, s.rank, s.size))
+	s.copy(s.blocks(held, s.size-s.rank, s.size), s.blocks(s.in, 0, s.rank))
+	for bit := 1; bit < s.size; bit *= 2 {
+		// The distances that have the bit set come in runs of that length.
+		runs := ceilDiv(s.size-bit, 2*bit)
+		run := func(s stage, packed ref, i int) (inHeld, inPacked ref) {
+			inHeld = s.blocks(held, (2*i+1)*bit, min((2*i+2)*bit, s.size))
+			return inHeld, packed.slice(i*bit*s.blockLen, inHeld.len)
 		}
-		k.recv(k.ahead(-bit), xdev.Contiguous(in[:n]))
-		k.sendWait(k.ahead(bit), out[:n])
-		for d, at := bit, 0; d < k.size; d = (d + 1) | bit {
-			at += copy(k.block(held, d).Data, in[at:n])
-		}
+		_, last := run(s, out, runs-1)
+		s.repeat(runs, func(s stage, i int) {
+			from, to := run(s, out, i)
+			s.copy(to, from)
+		})
+		s.shift(s.ahead(bit), out.slice(0, last.at+last.len), s.ahead(-bit), in.slice(0, last.at+last.len))
+		s.repeat(runs, func(s stage, i int) { s.copy(run(s, in, i)) })
 	}
-	for d := 0; d < k.size && k.err == nil; d++ {
-		xdev.Copy(k.block(k.Recv, k.ahead(-d)), k.block(held, d))
-	}
+	s.repeat(s.size, func(s stage, d int) { s.copy(s.block(s.out, s.ahead(-d)), s.block(held, d)) })
 }

@@ -7,26 +7,22 @@ package coll
 
 const window = 32
 
-func alltoallScattered(k *call) { k.rotate(window) }
-func alltoallPairwise(k *call)  { k.rotate(1) }
+func alltoallScattered(s stage) { alltoallInWindows(s, window) }
+func alltoallPairwise(s stage)  { alltoallInWindows(s, 1) }
 
-func (k *call) rotate(width int) {
-	for first := 1; first <= k.size; first += width {
-		last := min(first+width-1, k.size) // the distance k.size is the rank itself
-		for d := first; d <= last; d++ {
-			if from := k.ahead(-d); k.Kind == Alltoallv {
-				k.recvBlock(k.Recvs[from])
-			} else {
-				k.recv(from, k.block(k.Recv, from))
-			}
+func alltoallInWindows(s stage, width int) {
+	s.repeat(max(1, ceilDiv(s.size-1, width)), func(s stage, turn int) {
+		first := 1 + turn*width
+		end := min(first+width, s.size)
+		for d := first; d < end; d++ {
+			s.recv(s.ahead(-d), s.block(s.out, s.ahead(-d)))
 		}
-		for d := first; d <= last; d++ {
-			if to := k.ahead(d); k.Kind == Alltoallv {
-				k.sendBlock(k.Sends[to])
-			} else {
-				k.send(to, k.block(k.Send, to))
-			}
+		for d := first; d < end; d++ {
+			s.send(s.ahead(d), s.block(s.in, s.ahead(d)))
 		}
-		k.wait()
-	}
+		if turn == 0 {
+			s.copy(s.block(s.out, s.rank), s.block(s.in, s.rank))
+		}
+		s.wait()
+	})
 }

@@ -1,11 +1,8 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Barrier by dissemination: any p. ⌈log p⌉ steps, p⌈log p⌉ messages in all.
-func barrierDissemination(k *call) {
-	for distance := 1; distance < k.size; distance *= 2 {
-		k.recv(k.ahead(-distance), xdev.Buffer{})
-		k.sendWait(k.ahead(distance), nil)
+func barrierDissemination(s stage) {
+	for distance := 1; distance < s.size; distance *= 2 {
+		s.shift(s.ahead(distance), ref{}, s.ahead(-distance), ref{})
 	}
 }

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,40 +67,34 @@ func (j job) run(body func(c *Comm) error) error {
 			return fmt.Errorf("spinning is %v in %+v", spins, j)
 		}
 		defer time.AfterFunc(time.Minute, func() { e.Process().Fail(errors.New("the job hangs")) }).Stop()
-		return body(New(e, WorldContext, group, false))
+		return body(New(e, WorldContext, func() *topo.Group { return group }, false))
 	})
 }
 
-// portable calls f for each algorithm that the tests can force.
-func portable(f func(kind Kind, a *algorithm)) {
-	for _, kind := range []Kind{Barrier, Bcast, Reduce, Allreduce, ReduceScatter, Scan, Exscan, Allgather, Allgatherv, Alltoall, Alltoallv} {
-		for i := range algorithms[kind] {
-			if a := &algorithms[kind][i]; a.form == flat || a.form == direct || a.form == twoLevel {
-				f(kind, a)
+// everyAlgorithm returns a random case for each algorithm over messages, and two of each kind that leave the choice to the table.
+func everyAlgorithm(random *rand.Rand, ranks int) (cases []testCase) {
+	for kind := range Exchange {
+		for _, a := range append([]algorithm{{}, {}}, overMessages[kind]...) {
+			count := random.IntN([]int{3, 8, 100, 2500, 9000}[random.IntN(5)])
+			if kind == ReduceScatter || kind >= Allgather {
+				count = min(count, 100+count/ranks*2)
 			}
+			mayVary := kind == ReduceScatter || kind >= Gather && a.name != "tree"
+			cases = append(cases, testCase{
+				Kind: kind, Algorithm: a.name, Count: count, Root: random.IntN(ranks), Seed: random.Uint32(),
+				InPlace: random.IntN(3) == 0, Commutative: random.IntN(2) == 0, Started: random.IntN(3) == 0,
+				Flat: a.name != "" && random.IntN(3) > 0, Varying: kind == Allgatherv || kind == Alltoallv || mayVary && random.IntN(2) == 0,
+			})
 		}
 	}
-}
-
-// everyAlgorithm returns a random case for each.
-func everyAlgorithm(random *rand.Rand, ranks int) (cases []testCase) {
-	portable(func(kind Kind, a *algorithm) {
-		count := random.IntN([]int{3, 8, 100, 2500, 9000}[random.IntN(5)])
-		if kind == ReduceScatter || kind >= Allgather {
-			count = min(count, 100+count/ranks*2)
-		}
-		cases = append(cases, testCase{
-			Kind: kind, Algorithm: a.name, Count: count, Root: random.IntN(ranks), Seed: random.Uint32(),
-			InPlace: random.IntN(3) == 0, Commutative: random.IntN(2) == 0, Started: a.form == flat && random.IntN(3) == 0,
-		})
-	})
 	return cases
 }
 
 func runCases(j job, cases []testCase) error {
 	return j.run(func(c *Comm) error {
+		c.sequence = cellsAfter // so that the cells are used from the start
 		for _, tc := range cases {
-			if err := tc.run(c, nil); err != nil {
+			if err := tc.run(context.Background(), c); err != nil {
 				return fmt.Errorf("%+v: rank %d: %+v: %w", j, c.Rank, tc, err)
 			}
 		}
@@ -108,34 +104,40 @@ func runCases(j job, cases []testCase) error {
 
 func TestEveryAlgorithmOnOneToNineRanks(t *testing.T) {
 	var ran sync.Map
-	portable(func(_ Kind, a *algorithm) {
-		run := a.run
-		a.run = func(k *call) {
-			ran.Store(a, true)
-			run(k)
+	all := slices.Concat(overMessages[:Exchange], inCells[:])
+	for _, candidates := range all {
+		for i := range candidates {
+			a, plan := &candidates[i], candidates[i].plan
+			a.plan = func(s stage) {
+				ran.Store(a, true)
+				plan(s)
+			}
+			t.Cleanup(func() { a.plan = plan })
 		}
-		t.Cleanup(func() { a.run = run })
-	})
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	for n := 1; n <= 9; n++ {
-		all := []job{placed(false, false, n), placed(true, true, n), placed(n%2 == 0, false, slices.Repeat([]int{1}, n)...)}
+		layouts := []job{placed(false, false, n), placed(true, true, n), placed(n%2 == 0, false, slices.Repeat([]int{1}, n)...)}
 		if n > 2 {
-			all = append(all, placed(n%2 == 0, false, 1, n-1), placed(n%2 == 1, true, slices.DeleteFunc([]int{n - n/2, 1, n/2 - 1}, func(k int) bool { return k == 0 })...))
+			layouts = append(layouts, placed(n%2 == 0, false, 1, n-1), placed(n%2 == 1, true, slices.DeleteFunc([]int{n - n/2, 1, n/2 - 1}, func(k int) bool { return k == 0 })...))
 		}
 		if n == 9 {
-			all = append(all, placed(true, true, maxFlags+1, 2))
+			layouts = append(layouts, placed(true, true, maxFlags+1, 2))
 		}
-		for _, j := range all {
+		for _, j := range layouts {
 			if err := runCases(j, everyAlgorithm(random, j.size())); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-	portable(func(kind Kind, a *algorithm) {
-		if _, ok := ran.Load(a); !ok {
-			t.Errorf("%v by %s never ran", kind, a.name)
+	for i, candidates := range all {
+		for j := range candidates {
+			// Only Linux has cells.
+			if _, ok := ran.Load(&candidates[j]); !ok && (i < int(Exchange) || runtime.GOOS == "linux") {
+				t.Errorf("%s, in list %d, never ran", candidates[j].name, i)
+			}
 		}
-	})
+	}
 }
 
 func TestRandomPlacements(t *testing.T) {
@@ -179,13 +181,14 @@ func TestCancellationInEveryAlgorithm(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				var cancel chan struct{}
-				if tc.Count %= 3000; c.Rank == int(tc.Seed>>16)%j.size() {
-					cancel = make(chan struct{})
-					time.AfterFunc(time.Duration(tc.Seed%500)*time.Microsecond, func() { close(cancel) })
+				ctx := context.Background()
+				if tc.Count, c.sequence = tc.Count%3000, cellsAfter; c.Rank == int(tc.Seed>>16)%j.size() {
+					var cancel func()
+					ctx, cancel = context.WithTimeout(ctx, time.Duration(tc.Seed%500)*time.Microsecond)
+					defer cancel()
 				}
 				for err == nil {
-					err = tc.run(c, cancel)
+					err = tc.run(ctx, c)
 				}
 				if !errors.Is(err, xdev.ErrRevoked) {
 					return fmt.Errorf("%+v: rank %d: %+v: %w", j, c.Rank, tc, err)
@@ -200,23 +203,24 @@ func TestCancellationInEveryAlgorithm(t *testing.T) {
 }
 
 func TestBarriersWaitForTheLastRank(t *testing.T) {
+	choices := []forced{{}, {"dissemination", true}, {"tree", true}, {}, {}, {}, {}} // the last come after the cells are mapped
 	for _, j := range []job{placed(true, false, 3), placed(false, false, 7), placed(false, true, 2, 1, 3)} {
 		arrived := make([]int, j.size()) // guarded by mu
 		var mu sync.Mutex
 		err := j.run(func(c *Comm) error {
-			for round := 1; round <= len(algorithms[Barrier])*j.size(); round++ {
-				if c.force = algorithms[Barrier][(round-1)/j.size()].name; round%j.size() == c.Rank {
+			for round := 1; round <= len(choices)*j.size(); round++ {
+				if c.force, c.schedules = choices[(round-1)/j.size()], (cache{}); round%j.size() == c.Rank {
 					time.Sleep(time.Millisecond)
 				}
 				mu.Lock()
 				arrived[c.Rank] = round
 				mu.Unlock()
-				err := c.Run(nil, &Args{Kind: Barrier})
+				err := c.Run(nil, &Args{Kind: Barrier}, nil)
 				mu.Lock()
 				last := slices.Min(arrived)
 				mu.Unlock()
 				if err != nil || last < round {
-					return errors.Join(err, fmt.Errorf("%s: rank %d left barrier %d with a rank in %d", c.force, c.Rank, round, last))
+					return errors.Join(err, fmt.Errorf("%v: rank %d left barrier %d with a rank in %d", c.force, c.Rank, round, last))
 				}
 			}
 			return nil
@@ -231,8 +235,8 @@ func TestBarriersWaitForTheLastRank(t *testing.T) {
 func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 	gaveUp := make(chan struct{})
 	err := placed(true, false, 2).run(func(c *Comm) error {
-		tc := testCase{Kind: Allreduce, Algorithm: "direct", Count: 1, Commutative: true}
-		if err := errors.Join(tc.run(c, nil), tc.run(c, nil)); err != nil {
+		tc := testCase{Kind: Allreduce, Count: 1, Commutative: true}
+		if err := errors.Join(tc.run(context.Background(), c), tc.run(context.Background(), c)); err != nil {
 			return err
 		}
 		if c.Rank == 1 {
@@ -241,12 +245,36 @@ func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 			return nil
 		}
 		<-gaveUp
-		if err := tc.run(c, nil); !errors.Is(err, xdev.ErrRevoked) {
+		if err := tc.run(context.Background(), c); !errors.Is(err, xdev.ErrRevoked) {
 			return errors.Join(errors.New("want ErrRevoked"), err)
 		}
 		return nil
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// Once the cells are mapped, a rank that is in another collective sends nothing that the one in the cells would receive.
+func TestMismatchIsNoticedInTheCells(t *testing.T) {
+	for _, other := range []testCase{{Kind: Bcast, Count: 1}, {Kind: Allreduce, Count: 9000}, {Kind: Barrier}, {Kind: Allreduce, Count: 1, Started: true}} {
+		var mismatches atomic.Int32
+		err := placed(true, false, 1, 1).run(func(c *Comm) error {
+			tc := testCase{Kind: Allreduce, Count: 1}
+			c.sequence = cellsAfter
+			if err := tc.run(context.Background(), c); err != nil {
+				return err
+			}
+			if c.Rank == 1 {
+				tc = other
+			}
+			if errors.Is(tc.run(context.Background(), c), xdev.ErrMismatch) {
+				mismatches.Add(1)
+			}
+			return nil
+		})
+		if err != nil || mismatches.Load() == 0 && (!other.Started || runtime.GOOS == "linux") {
+			t.Errorf("against %+v: %d ranks saw a mismatch: %v", other, mismatches.Load(), err)
+		}
 	}
 }

@@ -1,52 +1,53 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
-// Bcast and reductions between two groups: a flat algorithm inside a group, and
-// one message between the root or first rank of one and the first of the other.
-func betweenGroups(k *call) {
-	c, otherFirst := k.comm, 0
+// Bcast and reductions between two groups: an algorithm inside a group, and one
+// message between the root or first rank of one and the first of the other.
+func (p planner) betweenGroups() {
+	c, all, local, otherFirst := p.comm, p.stage, p.stage, 0
 	if c.Rank < c.Boundary {
-		k.size, otherFirst = c.Boundary, c.Boundary
+		local.view, otherFirst = view{rank: c.Rank, size: c.Boundary}, c.Boundary
 	} else {
-		k.base, k.rank, k.size = c.Boundary, c.Rank-c.Boundary, k.size-c.Boundary
+		local.view = view{rank: c.Rank - c.Boundary, size: p.size - c.Boundary, base: c.Boundary}
 	}
-	block := func(b xdev.Buffer, peer int) Block { return Block{b, k.Type, peer} }
-	switch rooted := k.Kind == Bcast || k.Kind == Reduce; {
-	case rooted && k.Root < 0:
-	case k.Kind == Bcast && k.Root == c.Rank:
-		k.sendBlock(block(k.Recv, otherFirst))
-	case k.Kind == Bcast:
-		if k.rank == 0 {
-			k.recvBlock(block(k.Recv, k.Root))
+	reduceToFirst := func() (total ref) {
+		total = p.temporary(p.in.len)
+		p.run(local, Reduce, p.in, total)
+		return total
+	}
+	switch root := p.root; {
+	case root < 0:
+	case p.kind == Bcast && root == c.Rank:
+		all.sendWait(otherFirst, p.out)
+	case p.kind == Bcast:
+		if local.rank == 0 {
+			all.recvWait(root, p.out)
 		}
-		k.bcastFromFirst()
-	case k.Kind == Reduce && k.Root == c.Rank:
-		k.recvBlock(block(k.Recv, otherFirst))
-	case k.Kind == Reduce:
-		if total := k.reduceToFirst(); k.rank == 0 {
-			k.sendBlock(block(total, k.Root))
+		p.run(local, Bcast, p.out, p.out)
+	case p.kind == Reduce && root == c.Rank:
+		all.recvWait(otherFirst, p.out)
+	case p.kind == Reduce:
+		if total := reduceToFirst(); local.rank == 0 {
+			all.sendWait(root, total)
 		}
+	case p.kind == Allreduce:
+		if total := reduceToFirst(); local.rank == 0 {
+			all.swap(otherFirst, total, p.out)
+		}
+		p.run(local, Bcast, p.out, p.out)
 	default:
-		ours, theirs := k.reduceToFirst(), k.Recv
-		if k.rank == 0 {
-			if k.Kind == ReduceScatter {
-				theirs = xdev.Contiguous(k.scratch(ours.Len))
-			}
-			k.recvBlock(block(theirs, otherFirst))
-			k.sendBlock(block(ours, otherFirst))
+		total, theirs := reduceToFirst(), p.temporary(p.in.len)
+		if local.rank == 0 {
+			all.swap(otherFirst, total, theirs)
 		}
-		if k.wait(); k.Kind == ReduceScatter {
-			k.scatterBlocks(theirs, k.Recv)
+		// A loop that is planned as it runs could outlive the counts, so each message is a step.
+		for rank := 1; local.rank == 0 && rank < local.size; rank++ {
+			local.send(rank, local.block(theirs, rank))
+		}
+		if local.rank == 0 {
+			local.copy(p.out, local.block(theirs, 0))
 		} else {
-			k.bcastFromFirst()
+			local.recv(0, p.out)
 		}
+		local.wait()
 	}
-	k.wait()
-}
-
-func (k *call) bcastFromFirst() {
-	k.wait()
-	k.Kind, k.Root = Bcast, 0
-	k.flat()
 }

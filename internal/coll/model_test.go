@@ -1,6 +1,9 @@
 package coll
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -34,17 +37,19 @@ type testCase struct {
 	Count, Root                   int
 	Seed                          uint32
 	InPlace, Commutative, Started bool
+	Flat, Varying                 bool
 }
 
 // block returns what one rank has for another.
 func (tc testCase) block(from, to int) []element {
 	n := tc.Count
-	switch tc.Kind {
-	case Allgatherv:
+	switch {
+	case !tc.Varying:
+	case tc.Kind == Allgatherv || tc.Kind == Gather:
 		n = n * (from % 3) / 2
-	case ReduceScatter:
+	case tc.Kind == ReduceScatter || tc.Kind == Scatter:
 		n = n * (to % 3) / 2
-	case Alltoallv:
+	default:
 		n = n * ((from + 2*to) % 3) / 2
 	}
 	data, base := make([]element, n), (tc.Seed+uint32(from*100+to))*2654435761
@@ -80,7 +85,15 @@ func (tc testCase) model(rank, size int) (send, want [][]element) {
 		return nil, nil
 	case Bcast:
 		return nil, [][]element{tc.block(tc.Root, 0)}
-	case Allgather, Allgatherv:
+	case Scatter:
+		if rank == tc.Root {
+			send = each(forEach)
+		}
+		return send, [][]element{tc.block(tc.Root, rank)}
+	case Gather, Allgather, Allgatherv:
+		if tc.Kind == Gather && rank != tc.Root {
+			return mine, nil
+		}
 		return mine, each(func(peer int) []element { return tc.block(peer, 0) })
 	case Alltoall, Alltoallv:
 		return each(forEach), each(func(peer int) []element { return tc.block(peer, rank) })
@@ -100,80 +113,82 @@ func (tc testCase) model(rank, size int) (send, want [][]element) {
 func bufferOf(s []element) xdev.Buffer { return xdev.Contiguous(raw.Bytes(s)) }
 
 // cut divides data into blocks as long as the given ones.
-func cut(data []element, like [][]element, t mpjbuf.Type) (blocks []Block) {
-	for peer, block := range like {
-		blocks, data = append(blocks, Block{Buffer: bufferOf(data[:len(block)]), Type: t, Peer: peer}), data[len(block):]
+func cut(data []element, like [][]element, t mpjbuf.Type) Blocks {
+	blocks := Blocks{N: len(like), Span: bufferOf(data), Type: t, Unit: t.Size()}
+	for _, block := range like {
+		blocks.Counts = append(blocks.Counts, len(block))
 	}
 	return blocks
 }
 
 // run does the case at one rank, and compares the result with the model's.
-func (tc testCase) run(c *Comm, cancel <-chan struct{}) error {
+func (tc testCase) run(ctx context.Context, c *Comm) (err error) {
+	args, parts, verify := tc.arguments(c)
+	var r *xdev.Request
+	if !tc.Started {
+		err = c.Run(ctx.Done(), args, parts)
+	} else if r, err = c.Start(ctx, args, parts); r != nil {
+		err = r.Wait(nil)
+	}
+	return cmp.Or(err, verify())
+}
+
+// arguments returns a rank's arguments, and what checks its result and then overwrites its buffers.
+func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
+	if want := (forced{tc.Algorithm, tc.Flat}); c.force != want {
+		c.force, c.schedules = want, cache{}
+	}
 	out, in := tc.model(c.Rank, c.Group.Size())
 	send, want := slices.Concat(out...), slices.Concat(in...)
 	recv := make([]element, len(want))
-	defer clear(send)
-	defer clear(recv)
-	a, err := tc.args(c.Rank, send, recv, out, in)
-	if err != nil {
-		return err
-	}
-	if c.force = tc.Algorithm; !tc.Started {
-		err = c.Run(cancel, a)
-	} else if r, failed := c.Start(cancel, a); failed != nil {
-		err = failed
-	} else {
-		err = r.Wait(nil)
-	}
-	if err != nil {
-		return err
-	}
-	for i := range want {
-		if recv[i] != want[i] {
-			return fmt.Errorf("element %d of %d is %v, want %v", i, len(want), recv[i], want[i])
-		}
-	}
-	if !slices.Equal(send, slices.Concat(out...)) {
-		return fmt.Errorf("the send buffer changed")
-	}
-	return nil
-}
-
-func (tc testCase) args(rank int, send, recv []element, out, in [][]element) (*Args, error) {
-	t, err := mpjbuf.TypeOf[element]()
-	a := &Args{Kind: tc.Kind, Type: t, Size: tc.Count * t.Size(), Send: bufferOf(send), Recv: bufferOf(recv)}
+	t, _ := mpjbuf.TypeOf[element]()
+	a := &Args{Kind: tc.Kind, Varying: tc.Varying, Type: t, Size: tc.Count * t.Size(), Send: bufferOf(send), Recv: bufferOf(recv)}
+	parts := &Parts{cut(send, out, t), cut(recv, in, t)}
 	home := a.Recv // where the data to send lies in a call in place
 	switch tc.Kind {
 	case Barrier:
-		return &Args{Kind: Barrier}, err
+		a = &Args{Kind: Barrier}
 	case Bcast:
-		if a.Root = tc.Root; rank == tc.Root {
+		if a.Root, home = tc.Root, (xdev.Buffer{}); c.Rank == tc.Root {
 			copy(recv, in[0])
 		}
-		return a, err
-	case Alltoallv:
-		return &Args{Kind: Alltoallv, Sends: cut(send, out, t), Recvs: cut(recv, in, t)}, err
-	case Allgather:
-		home = cut(recv, in, t)[rank].Buffer
-	case Allgatherv:
-		a.Size, a.Recvs = 0, cut(recv, in, t)
-		home = a.Recvs[rank].Buffer
-	case Alltoall:
+	case Gather, Allgather, Allgatherv:
+		if len(in) > 0 {
+			home = parts.Recvs.At(c.Rank).Buffer
+		}
+	case Scatter, Alltoallv, ReduceScatter:
+		home = xdev.Buffer{}
 	default:
+	}
+	if tc.Kind == Reduce || tc.Kind == Gather || tc.Kind == Scatter {
+		a.Root = tc.Root
+	}
+	if tc.Kind.reduces() {
 		a.Op = Op{User: &UserOp{Combine: func(acc, next []byte) { compose(raw.Slice[element](acc), raw.Slice[element](next)) }}}
 		if tc.Commutative {
 			a.Op = Op{Builtin: kernel.Sum, Kernel: kernel.Lookup(kernel.Sum, reflect.Uint32), Exact: true}
 		}
-		switch tc.Kind {
-		case Reduce:
-			a.Root = tc.Root
-		case ReduceScatter:
-			a.Size, a.Recvs, home = a.Send.Len, cut(send, out, t), xdev.Buffer{}
-		}
+	}
+	if tc.Kind == ReduceScatter {
+		a.Size = a.Send.Len
+	} else if tc.Varying {
+		a.Size = 0
 	}
 	if tc.InPlace && home.Len > 0 {
 		xdev.Copy(home, a.Send)
 		a.Send, a.InPlace = home, true
 	}
-	return a, err
+	return a, parts, func() error {
+		defer clear(send)
+		defer clear(recv)
+		for i := range want {
+			if recv[i] != want[i] {
+				return fmt.Errorf("element %d of %d is %v, want %v", i, len(want), recv[i], want[i])
+			}
+		}
+		if !slices.Equal(send, slices.Concat(out...)) {
+			return errors.New("the send buffer changed")
+		}
+		return nil
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -28,7 +29,7 @@ const (
 
 var nativeCalls atomic.Int32
 
-var nativeKinds = [kinds]int{
+var nativeKinds = map[Kind]int{
 	Bcast: libmpi.Bcast, Reduce: libmpi.Reduce, Allreduce: libmpi.Allreduce, ReduceScatter: libmpi.ReduceScatter,
 	Scan: libmpi.Scan, Exscan: libmpi.Exscan, Allgather: libmpi.Allgather, Alltoall: libmpi.Alltoall,
 }
@@ -63,7 +64,7 @@ func nativeType(t mpjbuf.Type, op kernel.Op) (int, bool) {
 func (c *Comm) onLibrary() bool { return libmpi.Serving(c.Endpoint.Process()) }
 
 func fitsLibrary(k *call) bool {
-	if k.Size < nativeLeast || k.comm.Reproducible || k.Op.User != nil {
+	if _, known := nativeKinds[k.Kind]; !known || k.Size < nativeLeast || k.comm.Reproducible || k.Op.User != nil {
 		return false
 	}
 	if _, known := nativeOps[k.Op.Builtin]; !known && k.Op.Builtin != 0 {
@@ -72,42 +73,45 @@ func fitsLibrary(k *call) bool {
 	_, ok := nativeType(k.Type, k.Op.Builtin)
 	// The libraries count in 32 bits, and inside their algorithms often in bytes.
 	if k.Kind == Allgather || k.Kind == Alltoall {
-		return ok && k.Size <= math.MaxInt32/k.size
+		return ok && k.Size <= math.MaxInt32/k.comm.Group.Size()
 	}
 	return ok && k.Size <= math.MaxInt32
 }
 
-func viaLibrary(k *call) {
-	if k.rehearse(); !k.runInLibrary() && k.err == nil {
-		chooseFlat(k).run(k)
+// planInLibrary plans a call that the library may take, and reports whether this is one.
+func (p planner) planInLibrary(k *call) bool {
+	if !p.comm.onLibrary() || !fitsLibrary(k) {
+		return false
 	}
+	p.rehearse()
+	at := len(p.steps)
+	p.add(step{action: doTask, task: runInLibrary, a: p.in, b: p.out})
+	p.run(p.stage, p.kind, p.in, p.out)
+	p.steps[at].count = len(p.steps) - at - 1
+	return true
 }
 
-// rehearse runs our algorithm on one element, under the call's stamp. A rank that
+// rehearse plans our algorithm on one element, under the call's stamp. A rank that
 // wrongly gave a small count is in that algorithm, and might never meet the vote.
-func (k *call) rehearse() {
-	args, room := k.Args, k.Type.Size()
-	if k.Size = room; k.Kind == Allgather || k.Kind == Alltoall {
-		room *= k.size
+func (p planner) rehearse() {
+	s, in, out := p.stage, p.unit, p.unit
+	s.blockLen, s.cut = p.unit, nil
+	if p.kind == Alltoall || p.kind == ReduceScatter {
+		in *= p.size
 	}
-	memory := k.scratch(2 * room)
-	clear(memory)
-	k.Send, k.Recv, k.InPlace = xdev.Contiguous(memory[:room]), xdev.Contiguous(memory[room:]), false
-	switch k.Kind {
-	case Allgather:
-		k.Send = k.Send.Slice(0, k.Size)
-	case ReduceScatter: // which begins as a Reduce
-		k.Kind, k.Root = Reduce, 0
+	if p.kind == Alltoall || p.kind == Allgather {
+		out *= p.size
 	}
-	chooseFlat(k).run(k)
-	k.Args = args
+	zeros := p.temporary(in + out)
+	p.add(step{action: doTask, a: zeros, task: func(k *call, s *step, _ int) { clear(k.buffer(&s.a).Data) }})
+	p.run(s, p.kind, zeros.slice(0, in), zeros.slice(in, out))
 }
 
-// runInLibrary reports false at every rank if any cannot use the library.
-func (k *call) runInLibrary() bool {
+// runInLibrary skips the step's count of steps, which are our own algorithm, unless some rank cannot use the library.
+func runInLibrary(k *call, s *step, _ int) {
 	admitted := nativeCalls.Add(1) <= maxNativeCalls
 	defer nativeCalls.Add(-1)
-	call, ok := k.describe()
+	call, ok := k.describe(k.buffer(&s.a), k.buffer(&s.b))
 	// A native call cannot be interrupted, so it is not for one that has a context.
 	ballot := byte(voteYes)
 	if !ok || !admitted || k.cancel != nil || !k.comm.native.hasRoom() {
@@ -118,8 +122,9 @@ func (k *call) runInLibrary() bool {
 		}
 	}
 	if !k.vote(ballot) {
-		return false
+		return
 	}
+	k.steps = k.steps[s.count:]
 	if lease := k.collectiveLease(); lease != nil {
 		if err := lease.Run(&call); err != nil {
 			// The others may wait in the library for this rank, and only the job's end gets them out.
@@ -127,33 +132,32 @@ func (k *call) runInLibrary() bool {
 			k.endpoint.Process().Fail(k.err)
 		}
 	}
-	return true
 }
 
 // describe puts the call in the library's terms, if this rank's buffers allow.
-func (k *call) describe() (call libmpi.Collective, ok bool) {
+func (k *call) describe(send, recv xdev.Buffer) (call libmpi.Collective, ok bool) {
 	call = libmpi.Collective{
-		Kind: nativeKinds[k.Kind], Op: nativeOps[k.Op.Builtin], Send: k.Send.Data, Recv: k.Recv.Data,
-		InPlace: k.InPlace, Count: k.Size / k.Type.Size(), Root: k.Root,
+		Kind: nativeKinds[k.Kind], Op: nativeOps[k.Op.Builtin], Send: send.Data, Recv: recv.Data,
+		InPlace: raw.Meet(send.Data, recv.Data) && k.InPlace, Count: k.Size / k.Type.Size(), Root: k.Root,
 	}
 	call.Type, _ = nativeType(k.Type, k.Op.Builtin)
 	switch k.Kind {
 	case Reduce:
-		if k.InPlace && k.Root != 0 { // on which MPICH 4.0 crashes
-			call.Send, call.InPlace = k.clone(k.Send).Data, false
+		if call.InPlace && k.Root != 0 { // on which MPICH 4.0 crashes
+			call.Send, call.InPlace = k.taskScratch(forCopies, send.Len), false
+			copy(call.Send, send.Data)
 		}
 	case Exscan:
 		if k.rank == 0 { // whose buffer the library may scribble on
-			call.Recv, call.InPlace = k.scratch(k.Size), false
+			call.Recv, call.InPlace = k.taskScratch(forCopies, k.Size), false
 		}
 	case ReduceScatter:
-		if slices.ContainsFunc(k.Recvs, func(b Block) bool { return b.Len != k.Recv.Len }) {
+		// In place, the library would spoil the rest of the slice.
+		if call.InPlace || k.Varying && slices.Min(k.parts.Sends.Counts) != slices.Max(k.parts.Sends.Counts) {
 			return call, false
 		}
-		call.Count /= k.size
-		if first := &k.Recv.Data[0]; first == &k.Send.Data[0] || first == &k.Send.Data[k.rank*k.Recv.Len] {
-			return call, false // in place, the library would spoil the rest of the slice
-		}
+		call.Count /= k.comm.Group.Size()
+	default:
 	}
-	return call, k.Send.Layout == nil && k.Recv.Layout == nil
+	return call, send.Layout == nil && recv.Layout == nil
 }

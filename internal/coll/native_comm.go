@@ -45,7 +45,7 @@ var leasing sync.Mutex
 // lease makes a native communicator, once every rank is known to be in the call.
 // Waiting for the lock could deadlock with another communicator's ranks, so all try until all have it.
 func (k *call) lease() *libmpi.Lease {
-	job, processes := k.endpoint.Process().Job(), make([]int, k.size)
+	job, processes := k.endpoint.Process().Job(), make([]int, k.comm.Group.Size())
 	for i := range processes {
 		processes[i] = job.ProcessOf(k.comm.Group.Rank(i))
 	}
@@ -79,7 +79,7 @@ func (c *Comm) Native() (int, error) {
 		return lease.Fortran(), nil
 	}
 	if !c.onLibrary() {
-		return 0, errors.New("the job does not run on an MPI library: start it with mpjrun -dev nativedev, or with -net nativedev and at least 2 processes")
+		return 0, errors.New("the job does not run on an MPI library: start it with mpjrun -dev nativedev, or with -net nativedev")
 	}
 	if len(c.leaders) != c.Group.Size() {
 		return 0, errors.New("some of its ranks share a process, which is one rank to the MPI library: use nativedev, or Split off one rank of each process")
@@ -89,8 +89,8 @@ func (c *Comm) Native() (int, error) {
 	}
 	defer c.busy.Store(false)
 	k := &call{blocking: true}
-	defer k.releaseScratch(0)
-	k.begin(c, nil, &Args{Kind: split, Type: mpjbuf.PackedType})
+	k.prepare(c, &Args{Kind: split, Type: mpjbuf.PackedType}, nil)
+	k.rewind() // the votes below take the place of its steps
 	if k.vote(voteYes) {
 		if lease := k.lease(); lease != nil {
 			c.native.program.Store(lease)

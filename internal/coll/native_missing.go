@@ -6,13 +6,7 @@ import "github.com/mpjgo/mpj/internal/transport/libmpi"
 
 type nativeComms struct{}
 
-func (*Comm) onLibrary() bool { return false }
-
-// Without a library, choose never reaches its algorithm.
-var (
-	viaLibrary  func(*call)
-	fitsLibrary func(*call) bool
-)
+func (planner) planInLibrary(*call) bool { return false }
 
 // Native returns an error that says how to build the program.
 func (c *Comm) Native() (int, error) { return 0, libmpi.ErrNotBuilt }

@@ -5,6 +5,7 @@ package coll
 import (
 	"encoding/binary"
 
+	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -25,21 +26,22 @@ func (k *call) vote(ballot byte) bool {
 		return false // without this rank's ballot, no other finishes
 	}
 	const size = 16 // a whole number of elements of any built-in type
-	le, memory := binary.LittleEndian, k.scratch(2*size)
+	le, memory := binary.LittleEndian, k.taskScratch(forOperand, 2*size)
 	mine, theirs := memory[:size], memory[size:]
 	clear(mine)
 	le.PutUint64(mine, uint64(k.signature.size))
 	le.PutUint32(mine[8:], uint32(k.signature.root))
-	for distance := 1; distance < k.size && k.err == nil; distance *= 2 {
+	for distance := 1; distance < k.comm.Group.Size() && k.err == nil; distance *= 2 {
 		mine[12] = ballot
 		from := k.ahead(-distance)
-		k.recv(from, xdev.Contiguous(theirs))
-		if k.sendWait(k.ahead(distance), mine); k.err != nil {
+		k.recvBlock(&Block{xdev.Contiguous(theirs), k.Type, from})
+		k.sendBlock(&Block{xdev.Contiguous(mine), k.Type, k.ahead(distance)})
+		if k.awaitTransfers(); k.err != nil {
 			break
 		}
 		other := k.signature
 		other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
-		if err := differ(k.signature, other, k.rank, from); err != nil {
+		if err := signaturesDiffer(k.signature, other, k.rank, from); err != nil {
 			k.fail(err)
 		}
 		ballot &= theirs[12]
@@ -48,7 +50,7 @@ func (k *call) vote(ballot byte) bool {
 		return false // as every rank that finishes finds, so none waits to confirm
 	}
 	if k.err != nil {
-		k.dissent(1)
+		k.voteNo(1)
 		return false
 	}
 	return k.confirm()
@@ -57,13 +59,11 @@ func (k *call) vote(ballot byte) bool {
 // confirm reports whether every rank finished the vote. A revocation may have
 // ended it at only some, and nothing would get the others out of the library.
 // So these steps cannot be revoked. They still end: a rank that finished knows
-// that all the others are in the call, and each of those confirms or dissents.
+// that all the others are in the call, and each of those confirms or votes no.
 func (k *call) confirm() bool {
-	for distance := 1; distance < k.size; distance *= 2 {
-		from := k.commRank(k.ahead(-distance))
-		r := k.endpoint.NewRequest()
-		r.Envelope, r.Peer = k.verdict(from), k.comm.Group.Rank(from)
-		k.endpoint.Recv(r)
+	for distance := 1; distance < k.comm.Group.Size(); distance *= 2 {
+		from := k.ahead(-distance)
+		r := p2p.Recv(k.endpoint, k.comm.Group.Rank(from), k.verdict(from), &xdev.Buffer{}, p2p.Options{})
 		k.announce(distance, voteYes)
 		err := r.Wait(nil)
 		if env, _ := r.Received(); err == nil && env.Stamp != voteYes {
@@ -71,29 +71,29 @@ func (k *call) confirm() bool {
 		}
 		if r.Release(); err != nil {
 			k.fail(err)
-			k.dissent(2 * distance)
+			k.voteNo(2 * distance)
 			return false
 		}
 	}
 	return true
 }
 
-// dissent answers no in the steps of confirm, from the given distance on.
-func (k *call) dissent(distance int) {
-	for ; distance < k.size; distance *= 2 {
+// voteNo answers no in the steps of confirm, from the given distance on.
+func (k *call) voteNo(distance int) {
+	for ; distance < k.comm.Group.Size(); distance *= 2 {
 		k.announce(distance, 0)
 	}
 }
 
-// announce does not wait, since a rank that has dissented receives nothing more.
+// announce does not wait, since a rank that has voted no receives nothing more.
 func (k *call) announce(distance int, ballot uint32) {
-	env, to := k.verdict(k.commRank(k.rank)), k.comm.Group.Rank(k.commRank(k.ahead(distance)))
-	if env.Stamp = ballot; !k.endpoint.TrySend(to, env, nil, false) {
-		r := k.endpoint.NewRequest()
-		r.Envelope, r.Peer = env, to
-		k.endpoint.Send(r)
-	}
+	env := k.verdict(k.rank)
+	env.Stamp = ballot
+	p2p.Send(k.endpoint, k.comm.Group.Rank(k.ahead(distance)), env, &xdev.Buffer{}, p2p.Options{})
 }
+
+// ahead returns the rank that is n places on, around the ring of all.
+func (k *call) ahead(n int) int { return (&view{rank: k.rank, size: k.comm.Group.Size()}).ahead(n) }
 
 // verdict is an envelope in a context that no communicator has, and none revokes.
 func (k *call) verdict(source int) xdev.Envelope {

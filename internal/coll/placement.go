@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -9,56 +10,83 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A Placement says how a communicator's ranks are spread over nodes, which here
-// means processes. The ranks of one process share one, and none changes it.
+// A Placement says how a communicator's ranks are spread over processes and hosts.
+// The ranks of one process share one, and none changes it. Hosts are numbered in the
+// order of their lowest ranks, and processes likewise, host by host.
 type Placement struct {
 	Group *topo.Group
 
-	order   []int // the ranks, node by node; nodes are in the order of their lowest ranks
-	starts  []int // node i has order[starts[i]:starts[i+1]]
-	leaders []int // each node's lowest rank
-	node    int   // this process's
-	blocked bool  // every node has consecutive ranks, so order[i] is i
+	order   []int // the ranks, process by process
+	blocked bool  // order[i] is i
+	index   []int // each rank's place in order; nil if blocked
+	starts  []int // process i has order[starts[i]:starts[i+1]]
+	leaders []int // each process's lowest rank
+
+	hostStarts  []int // host i has the processes from hostStarts[i] to hostStarts[i+1]-1
+	hostLeaders []int // each host's lowest rank
+
+	process, host int // this one
 }
 
-func place(p *xdev.Process, g *topo.Group) *Placement {
-	pl := &Placement{Group: g, order: make([]int, g.Size()), starts: []int{0}}
-	nodes, nodeOf := make(map[int]int), make([]int, g.Size())
-	for rank := range nodeOf {
-		process := p.Job().ProcessOf(g.Rank(rank))
-		node, ok := nodes[process]
-		if !ok {
-			node, nodes[process] = len(nodes), len(nodes)
-			pl.leaders, pl.starts = append(pl.leaders, rank), append(pl.starts, 0)
+func place(table *topo.Table, g *topo.Group) *Placement {
+	type seat struct{ host, process int } // each named by its lowest rank
+	seats, hosts, seatOf := make([]seat, g.Size()), map[int]int{}, map[int]seat{}
+	pl := &Placement{Group: g, order: make([]int, g.Size())}
+	for rank := range seats {
+		process := table.Process(g.Rank(rank))
+		if _, known := seatOf[process]; !known {
+			if _, known := hosts[table.Host(process)]; !known {
+				hosts[table.Host(process)] = rank
+			}
+			seatOf[process] = seat{hosts[table.Host(process)], rank}
 		}
-		nodeOf[rank] = node
-		pl.starts[node+1]++
+		seats[rank], pl.order[rank] = seatOf[process], rank
 	}
-	for node := range pl.leaders {
-		pl.starts[node+1] += pl.starts[node]
+	slices.SortStableFunc(pl.order, func(a, b int) int {
+		return cmp.Or(seats[a].host-seats[b].host, seats[a].process-seats[b].process)
+	})
+	for i, rank := range pl.order {
+		if seats[rank].host == rank {
+			pl.hostStarts, pl.hostLeaders = append(pl.hostStarts, len(pl.leaders)), append(pl.hostLeaders, rank)
+		}
+		if seats[rank].process == rank {
+			pl.starts, pl.leaders = append(pl.starts, i), append(pl.leaders, rank)
+		}
 	}
-	next := slices.Clone(pl.starts)
-	for rank, node := range nodeOf {
-		pl.order[next[node]] = rank
-		next[node]++
+	pl.starts, pl.hostStarts = append(pl.starts, g.Size()), append(pl.hostStarts, len(pl.leaders))
+	if pl.blocked = slices.IsSorted(pl.order); !pl.blocked {
+		pl.index = make([]int, g.Size())
+		for i, rank := range pl.order {
+			pl.index[rank] = i
+		}
 	}
-	pl.node, pl.blocked = nodes[p.Job().Process], slices.IsSorted(pl.order)
+	pl.process, _ = pl.locate(seatOf[table.Self()].process)
+	pl.host = pl.hostOf(pl.process)
 	return pl
 }
 
-func (pl *Placement) ranksOn(node int) []int { return pl.order[pl.starts[node]:pl.starts[node+1]] }
-
-// locate returns a rank's node, and which of that node's ranks it is.
-func (pl *Placement) locate(rank int) (node, member int) {
-	at := rank
-	if !pl.blocked {
-		at = slices.Index(pl.order, rank)
-	}
-	node, _ = slices.BinarySearch(pl.starts, at+1)
-	return node - 1, at - pl.starts[node-1]
+func (pl *Placement) ranksOf(process int) []int {
+	return pl.order[pl.starts[process]:pl.starts[process+1]]
 }
 
-// A shared is what the local ranks of one communicator have in common.
+// LocalRanks returns the ranks that are in this process, in a slice that must not be changed.
+func (pl *Placement) LocalRanks() []int { return pl.ranksOf(pl.process) }
+
+// locate returns a rank's process, and which of that process's ranks it is.
+func (pl *Placement) locate(rank int) (process, member int) {
+	if !pl.blocked {
+		rank = pl.index[rank]
+	}
+	process, _ = slices.BinarySearch(pl.starts, rank+1)
+	return process - 1, rank - pl.starts[process-1]
+}
+
+func (pl *Placement) hostOf(process int) int {
+	host, _ := slices.BinarySearch(pl.hostStarts, process+1)
+	return host - 1
+}
+
+// A shared is what the ranks of one communicator in one process have in common.
 type shared struct {
 	context   uint64
 	placement *Placement
@@ -68,8 +96,8 @@ type shared struct {
 	ranks   []int     // the team's, in the job
 }
 
-func share(p *xdev.Process, context uint64, pl *Placement) *shared {
-	s := &shared{context: context, placement: pl, team: newTeam(len(pl.ranksOn(pl.node)), p.Spins())}
+func share(context uint64, pl *Placement, spins bool) *shared {
+	s := &shared{context: context, placement: pl, team: newTeam(len(pl.ranksOf(pl.process)), spins)}
 	s.team.signal.Subject = s
 	return s
 }
@@ -77,7 +105,7 @@ func share(p *xdev.Process, context uint64, pl *Placement) *shared {
 // Goal implements wait.Subject for the team's signal.
 func (s *shared) Goal() wait.Goal {
 	s.listing.Do(func() {
-		for _, rank := range s.placement.ranksOn(s.placement.node) {
+		for _, rank := range s.placement.ranksOf(s.placement.process) {
 			s.ranks = append(s.ranks, s.placement.Group.Rank(rank))
 		}
 	})
@@ -85,19 +113,21 @@ func (s *shared) Goal() wait.Goal {
 }
 
 func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
-	member, _ := slices.BinarySearch(s.placement.ranksOn(s.placement.node), rank)
+	pl := s.placement
+	_, member := pl.locate(rank)
 	return &Comm{
-		Endpoint: e, Context: s.context, Rank: rank, Placement: s.placement,
-		Reproducible: reproducible, team: s.team, member: member,
+		Endpoint: e, Context: s.context, Rank: rank, Placement: pl, Reproducible: reproducible, team: s.team, member: member,
+		cellsDue: len(pl.hostLeaders) == 1 && len(pl.leaders) > 1 && len(pl.leaders) <= maxCellProcesses,
 	}
 }
 
-// New returns e's part in the communicator of g. It sends nothing: all members
-// have agreed on the context, and each calls New once.
-func New(e *xdev.Endpoint, context uint64, g *topo.Group, reproducible bool) *Comm {
+// New returns e's part in the communicator of a group. It sends nothing: all members
+// have agreed on the context, and each calls New once. Only one rank of a process
+// calls group, and the others share its result.
+func New(e *xdev.Endpoint, context uint64, group func() *topo.Group, reproducible bool) *Comm {
 	p := e.Process()
 	s := xdev.Meet(p, xdev.Meeting{Context: context}, func() (*shared, int) {
-		s := share(p, context, place(p, g))
+		s := share(context, place(topo.Of(p), group()), p.Spins())
 		return s, len(s.team.members)
 	})
 	rank, _ := s.placement.Group.Index(e.Rank())

@@ -1,30 +1,41 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Scan and Exscan by doubling the distance: any p, any operation. ⌈log p⌉ steps,
 // each moving and combining n bytes (an Exscan combines twice that).
-func scanDoubling(k *call) {
-	inclusive, theirs := k.Recv.Data, k.scratch(k.Size)
-	if k.Kind == Exscan {
-		inclusive = k.scratch(k.Size)
+func scanDoubling(s stage) {
+	// sum is the reduction up to and including this rank, which it passes on.
+	sum, acc, spare := s.in, s.out, s.temporary(s.in.len)
+	if s.kind == Exscan {
+		if acc = s.temporary(s.in.len); s.in == s.out {
+			s.copy(acc, s.in)
+			sum = acc
+		}
 	}
-	assign(inclusive, k.Send.Data)
-	for distance := 1; distance < k.size; distance *= 2 {
-		if k.rank >= distance {
-			k.recv(k.rank-distance, xdev.Contiguous(theirs))
+	for distance := 1; distance < s.size; distance *= 2 {
+		theirs := receiveBuffer(acc, sum, spare)
+		if s.kind == Exscan {
+			if theirs = spare; distance == 1 {
+				theirs = s.out
+			}
 		}
-		if k.rank+distance < k.size {
-			k.send(k.rank+distance, xdev.Contiguous(inclusive))
+		if s.rank >= distance {
+			s.recv(s.rank-distance, theirs)
 		}
-		if k.wait(); k.rank < distance || k.err != nil {
+		if s.rank+distance < s.size {
+			s.send(s.rank+distance, sum)
+		}
+		if s.wait(); s.rank < distance {
 			continue
 		}
-		if k.Kind == Exscan && distance == 1 {
-			copy(k.Recv.Data, theirs)
-		} else if k.Kind == Exscan {
-			k.combine(k.Recv.Data, theirs, k.Recv.Data)
+		if s.kind == Exscan && distance > 1 {
+			s.combine(s.out, theirs, s.out)
 		}
-		k.combine(inclusive, theirs, inclusive)
+		if s.kind == Scan || s.rank+2*distance < s.size {
+			s.combine(acc, theirs, sum)
+			sum = acc
+		}
+	}
+	if s.kind == Scan {
+		s.copy(s.out, sum)
 	}
 }

@@ -10,127 +10,91 @@ const (
 	alltoallMedium  = 32 << 10
 	alltoallCombine = 8 << 10
 	barrierMany     = 128 // ranks
+	gatherMany      = 8   // processes, up to which a root keeps up with its messages
 )
 
-// A form says how an algorithm uses the placement, and so where it can run.
-type form uint8
-
-const (
-	flat     form = iota // over point-to-point, anywhere
-	direct               // blocking, inside one process
-	twoLevel             // blocking, where some process has several ranks
-	inter                // on an intercommunicator
-	native               // blocking, where each rank has a process of its own
-	always
-)
-
+// An algorithm plans one stage, among whatever ranks the plan gives it.
 type algorithm struct {
 	name string
-	form form
-	run  func(*call)
-	when func(*call) bool // nil for always; it may use only what all ranks agree on
+	plan func(stage)
+	// when is nil for always. It may use only what all ranks of the stage agree on.
+	when func(planner) bool
 }
 
-// algorithms lists the candidates for each kind. The first that fits is used.
-var algorithms [kinds][]algorithm
+func upTo(bytes int) func(planner) bool { return func(p planner) bool { return p.in.len <= bytes } }
 
-func init() {
-	upTo := func(bytes int) func(*call) bool { return func(k *call) bool { return k.Size <= bytes } }
-	across := algorithm{"between-groups", inter, betweenGroups, nil}
-	library := algorithm{"native", native, viaLibrary, fitsLibrary}
-	algorithms = [kinds][]algorithm{
-		Barrier: {
-			{"direct", direct, barrierDirect, nil},
-			{"two-level", twoLevel, barrierTwoLevel, nil},
-			{"dissemination", flat, barrierDissemination, func(k *call) bool { return k.size <= barrierMany }},
-			{"tree", flat, barrierTree, nil},
-		},
-		Bcast: {
-			across,
-			library,
-			{"direct", direct, bcastDirect, nil},
-			{"two-level", twoLevel, bcastTwoLevel, nil},
-			{"binomial", flat, bcastBinomial, func(k *call) bool { return k.Size/k.size < bcastPiece || k.size < bcastMany }},
-			{"scatter", flat, bcastScatter, nil},
-		},
-		Reduce: {
-			across,
-			library,
-			{"direct", direct, reduceDirect, nil},
-			{"two-level", twoLevel, reduceTwoLevel, nil},
-			{"binomial", flat, reduceBinomial, upTo(reduceShort)},
-			{"halving", flat, reduceHalving, nil},
-		},
-		Allreduce: {
-			across,
-			library,
-			{"direct", direct, reduceDirect, nil},
-			{"two-level", twoLevel, allreduceTwoLevel, nil},
-			{"doubling", flat, allreduceDoubling, upTo(reduceShort)},
-			{"halving", flat, reduceHalving, nil},
-		},
-		ReduceScatter: {across, library, {"reduce-scatter", flat, reduceScatter, nil}},
-		Scan:          {library, {"doubling", flat, scanDoubling, nil}},
-		Exscan:        {library, {"doubling", flat, scanDoubling, nil}},
-		Allgather: {
-			library,
-			{"direct", direct, allgatherDirect, nil},
-			{"two-level", twoLevel, allgatherTwoLevel, nil},
-			{"bruck", flat, allgatherBruck, func(k *call) bool { return k.Recv.Len <= allgatherShort }},
-			{"ring", flat, allgatherRing, nil},
-		},
-		Allgatherv: {{"ring", flat, allgatherRing, nil}},
-		Alltoall: {
-			library,
-			{"direct", direct, alltoallDirect, nil},
-			{"two-level", twoLevel, alltoallTwoLevel, nil},
-			{"bruck", flat, alltoallBruck, func(k *call) bool { return k.Size <= alltoallShort && k.size >= 8 }},
-			{"scattered", flat, alltoallScattered, upTo(alltoallMedium)},
-			{"pairwise", flat, alltoallPairwise, nil},
-		},
-		Alltoallv: {{"scattered", flat, alltoallScattered, nil}},
-		Gather:    {{"exchange", flat, exchange, nil}},
-		Scatter:   {{"exchange", flat, exchange, nil}},
-		Exchange:  {{"exchange", flat, exchange, nil}},
-		split:     {{"two-level", always, splitTwoLevel, nil}},
-	}
+func blocksUpTo(bytes int) func(planner) bool {
+	return func(p planner) bool { return p.blockLen <= bytes }
 }
 
-// choose returns the algorithm for a call.
-func choose(k *call) *algorithm {
-	c := k.comm
-	// The direct and two-level forms group a reduction by placement.
-	regroups := k.Op.Exact || !c.Reproducible || k.Kind != Reduce && k.Kind != Allreduce
-	best := flat
-	switch nodes := len(c.leaders); {
-	case c.Boundary != 0:
-		best = inter
-	case !k.blocking || !regroups:
-	case nodes == 1:
-		best = direct
-	case nodes < k.size && (c.blocked || k.Op.commutative()):
-		best = twoLevel
-	case nodes == k.size && k.comm.onLibrary():
-		best = native
-	}
-	return chooseAmong(k, best)
+func hasManyEqualBlocks(p planner) bool {
+	return p.shape.flags&isVarying == 0 && p.cut == nil && len(p.comm.leaders) > gatherMany
 }
 
-func chooseFlat(k *call) *algorithm { return chooseAmong(k, flat) }
+// overMessages lists the algorithms that work anywhere. The first that fits is used.
+var overMessages = [kinds][]algorithm{
+	Barrier: {
+		{"dissemination", barrierDissemination, func(p planner) bool { return p.size <= barrierMany }},
+		{"tree", barrierTree, nil},
+	},
+	Bcast: {
+		{"binomial", bcastBinomial, func(p planner) bool { return p.out.len/p.size < bcastPiece || p.size < bcastMany }},
+		{"scatter", bcastScatter, nil},
+	},
+	Reduce:        {{"binomial", reduceBinomial, upTo(reduceShort)}, {"halving", reduceHalving, nil}},
+	Allreduce:     {{"doubling", allreduceDoubling, upTo(reduceShort)}, {"halving", reduceHalving, nil}},
+	ReduceScatter: {{"halving", reduceScatterHalving, nil}},
+	Scan:          {{"doubling", scanDoubling, nil}},
+	Exscan:        {{"doubling", scanDoubling, nil}},
+	Allgather: {
+		{"bruck", allgatherBruck, func(p planner) bool { return p.out.len <= allgatherShort && p.size > 2 }},
+		{"ring", allgatherRing, nil},
+	},
+	Allgatherv: {{"ring", allgatherRing, nil}},
+	Alltoall: {
+		{"bruck", alltoallBruck, func(p planner) bool { return p.blockLen <= alltoallShort && p.size >= 8 }},
+		{"scattered", alltoallScattered, blocksUpTo(alltoallMedium)},
+		{"pairwise", alltoallPairwise, nil},
+	},
+	Alltoallv: {{"scattered", alltoallScattered, nil}},
+	Gather:    {{"tree", gatherBinomial, hasManyEqualBlocks}, {"linear", gatherLinear, nil}},
+	Scatter:   {{"tree", scatterBinomial, hasManyEqualBlocks}, {"linear", scatterLinear, nil}},
+	Exchange:  {{"exchange", exchange, nil}},
+}
 
-func chooseAmong(k *call, best form) (first *algorithm) {
-	for i := range algorithms[k.Kind] {
-		a := &algorithms[k.Kind][i]
-		if a.form != best && a.form != flat && a.form != always {
-			continue
-		}
-		if a.name == k.comm.force && (best != inter || a.form == inter) {
+// inCells lists the algorithms for a blocking call among the processes of one host.
+// If none fits, the processes compare their calls in the cells and go on over messages.
+var inCells = [kinds][]algorithm{
+	Barrier: {{"cells", barrierCells, nil}},
+	Allreduce: {
+		{"cells", allreduceCells, func(p planner) bool { return p.in.len*p.size <= cellsShort }},
+		{"cells-segments", allreduceCellSegments, func(p planner) bool { return !p.shape.op.user() }},
+	},
+	Allgather: {{"cells", allgatherCells, func(p planner) bool { return p.out.len <= cellSize }}},
+	Alltoall:  {{"cells", alltoallCells, upTo(cellSize)}},
+}
+
+// inHeap has the algorithm for a blocking call whose ranks are all in one process.
+var inHeap = [kinds]func(planner){
+	Barrier: barrierHeap, Bcast: bcastHeap, Reduce: reduceHeap, Allreduce: reduceHeap, Allgather: allgatherHeap, Alltoall: alltoallHeap,
+}
+
+// forced is what a test asks of the choice.
+type forced struct {
+	algorithm string // wherever its kind is planned over messages
+	flat      bool   // as one stage of all the ranks
+}
+
+// choose returns the first algorithm that fits p's stage, or nil.
+func (p planner) choose(candidates []algorithm) (first *algorithm) {
+	for i := range candidates {
+		a := &candidates[i]
+		// The trees of Gather and Scatter need equal blocks.
+		if a.name == p.comm.force.algorithm && p.kind == p.shape.kind && p.shape.flags&isVarying == 0 {
 			return a
 		}
-		if first == nil && (a.when == nil || a.when(k)) {
-			if first = a; k.comm.force == "" {
-				break
-			}
+		if first == nil && (a.when == nil || a.when(p)) {
+			first = a
 		}
 	}
 	return first

@@ -12,8 +12,8 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// Split: leaders allgather everybody's wishes, and each process sorts them once
-// for all its ranks. log p steps; 24p bytes and p log p work for each process.
+// Split: the processes allgather everybody's requests, and each sorts them once for
+// all its ranks. log p steps; 24p bytes and p log p work for each process.
 
 // WorldContext is the context of the communicator of all ranks.
 const WorldContext = 0
@@ -27,15 +27,15 @@ func NewContext(e *xdev.Endpoint) uint64 {
 	return (contexts.Add(1)*xdev.MaxRanks + uint64(e.Rank())) * xdev.ContextsPerGroup
 }
 
-const wishSize = 24 // color, key, context
+const splitRequestSize = 24 // color, key, context
 
-type wish struct {
+type splitRequest struct {
 	color, key, rank int
 	context          uint64
 }
 
-// An outcome is what Split found for one rank.
-type outcome struct {
+// A splitResult is what Split found for one rank.
+type splitResult struct {
 	shared   *shared
 	rank     int
 	boundary int
@@ -49,67 +49,71 @@ func (c *Comm) Split(cancel <-chan struct{}, color, key int) (*Comm, error) {
 	if color >= 0 {
 		mine[2] = int64(NewContext(c.Endpoint))
 	}
-	var result outcome
-	args := Args{Kind: split, Type: mpjbuf.PackedType, Size: wishSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
-	if err := c.Run(cancel, &args); err != nil || result.shared == nil {
+	var result splitResult
+	args := Args{Kind: split, Type: mpjbuf.PackedType, Size: splitRequestSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
+	if err := c.Run(cancel, &args, nil); err != nil || result.shared == nil {
 		return nil, err
 	}
 	next := result.shared.join(c.Endpoint, result.rank, c.Reproducible)
-	next.Boundary, next.force = result.boundary, c.force
+	next.Boundary = result.boundary
 	return next, nil
 }
 
-func splitTwoLevel(k *call) { k.solo(splitForTeam) }
+func (p planner) split() {
+	p.lead(p.enterStep(), func() {
+		table := p.temporary(p.size * splitRequestSize)
+		p.gatherTable(hostLevel, table)
+		p.add(step{action: doTask, task: sortRequests, a: table})
+	})
+}
 
-func splitForTeam(k *call) {
-	c, table := k.comm, k.scratch(k.comm.Group.Size()*wishSize)
-	if k.gatherNodes(xdev.Contiguous(table)); k.err != nil {
-		return
-	}
-	wishes := make([]wish, 0, c.Group.Size())
+// sortRequests makes the communicators that the table in the step's a asks for.
+func sortRequests(k *call, s *step, _ int) {
+	c, table := k.comm, k.buffer(&s.a).Data
+	requests := make([]splitRequest, 0, c.Group.Size())
 	for i, rank := range c.order {
-		word := func(n int) uint64 { return binary.NativeEndian.Uint64(table[i*wishSize+8*n:]) }
+		word := func(n int) uint64 { return binary.NativeEndian.Uint64(table[i*splitRequestSize+8*n:]) }
 		if color := int(word(0)); color >= 0 {
-			wishes = append(wishes, wish{color, int(word(1)), rank, word(2)})
+			requests = append(requests, splitRequest{color, int(word(1)), rank, word(2)})
 		}
 	}
-	side := func(w wish) int { return min(1, max(0, w.rank-c.Boundary+1)) }
-	slices.SortFunc(wishes, func(a, b wish) int {
+	side := func(r splitRequest) int { return min(1, max(0, r.rank-c.Boundary+1)) }
+	slices.SortFunc(requests, func(a, b splitRequest) int {
 		return cmp.Or(cmp.Compare(a.color, b.color), side(a)-side(b), cmp.Compare(a.key, b.key), a.rank-b.rank)
 	})
-	for len(wishes) > 0 {
+	for len(requests) > 0 {
 		n, below := 0, 0
-		for ; n < len(wishes) && wishes[n].color == wishes[0].color; n++ {
-			below += 1 - side(wishes[n])
+		for ; n < len(requests) && requests[n].color == requests[0].color; n++ {
+			below += 1 - side(requests[n])
 		}
-		k.found(wishes[:n], below)
-		wishes = wishes[n:]
+		k.publishComm(requests[:n], below)
+		requests = requests[n:]
 	}
 }
 
-// found tells the local ranks among members what communicator they make.
-func (k *call) found(members []wish, boundary int) {
-	c, p := k.comm, k.comm.Endpoint.Process()
+// publishComm hands a new communicator to those of its members that are in this process.
+func (k *call) publishComm(members []splitRequest, boundary int) {
+	c := k.comm
 	var s *shared
-	for rank, w := range members {
-		member, local := slices.BinarySearch(c.ranksOn(c.node), w.rank)
+	for rank, r := range members {
+		member, local := slices.BinarySearch(c.ranksOf(c.process), r.rank)
 		if !local {
 			continue
 		}
 		if s == nil {
-			s = share(p, members[0].context, c.placeMembers(members))
+			s = share(members[0].context, c.placeMembers(members), c.team.spins)
 		}
-		*k.slot(member).result = outcome{s, rank, boundary}
+		*k.slot(member).result = splitResult{s, rank, boundary}
 	}
 }
 
-func (c *Comm) placeMembers(members []wish) *Placement {
-	if len(members) == c.Group.Size() && slices.IsSortedFunc(members, func(a, b wish) int { return a.rank - b.rank }) {
+func (c *Comm) placeMembers(members []splitRequest) *Placement {
+	if len(members) == c.Group.Size() && slices.IsSortedFunc(members, func(a, b splitRequest) int { return a.rank - b.rank }) {
 		return c.Placement
 	}
 	ranks := make([]int, len(members))
-	for i, w := range members {
-		ranks[i] = c.Group.Rank(w.rank)
+	for i, r := range members {
+		ranks[i] = c.Group.Rank(r.rank)
 	}
-	return place(c.Endpoint.Process(), topo.NewGroup(ranks))
+	return place(topo.Of(c.Endpoint.Process()), topo.NewGroup(ranks))
 }

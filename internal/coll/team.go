@@ -8,9 +8,9 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A team is where the ranks of a communicator that share a heap meet. They go
-// through numbered phases together. In the first of a collective each publishes
-// its buffers in a slot; between that and the last, others may use them.
+// A team is where the ranks of a communicator that share a heap meet, in blocking
+// calls. Meetings are numbered by phase. At a call's first, each member publishes its
+// buffers in a slot; from then until the call's last, the others may use them.
 //
 // A rank that gives up must not leave while its buffers can be touched. So it
 // sets broken and then looks whether all have arrived, while a rank that finds
@@ -18,16 +18,19 @@ import (
 // to stay to the end, or the second sees that it must touch nothing.
 type team struct {
 	members []member
-	flags   bool // ranks watch each other's slots, rather than count
+	flags   bool // ranks watch each other's slots, rather than count arrivals
 	spins   bool
 	broken  atomic.Bool
 	failure atomic.Pointer[error] // from work done for all; the communicator is revoked too
 	signal  xdev.Signal
+	cells   *cells // set by the first member, between two collectives
 	_       cpu.CacheLinePad
 	count   atomic.Uint64 // arrivals, in all phases
 	_       cpu.CacheLinePad
 	passed  atomic.Uint64 // the phase that the last to arrive has ended
-	refused bool          // it ended an entry with an error; written before passed
+	// The last to arrive at a call's first meeting writes these before passed.
+	refused bool // the call has failed, and has no further meeting
+	unit    int  // common to the members, for a user's operation
 	_       cpu.CacheLinePad
 }
 
@@ -44,9 +47,9 @@ type slot struct {
 	phase      atomic.Uint64
 	signature  signature
 	inline     [maxInline]byte
-	_          [8]byte // the next fields start a cache line, with or without an allocation header
+	unit       int // the next fields start a cache line, with or without an allocation header
 	send, recv xdev.Buffer
-	result     *outcome
+	result     *splitResult
 	_          [24]byte // to a whole number of cache lines
 }
 
@@ -54,31 +57,35 @@ func newTeam(size int, spins bool) *team {
 	return &team{members: make([]member, size), flags: spins && size <= maxFlags, spins: spins}
 }
 
+// meeting is a call's part in its team.
+type meeting struct {
+	entered          uint64 // the phase whose slots hold the call's buffers, or 0
+	inline           bool   // the slots hold copies of the data to send
+	ownSend, ownRecv xdev.Buffer
+}
+
 // slot returns what a member published when it entered.
 func (k *call) slot(member int) *slot { return &k.comm.team.members[member][k.entered%2] }
 
 func (k *call) members() int { return len(k.comm.team.members) }
 
-// sendOf returns a member's send buffer.
+// sendOf returns the data that a member published.
 func (k *call) sendOf(member int) xdev.Buffer {
 	switch {
-	case !k.inline:
-		return k.slot(member).send
-	case member == k.comm.member:
-		return k.Send
+	case member == k.comm.member: // its slot's line has gone to a reader's cache
+		return k.ownSend
+	case k.inline:
+		return xdev.Contiguous(k.slot(member).inline[:k.ownSend.Len])
 	}
-	return xdev.Contiguous(k.slot(member).inline[:k.Send.Len])
+	return k.slot(member).send
 }
 
-// dataOf is sendOf for a buffer that is contiguous.
-func (k *call) dataOf(member int) []byte {
-	switch {
-	case !k.inline:
-		return k.slot(member).send.Data
-	case member == k.comm.member: // its slot's line has gone to the reader's cache
-		return k.Send.Data
+// recvOf returns the buffer that a member published for the result.
+func (k *call) recvOf(member int) xdev.Buffer {
+	if member == k.comm.member {
+		return k.ownRecv
 	}
-	return k.slot(member).inline[:]
+	return k.slot(member).recv
 }
 
 func sameBuffer(a, b *xdev.Buffer) bool {
@@ -86,59 +93,69 @@ func sameBuffer(a, b *xdev.Buffer) bool {
 		a.Layout == b.Layout && a.Offset == b.Offset && a.Len == b.Len
 }
 
-// forget keeps the slot from holding large slices back from the collector.
-func (k *call) forget() {
-	if s := k.slot(k.comm.member); len(s.send.Data)+len(s.recv.Data) > 64<<10 {
-		s.send, s.recv = xdev.Buffer{}, xdev.Buffer{}
+// publish fills the member's slot for a new phase.
+func (k *call) publish(s *step) {
+	k.comm.phase++
+	k.entered, k.inline = k.comm.phase, s.inline
+	own := k.slot(k.comm.member)
+	k.ownSend, k.ownRecv = k.buffer(&s.a), k.buffer(&s.b)
+	switch {
+	case k.inline && k.ownSend.Layout == nil:
+		copy(own.inline[:], k.ownSend.Data)
+	case k.inline:
+		xdev.Copy(xdev.Contiguous(own.inline[:]), k.ownSend)
+	case !sameBuffer(&own.send, &k.ownSend) || !sameBuffer(&own.recv, &k.ownRecv) || own.result != k.result:
+		// Programs reuse their buffers, and what is not rewritten stays in the others' caches.
+		own.send, own.recv, own.result = k.ownSend, k.ownRecv, k.result
+	}
+	if own.signature = k.signature; k.Op.User != nil {
+		own.unit = k.unit
 	}
 }
 
-// enter publishes the call's buffers and waits for the team. If the team counts,
-// the last to arrive runs work before any goes on. enter reports whether the
-// call has to stay for its remaining phases.
-func (k *call) enter(work func(*call)) bool {
-	c, t := k.comm, k.comm.team
+// unpublish keeps the slot from holding large slices back from the collector.
+func (k *call) unpublish() {
+	if !k.inline && k.err == nil && len(k.ownSend.Data)+len(k.ownRecv.Data) > 64<<10 {
+		own := k.slot(k.comm.member)
+		own.send, own.recv = xdev.Buffer{}, xdev.Buffer{}
+	}
+	k.ownSend.Data, k.ownRecv.Data = nil, nil
+}
+
+// enter is a call's first meeting, at which the members also compare their calls.
+// If none will touch another's buffers, because it failed, the call ends here.
+func (k *call) enter(s *step) {
+	t := k.comm.team
 	if t.broken.Load() {
 		k.giveUp()
-		return false
+		return
 	}
-	c.phase++
-	k.entered = c.phase
-	s := k.slot(c.member)
-	if k.inline {
-		if k.Send.Layout == nil {
-			copy(s.inline[:], k.Send.Data)
-		} else {
-			xdev.Copy(xdev.Contiguous(s.inline[:]), k.Send)
+	k.publish(s)
+	switch {
+	case k.arrive():
+		k.compareCalls()
+		if k.checkIntact(); s.count > 0 {
+			t.unit = k.unit
+			return // elected, and doRelease ends the meeting
 		}
-	} else if !sameBuffer(&s.send, &k.Send) || !sameBuffer(&s.recv, &k.Recv) || s.result != k.result {
-		// Programs reuse their buffers, and what is not rewritten stays in the others' caches.
-		s.send, s.recv, s.result = k.Send, k.Recv, k.result
-	}
-	s.signature = k.signature
-	if k.arrive() {
-		if k.agree(); k.proceed() && work != nil {
-			k.work(work)
+		t.refused, t.unit = k.err != nil, k.unit
+		if t.pass(k.comm.phase); k.err != nil {
+			k.steps = nil
 		}
-		t.refused = k.err != nil
-		t.pass(c.phase)
-	} else if !k.passed() && !k.awaitEntry() {
-		return false
-	}
-	if !t.flags {
-		if t.refused {
-			k.hear()
+	case !k.passed() && !k.awaitEntry():
+	case t.flags:
+		// All see the same slots, so all leave here if they disagree.
+		if k.compareCalls(); k.err != nil {
+			k.steps = nil
+		} else if !k.inline {
+			k.checkIntact()
 		}
-		return !t.refused
+	case t.refused:
+		k.adoptError()
+		k.steps = nil
+	default:
+		k.steps, k.unit = k.steps[s.count:], t.unit
 	}
-	// All see the same slots, so all leave here if they disagree.
-	if k.agree(); k.err != nil {
-		return false
-	}
-	if !k.inline {
-		k.proceed()
-	}
-	return true
 }
 
 // awaitEntry reports false if the rank gave up before all had arrived.
@@ -165,7 +182,8 @@ func (k *call) awaitEntry() bool {
 // giveUp leaves a broken team for good, without holding up those still in it.
 func (k *call) giveUp() {
 	k.comm.team.leave(k.comm.member)
-	k.fail(k.cause())
+	k.fail(k.brokenCause())
+	k.steps = nil
 }
 
 // gone is set in the phases of a member that gave up. It lets every wait pass,
@@ -179,28 +197,8 @@ func (t *team) leave(member int) {
 	t.signal.Notify()
 }
 
-// abandon ends a call whose goroutine is exiting from a user's operation, as it
-// does on Abort. No transfer is under way then, but the team still counts on this
-// member, and may use its buffers, until the call's last phase.
-func (k *call) abandon() {
-	c, t := k.comm, k.comm.team
-	if k.fail(k.cause()); k.entered != 0 && !k.inline {
-		k.failTeam(k.err)
-		if !t.flags && !k.passed() { // it arrived last, and was working for all
-			if c.phase == k.entered {
-				t.refused = true
-			}
-			t.pass(c.phase)
-		}
-		for c.phase < k.entered+k.phases {
-			k.sync(nil)
-		}
-	}
-	k.releaseScratch(0)
-}
-
-// cause says why the team broke.
-func (k *call) cause() error {
+// brokenCause says why a member gave up.
+func (k *call) brokenCause() error {
 	if err := k.comm.Endpoint.Process().Err(); err != nil {
 		return err
 	}
@@ -244,34 +242,36 @@ func (k *call) awaitPass() {
 	}
 }
 
-// agree fails the call if the members did not all make the same one.
-func (k *call) agree() {
+// compareCalls fails the call if the members did not all make the same one. It also finds their common unit.
+func (k *call) compareCalls() {
 	c := k.comm
 	for i := range c.team.members {
 		if i == c.member {
 			continue
 		}
-		if c.team.flags && k.slot(i).phase.Load()&^gone != k.entered { // it gave up before this call
-			k.failTeam(k.cause())
+		theirs := k.slot(i)
+		if c.team.flags && theirs.phase.Load()&^gone != k.entered { // it gave up before this call
+			k.failTeam(k.brokenCause())
 			return
 		}
-		if k.slot(i).signature == k.signature {
-			continue
+		if theirs.signature != k.signature {
+			if err := signaturesDiffer(k.signature, theirs.signature, c.Rank, c.ranksOf(c.process)[i]); err != nil {
+				c.team.broken.Store(true)
+				k.failTeam(err)
+				return
+			}
 		}
-		if err := differ(k.signature, k.slot(i).signature, c.Rank, c.ranksOn(c.node)[i]); err != nil {
-			c.team.broken.Store(true)
-			k.failTeam(err)
-			return
+		if k.Op.User != nil && theirs.unit != k.unit {
+			k.unit = CommonUnit(k.unit, max(1, theirs.unit))
 		}
 	}
 }
 
-// proceed reports whether the members' buffers may be touched.
-func (k *call) proceed() bool {
+// checkIntact fails the call if a member has given up, and may have taken its buffers back.
+func (k *call) checkIntact() {
 	if k.comm.team.broken.Load() {
-		k.failTeam(k.cause())
+		k.failTeam(k.brokenCause())
 	}
-	return k.err == nil
 }
 
 func (k *call) failTeam(err error) {
@@ -279,63 +279,44 @@ func (k *call) failTeam(err error) {
 	k.fail(err)
 }
 
-// work does a piece of the team's work, unless an earlier piece failed.
-func (k *call) work(f func(*call)) {
-	if k.hear(); k.err == nil {
-		if f(k); k.err != nil {
-			k.failTeam(k.err)
-		}
-	}
-}
-
-// hear takes on a failure of the team's work.
-func (k *call) hear() {
+// adoptError fails this call if another member failed its share.
+func (k *call) adoptError() {
 	if err := k.comm.team.failure.Load(); err != nil {
 		k.fail(*err)
 	}
 }
 
-// sync waits for the team. If work is not nil, one member then runs it before any goes on.
-func (k *call) sync(work func(*call)) {
-	c, t := k.comm, k.comm.team
-	if work != nil && t.spins {
-		k.sync(nil)
-		k.lead(work)
-		return
+// sync is a later meeting of a call. A call that has failed still comes to it.
+func (k *call) sync(s *step) {
+	c := k.comm
+	if k.err != nil {
+		k.failTeam(k.err)
 	}
 	c.phase++
-	if k.arrive() {
-		if work != nil {
-			k.work(work)
-		}
-		t.pass(c.phase)
+	if !k.arrive() {
+		k.awaitPass()
+		k.steps = k.steps[s.count:]
+	} else if s.count == 0 {
+		c.team.pass(c.phase)
 	}
-	k.awaitPass()
-	k.hear()
+	k.adoptError()
 }
 
-// lead has the first member work while the others wait. Where ranks spin it has
-// to be that one: it works on that rank's endpoint, which only one goroutine polls.
-func (k *call) lead(work func(*call)) {
-	if k.comm.member == 0 {
-		k.work(work)
-	}
-	k.sync(nil)
-}
-
-// solo is a whole collective in which one member does the work of all.
-func (k *call) solo(work func(*call)) {
-	if !k.comm.team.spins {
-		k.enter(work)
-	} else if k.enter(nil) {
-		k.phases = 1
-		k.lead(work)
-	}
-}
-
-// asLeader makes the call's view the leaders of all nodes, and acts as this node's.
-func (k *call) asLeader() {
+// release ends the meeting that elected this rank.
+func (k *call) release() {
 	c := k.comm
-	leader := c.Endpoint.Process().Endpoint(c.Group.Rank(c.leaders[c.node]))
-	k.view = view{rank: c.node, size: len(c.leaders), ranks: c.leaders, endpoint: leader}
+	if k.err != nil {
+		k.failTeam(k.err)
+	}
+	if c.phase == k.entered {
+		c.team.refused = k.err != nil
+	}
+	c.team.pass(c.phase)
+}
+
+func (k *call) actAsLeader() {
+	c := k.comm
+	if k.rank = c.leaders[c.process]; k.rank != c.Rank {
+		k.endpoint = c.Endpoint.Process().Endpoint(c.Group.Rank(k.rank))
+	}
 }

@@ -2,81 +2,80 @@ package coll
 
 import "math/bits"
 
-// A tree is the one grouping that every flat reduction uses: the first ranks
+// A tree is the one grouping that every reduction over messages uses: the first ranks
 // pair up until a power of two is left, and those combine as a balanced binary
 // tree, lower ranks on the left. So all give the same bits, whatever the root
 // and the count, and none needs the operation to commute.
 type tree struct {
 	leaves int // a power of two
 	pairs  int // the leaves that stand for two ranks
-	root   int // the rank that speaks for its pair, if it has one
+	root   int // the rank that acts for its pair, if it has one
 }
 
-func (k *call) tree(root int) tree {
-	leaves := 1 << (bits.Len(uint(k.size)) - 1)
-	return tree{leaves, k.size - leaves, root}
+func (v *view) tree(root int) tree {
+	leaves := 1 << (bits.Len(uint(v.size)) - 1)
+	return tree{leaves, v.size - leaves, root}
 }
 
 func (t tree) leaf(rank int) int { return max(rank/2, rank-t.pairs) }
+
+// firstRank returns the lowest rank of a leaf.
+func (t tree) firstRank(leaf int) int { return min(2*leaf, leaf+t.pairs) }
 
 // rank returns the rank that acts for a leaf.
 func (t tree) rank(leaf int) int {
 	if leaf == t.leaf(t.root) {
 		return t.root
 	}
-	return min(2*leaf, leaf+t.pairs)
+	return t.firstRank(leaf)
 }
 
-// merge combines this rank's partial result with a peer's, in rank order.
-func (k *call) merge(dst, mine, theirs []byte, peer int) {
-	if peer < k.rank {
+// combineWith sets dst to this rank's partial result combined with a peer's, in rank order.
+func (s stage) combineWith(peer int, dst, mine, theirs ref) {
+	if peer < s.rank {
 		mine, theirs = theirs, mine
 	}
-	k.combine(dst, mine, theirs)
+	s.combine(dst, mine, theirs)
 }
 
-// landing returns where to receive a peer's partial result: dst itself, until
-// that holds this rank's, and then the spare buffer, which it makes if need be.
-func (k *call) landing(dst, mine []byte, spare *[]byte) []byte {
-	if len(dst) == 0 || &dst[0] != &mine[0] {
-		return dst
+// receiveBuffer returns where to receive a peer's partial result that will be
+// combined into dst: dst itself, unless that holds this rank's.
+func receiveBuffer(dst, mine, spare ref) ref {
+	if dst == mine {
+		return spare.slice(0, dst.len)
 	}
-	if len(*spare) < len(dst) {
-		*spare = k.scratch(len(dst))
-	}
-	return (*spare)[:len(dst)]
+	return dst
 }
 
-// pairUp does the tree's first level into acc. It returns this rank's partial
+// combinePairs does the tree's first level into acc. It returns this rank's partial
 // result, and false if the rank has handed its data over and has no leaf.
-func (k *call) pairUp(t tree, acc []byte, spare *[]byte) (mine []byte, active bool) {
-	mine = k.Send.Data
-	if k.rank >= 2*t.pairs {
-		return mine, true
+func (s stage) combinePairs(t tree, acc, spare ref) (mine ref, active bool) {
+	if s.rank >= 2*t.pairs {
+		return s.in, true
 	}
-	if t.rank(k.rank/2) != k.rank {
-		k.sendWait(k.rank^1, mine)
-		return nil, false
+	if t.rank(s.rank/2) != s.rank {
+		s.sendWait(s.rank^1, s.in)
+		return ref{}, false
 	}
-	theirs := k.landing(acc, mine, spare)
-	k.recvWait(k.rank^1, theirs)
-	k.merge(acc, mine, theirs, k.rank^1)
+	theirs := receiveBuffer(acc, s.in, spare)
+	s.recvWait(s.rank^1, theirs)
+	s.combineWith(s.rank^1, acc, s.in, theirs)
 	return acc, true
 }
 
-// unpair gives the result of an allreduce to the ranks that had no leaf.
-func (k *call) unpair(t tree, active bool) {
+// returnToPairs gives the result of an Allreduce to the ranks that had no leaf.
+func (s stage) returnToPairs(t tree, active bool) {
 	if !active {
-		k.recvWait(k.rank^1, k.Recv.Data)
-	} else if k.rank < 2*t.pairs {
-		k.sendWait(k.rank^1, k.Recv.Data)
+		s.recvWait(s.rank^1, s.out)
+	} else if s.rank < 2*t.pairs {
+		s.sendWait(s.rank^1, s.out)
 	}
 }
 
 // accumulator returns the buffer for a Reduce's partial results.
-func (k *call) accumulator() []byte {
-	if k.Recv.Len == k.Send.Len {
-		return k.Recv.Data
+func (s stage) accumulator() ref {
+	if s.out.len == s.in.len {
+		return s.out
 	}
-	return k.scratch(k.Send.Len)
+	return s.temporary(s.in.len)
 }

@@ -25,7 +25,7 @@ func onPair(t *testing.T, body func(c *Context) error) {
 	t.Helper()
 	ready := make(chan struct{})
 	err := devtest.InProcess(niodev.Open, devtest.OnePerProcess)(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
-		comm, guarded := coll.New(e, coll.WorldContext, topo.Range(2), false), make([]byte, 3*testRegion)
+		comm, guarded := coll.New(e, coll.WorldContext, func() *topo.Group { return topo.Range(2) }, false), make([]byte, 3*testRegion)
 		w := Open(comm, guarded[testRegion:2*testRegion], 1)
 		if e.Rank() == 1 {
 			close(ready)
@@ -35,7 +35,7 @@ func onPair(t *testing.T, body func(c *Context) error) {
 				return err
 			}
 		}
-		err := comm.Run(nil, &coll.Args{})
+		err := comm.Run(nil, &coll.Args{}, nil)
 		if clear(w.own.memory); bytes.Count(guarded, []byte{0}) != len(guarded) {
 			return errors.New("a write fell outside the region")
 		}

@@ -31,12 +31,6 @@ var (
 	ErrSync  = errors.New("wrong synchronization")
 )
 
-// CommOf returns the inside of an *mpi.Comm. Package mpi sets it, for package shmem.
-var CommOf func(comm any) *coll.Comm
-
-// Failed shows an error of package shmem to the observers of an *mpi.Comm's rank. Package mpi sets it.
-var Failed func(comm any, err error)
-
 // A Window is one rank's access to the regions of a communicator's ranks.
 // Targets are ranks of that communicator, and offsets are in bytes. Callers
 // check both; a target in another process checks offsets again.

@@ -1,14 +1,21 @@
 package topo
 
-import "sync"
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
 
 // A Group is an immutable, ordered set of the job's ranks.
 type Group struct {
 	size  int
 	ranks []int // nil if member i is rank i
 
-	once  sync.Once
-	index map[int]int
+	// These are made on first need, once for all the ranks that share the group.
+	once   sync.Once
+	index  map[int]int
+	list   atomic.Pointer[[]int] // of a group that has no ranks
+	halves atomic.Pointer[[2]*Group]
 }
 
 // Range returns the group of the job's first n ranks. It has no table.
@@ -40,10 +47,14 @@ func (g *Group) Ranks() []int {
 	if g.ranks != nil {
 		return g.ranks
 	}
+	if list := g.list.Load(); list != nil {
+		return *list
+	}
 	ranks := make([]int, g.size)
 	for i := range ranks {
 		ranks[i] = i
 	}
+	g.list.Store(&ranks)
 	return ranks
 }
 
@@ -62,10 +73,17 @@ func (g *Group) Index(rank int) (int, bool) {
 	return i, ok
 }
 
-// Slice returns the group of members from to to-1.
-func (g *Group) Slice(from, to int) *Group {
-	if g.ranks == nil && from == 0 {
-		return Range(to)
+// Cut returns the group of the members below at, and that of the rest.
+func (g *Group) Cut(at int) (low, high *Group) {
+	halves := g.halves.Load()
+	if halves == nil || halves[0].size != at {
+		halves = &[2]*Group{NewGroup(g.Ranks()[:at]), NewGroup(g.Ranks()[at:])}
+		g.halves.Store(halves)
 	}
-	return NewGroup(g.Ranks()[from:to])
+	return halves[0], halves[1]
+}
+
+// Equal reports whether two groups have the same members in the same order.
+func (g *Group) Equal(other *Group) bool {
+	return g == other || g.size == other.size && slices.Equal(g.ranks, other.ranks)
 }

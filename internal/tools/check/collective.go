@@ -1,4 +1,4 @@
-package mpi
+package check
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -44,8 +45,8 @@ type description [descriptionParts]string
 // aspects names the parts that are compared.
 var aspects = [atPlace]string{atName: "order", atCaller: "order", atRoot: "root", atOperation: "operation", atSignature: "type", atCount: "count"}
 
-func describeCollective(e *event) description {
-	a, d := e.args, description{atName: strings.TrimSuffix(e.name, "One"), atPlace: e.where()}
+func describeCollective(op *operation) description {
+	a, d := &op.Args, description{atName: strings.TrimSuffix(op.Name, "One"), atPlace: op.where()}
 	if caller, _, _ := strings.Cut(d[atPlace], " "); caller == "Fence" || caller == "Free" {
 		d[atCaller] = caller
 	}
@@ -58,7 +59,7 @@ func describeCollective(e *event) description {
 	} else if a.Op.Kernel != nil {
 		d[atOperation] = builtinNames[a.Op.Builtin]
 	}
-	if e.comm.coll.Boundary == 0 && a.Type != 0 { // two groups' sizes need not agree
+	if op.Comm.Coll().Boundary == 0 && a.Type != 0 && (!a.Varying || a.Kind == coll.ReduceScatter || a.Kind == coll.Allgatherv) { // two groups' sizes need not agree
 		if d[atCount] = fmt.Sprintf("%d elements", a.Size/a.Type.Size()); a.Size > 0 {
 			d[atSignature], d[atTypeName] = strconv.FormatUint(uint64(a.Type), 16), a.Type.String()
 		}
@@ -66,26 +67,67 @@ func describeCollective(e *event) description {
 	return d
 }
 
-func (k *checker) agree(e *event) {
-	cc := e.comm.coll
-	size := cc.Group.Size()
+// enterCollective checks that no other goroutine is in op's way, and that all ranks make the same call.
+func (k *checker) enterCollective(op *operation) {
+	k.mu.Lock()
+	// Package coll cannot see a blocking collective that is still comparing its arguments.
+	other := k.collectives[op.Comm.ID()]
+	if other == nil && op.Blocking {
+		k.collectives[op.Comm.ID()] = op
+	}
+	k.mu.Unlock()
+	if other != nil {
+		k.report(&op.trace, "%w: %s starts while another goroutine is in %s on the same communicator; give each goroutine its own with Dup",
+			core.ErrComm, op.where(), other.where())
+	}
+	k.agree(op)
+}
+
+func (k *checker) agree(op *operation) {
+	size := op.Comm.Coll().Group.Size()
 	if size == 1 {
 		return
 	}
-	mine := describeCollective(e)
-	if !e.blocking {
-		compare := k.tell(cc, &mine, 1)
-		k.comparing.Go(func() { compare(e.cancel) })
+	mine := describeCollective(op)
+	if !op.Blocking {
+		k.compareLater(k.tell(op, &mine, 1), op.Comm)
 		return
 	}
-	for distance := 1; distance < size && k.tell(cc, &mine, distance)(e.cancel); {
+	for distance := 1; distance < size && k.tell(op, &mine, distance)(op.Comm.Cancel()); {
 		distance *= 2
 	}
 }
 
+// compareLater finishes the comparison of a non-blocking collective. Those of one
+// communicator end in order, so one goroutine serves them all.
+func (k *checker) compareLater(compare func(cancel <-chan struct{}) bool, c *core.Comm) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	queue, served := k.comparisons[c.ID()]
+	if k.comparisons[c.ID()] = append(queue, func() { compare(c.Cancel()) }); served {
+		return
+	}
+	k.comparing.Go(func() {
+		for {
+			k.mu.Lock()
+			queue := k.comparisons[c.ID()]
+			if k.comparisons[c.ID()] = nil; len(queue) == 0 {
+				delete(k.comparisons, c.ID())
+				k.mu.Unlock()
+				return
+			}
+			k.mu.Unlock()
+			for _, compare := range queue {
+				compare()
+			}
+		}
+	})
+}
+
 // tell starts an exchange with the ranks at a distance. Its result finishes
 // that, and reports whether all is well. If not, the collective will fail too.
-func (k *checker) tell(cc *coll.Comm, mine *description, distance int) func(cancel <-chan struct{}) bool {
+func (k *checker) tell(op *operation, mine *description, distance int) func(cancel <-chan struct{}) bool {
+	cc := op.Comm.Coll()
 	size, endpoint := cc.Group.Size(), cc.Endpoint
 	request := func(source, peer int) *xdev.Request {
 		r := endpoint.NewRequest()
@@ -104,7 +146,7 @@ func (k *checker) tell(cc *coll.Comm, mine *description, distance int) func(canc
 		if err == nil {
 			var theirs description
 			copy(theirs[:], strings.Split(string(receive.Buffer.Data), "\x00"))
-			k.compare(mine, &theirs, receive.Peer)
+			k.compare(op, mine, &theirs, receive.Peer)
 		}
 		if err = cmp.Or(send.Wait(cancel), err); err != nil {
 			cc.Revoke()
@@ -115,7 +157,7 @@ func (k *checker) tell(cc *coll.Comm, mine *description, distance int) func(canc
 	}
 }
 
-func (k *checker) compare(mine, theirs *description, peer int) {
+func (k *checker) compare(op *operation, mine, theirs *description, peer int) {
 	for i, aspect := range aspects {
 		if mine[i] == theirs[i] || mine[i] == "" || theirs[i] == "" {
 			continue
@@ -129,7 +171,7 @@ func (k *checker) compare(mine, theirs *description, peer int) {
 			}
 			return line
 		}
-		k.report("%w in their %s%s%s", ErrMismatch, aspect, word(k.rank.Endpoint.Rank(), mine), word(peer, theirs))
+		k.report(&op.trace, "%w in their %s%s%s", xdev.ErrMismatch, aspect, word(k.rank.Endpoint.Rank(), mine), word(peer, theirs))
 		return
 	}
 }

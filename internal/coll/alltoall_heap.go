@@ -1,0 +1,18 @@
+package coll
+
+import "github.com/mpjgo/mpj/xdev"
+
+// Alltoall inside a process: each member copies its block from every other's slice.
+// One or two meetings, and n bytes copied by each.
+func alltoallHeap(p planner) {
+	each := workShare{task: alltoallShare}
+	p.inHeap(each, each, p.out.len*p.size)
+}
+
+// alltoallShare gives a member its blocks from all the ranks of its process.
+func alltoallShare(k *call, _ *step, member int) {
+	recv, local := k.recvOf(member), k.comm.ranksOf(k.comm.process)
+	for from, source := range local {
+		xdev.Copy(k.blockOf(recv, source), k.blockOf(k.sendOf(from), local[member]))
+	}
+}

@@ -1,0 +1,153 @@
+package coll
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Kind is a collective operation.
+type Kind uint8
+
+// The kinds. Exchange is any other collective that only moves listed blocks.
+const (
+	Barrier Kind = iota
+	Bcast
+	Reduce
+	Allreduce
+	ReduceScatter
+	Scan
+	Exscan
+	Allgather
+	Allgatherv
+	Alltoall
+	Alltoallv
+	Gather
+	Scatter
+	Exchange
+	split
+	kinds
+)
+
+var kindNames = [kinds]string{
+	"Barrier", "Bcast", "Reduce", "Allreduce", "ReduceScatter", "Scan", "Exscan", "Allgather", "Allgatherv",
+	"Alltoall", "Alltoallv", "Gather", "Scatter", "a neighbour collective or another exchange", "a communicator's constructor",
+}
+
+func (k Kind) String() string { return kindNames[min(k, kinds-1)] }
+
+func (k Kind) reduces() bool { return Reduce <= k && k <= Exscan }
+
+// Args are one rank's arguments to a collective, already checked. Ranks are
+// those of the Comm. A buffer that this rank does not use is empty.
+type Args struct {
+	Kind Kind
+	// InPlace says that the data to send lies in the memory to be received into.
+	InPlace bool
+	// Varying says that the blocks differ in size, and that the call has Parts.
+	Varying bool
+	// Root is the root, if the kind has one. Between two groups, only the root
+	// and the other group know it; for the rest of its own it is negative.
+	Root int
+	Type mpjbuf.Type
+	// Size is the bytes that all ranks must agree on: the buffer's, or one block's.
+	Size       int
+	Send, Recv xdev.Buffer
+	Op         Op
+
+	result *splitResult
+}
+
+// Parts are the blocks of a call that is Varying. Those of a ReduceScatter are in
+// Sends. For an Exchange, two blocks with the same peer are matched in order.
+type Parts struct{ Sends, Recvs Blocks }
+
+// A Block is one rank's part of a buffer.
+type Block struct {
+	xdev.Buffer
+	Type mpjbuf.Type
+	Peer int // negative for none
+}
+
+// Blocks cuts a buffer into N blocks. It works from the caller's own counts, so a
+// call needs no table of all ranks. Each goroutine that calls At needs its own copy.
+type Blocks struct {
+	N    int
+	Span xdev.Buffer
+	Type mpjbuf.Type
+	// Counts and Displs are in units of Unit bytes. Without Counts, each block is
+	// one unit. Without Displs, the blocks follow each other.
+	Unit           int
+	Counts, Displs []int
+	// Repeated makes every block the whole of Span.
+	Repeated bool
+	// List, if set, has each block's buffer and type, in place of the fields above.
+	List []Block
+	// Block i is for Peers[i] or, without Peers, for FirstPeer+i.
+	FirstPeer int
+	Peers     []int
+	// Swapped exchanges each even block with the next, peers included.
+	Swapped bool
+
+	index, offset int // where the block that was asked for last starts, in units
+}
+
+// At returns block i. Asking for a neighbour of the last one takes constant time.
+func (b *Blocks) At(i int) Block {
+	if b.Swapped {
+		i ^= 1
+	}
+	peer := b.FirstPeer + i
+	if b.Peers != nil {
+		peer = b.Peers[i]
+	}
+	switch {
+	case b.List != nil:
+		return Block{b.List[i].Buffer, b.List[i].Type, peer}
+	case b.Repeated:
+		return Block{b.Span, b.Type, peer}
+	case b.Counts == nil:
+		return Block{b.Span.Slice(i*b.Unit, b.Unit), b.Type, peer}
+	case b.Counts[i] == 0:
+		return Block{Type: b.Type, Peer: peer}
+	case b.Displs != nil:
+		return Block{b.Span.Slice(b.Displs[i]*b.Unit, b.Counts[i]*b.Unit), b.Type, peer}
+	}
+	return Block{b.Span.Slice(b.start(i), b.Counts[i]*b.Unit), b.Type, peer}
+}
+
+// start returns the bytes before block i, up to N, if the blocks follow each other.
+func (b *Blocks) start(i int) int {
+	for ; b.index < i; b.index++ {
+		b.offset += b.Counts[b.index]
+	}
+	for ; b.index > i; b.index-- {
+		b.offset -= b.Counts[b.index-1]
+	}
+	return b.offset * b.Unit
+}
+
+// All yields the blocks that have a peer.
+func (b Blocks) All() iter.Seq[Block] {
+	return func(yield func(Block) bool) {
+		for i := range b.N {
+			if block := b.At(i); block.Peer >= 0 && !yield(block) {
+				return
+			}
+		}
+	}
+}
+
+// keepCounts copies the caller's counts into room, since the caller may change them
+// while a non-blocking call goes on. It returns the longer room.
+func (b *Blocks) keepCounts(room []int) []int {
+	for _, list := range [...]*[]int{&b.Counts, &b.Displs} {
+		if at := len(room); *list != nil {
+			room = append(room, *list...)
+			*list = slices.Clip(room[at:])
+		}
+	}
+	return room
+}

@@ -1,0 +1,35 @@
+package coll
+
+import "github.com/mpjgo/mpj/xdev"
+
+// Bcast inside a process: each member copies from the root's slice. One or two
+// meetings, and n bytes copied by each.
+func bcastHeap(p planner) {
+	p.in = p.out
+	p.inHeap(workShare{bcastShare, p.root}, workShare{bcastFromSlot, p.root}, p.out.len*p.size)
+}
+
+func bcastFromSlot(k *call, s *step, member int) {
+	if member != s.peer {
+		xdev.Copy(k.ownRecv, k.sendOf(s.peer))
+	}
+}
+
+// bcastShare has each member fetch the data, except for a tail that the root,
+// which would be idle, brings to all.
+func bcastShare(k *call, s *step, member int) {
+	root, tail := s.peer, 0
+	if k.comm.team.spins && k.Size >= 32<<10 {
+		tail = k.Size / k.members() &^ 63
+	}
+	data, head := k.sendOf(root), k.Size-tail
+	if member != root {
+		xdev.Copy(k.recvOf(member), data.Slice(0, head))
+		return
+	}
+	for other := 0; other < k.members() && tail > 0; other++ {
+		if other != root {
+			xdev.Copy(k.recvOf(other).Slice(head, tail), data.Slice(head, tail))
+		}
+	}
+}

@@ -1,0 +1,202 @@
+package coll
+
+import "github.com/mpjgo/mpj/internal/base/race"
+
+// A schedule is one rank's steps for a collective. It names buffers and does not
+// hold them, so it serves every call of the same shape. Steps run in order. A send
+// or receive only starts, and the next wait step ends it.
+type schedule struct {
+	shape   shape
+	steps   []step
+	scratch []int // the sizes of the temporary buffers
+	// usesCells says that the processes of the host compare this call in their cells.
+	usesCells bool
+	next      *schedule // in the cache
+}
+
+// An action is what a step does. After an error, a call skips those below doWait.
+type action uint8
+
+const (
+	doSend      action = iota // a to peer
+	doRecv                    // a from peer
+	doCopy                    // a = b
+	doCombine                 // a = b ∘ c
+	doTask                    // once, with this rank's member index
+	doTaskAll                 // once for each member of the team
+	doRepeat                  // body, count times
+	doLead                    // from here on, send and receive as the first member of the team
+	doMeetCells               // wait for the host's other processes
+	doWait                    // for the transfers that were started
+	doEnter                   // publish a and b to the team, and wait for it
+	doSync                    // wait for the team
+	doRelease                 // let the team go on from a meeting that elected this rank
+)
+
+type step struct {
+	action action
+	// inline makes doEnter publish a copy of a, so that the call needs no second meeting.
+	inline bool
+	// peer is a rank of the Comm, or blockPeer. A task may use it as it likes.
+	peer int
+	// count is doRepeat's turns. A meeting that has one elects the last to arrive,
+	// who alone takes the next count steps.
+	count   int
+	a, b, c ref
+	task    task
+	body    func(b *builder, turn int)
+}
+
+// blockPeer stands for the peer that a step's block names.
+const blockPeer = -1
+
+// A task is work on memory that no other kind of step describes.
+type task func(k *call, s *step, member int)
+
+// A space is memory that a ref can point into.
+type space uint8
+
+const (
+	nowhere   space = iota
+	inSend          // the call's Send
+	inRecv          // the call's Recv
+	inScratch       // temporary buffer number index
+	wholeSend       // all of Send, in a call whose shape does not have its length
+	wholeRecv
+	inSendBlock // the whole of block index of the call's Parts
+	inRecvBlock
+	inMemberRecv // what member index of the team published
+	inOwnCell    // what this process publishes at the next doMeetCells
+	inCell       // what process index published at the last
+)
+
+// A ref names len bytes from at, in a space.
+type ref struct {
+	at, len int
+	index   int32
+	space   space
+}
+
+func (r ref) slice(at, n int) ref { return ref{r.at + at, n, r.index, r.space} }
+
+// isBlock reports whether only the running call knows r's length.
+func (r ref) isBlock() bool { return wholeSend <= r.space && r.space <= inRecvBlock }
+
+// A builder appends to a schedule.
+type builder struct {
+	schedule
+	// unit is the bytes that an operation has to be given whole. For a user's
+	// operation, it is right only in the body of a later.
+	unit int
+}
+
+func (b *builder) add(s step) { b.steps = append(b.steps, s) }
+
+// temporary returns n bytes that last until the call ends. They cost nothing
+// unless a step uses them. The body of a repeat or a later must not call it.
+func (b *builder) temporary(n int) ref {
+	b.scratch = append(b.scratch, n)
+	return ref{len: n, index: int32(len(b.scratch) - 1), space: inScratch}
+}
+
+func (b *builder) wait() { b.add(step{action: doWait}) }
+
+func (b *builder) copy(dst, src ref) {
+	if dst != src && (src.len > 0 || src.isBlock() || dst.isBlock()) {
+		b.add(step{action: doCopy, a: dst, b: src})
+	}
+}
+
+// combine sets dst = x ∘ y, where x is from the lower ranks. dst may be x or y.
+// No transfer may be under way, since a user's operation may end the goroutine.
+func (b *builder) combine(dst, x, y ref) {
+	if dst.len > 0 {
+		b.add(step{action: doCombine, a: dst, b: x, c: y})
+	}
+}
+
+// A shape is all that a schedule depends on, beside its communicator.
+type shape struct {
+	size, root           int
+	element              int // its bytes
+	sends, recvs         int // blocks of the Parts, or else bytes of Send and Recv
+	kind                 Kind
+	op                   opClass
+	flags                shapeFlags
+	builtin, elementKind uint8 // these decide whether a native library can reduce it
+}
+
+type shapeFlags uint8
+
+const (
+	isBlocking shapeFlags = 1 << iota
+	isInPlace
+	isVarying
+	sendLaidOut
+	recvLaidOut
+)
+
+func (f shapeFlags) when(set bool) shapeFlags {
+	if set {
+		return f
+	}
+	return 0
+}
+
+func (k *call) shape(s *shape) {
+	s.size, s.root, s.element, s.sends, s.recvs = k.Size, k.Root, k.Type.Size(), k.Send.Len, k.Recv.Len
+	if k.Varying {
+		s.sends, s.recvs = k.parts.Sends.N, k.parts.Recvs.N
+	}
+	s.kind, s.op, s.builtin, s.elementKind = k.Kind, k.Op.class(), uint8(k.Op.Builtin), uint8(k.Type.Kind())
+	s.flags = isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | isVarying.when(k.Varying) |
+		sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil)
+}
+
+// A cache holds a rank's latest schedules of each kind, newest first.
+type cache [kinds]*schedule
+
+// cachedPerKind covers the few sizes and roots of a solver's loop.
+const cachedPerKind = 8
+
+// find returns the schedule for k, and plans it if need be.
+func (c *cache) find(k *call) *schedule {
+	var want shape
+	k.shape(&want)
+	// The counts of a ReduceScatter are in its steps, and not in its shape.
+	reusable := !k.Varying || k.Kind != ReduceScatter
+	var oldest **schedule
+	n := 0
+	for link := &c[k.Kind]; *link != nil; link, n = &(*link).next, n+1 {
+		s := *link
+		if oldest = link; s.shape != want {
+			continue
+		}
+		if reusable {
+			return s
+		}
+		n = cachedPerKind
+		break
+	}
+	s := (*schedule)(nil)
+	if n >= cachedPerKind {
+		// A non-blocking call may still be using its schedule; a blocking one is over.
+		if s, *oldest = *oldest, (*oldest).next; s.shape.flags&isBlocking == 0 {
+			s = nil
+		}
+	}
+	if s == nil {
+		s = new(schedule)
+	}
+	b := builders.Get().(*builder)
+	b.schedule, b.unit = schedule{shape: want, steps: b.steps[:0], scratch: b.scratch[:0]}, max(1, want.element)
+	plan(b, k)
+	*s = schedule{want, append(s.steps[:0], b.steps...), append(s.scratch[:0], b.scratch...), b.usesCells, c[k.Kind]}
+	clear(b.steps)
+	builders.Put(b)
+	c[k.Kind] = s
+	return s
+}
+
+// builders have room for the steps as they grow, so that a schedule takes no more than it needs.
+var builders = race.Pool{New: func() any { return new(builder) }}
