@@ -49,7 +49,7 @@ func (s *Signal) wakeAll() {
 	for n != nil {
 		next, z := n.next, n.sleeper
 		n.listed.Store(false) // from here on its sleeper may reuse n
-		z.rouse()
+		z.notify()
 		n = next
 	}
 	s.mu.Unlock()
@@ -94,7 +94,7 @@ func (s *Signal) remove(n *node) {
 // A sleeper is one parked goroutine, listed on any number of signals.
 type sleeper struct {
 	wake   chan struct{}
-	dozing atomic.Bool // a Notify that clears it counts the sleeper as woken
+	asleep atomic.Bool // a Notify that clears it counts the sleeper as woken
 	nodes  []node
 	used   int // of nodes
 	index  int // in its Waiter's parked list

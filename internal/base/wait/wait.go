@@ -15,9 +15,9 @@ const (
 	// Patience is how long a waiter polls without progress before it parks.
 	// A park and its wake-up can cost a tenth of this, and make the peer park in turn.
 	Patience = 2 * time.Millisecond
-	// courtesy is how often a spinning waiter offers its CPU to others, in case
+	// yieldEvery is how often a spinning waiter offers its CPU to others, in case
 	// the one it waits for was scheduled behind it.
-	courtesy = 20 * time.Microsecond
+	yieldEvery = 20 * time.Microsecond
 	// Polls between looks at the clock. Polling the heap or shared memory is a few
 	// loads; polling the network is a system call.
 	memoryStride, networkStride = 128, 8
@@ -82,9 +82,9 @@ func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() 
 	ok := ready()
 	if !ok {
 		w.parked.add(z)
-		z.doze()
+		z.markAsleep()
 		block(z, cancel)
-		z.rise()
+		z.markAwake()
 		w.parked.remove(z)
 	}
 	w.driver.Unpark(remote)
@@ -119,7 +119,7 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 		} else if now-active > Patience {
 			break
 		}
-		due := now-offered > courtesy
+		due := now-offered > yieldEvery
 		if due {
 			offered = now
 			if !network && w.driver.Poll(true) {
@@ -190,7 +190,7 @@ func (w *Waiter) offer() {
 	before := Now()
 	Offer()
 	now := Now()
-	if now-before < courtesy/2 {
+	if now-before < yieldEvery/2 {
 		w.displaced = 0
 	} else if w.displaced++; w.displaced >= 3 && now-w.moved > 2*time.Millisecond && rand.N(4) == 0 {
 		w.displaced, w.moved = 0, now

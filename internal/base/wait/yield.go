@@ -33,13 +33,14 @@ func Go(f func()) {
 	}()
 }
 
-func (z *sleeper) doze() {
+// markAsleep, notify and markAwake keep the counts as a goroutine parks, is notified, and runs again.
+func (z *sleeper) markAsleep() {
 	awake.Add(-1)
-	z.dozing.Store(true)
+	z.asleep.Store(true)
 }
 
-func (z *sleeper) rouse() {
-	if z.dozing.Swap(false) {
+func (z *sleeper) notify() {
+	if z.asleep.Swap(false) {
 		woken.Add(1)
 	}
 	select {
@@ -48,9 +49,9 @@ func (z *sleeper) rouse() {
 	}
 }
 
-func (z *sleeper) rise() {
+func (z *sleeper) markAwake() {
 	awake.Add(1)
-	if !z.dozing.Swap(false) {
+	if !z.asleep.Swap(false) {
 		woken.Add(-1)
 	}
 }
