@@ -6,13 +6,17 @@
 //
 // A case is NAME:BYTES, with ":touch" to rewrite the buffers before each
 // transfer and read them after it. Rank 0 prints "osu CASE VALUE UNIT" for each.
-// Without cases it is an empty job.
+// Without cases it is an empty job. With -cases DIR, rank r takes further cases, one
+// on each line, from the file DIR/r. If that is a named pipe, the job sleeps between them.
 package main
 
 import (
+	"bufio"
 	"flag"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,36 +33,46 @@ type kind struct {
 	measure func(*trial) (float64, error)
 }
 
+// kinds holds the cases. collectives.go and persistent.go add theirs.
 var kinds = map[string]kind{
-	"touch":     {"us", 1, touchOnly},
-	"pingpong":  {"us", 2, pingpong},
-	"stream":    {"us", 2, stream},
-	"socket":    {"us", 2, bareSocket},
-	"barrier":   {"us", 1, barrier},
-	"bcast":     {"us", 1, bcast},
-	"allreduce": {"us", 1, allreduce},
-	"alltoall":  {"us", 1, alltoall},
-	"column":    {"us", 2, column},
-	"xface":     {"us", 2, xface},
-	"yface":     {"us", 2, yface},
-	"strided":   {"us", 2, strided},
-	"pack":      {"us", 2, pack},
-	"overlap":   {"%", 2, overlap},
-	"lone":      {"us", 2, lone},
-	"burst":     {"us", 2, burst},
-	"neighbour": {"us", 4, neighbour},
-	"put":       {"us", 2, putQuiet},
-	"putstream": {"us", 2, putStream},
-	"putflood":  {"us", 2, putFlood},
-	"winstream": {"us", 2, winStream},
-	"fetchadd":  {"us", 2, fetchAdd},
-	"gups":      {"us", 1, gups},
-	"memory":    {"KiB", 1, memory},
-	"sockets":   {"sockets", 1, sockets},
+	"touch":      {"us", 1, touchOnly},
+	"pingpong":   {"us", 2, pingpong},
+	"stream":     {"us", 2, stream},
+	"socket":     {"us", 2, bareSocket},
+	"ssend":      {"us", 2, synchronous},
+	"bsend":      {"us", 2, buffered},
+	"rsend":      {"us", 2, ready},
+	"isend":      {"us", 2, nonblocking},
+	"send_init":  {"us", 2, persistent},
+	"probe":      {"us", 2, probe},
+	"mprobe":     {"us", 2, matchedProbe},
+	"sendrecv":   {"us", 2, sendrecv},
+	"halo":       {"us", 2, halo},
+	"halo_init":  {"us", 2, persistentHalo},
+	"solver":     {"us", 2, solver},
+	"solvercomm": {"us", 2, solverCommunication},
+	"column":     {"us", 2, column},
+	"xface":      {"us", 2, xface},
+	"yface":      {"us", 2, yface},
+	"strided":    {"us", 2, strided},
+	"pack":       {"us", 2, pack},
+	"overlap":    {"%", 2, overlap},
+	"lone":       {"us", 2, lone},
+	"burst":      {"us", 2, burst},
+	"neighbour":  {"us", 4, neighbour},
+	"put":        {"us", 2, putQuiet},
+	"putstream":  {"us", 2, putStream},
+	"putflood":   {"us", 2, putFlood},
+	"winstream":  {"us", 2, winStream},
+	"fetchadd":   {"us", 2, fetchAdd},
+	"gups":       {"us", 1, gups},
+	"memory":     {"KiB", 1, memory},
+	"sockets":    {"sockets", 1, sockets},
 }
 
 func main() {
 	seconds := flag.Float64("time", 0.1, "the `seconds` to measure each case for")
+	dir := flag.String("cases", "", "the `folder` with a file of further cases for each rank")
 	flag.Parse()
 	mpi.Main(func(world *mpi.Comm) error {
 		if !(*seconds > 0 && *seconds <= 3600) {
@@ -74,8 +88,26 @@ func main() {
 				return err
 			}
 		}
-		return nil
+		if *dir == "" {
+			return nil
+		}
+		return runFile(world, filepath.Join(*dir, strconv.Itoa(world.Rank())), *seconds)
 	})
+}
+
+func runFile(world *mpi.Comm, path string, seconds float64) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	words := bufio.NewScanner(f)
+	for words.Split(bufio.ScanWords); words.Scan(); {
+		if err := run(world, words.Text(), seconds); err != nil {
+			return err
+		}
+	}
+	return words.Err()
 }
 
 func run(world *mpi.Comm, text string, seconds float64) error {

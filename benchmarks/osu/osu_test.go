@@ -22,7 +22,7 @@ func everyCase(ranks int) (cases []string) {
 		}
 	}
 	slices.Sort(cases)
-	return append(cases, "pingpong:0", "stream:0", "allreduce:0", "strided:0")
+	return append(cases, "pingpong:0", "stream:0", "allreduce:0", "halo:64", "strided:0")
 }
 
 func onRanks(np int, body func(*mpi.Comm) error) error {

@@ -17,22 +17,6 @@ func touchOnly(t *trial) (float64, error) {
 	})
 }
 
-func pingpong(t *trial) (float64, error) {
-	peer, _ := t.partner()
-	out, in := buffer[byte](t.bytes), buffer[byte](t.bytes)
-	return t.timeBounce(func(i int, touch bool) error {
-		if touch {
-			stamps.write(out, i)
-		}
-		return mpi.Send(t.world, out, peer, 0)
-	}, func(i int, touch bool) error {
-		if _, err := mpi.Recv(t.world, in, peer, 0); err != nil || !touch {
-			return err
-		}
-		return stamps.check(in, i)
-	})
-}
-
 // window returns a buffer for each message in flight: 64, or as many as fill 16 MiB.
 func window(bytes int) [][]byte {
 	bufs := make([][]byte, max(1, min(64, 16<<20/max(bytes, 1))))

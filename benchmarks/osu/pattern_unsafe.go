@@ -50,7 +50,12 @@ func (p *pattern) check(buf []byte, i int) error {
 
 // buffer returns n elements on pages of their own, as the twin's are, so that
 // two ranks' small buffers never share a cache line.
-func buffer[T any](n int) []T { return make([]T, n, max(n, pageBytes)) }
+// It writes them, as the twin does: reads of fresh pages would all hit the kernel's one page of zeros.
+func buffer[T any](n int) []T {
+	s := make([]T, n, max(n, pageBytes))
+	clear(s)
+	return s
+}
 
 // asBytes is sound because a float64 holds no pointer and any bits are one.
 func asBytes(s []float64) []byte {

@@ -6,6 +6,9 @@ import (
 	"github.com/mpjgo/mpj/mpi"
 )
 
+// largeBytes is the size from which one step is warm-up enough, if two fill the time.
+const largeBytes = 4 << 20
+
 // A trial is one case as one rank sees it.
 type trial struct {
 	world       *mpi.Comm
@@ -29,6 +32,11 @@ func (t *trial) partner() (peer int, leads bool) {
 		return t.rank - half, false
 	}
 	return mpi.ProcNull, false
+}
+
+// ring returns the ranks on either side of this one.
+func (t *trial) ring() (left, right int) {
+	return (t.rank + t.ranks - 1) % t.ranks, (t.rank + 1) % t.ranks
 }
 
 // time returns the microseconds that a step takes on the slowest rank. Batches
@@ -55,7 +63,7 @@ func (t *trial) time(s step) (float64, error) {
 	}
 	var took float64
 	var err error
-	n := 1
+	n := 2
 	for ; ; n *= 2 {
 		if took, err = batch(n, t.touch); err != nil {
 			return 0, err
@@ -65,17 +73,16 @@ func (t *trial) time(s step) (float64, error) {
 		}
 	}
 	// One slow iteration can end the warm-up early, so a batch that turns out
-	// too short is taken again.
-	for {
-		n = int(float64(n)*t.seconds/took) + 2
+	// too short is taken again. Counts are even, so that two roots take equal turns.
+	for enough := n == 2 && took >= t.seconds && t.bytes >= largeBytes; !enough; enough = took >= t.seconds/2 {
+		n = int(float64(n)*t.seconds/took)/2*2 + 2
 		if took, err = batch(n, t.touch); err != nil {
 			return 0, err
 		}
-		if took >= t.seconds/2 {
-			break
-		}
 	}
-	_, err = batch(2, true)
+	if !t.touch {
+		_, err = batch(2, true)
+	}
 	return took / float64(n) * 1e6, err
 }
 

@@ -11,10 +11,18 @@ static const struct kind {
 	{"pingpong", "us", 2, pingpong},
 	{"stream", "us", 2, stream},
 	{"socket", "us", 2, bare_socket},
-	{"barrier", "us", 1, barrier},
-	{"bcast", "us", 1, bcast},
-	{"allreduce", "us", 1, allreduce},
-	{"alltoall", "us", 1, alltoall},
+	{"ssend", "us", 2, synchronous},
+	{"bsend", "us", 2, buffered},
+	{"rsend", "us", 2, ready},
+	{"isend", "us", 2, nonblocking},
+	{"send_init", "us", 2, persistent},
+	{"probe", "us", 2, probe},
+	{"mprobe", "us", 2, matched_probe},
+	{"sendrecv", "us", 2, sendrecv},
+	{"halo", "us", 2, halo},
+	{"halo_init", "us", 2, persistent_halo},
+	{"solver", "us", 2, solver},
+	{"solvercomm", "us", 2, solver_communication},
 	{"column", "us", 2, column},
 	{"xface", "us", 2, xface},
 	{"yface", "us", 2, yface},
@@ -32,7 +40,7 @@ static const struct kind {
 	{"gups", "us", 1, gups},
 	{"memory", "KiB", 1, memory},
 	{"sockets", "sockets", 1, sockets},
-	{0},
+	{NULL, "us", 1, collective},
 };
 
 void fail(const char *why)
@@ -46,10 +54,12 @@ static const struct kind *parse(const char *text)
 {
 	t.text = text;
 	size_t n = strcspn(text, ":");
+	char name[64];
+	snprintf(name, sizeof name, "%.*s", (int)n, text);
 	const struct kind *k = kinds;
-	while (k->name && (strlen(k->name) != n || strncmp(k->name, text, n)))
+	while (k->name && strcmp(k->name, name))
 		k++;
-	if (!k->name)
+	if (!k->name && !choose_collective(name))
 		fail("no such case");
 	const char *size = text + n + (text[n] == ':');
 	char *rest;
@@ -60,6 +70,30 @@ static const struct kind *parse(const char *text)
 	if (t.ranks < k->ranks)
 		fail("run it on more ranks");
 	return k;
+}
+
+static void run(const char *text)
+{
+	const struct kind *k = parse(text);
+	double value = k->measure();
+	release_buffers();
+	if (t.rank == 0) {
+		printf("osu %s %.4f %s\n", text, value, k->unit);
+		fflush(stdout);
+	}
+}
+
+static void run_file(const char *dir)
+{
+	char path[4096], text[128];
+	snprintf(path, sizeof path, "%s/%d", dir, t.rank);
+	t.text = dir;
+	FILE *f = fopen(path, "r");
+	if (!f)
+		fail("cannot open this rank's file of cases");
+	while (fscanf(f, "%127s", text) == 1)
+		run(text);
+	fclose(f);
 }
 
 int main(int argc, char **argv)
@@ -74,6 +108,8 @@ int main(int argc, char **argv)
 	int half = t.ranks / 2, first = 1;
 	t.leads = t.rank < half;
 	t.peer = t.leads ? t.rank + half : t.rank < 2 * half ? t.rank - half : MPI_PROC_NULL;
+	t.left = (t.rank + t.ranks - 1) % t.ranks;
+	t.right = (t.rank + 1) % t.ranks;
 	for (int i = 0; i < 3; i++)
 		memset(stamps.page[i], i + 1, PAGE_BYTES);
 
@@ -85,17 +121,17 @@ int main(int argc, char **argv)
 			fail("give seconds, above 0 and up to 3600");
 		first = 3;
 	}
+	const char *dir = NULL;
+	if (argc > first + 1 && !strcmp(argv[first], "-cases")) {
+		dir = argv[first + 1];
+		first += 2;
+	}
 	for (int i = first; i < argc; i++)
 		parse(argv[i]);
-	for (int i = first; i < argc; i++) {
-		const struct kind *k = parse(argv[i]);
-		double value = k->measure();
-		free_buffers();
-		if (t.rank == 0) {
-			printf("osu %s %.4f %s\n", argv[i], value, k->unit);
-			fflush(stdout);
-		}
-	}
+	for (int i = first; i < argc; i++)
+		run(argv[i]);
+	if (dir)
+		run_file(dir);
 #ifdef OSHMEM
 	shmem_finalize();
 #else

@@ -22,7 +22,7 @@
 /* The case that is running. */
 extern struct trial {
 	const char *text;
-	int rank, ranks, peer;
+	int rank, ranks, peer, left, right;
 	bool leads, touch;
 	long bytes;
 	double seconds;
@@ -37,9 +37,9 @@ double time_bounce(step *send, step *recv);
 double combine(double v, MPI_Op op);
 void acknowledge(void);
 
-/* A buffer is zeroed, and lasts until free_buffers ends the case. */
+/* A buffer is zeroed, and lasts until release_buffers ends the case. */
 void *buffer(long bytes);
-void free_buffers(void);
+void release_buffers(void);
 
 typedef struct {
 	_Alignas(PAGE_BYTES) char page[3][PAGE_BYTES];
@@ -63,8 +63,13 @@ static inline void check_pattern(const pattern *p, const void *buf, long bytes, 
 }
 
 typedef double measure(void);
-measure touch_only, pingpong, stream, bare_socket;
-measure barrier, bcast, allreduce, alltoall;
+measure touch_only, stream, bare_socket;
+measure pingpong, synchronous, buffered, ready, nonblocking, persistent, probe, matched_probe;
+measure sendrecv, halo, persistent_halo;
+measure solver, solver_communication;
+/* choose_collective says what collective measures next, or returns false for an unknown name. */
+bool choose_collective(const char *name);
+measure collective;
 measure column, xface, yface, strided, pack;
 measure overlap, lone, burst, neighbour;
 measure put_quiet, put_stream, put_flood, fetch_add, gups;

@@ -7,7 +7,7 @@
 
 #define MAX_WINDOW 64
 
-static char *out, *in, *bufs[MAX_WINDOW];
+static char *out, *bufs[MAX_WINDOW];
 static int count, conn;
 
 static void touch_step(long i, bool touch)
@@ -20,27 +20,6 @@ double touch_only(void)
 {
 	out = buffer(t.bytes);
 	return time_steps(touch_step);
-}
-
-static void send_step(long i, bool touch)
-{
-	if (touch)
-		write_pattern(&stamps, out, t.bytes, i);
-	MPI_Send(out, t.bytes, MPI_BYTE, t.peer, 0, WORLD);
-}
-
-static void recv_step(long i, bool touch)
-{
-	MPI_Recv(in, t.bytes, MPI_BYTE, t.peer, 0, WORLD, MPI_STATUS_IGNORE);
-	if (touch)
-		check_pattern(&stamps, in, t.bytes, i);
-}
-
-double pingpong(void)
-{
-	out = buffer(t.bytes);
-	in = buffer(t.bytes);
-	return time_bounce(send_step, recv_step);
 }
 
 static void window(void)

@@ -3,6 +3,8 @@
 struct trial t;
 pattern stamps;
 
+#define LARGE_BYTES (4L << 20)
+
 static long next;
 
 static double batch(step *s, long n, bool touch)
@@ -19,15 +21,16 @@ double time_steps(step *s)
 {
 	next = 0;
 	batch(s, 1, true);
-	long n = 1;
+	long n = 2;
 	double took;
 	while ((took = batch(s, n, t.touch)) < t.seconds / 8)
 		n *= 2;
-	do {
-		n = (long)(n * t.seconds / took) + 2;
+	for (bool enough = n == 2 && took >= t.seconds && t.bytes >= LARGE_BYTES; !enough; enough = took >= t.seconds / 2) {
+		n = (long)(n * t.seconds / took) / 2 * 2 + 2;
 		took = batch(s, n, t.touch);
-	} while (took < t.seconds / 2);
-	batch(s, 2, true);
+	}
+	if (!t.touch)
+		batch(s, 2, true);
 	return took / n * 1e6;
 }
 
@@ -68,19 +71,25 @@ void acknowledge(void)
 		MPI_Send(NULL, 0, MPI_BYTE, t.peer, 1, WORLD);
 }
 
-static void *buffers[8];
-static size_t held;
+/* Buffers stay for the next case, as Go's heap does, which saves their page faults. */
+static struct {
+	void *start;
+	long bytes;
+} buffers[8];
+static size_t used;
 
 void *buffer(long bytes)
 {
-	void *p;
-	if (held == sizeof buffers / sizeof *buffers || posix_memalign(&p, PAGE_BYTES, MAX(bytes, PAGE_BYTES)))
-		fail("out of memory");
-	return buffers[held++] = memset(p, 0, bytes);
+	if (used == sizeof buffers / sizeof *buffers)
+		fail("too many buffers");
+	bytes = MAX(bytes, PAGE_BYTES);
+	if (buffers[used].bytes < bytes) {
+		free(buffers[used].start);
+		if (posix_memalign(&buffers[used].start, PAGE_BYTES, bytes))
+			fail("out of memory");
+		buffers[used].bytes = bytes;
+	}
+	return memset(buffers[used++].start, 0, bytes);
 }
 
-void free_buffers(void)
-{
-	while (held > 0)
-		free(buffers[--held]);
-}
+void release_buffers(void) { used = 0; }
