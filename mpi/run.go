@@ -23,7 +23,7 @@ type Config struct {
 	// NP is the number of ranks.
 	NP int
 	// Device, Net and Instances are mpjrun's -dev, -net and -instances. What would
-	// be separate processes run inside this one, and talk over loopback.
+	// be separate processes run inside this one, and talk through shared memory or over loopback.
 	Device, Net string
 	Instances   int
 	// EagerLimit, Budget and Reproducible are mpjrun's -psl, -budget and
@@ -33,6 +33,8 @@ type Config struct {
 	// Check is mpjrun's -check: a misuse of MPI fails the job even if its error is
 	// ignored, no send is buffered, and a deadlock ends the job with [ErrDeadlock].
 	Check bool
+	// NoSharedMemory is mpjrun's -shm=false: instances talk through the network device.
+	NoSharedMemory bool
 }
 
 // Run runs a job inside this program, and never exits the process. It waits for
@@ -42,6 +44,7 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 	return boot.Run(ctx, boot.Options{
 		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
 		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
+		NoSharedMemory: cfg.NoSharedMemory,
 	}, asRank(ctx, body))
 }
 
