@@ -11,56 +11,65 @@ import (
 // Alltoall sends block i of send to rank i, and puts what rank i sent in block i of recv.
 func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Alltoall", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Alltoall", c.alltoall(&a, s, equal, r, equal, opts))
 }
 
 // Ialltoall starts an Alltoall.
 func Ialltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Ialltoall", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Ialltoall", c.alltoall(&a, s, equal, r, equal, opts))
 }
 
 // AlltoallInit returns a persistent Alltoall. See [Comm.BarrierInit].
 func AlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "AlltoallInit", c.alltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "AlltoallInit", c.alltoall(&a, s, equal, r, equal, opts))
 }
 
 // Alltoallv is Alltoall with a count for each block.
 func Alltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Alltoallv", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Alltoallv", c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // Ialltoallv starts an Alltoallv.
 func Ialltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Ialltoallv", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Ialltoallv", c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // AlltoallvInit returns a persistent Alltoallv. See [Comm.BarrierInit].
 func AlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "AlltoallvInit", c.alltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "AlltoallvInit", c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // Alltoallw is Alltoallv with a datatype for each block. Displacements are in
 // elements of the slice, not in bytes; without them, every block starts at 0.
 func Alltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Alltoallw", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Alltoallw", c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // Ialltoallw starts an Alltoallw.
 func Ialltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Ialltoallw", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Ialltoallw", c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // AlltoallwInit returns a persistent Alltoallw. See [Comm.BarrierInit].
 func AlltoallwInit[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "AlltoallwInit", c.alltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "AlltoallwInit", c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 func typed(counts []int, types []Datatype) division {
@@ -129,10 +138,10 @@ func (c *Comm) alltoall(a *blockArgs, send *operand, out division, recv *operand
 		a.Kind = c.alltoallvKind()
 		return divideBoth(a, send, out, n, recv, in, n, c.core().FirstPeer())
 	}
-	if a.Send, a.Size, err = send.whole(n, reading); err != nil {
+	if a.Size, err = send.whole(&a.Send, n, reading); err != nil {
 		return err
 	}
-	if a.Recv, _, err = recv.whole(n, writing); err != nil {
+	if _, err = recv.whole(&a.Recv, n, writing); err != nil {
 		return err
 	}
 	a.Kind, a.Type = coll.Alltoall, send.wireType()
@@ -142,7 +151,9 @@ func (c *Comm) alltoall(a *blockArgs, send *operand, out division, recv *operand
 	if a.Send.Len != a.Recv.Len {
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
-	a.InPlace, err = inPlace(a.Send, a.Recv)
+	if raw.Meet(send.data, recv.data) {
+		a.InPlace, err = inPlace(a.Send, a.Recv)
+	}
 	return err
 }
 

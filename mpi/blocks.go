@@ -37,16 +37,22 @@ func sameSlice(a, b *operand) bool {
 	return a.layout == b.layout && a.count == b.count && same(xdev.Contiguous(a.data), xdev.Contiguous(b.data))
 }
 
-// whole returns the operand as n equal blocks, and the bytes in each.
-func (o *operand) whole(n int, u use) (xdev.Buffer, int, error) {
-	b, err := o.buffer(n, u)
-	if err != nil || n == 0 {
-		return xdev.Buffer{}, 0, err
+// whole sets the empty b to the operand as n equal blocks, and returns the bytes in each.
+func (o *operand) whole(b *xdev.Buffer, n int, u use) (each int, err error) {
+	switch {
+	case o.layout != nil:
+		if *b, err = o.buffer(n, u); err != nil || n == 0 {
+			return 0, err
+		}
+		return b.Len / n, nil
+	case n == 0:
+		return 0, nil
 	}
-	if elements := len(o.data) / o.typ.Size(); o.layout == nil && elements%n != 0 {
-		return b, 0, fmt.Errorf("%w: %d elements do not divide into %d equal blocks; use the call's v form", ErrCount, elements, n)
+	b.Data, b.Len = o.data, len(o.data)
+	if b.Len%(n*o.typ.Size()) != 0 {
+		return 0, fmt.Errorf("%w: %d elements do not divide into %d equal blocks; use the call's v form", ErrCount, b.Len/o.typ.Size(), n)
 	}
-	return b, b.Len / n, nil
+	return b.Len / n, nil
 }
 
 // divide cuts the operand into n blocks, for the peers from firstPeer on. b is empty.
@@ -59,7 +65,7 @@ func (o *operand) divide(b *coll.Blocks, d division, n, firstPeer int, u use) (e
 	}
 	b.N, b.Type, b.FirstPeer = n, o.wireType(), firstPeer
 	if !d.varying {
-		b.Span, b.Unit, err = o.whole(n, u)
+		b.Unit, err = o.whole(&b.Span, n, u)
 		return err
 	}
 	next, end, ascending := 0, 0, true

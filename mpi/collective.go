@@ -105,16 +105,19 @@ func BcastInit[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
 }
 
 func (c *Comm) bcast(a *coll.Args, o *operand, root int, opts []Option) error {
-	asRoot := *o
-	if err := c.check(&asRoot, o, opts, layouts); err != nil {
+	asRoot := o
+	if len(opts) > 0 {
+		asRoot = new(*o)
+	}
+	if err := c.check(asRoot, o, opts, layouts); err != nil {
 		return err
 	}
 	role, err := c.rooted(a, root)
 	if role.root {
-		o = &asRoot
+		o = asRoot
 	}
 	if role.root || role.leaf {
-		a.Recv, err = o.buffer(1, use(!role.root))
+		err = o.into(&a.Recv, use(!role.root))
 	}
 	a.Kind, a.Type, a.Size = coll.Bcast, o.wireType(), a.Recv.Len
 	return err

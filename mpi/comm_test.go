@@ -183,3 +183,14 @@ func TestFailingRankEndsBlockedCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestAttributeStaysIfItsDeletionFails(t *testing.T) {
+	refusal := errors.New("in use")
+	key := &mpi.Keyval[int]{Delete: func(*mpi.Comm, int) error { return refusal }}
+	onRanks(t, 1, func(c *mpi.Comm) {
+		noError(mpi.SetAttr(c, key, 7))
+		expectError(mpi.DeleteAttr(c, key), refusal)
+		value, _ := mpi.GetAttr(c, key)
+		expect(value, 7)
+	})
+}

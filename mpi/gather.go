@@ -10,109 +10,127 @@ import (
 // Size times the length of send.
 func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Gather", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Gather", c.gather(&a, s, r, equal, root, opts))
 }
 
 // Igather starts a Gather.
 func Igather[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Igather", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Igather", c.gather(&a, s, r, equal, root, opts))
 }
 
 // GatherInit returns a persistent Gather. See [Comm.BarrierInit].
 func GatherInit[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "GatherInit", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "GatherInit", c.gather(&a, s, r, equal, root, opts))
 }
 
 // Gatherv is Gather with recvCounts[i] elements from rank i. Only the root uses the counts.
 func Gatherv[T any](c *Comm, send, recv []T, recvCounts []int, root int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Gatherv", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Gatherv", c.gather(&a, s, r, varying(recvCounts), root, opts))
 }
 
 // Igatherv starts a Gatherv.
 func Igatherv[T any](c *Comm, send, recv []T, recvCounts []int, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Igatherv", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Igatherv", c.gather(&a, s, r, varying(recvCounts), root, opts))
 }
 
 // GathervInit returns a persistent Gatherv. See [Comm.BarrierInit].
 func GathervInit[T any](c *Comm, send, recv []T, recvCounts []int, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "GathervInit", c.gather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "GathervInit", c.gather(&a, s, r, varying(recvCounts), root, opts))
 }
 
 // Scatter gives each rank its block of the root's send, which has Size times the length of recv.
 func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Scatter", c.scatter(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Scatter", c.scatter(&a, s, equal, r, root, opts))
 }
 
 // Iscatter starts a Scatter.
 func Iscatter[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Iscatter", c.scatter(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Iscatter", c.scatter(&a, s, equal, r, root, opts))
 }
 
 // ScatterInit returns a persistent Scatter. See [Comm.BarrierInit].
 func ScatterInit[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "ScatterInit", c.scatter(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "ScatterInit", c.scatter(&a, s, equal, r, root, opts))
 }
 
 // Scatterv is Scatter with sendCounts[i] elements for rank i. Only the root uses the counts.
 func Scatterv[T any](c *Comm, send []T, sendCounts []int, recv []T, root int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Scatterv", c.scatter(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Scatterv", c.scatter(&a, s, varying(sendCounts), r, root, opts))
 }
 
 // Iscatterv starts a Scatterv.
 func Iscatterv[T any](c *Comm, send []T, sendCounts []int, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Iscatterv", c.scatter(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Iscatterv", c.scatter(&a, s, varying(sendCounts), r, root, opts))
 }
 
 // ScattervInit returns a persistent Scatterv. See [Comm.BarrierInit].
 func ScattervInit[T any](c *Comm, send []T, sendCounts []int, recv []T, root int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "ScattervInit", c.scatter(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "ScattervInit", c.scatter(&a, s, varying(sendCounts), r, root, opts))
 }
 
 // Allgather is Gather into every rank's recv.
 func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Allgather", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Allgather", c.allgather(&a, s, r, equal, opts))
 }
 
 // Iallgather starts an Allgather.
 func Iallgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Iallgather", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Iallgather", c.allgather(&a, s, r, equal, opts))
 }
 
 // AllgatherInit returns a persistent Allgather. See [Comm.BarrierInit].
 func AllgatherInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "AllgatherInit", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "AllgatherInit", c.allgather(&a, s, r, equal, opts))
 }
 
 // Allgatherv is Gatherv into every rank's recv.
 func Allgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "Allgatherv", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "Allgatherv", c.allgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // Iallgatherv starts an Allgatherv.
 func Iallgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "Iallgatherv", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "Iallgatherv", c.allgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // AllgathervInit returns a persistent Allgatherv. See [Comm.BarrierInit].
 func AllgathervInit[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "AllgathervInit", c.allgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "AllgathervInit", c.allgather(&a, s, r, varying(recvCounts), opts))
 }
 
 func (c *Comm) gather(a *blockArgs, send, recv *operand, d division, root int, opts []Option) error {

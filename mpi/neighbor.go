@@ -14,37 +14,43 @@ import (
 // the order that GraphNeighbors or DistGraphNeighbors gives.
 func NeighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "NeighborAllgather", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "NeighborAllgather", c.neighborAllgather(&a, s, r, equal, opts))
 }
 
 // IneighborAllgather starts a NeighborAllgather.
 func IneighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IneighborAllgather", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IneighborAllgather", c.neighborAllgather(&a, s, r, equal, opts))
 }
 
 // NeighborAllgatherInit returns a persistent NeighborAllgather. See [Comm.BarrierInit].
 func NeighborAllgatherInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "NeighborAllgatherInit", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "NeighborAllgatherInit", c.neighborAllgather(&a, s, r, equal, opts))
 }
 
 // NeighborAllgatherv is NeighborAllgather with a count for each block of recv.
 func NeighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "NeighborAllgatherv", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "NeighborAllgatherv", c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // IneighborAllgatherv starts a NeighborAllgatherv.
 func IneighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IneighborAllgatherv", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IneighborAllgatherv", c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // NeighborAllgathervInit returns a persistent NeighborAllgatherv. See [Comm.BarrierInit].
 func NeighborAllgathervInit[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "NeighborAllgathervInit", c.neighborAllgather(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "NeighborAllgathervInit", c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // NeighborAlltoall is NeighborAllgather with a block of send for each neighbour.
@@ -52,56 +58,65 @@ func NeighborAllgathervInit[T any](c *Comm, send, recv []T, recvCounts []int, op
 // both neighbours are one rank.
 func NeighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "NeighborAlltoall", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "NeighborAlltoall", c.neighborAlltoall(&a, s, equal, r, equal, opts))
 }
 
 // IneighborAlltoall starts a NeighborAlltoall.
 func IneighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IneighborAlltoall", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IneighborAlltoall", c.neighborAlltoall(&a, s, equal, r, equal, opts))
 }
 
 // NeighborAlltoallInit returns a persistent NeighborAlltoall. See [Comm.BarrierInit].
 func NeighborAlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "NeighborAlltoallInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), equal, operandOf(&operand{}, recv), equal, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "NeighborAlltoallInit", c.neighborAlltoall(&a, s, equal, r, equal, opts))
 }
 
 // NeighborAlltoallv is NeighborAlltoall with a count for each block.
 func NeighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "NeighborAlltoallv", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "NeighborAlltoallv", c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // IneighborAlltoallv starts a NeighborAlltoallv.
 func IneighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IneighborAlltoallv", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IneighborAlltoallv", c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // NeighborAlltoallvInit returns a persistent NeighborAlltoallv. See [Comm.BarrierInit].
 func NeighborAlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "NeighborAlltoallvInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), varying(sendCounts), operandOf(&operand{}, recv), varying(recvCounts), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "NeighborAlltoallvInit", c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // NeighborAlltoallw is NeighborAlltoallv with a datatype for each block, as in
 // [Alltoallw]. One slice may be both send and recv, which makes it a whole halo exchange.
 func NeighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "NeighborAlltoallw", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "NeighborAlltoallw", c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // IneighborAlltoallw starts a NeighborAlltoallw.
 func IneighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IneighborAlltoallw", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IneighborAlltoallw", c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // NeighborAlltoallwInit returns a persistent NeighborAlltoallw. See [Comm.BarrierInit].
 func NeighborAlltoallwInit[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "NeighborAlltoallwInit", c.neighborAlltoall(&a, operandOf(&operand{}, send), typed(sendCounts, sendTypes), operandOf(&operand{}, recv), typed(recvCounts, recvTypes), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "NeighborAlltoallwInit", c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 func (c *Comm) neighborAllgather(a *blockArgs, send, recv *operand, d division, opts []Option) error {

@@ -176,3 +176,14 @@ func TestPanickingOperationEndsTheJob(t *testing.T) {
 		}
 	}
 }
+
+// The sums must be those of the one tree that every release groups the ranks by.
+func TestReproducibleSumsKeepTheirBits(t *testing.T) {
+	values := []float64{1e16, 1, -1e16, 3.3, 0.1, 7e15, -1.7}
+	want := ((values[0] + values[1]) + (values[2] + values[3])) + ((values[4] + values[5]) + values[6])
+	withConfig(t, mpi.Config{NP: len(values), Reproducible: true}, checked(func(c *mpi.Comm) {
+		share := []float64{0}
+		noError(mpi.ReduceScatterBlock(c, slices.Repeat(values[c.Rank():c.Rank()+1], len(values)), share, mpi.Sum))
+		expectAll([]float64{valueOf(mpi.AllreduceOne(c, values[c.Rank()], mpi.Sum)), share[0]}, want, want)
+	}))
+}

@@ -67,6 +67,16 @@ func operandOf[T any](o *operand, s []T) *operand {
 	return o
 }
 
+// operandsOf is operandOf for both slices of a call.
+func operandsOf[T any](s, r *operand, send, recv []T) (_, _ *operand) {
+	if s.typ, s.err = mpjbuf.TypeOf[T](); s.err == nil {
+		s.data, r.data, r.typ = raw.Bytes(send), raw.Bytes(recv), s.typ
+	} else {
+		r.err = s.err
+	}
+	return s, r
+}
+
 // apply gives the options to the operands. One that the call does not have is nil.
 func apply(opts []Option, allowed optionKind, send, recv *operand) error {
 	for i := range opts {
@@ -119,12 +129,16 @@ func (o *operand) buffer(blocks int, u use) (xdev.Buffer, error) {
 	return o.instances(o.count*blocks, u)
 }
 
-// into sets the empty b to buffer(1, u), with no copy of it on the usual path.
-func (o *operand) into(b *xdev.Buffer, u use) (err error) {
-	if o.layout == nil {
-		b.Data, b.Len = o.data, len(o.data)
-		return o.err
+// into sets the empty b to buffer(1, u) of an operand that has no error, with no copy on the usual path.
+func (o *operand) into(b *xdev.Buffer, u use) error {
+	if o.layout != nil {
+		return o.layOut(b, u)
 	}
+	b.Data, b.Len = o.data, len(o.data)
+	return nil
+}
+
+func (o *operand) layOut(b *xdev.Buffer, u use) (err error) {
 	*b, err = o.buffer(1, u)
 	return err
 }

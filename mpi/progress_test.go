@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,4 +77,42 @@ func TestContextEndsWhileARequestStarts(t *testing.T) {
 			expect(valueOf(r.Wait()).Count, 1)
 		}
 	})))
+}
+
+// Rank 0 starts its calls and makes no further one until the others have finished theirs, which takes several of its steps.
+func TestOutstandingCollectivesNeedNoGoroutineAndNoCall(t *testing.T) {
+	const calls, np = 3000, 4
+	for _, cfg := range append([]mpi.Config{{Device: "smpdev", NP: 2}}, devices...) {
+		if cfg.NP == 0 {
+			cfg.NP = np
+		}
+		var finished atomic.Int32
+		allStarted := make(chan struct{})
+		noError(runJob(cfg, checked(func(c *mpi.Comm) {
+			data, requests := series(0, 2*calls), make([]*mpi.Request, calls)
+			noError(c.Barrier())
+			if c.Rank() != 0 {
+				<-allStarted
+			}
+			before := runtime.NumGoroutine()
+			for i := range requests {
+				requests[i] = mpi.Iallreduce(c, data[2*i:2*i+1], data[2*i+1:2*i+2], mpi.Sum)
+			}
+			large := make([]int, 5000) // it takes two steps even on two ranks
+			requests = append(requests, mpi.Iallreduce(c, large, large, mpi.Sum))
+			if c.Rank() == 0 {
+				added := runtime.NumGoroutine() - before
+				close(allStarted)
+				expect(added < 20, true) // a device may start some to connect
+				for deadline := time.Now().Add(time.Minute); int(finished.Load()) < cfg.NP-1; time.Sleep(time.Millisecond) {
+					expect(time.Now().Before(deadline), true)
+				}
+			}
+			noError(mpi.WaitAll(requests...))
+			finished.Add(1)
+			for i := range calls {
+				expect(data[2*i+1], 2*i*cfg.NP)
+			}
+		})))
+	}
 }

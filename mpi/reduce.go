@@ -13,37 +13,43 @@ import (
 // Reduce combines every rank's send, element by element, into the root's recv.
 func Reduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) error {
 	var a coll.Args
-	return c.run("Reduce", &a, c.reduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.run("Reduce", &a, c.reduce(&a, s, r, reducerOf(op), root, opts))
 }
 
 // Ireduce starts a Reduce.
 func Ireduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
 	var a coll.Args
-	return c.start("Ireduce", &a, c.reduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.start("Ireduce", &a, c.reduce(&a, s, r, reducerOf(op), root, opts))
 }
 
 // ReduceInit returns a persistent Reduce. See [Comm.BarrierInit].
 func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
 	var a coll.Args
-	return c.init("ReduceInit", &a, c.reduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), root, opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.init("ReduceInit", &a, c.reduce(&a, s, r, reducerOf(op), root, opts))
 }
 
 // Allreduce is Reduce into every rank's recv. All get the same bits.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	a := coll.Args{Kind: coll.Allreduce}
-	return c.run("Allreduce", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.run("Allreduce", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // Iallreduce starts an Allreduce.
 func Iallreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Allreduce}
-	return c.start("Iallreduce", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.start("Iallreduce", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // AllreduceInit returns a persistent Allreduce. See [Comm.BarrierInit].
 func AllreduceInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Allreduce}
-	return c.init("AllreduceInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.init("AllreduceInit", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // AllreduceOne is Allreduce of a single value.
@@ -56,74 +62,86 @@ func AllreduceOne[T any](c *Comm, v T, op Op[T]) (T, error) {
 // Scan gives each rank the reduction over the ranks up to and including its own.
 func Scan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	a := coll.Args{Kind: coll.Scan}
-	return c.run("Scan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.run("Scan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // Iscan starts a Scan.
 func Iscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Scan}
-	return c.start("Iscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.start("Iscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // ScanInit returns a persistent Scan. See [Comm.BarrierInit].
 func ScanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Scan}
-	return c.init("ScanInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.init("ScanInit", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // Exscan is Scan over the ranks before the caller's. Rank 0's recv is left as it is, and may be nil.
 func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	a := coll.Args{Kind: coll.Exscan}
-	return c.run("Exscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.run("Exscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // Iexscan starts an Exscan.
 func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Exscan}
-	return c.start("Iexscan", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.start("Iexscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // ExscanInit returns a persistent Exscan. See [Comm.BarrierInit].
 func ExscanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	a := coll.Args{Kind: coll.Exscan}
-	return c.init("ExscanInit", &a, c.allreduce(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return c.init("ExscanInit", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
 }
 
 // ReduceScatter reduces send, and gives rank i the next recvCounts[i] elements of
 // the result. In place, they go to the start of the slice.
 func ReduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "ReduceScatter", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "ReduceScatter", c.reduceScatter(&a, s, r, varying(recvCounts), reducerOf(op), opts))
 }
 
 // IreduceScatter starts a ReduceScatter.
 func IreduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IreduceScatter", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IreduceScatter", c.reduceScatter(&a, s, r, varying(recvCounts), reducerOf(op), opts))
 }
 
 // ReduceScatterInit returns a persistent ReduceScatter. See [Comm.BarrierInit].
 func ReduceScatterInit[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "ReduceScatterInit", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), varying(recvCounts), reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "ReduceScatterInit", c.reduceScatter(&a, s, r, varying(recvCounts), reducerOf(op), opts))
 }
 
 // ReduceScatterBlock is ReduceScatter with an equal share for each rank.
 func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	var a blockArgs
-	return a.run(c, "ReduceScatterBlock", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.run(c, "ReduceScatterBlock", c.reduceScatter(&a, s, r, equal, reducerOf(op), opts))
 }
 
 // IreduceScatterBlock starts a ReduceScatterBlock.
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	var a blockArgs
-	return a.start(c, "IreduceScatterBlock", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.start(c, "IreduceScatterBlock", c.reduceScatter(&a, s, r, equal, reducerOf(op), opts))
 }
 
 // ReduceScatterBlockInit returns a persistent ReduceScatterBlock. See [Comm.BarrierInit].
 func ReduceScatterBlockInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	var a blockArgs
-	return a.init(c, "ReduceScatterBlockInit", c.reduceScatter(&a, operandOf(&operand{}, send), operandOf(&operand{}, recv), equal, reducerOf(op), opts))
+	s, r := operandsOf(&operand{}, &operand{}, send, recv)
+	return a.init(c, "ReduceScatterBlockInit", c.reduceScatter(&a, s, r, equal, reducerOf(op), opts))
 }
 
 // ReduceLocal sets inout[i] = in[i] ∘ inout[i], with no communication.

@@ -41,7 +41,7 @@ func TestAPI(t *testing.T) {
 	testenv.Long(t)
 	t.Setenv("MPJ_TEST_LONG", "") // its own long tests would take minutes in seven processes
 	const (
-		shareVariables = "ProgressWhileARankComputes|FailingRankEndsBlockedCalls" // between ranks
+		shareVariables = "ProgressWhileARankComputes|OutstandingCollectives|RestartingACollective|FailingRankEndsBlockedCalls" // between ranks
 		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|PollingRuns|AbortInside|WhileARequestStarts|^Example"
 	)
 	onDebians(t, func(t *testing.T, l library) {

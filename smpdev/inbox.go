@@ -2,11 +2,13 @@ package smpdev
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -30,11 +32,12 @@ const (
 type inbox struct {
 	slots [inboxSlots]slot // first, so that slots start on cache lines
 
-	tail  atomic.Uint64 // slots reserved by senders
-	limit atomic.Uint64 // senders' cached head + inboxSlots
-	_     cpu.CacheLinePad
+	tail     atomic.Uint64 // slots reserved by senders
+	limit    atomic.Uint64 // senders' cached head + inboxSlots
+	sleepers *atomic.Int32 // the rank's
+	_        cpu.CacheLinePad
 
-	mu       sync.Mutex    // held while emptying, which keeps the order
+	mu       spin.Mutex    // held while emptying, which keeps the order
 	head     atomic.Uint64 // slots emptied
 	endpoint *xdev.Endpoint
 	budget   *xdev.Budget
@@ -49,6 +52,7 @@ type slot struct {
 	data [slotPayload]byte
 }
 
+// push reports false if the ring is full. It may be called although the rank has just parked.
 func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 	for {
 		at := in.tail.Load()
@@ -66,7 +70,11 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			s.env.Set(env)
 			s.turn.Store(uint32(at + 1))
 			if more {
-				prefetchToWrite(&in.slots[(at+writeAhead)%inboxSlots])
+				raw.PrefetchToWrite(unsafe.Pointer(&in.slots[(at+writeAhead)%inboxSlots]))
+			}
+			// A rank that parks counts itself and then flushes, so one of us sees this message.
+			if in.sleepers.Load() != 0 {
+				in.flush()
 			}
 			return true
 		}
@@ -81,43 +89,34 @@ func (in *inbox) written(at uint64) *slot {
 	return nil
 }
 
-// hold returns the oldest slot with the lock held, or nil.
-func (in *inbox) hold() *slot {
-	if !in.mu.TryLock() {
-		return nil
-	}
-	s := in.written(in.head.Load())
-	if s == nil {
-		in.mu.Unlock()
-	}
-	return s
-}
+func (in *inbox) ready() bool { return in != nil && in.written(in.head.Load()) != nil }
 
 // poll delivers one message, and the rest of a burst as far as receives are
 // posted. What follows may be for a receive that the rank is about to post, and
 // is better left where it is.
 func (in *inbox) poll() bool {
-	if in.written(in.head.Load()) == nil {
-		return false
-	}
-	s := in.hold()
-	if s == nil {
+	if !in.mu.TryLock() {
 		return false
 	}
 	at := in.head.Load()
+	s := in.written(at)
+	if s == nil {
+		in.mu.Unlock()
+		return false
+	}
 	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
 	for at++; s.more; at++ {
 		if s = in.written(at); s == nil {
 			break
 		}
-		prefetchToRead(&in.slots[(at+readAhead)%inboxSlots])
+		raw.PrefetchToRead(unsafe.Pointer(&in.slots[(at+readAhead)%inboxSlots]))
 		recv := in.endpoint.Claim(&s.env)
 		if recv == nil {
 			break
 		}
 		recv.Fill(&s.env, s.data[:s.size])
 	}
-	in.head.Store(at)
+	spin.Release(&in.head, at)
 	in.mu.Unlock()
 	return true
 }

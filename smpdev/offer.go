@@ -1,10 +1,10 @@
 package smpdev
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -28,7 +28,7 @@ type offer struct {
 
 // offers is a rank's offers that may be stored, oldest first.
 type offers struct {
-	mu          sync.Mutex // guards the list, and the state of all the rank's offers
+	mu          spin.Mutex // guards the list, and the state of all the rank's offers
 	first, last *offer
 	spare       []*offer     // not shared between ranks, so a stale Handle is read under the right lock
 	since       atomic.Int64 // when one was last made or taken; 0 if none is listed

@@ -54,7 +54,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	for i, e := range endpoints {
 		d.ranks[i].endpoint = e
 		if d.spins {
-			d.ranks[i].inbox = &inbox{endpoint: e, budget: d.budget}
+			d.ranks[i].inbox = &inbox{endpoint: e, budget: d.budget, sleepers: &d.ranks[i].sleepers}
 		}
 	}
 	return d, nil
@@ -68,10 +68,6 @@ func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool
 	}
 	dest := d.rank(to)
 	if dest.inbox != nil && dest.sleepers.Load() == 0 && dest.inbox.push(&env, data, more) {
-		// A rank that parks counts itself and then flushes, so one of us sees this message.
-		if dest.sleepers.Load() != 0 {
-			dest.inbox.flush()
-		}
 		return true
 	}
 	dest.inbox.flush()
@@ -116,7 +112,7 @@ func (d *device) Send(r *xdev.Request) {
 
 func (d *device) Poll(number int, _ bool) bool {
 	r := d.rank(number)
-	if r.inbox != nil && r.inbox.poll() {
+	if r.inbox.ready() && r.inbox.poll() {
 		return true
 	}
 	if t := r.help.Load(); t != nil {
@@ -127,7 +123,7 @@ func (d *device) Poll(number int, _ bool) bool {
 		r.offers.touch()
 		return true
 	}
-	return r.offers.storeStale()
+	return r.offers.since.Load() != 0 && r.offers.storeStale()
 }
 
 func (d *device) Park(number int, _ bool) {

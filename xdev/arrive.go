@@ -37,10 +37,18 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 		s.Serve(*env, payload)
 		return false
 	}
-	if r := e.Claim(env); r != nil {
+	e.mu.Lock()
+	r := e.claimLocked(env)
+	e.mu.Unlock()
+	if r != nil {
 		r.Fill(env, payload)
 		return false
 	}
+	return e.store(env, payload, lender)
+}
+
+// store queues a copy of a message, and reports whether it could.
+func (e *Endpoint) store(env *Envelope, payload []byte, lender Lender) bool {
 	block, err := mpjbuf.Alloc(len(payload))
 	if err != nil {
 		go e.process.Fail(fmt.Errorf("%w: rank %d cannot store a message: %w", ErrProcFailed, e.rank, err))

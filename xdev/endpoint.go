@@ -1,12 +1,12 @@
 package xdev
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/progress"
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -26,7 +26,7 @@ type Endpoint struct {
 	lastService atomic.Pointer[service] // the one found last in services
 	_           cpu.CacheLinePad
 
-	mu         sync.Mutex // guards the fields from here to services
+	mu         spin.Mutex // guards the fields from here to services
 	posted     queue      // receives that no message has matched
 	unexpected queue      // messages that no receive has matched
 	revoked    map[uint64]struct{}

@@ -1,9 +1,9 @@
 package xdev
 
 import (
-	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -12,7 +12,7 @@ import (
 // [Endpoint.NewRequest], fills in the exported fields, starts it, and leaves
 // them and the buffer alone until it is done.
 type Request struct {
-	done     atomic.Bool
+	done     atomic.Uint64 // 0 or 1
 	kind     requestKind
 	err      error
 	size     int      // of the message received
@@ -54,7 +54,7 @@ const (
 // spareRequests are a rank's released requests. A sync.Pool takes several times
 // as long once more than one is outstanding.
 type spareRequests struct {
-	mu   sync.Mutex // guards list
+	mu   spin.Mutex // guards list
 	list []*Request
 }
 
@@ -66,7 +66,7 @@ func (e *Endpoint) NewRequest() *Request {
 	e.spare.mu.Lock()
 	if n := len(e.spare.list) - 1; n >= 0 {
 		r := e.spare.list[n]
-		e.spare.list[n], e.spare.list = nil, e.spare.list[:n]
+		e.spare.list = e.spare.list[:n]
 		e.spare.mu.Unlock()
 		return r
 	}
@@ -79,12 +79,14 @@ func (e *Endpoint) NewRequest() *Request {
 // Release gives back a request that is done and that nobody will use again.
 func (r *Request) Release() {
 	// The signal stays as it is: Finish may still be reading it.
-	r.kind, r.err, r.size, r.Peer = kindOther, nil, 0, AnySource
+	r.kind, r.size, r.Peer = kindOther, 0, AnySource
 	r.Envelope = Envelope{}
 	r.received = Envelope{}
 	r.Buffer = Buffer{}
-	r.Sync, r.More, r.Grow, r.Then, r.Handle = false, false, nil, nil, nil
-	r.done.Store(false)
+	if r.Sync, r.More = false, false; r.err != nil || r.Grow != nil || r.Then != nil || r.Handle != nil {
+		r.err, r.Grow, r.Then, r.Handle = nil, nil, nil, nil
+	}
+	spin.Release(&r.done, 0)
 	spare := &r.endpoint.spare
 	spare.mu.Lock()
 	if len(spare.list) < maxSpareRequests {
@@ -97,7 +99,7 @@ func (r *Request) Release() {
 func (r *Request) Endpoint() *Endpoint { return r.endpoint }
 
 // Done reports whether r has finished. It makes no progress.
-func (r *Request) Done() bool { return r.done.Load() }
+func (r *Request) Done() bool { return r.done.Load() != 0 }
 
 // Err returns how a request that is done ended.
 func (r *Request) Err() error { return r.err }
@@ -139,9 +141,11 @@ func (r *Request) Fill(env *Envelope, payload []byte) {
 
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
-	r.err = err
+	if err != nil {
+		r.err = err
+	}
 	then := r.Then // read first: once r is done, an owner that waits may reuse it
-	r.done.Store(true)
+	r.done.Store(1)
 	if then != nil {
 		then(r)
 		return
@@ -166,6 +170,14 @@ func (r *Request) Cancel() {
 // Wait returns r's error once it is done. If cancel is closed first, it cancels
 // r and still waits for it to be done.
 func (r *Request) Wait(cancel <-chan struct{}) error {
+	// Most waits for a rank that shares memory are over before the waiter would have looked at its clock.
+	if e := r.endpoint; e.process.spins && r.distance() != topo.Network {
+		for polls := 0; polls < wait.MemoryStride && !r.Done(); polls++ {
+			if !e.progress.Poll() {
+				e.device.Poll(e.rank, false)
+			}
+		}
+	}
 	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.Done, &r.signal) {
 		r.Cancel()
 		cancel = nil

@@ -10,7 +10,7 @@ func allgatherHeap(p planner) {
 func allgatherShare(k *call, _ *step, member int) {
 	recv := k.recvOf(member)
 	for from := range k.members() {
-		copyUnlessSame(k.blockOf(recv, from), k.sendOf(from))
+		k.fetch(recv, from*k.Size, from, 0, k.Size)
 	}
 }
 
@@ -18,6 +18,6 @@ func allgatherShare(k *call, _ *step, member int) {
 func gatherMembers(k *call, s *step, _ int) {
 	table := k.buffer(&s.a)
 	for member := range k.members() {
-		copyUnlessSame(k.blockOf(table, member), k.sendOf(member))
+		k.fetch(&table, member*k.Size, member, 0, k.Size)
 	}
 }

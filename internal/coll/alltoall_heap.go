@@ -1,7 +1,5 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Alltoall inside a process: each member copies its block from every other's slice.
 // One or two meetings, and n bytes copied by each.
 func alltoallHeap(p planner) {
@@ -13,6 +11,6 @@ func alltoallHeap(p planner) {
 func alltoallShare(k *call, _ *step, member int) {
 	recv, local := k.recvOf(member), k.comm.ranksOf(k.comm.process)
 	for from, source := range local {
-		xdev.Copy(k.blockOf(recv, source), k.blockOf(k.sendOf(from), local[member]))
+		k.fetch(recv, source*k.Size, from, local[member]*k.Size, k.Size)
 	}
 }

@@ -1,7 +1,5 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Alltoall with one message between two processes, in place of one for each pair of
 // their ranks. One member packs and unpacks for its team, so every byte is copied twice
 // more, which pays only for small blocks. P/window steps for P processes.
@@ -43,7 +41,7 @@ func packForProcess(k *call, s *step, _ int) {
 	out, to := k.buffer(&s.a), k.comm.ranksOf(s.peer)
 	for member := range k.members() {
 		for i, rank := range to {
-			xdev.Copy(k.blockOf(out, member*len(to)+i), k.blockOf(k.sendOf(member), rank))
+			k.fetch(&out, (member*len(to)+i)*k.Size, member, rank*k.Size, k.Size)
 		}
 	}
 }
@@ -52,7 +50,7 @@ func unpackFromProcess(k *call, s *step, _ int) {
 	in, members := k.buffer(&s.a), k.members()
 	for i, rank := range k.comm.ranksOf(s.peer) {
 		for member := range members {
-			xdev.Copy(k.blockOf(k.recvOf(member), rank), k.blockOf(in, i*members+member))
+			move(k.recvOf(member), rank*k.Size, &in, (i*members+member)*k.Size, k.Size)
 		}
 	}
 }

@@ -95,27 +95,32 @@ type Blocks struct {
 }
 
 // At returns block i. Asking for a neighbour of the last one takes constant time.
-func (b *Blocks) At(i int) Block {
+func (b *Blocks) At(i int) (block Block) {
+	b.Get(&block, i)
+	return block
+}
+
+// Get sets the empty block to At(i).
+func (b *Blocks) Get(block *Block, i int) {
 	if b.Swapped {
 		i ^= 1
 	}
-	peer := b.FirstPeer + i
-	if b.Peers != nil {
-		peer = b.Peers[i]
+	if block.Type, block.Peer = b.Type, b.FirstPeer+i; b.Peers != nil {
+		block.Peer = b.Peers[i]
 	}
 	switch {
 	case b.List != nil:
-		return Block{b.List[i].Buffer, b.List[i].Type, peer}
+		block.Buffer, block.Type = b.List[i].Buffer, b.List[i].Type
 	case b.Repeated:
-		return Block{b.Span, b.Type, peer}
+		slice(&block.Buffer, &b.Span, 0, b.Span.Len)
 	case b.Counts == nil:
-		return Block{b.Span.Slice(i*b.Unit, b.Unit), b.Type, peer}
+		slice(&block.Buffer, &b.Span, i*b.Unit, b.Unit)
 	case b.Counts[i] == 0:
-		return Block{Type: b.Type, Peer: peer}
 	case b.Displs != nil:
-		return Block{b.Span.Slice(b.Displs[i]*b.Unit, b.Counts[i]*b.Unit), b.Type, peer}
+		slice(&block.Buffer, &b.Span, b.Displs[i]*b.Unit, b.Counts[i]*b.Unit)
+	default:
+		slice(&block.Buffer, &b.Span, b.start(i), b.Counts[i]*b.Unit)
 	}
-	return Block{b.Span.Slice(b.start(i), b.Counts[i]*b.Unit), b.Type, peer}
 }
 
 // start returns the bytes before block i, up to N, if the blocks follow each other.

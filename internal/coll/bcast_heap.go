@@ -1,7 +1,5 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // Bcast inside a process: each member copies from the root's slice. One or two
 // meetings, and n bytes copied by each.
 func bcastHeap(p planner) {
@@ -11,7 +9,7 @@ func bcastHeap(p planner) {
 
 func bcastFromSlot(k *call, s *step, member int) {
 	if member != s.peer {
-		xdev.Copy(k.ownRecv, k.sendOf(s.peer))
+		k.fetch(k.ownRecv, 0, s.peer, 0, k.Size)
 	}
 }
 
@@ -22,14 +20,14 @@ func bcastShare(k *call, s *step, member int) {
 	if k.comm.team.spins && k.Size >= 32<<10 {
 		tail = k.Size / k.members() &^ 63
 	}
-	data, head := k.sendOf(root), k.Size-tail
+	head := k.Size - tail
 	if member != root {
-		xdev.Copy(k.recvOf(member), data.Slice(0, head))
+		k.fetch(k.recvOf(member), 0, root, 0, head)
 		return
 	}
 	for other := 0; other < k.members() && tail > 0; other++ {
 		if other != root {
-			xdev.Copy(k.recvOf(other).Slice(head, tail), data.Slice(head, tail))
+			k.fetch(k.recvOf(other), head, root, head, tail)
 		}
 	}
 }

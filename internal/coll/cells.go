@@ -78,7 +78,7 @@ func (c *cells) wakePeers() {
 func (c *cells) arrive(k *call) {
 	c.phase++
 	own := &c.all[c.self].cells[c.phase%2]
-	own.signature = k.signature
+	own.signature.set(&k.signature)
 	race.Order()
 	own.phase.Store(c.phase)
 	c.wakePeers()
@@ -103,7 +103,7 @@ func (c *cells) meet(k *call) {
 	}
 	race.Order()
 	for i := range c.all {
-		if theirs := &c.all[i].cells[c.phase%2].signature; i != c.self && *theirs != k.signature {
+		if theirs := &c.all[i].cells[c.phase%2].signature; i != c.self && !theirs.equal(&k.signature) {
 			if err := signaturesDiffer(k.signature, *theirs, k.rank, k.comm.leaders[i]); err != nil {
 				k.fail(err)
 				return
@@ -141,7 +141,7 @@ func (c *cells) bypass(k *call) {
 
 var mappings atomic.Int32
 
-// mapCells is a collective that gives all ranks the cells, or none. The caller has set busy.
+// mapCells is a collective that gives all ranks the cells, or none. The caller holds busy.
 func (c *Comm) mapCells(cancel <-chan struct{}) error {
 	c.cellsDue = false
 	host, size := shm.Of(c.Endpoint.Process()), len(c.leaders)*int(unsafe.Sizeof(processCells{}))

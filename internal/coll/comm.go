@@ -11,10 +11,10 @@ package coll
 
 import (
 	"errors"
-	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -39,12 +39,12 @@ type Comm struct {
 	member int // index in the team
 	force  forced
 
-	busy      atomic.Bool // guards the fields from here to blocking
-	phase     uint64      // meetings of the team so far
-	sequence  int         // collectives so far: each one's tag
-	history   uint16      // see signature
-	cells     *cells      // the host's, once they are mapped
-	cellsDue  bool        // they may be, and that has not been tried
+	busy      spin.Mutex // only ever tried; guards the fields from here to blocking
+	phase     uint64     // meetings of the team so far
+	sequence  int        // collectives so far: each one's tag
+	history   uint16     // see signature
+	cells     *cells     // the host's, once they are mapped
+	cellsDue  bool       // they may be, and that has not been tried
 	schedules cache
 	blocking  call
 
@@ -57,7 +57,7 @@ type Comm struct {
 // under way, or cancel is closed before it is done, the communicator is revoked, so
 // that no other rank waits for ever.
 func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
-	if c.busy.Swap(true) {
+	if !c.busy.TryLock() {
 		return ErrBusy
 	}
 	var err error
@@ -67,7 +67,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	if err == nil {
 		err = c.run(cancel, args, parts)
 	}
-	c.busy.Store(false)
+	c.busy.Unlock()
 	if err == nil {
 		return nil
 	}
@@ -77,12 +77,13 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	return err
 }
 
-// run is Run for a caller that has set busy.
+// run is Run for a caller that holds busy.
 func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	k := &c.blocking
 	k.blocking, k.cancel = true, cancel
 	k.prepare(c, args, parts)
-	if k.rewind(); cancel != nil {
+	k.toFirstStep()
+	if k.err = c.Endpoint.Check(c.Context); cancel != nil {
 		select {
 		case <-cancel:
 			k.fail(xdev.ErrRevoked)
@@ -92,7 +93,9 @@ func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	if k.err == nil {
 		k.advance()
 	}
-	k.freeScratch()
+	if len(k.scratch) > 0 {
+		k.freeScratch()
+	}
 	k.forget()
 	return k.err
 }

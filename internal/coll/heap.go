@@ -1,7 +1,5 @@
 package coll
 
-import "github.com/mpjgo/mpj/xdev"
-
 // The heap level of a blocking call: the ranks of one process meet in their team
 // and work on each other's slices, with no message and no intermediate copy. That
 // takes one meeting for small data and two otherwise, and the work is spread evenly.
@@ -52,8 +50,7 @@ func (p planner) lead(meeting step, work func()) {
 func (p planner) inHeap(each, small workShare, work int) {
 	switch t := p.comm.team; {
 	case t.flags && p.in.len <= maxInline:
-		p.add(step{action: doEnter, a: p.in, b: p.out, inline: true})
-		p.ownShare(small)
+		p.add(step{action: doEnter, a: p.in, b: p.out, inline: true, task: small.task, peer: small.holder})
 	case !t.spins && work <= soloLimit:
 		p.lead(p.enterStep(), func() { p.allShares(each) })
 	default:
@@ -88,11 +85,10 @@ func memberRecv(member, n int) ref { return ref{len: n, index: int32(member), sp
 // copyFromHolder gives a member the result that the holder has.
 func copyFromHolder(k *call, s *step, member int) {
 	if member != s.peer {
-		xdev.Copy(k.recvOf(member), k.recvOf(s.peer))
+		move(k.recvOf(member), 0, k.recvOf(s.peer), 0, k.recvOf(s.peer).Len)
 	}
 }
 
-// blockOf returns the i-th of b's equal blocks.
-func (k *call) blockOf(b xdev.Buffer, i int) xdev.Buffer { return b.Slice(i*k.Size, k.Size) }
-
-func barrierHeap(p planner) { p.add(step{action: doEnter, inline: true}) }
+func barrierHeap(p planner) {
+	p.add(step{action: doEnter, inline: true, a: ref{space: inSend}, b: ref{space: inRecv}})
+}

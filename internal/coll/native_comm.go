@@ -84,10 +84,10 @@ func (c *Comm) Native() (int, error) {
 	if len(c.leaders) != c.Group.Size() {
 		return 0, errors.New("some of its ranks share a process, which is one rank to the MPI library: use nativedev, or Split off one rank of each process")
 	}
-	if c.busy.Swap(true) {
+	if !c.busy.TryLock() {
 		return 0, ErrBusy
 	}
-	defer c.busy.Store(false)
+	defer c.busy.Unlock()
 	k := &call{blocking: true}
 	k.prepare(c, &Args{Kind: split, Type: mpjbuf.PackedType}, nil)
 	k.rewind() // the votes below take the place of its steps
@@ -103,9 +103,9 @@ func (c *Comm) Native() (int, error) {
 // FreeNative frees the native communicators. One that a collective is using is left to the collector.
 func (c *Comm) FreeNative() error {
 	err := c.native.program.Load().Release()
-	if c.native.collective.Load() != nil && !c.busy.Swap(true) {
+	if c.native.collective.Load() != nil && c.busy.TryLock() {
 		err = errors.Join(err, c.native.collective.Swap(nil).Release())
-		c.busy.Store(false)
+		c.busy.Unlock()
 	}
 	return err
 }

@@ -3,10 +3,10 @@ package coll
 import (
 	"context"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/progress"
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -26,14 +26,14 @@ type async struct {
 	unfinished atomic.Int64
 	failure    atomic.Pointer[error] // of the first transfer that failed
 
-	mu      sync.Mutex    // held while taking steps; guards call and the fields below
+	mu      spin.Mutex    // held while taking steps; guards call and the fields below
 	request *xdev.Request // what the rank waits on, once the call has been suspended
 	unbind  func() bool   // detaches the call from its context
 }
 
 // spareCalls are a communicator's non-blocking calls that are over.
 type spareCalls struct {
-	mu   sync.Mutex // guards list
+	mu   spin.Mutex // guards list
 	list []*async
 }
 
@@ -83,12 +83,12 @@ func (c *Comm) Init(args *Args, parts *Parts) (*Persistent, error) {
 func (p *Persistent) Start(ctx context.Context) (*xdev.Request, error) { return (*async)(p).start(ctx) }
 
 func (c *Comm) prepareAsync(args *Args, parts *Parts) (*async, error) {
-	if c.busy.Swap(true) {
+	if !c.busy.TryLock() {
 		return nil, ErrBusy
 	}
 	a := c.newAsync()
 	a.prepare(c, args, parts)
-	c.busy.Store(false)
+	c.busy.Unlock()
 	if a.Varying {
 		a.counts = a.parts.Recvs.keepCounts(a.parts.Sends.keepCounts(a.counts[:0]))
 	}

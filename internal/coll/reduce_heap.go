@@ -45,17 +45,17 @@ func (k *call) foldSegment(member int, result []byte, toAll bool) {
 // offset at. Only the last step writes out, which may be one of the operands.
 func (k *call) fold(out []byte, at int) {
 	end, last := at+len(out), k.members()-1
-	acc := k.sendOf(0).Data[at:end]
+	acc := k.dataOf(0)[at:end]
 	if last > 1 {
 		partial := k.taskScratch(forPartialResult, len(out))
 		for member := 1; member < last; member++ {
-			k.combine(partial, acc, k.sendOf(member).Data[at:end])
+			k.combine(partial, acc, k.dataOf(member)[at:end])
 			acc = partial
 		}
 	}
 	if last == 0 {
 		assign(out, acc)
 	} else {
-		k.combine(out, acc, k.sendOf(last).Data[at:end])
+		k.combine(out, acc, k.dataOf(last)[at:end])
 	}
 }

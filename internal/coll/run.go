@@ -46,9 +46,12 @@ type loop struct {
 }
 
 // prepare gives the call its arguments, its place in the communicator's order, and
-// its schedule. The caller has set c.busy.
+// its schedule. The caller holds c.busy.
 func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
-	k.Args, k.comm, k.tag = *args, c, c.sequence
+	k.Args, k.tag = *args, c.sequence
+	if k.comm == nil {
+		k.comm = c
+	}
 	if args.Varying {
 		if k.parts == nil {
 			k.parts = new(Parts)
@@ -78,7 +81,7 @@ func (k *call) rewind() {
 func (k *call) toFirstStep() {
 	c := k.comm
 	k.steps, k.loop.step, k.endpoint, k.rank, k.entered = k.schedule.steps, nil, c.Endpoint, c.Rank, 0
-	if k.unit = k.schedule.shape.element; k.Op.User != nil {
+	if k.unit = k.Type.Size(); k.Op.User != nil {
 		k.unit = max(k.unit, k.Op.Instance)
 	}
 	if k.Varying {
@@ -88,6 +91,9 @@ func (k *call) toFirstStep() {
 
 // forget keeps a call that is over from holding the user's memory back from the collector.
 func (k *call) forget() {
+	if len(k.Send.Data)+len(k.Recv.Data) <= keptScratch && !k.Varying && k.Op.User == nil && k.result == nil {
+		return
+	}
 	if k.entered != 0 {
 		k.unpublish()
 	}
@@ -100,18 +106,22 @@ func (k *call) forget() {
 // advance takes steps, and reports whether it has taken the last. A blocking call
 // always has. Any other stops where it would wait, and a completion resumes it.
 func (k *call) advance() bool {
-	for len(k.steps) > 0 || k.nextTurn() {
+	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		s := &k.steps[0]
 		if k.steps = k.steps[1:]; k.err != nil && s.action < doWait {
 			continue
 		}
 		switch s.action {
+		case doEnter:
+			k.enter(s)
 		case doSend:
-			if b := k.addressed(s); b.Peer >= 0 {
+			var b Block
+			if k.address(&b, s); b.Peer >= 0 {
 				k.sendBlock(&b)
 			}
 		case doRecv:
-			if b := k.addressed(s); b.Peer >= 0 {
+			var b Block
+			if k.address(&b, s); b.Peer >= 0 {
 				k.recvBlock(&b)
 			}
 		case doWait:
@@ -133,7 +143,7 @@ func (k *call) take(s *step) {
 	case doCopy:
 		k.copy(&s.a, &s.b)
 	case doCombine:
-		k.combine(k.buffer(&s.a).Data, k.buffer(&s.b).Data, k.buffer(&s.c).Data)
+		k.combine(k.bytes(&s.a), k.bytes(&s.b), k.bytes(&s.c))
 	case doTask:
 		s.task(k, s, k.comm.member)
 	case doTaskAll:
@@ -145,8 +155,6 @@ func (k *call) take(s *step) {
 		k.steps = nil
 	case doMeetCells:
 		k.comm.cells.meet(k)
-	case doEnter:
-		k.enter(s)
 	case doSync:
 		k.sync(s)
 	case doLead:
@@ -183,73 +191,8 @@ func (k *call) fail(err error) {
 	}
 }
 
-// buffer returns the memory that r names.
-func (k *call) buffer(r *ref) xdev.Buffer {
-	switch r.space {
-	case inSend:
-		return k.Send.Slice(r.at, r.len)
-	case inRecv:
-		return k.Recv.Slice(r.at, r.len)
-	case wholeSend:
-		return k.Send
-	case wholeRecv:
-		return k.Recv
-	case inScratch:
-		return xdev.Contiguous(k.temporary(int(r.index), k.schedule.scratch[r.index])[r.at : r.at+r.len])
-	case inSendBlock, inRecvBlock:
-		return k.block(r).Buffer
-	case inMemberRecv:
-		return k.recvOf(int(r.index)).Slice(r.at, r.len)
-	case inOwnCell:
-		return xdev.Contiguous(k.comm.cells.own()[r.at : r.at+r.len])
-	case inCell:
-		return xdev.Contiguous(k.comm.cells.of(int(r.index))[r.at : r.at+r.len])
-	default:
-		return xdev.Buffer{}
-	}
-}
-
-// block is buffer, with the type of the elements.
-func (k *call) block(r *ref) Block {
-	switch r.space {
-	case inSendBlock:
-		return k.sending.At(int(r.index))
-	case inRecvBlock:
-		return k.parts.Recvs.At(int(r.index))
-	default:
-		return Block{Buffer: k.buffer(r), Type: k.Type}
-	}
-}
-
-func (k *call) copy(to, from *ref) {
-	dst, src := k.block(to), k.block(from)
-	if to.isBlock() && from.isBlock() {
-		if err := checkOwnBlock(&dst, &src, k.rank); err != nil {
-			k.fail(err)
-			return
-		}
-	}
-	copyUnlessSame(dst.Buffer, src.Buffer)
-}
-
-// copyUnlessSame leaves a block that is in place alone, as others may be reading it.
-func copyUnlessSame(dst, src xdev.Buffer) {
-	if src.Len > 0 && (&dst.Data[0] != &src.Data[0] || dst.Layout != src.Layout || dst.Offset != src.Offset) {
-		xdev.Copy(dst, src)
-	}
-}
-
 func (k *call) envelope(source int, typ mpjbuf.Type) xdev.Envelope {
 	return xdev.Envelope{Context: k.comm.Context + 1, Tag: k.tag, Type: typ, Source: int32(source), Stamp: k.signature.stamp()}
-}
-
-// addressed returns the data and the peer of a step that sends or receives.
-func (k *call) addressed(s *step) Block {
-	b := k.block(&s.a)
-	if s.peer != blockPeer {
-		b.Peer = s.peer
-	}
-	return b
 }
 
 func (k *call) sendBlock(b *Block) {

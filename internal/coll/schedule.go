@@ -1,6 +1,10 @@
 package coll
 
-import "github.com/mpjgo/mpj/internal/base/race"
+import (
+	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
 
 // A schedule is one rank's steps for a collective. It names buffers and does not
 // hold them, so it serves every call of the same shape. Steps run in order. A send
@@ -36,6 +40,7 @@ const (
 type step struct {
 	action action
 	// inline makes doEnter publish a copy of a, so that the call needs no second meeting.
+	// Its task, if it has one, follows the meeting.
 	inline bool
 	// peer is a rank of the Comm, or blockPeer. A task may use it as it likes.
 	peer int
@@ -117,13 +122,13 @@ func (b *builder) combine(dst, x, y ref) {
 
 // A shape is all that a schedule depends on, beside its communicator.
 type shape struct {
-	size, root           int
-	element              int // its bytes
-	sends, recvs         int // blocks of the Parts, or else bytes of Send and Recv
-	kind                 Kind
-	op                   opClass
-	flags                shapeFlags
-	builtin, elementKind uint8 // these decide whether a native library can reduce it
+	size, root   int
+	sends, recvs int // blocks of the Parts, or else bytes of Send and Recv
+	typ          mpjbuf.Type
+	kind         Kind
+	op           opClass
+	builtin      kernel.Op
+	flags        shapeFlags
 }
 
 type shapeFlags uint8
@@ -143,14 +148,10 @@ func (f shapeFlags) when(set bool) shapeFlags {
 	return 0
 }
 
-func (k *call) shape(s *shape) {
-	s.size, s.root, s.element, s.sends, s.recvs = k.Size, k.Root, k.Type.Size(), k.Send.Len, k.Recv.Len
-	if k.Varying {
-		s.sends, s.recvs = k.parts.Sends.N, k.parts.Recvs.N
-	}
-	s.kind, s.op, s.builtin, s.elementKind = k.Kind, k.Op.class(), uint8(k.Op.Builtin), uint8(k.Type.Kind())
-	s.flags = isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | isVarying.when(k.Varying) |
-		sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil)
+// fits reports whether s is the shape of k, given the parts of that which take work to find.
+func (s *shape) fits(k *call, sends, recvs int, flags shapeFlags) bool {
+	return s.size == k.Size && s.root == k.Root && s.sends == sends && s.recvs == recvs && s.typ == k.Type &&
+		s.flags == flags && s.builtin == k.Op.Builtin && s.op == k.Op.class()
 }
 
 // A cache holds a rank's latest schedules of each kind, newest first.
@@ -161,27 +162,35 @@ const cachedPerKind = 8
 
 // find returns the schedule for k, and plans it if need be.
 func (c *cache) find(k *call) *schedule {
-	var want shape
-	k.shape(&want)
-	// The counts of a ReduceScatter are in its steps, and not in its shape.
-	reusable := !k.Varying || k.Kind != ReduceScatter
-	var oldest **schedule
+	sends, recvs := k.Send.Len, k.Recv.Len
+	flags := isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil)
+	if k.Varying {
+		sends, recvs, flags = k.parts.Sends.N, k.parts.Recvs.N, flags|isVarying
+	}
+	var last **schedule
 	n := 0
 	for link := &c[k.Kind]; *link != nil; link, n = &(*link).next, n+1 {
-		s := *link
-		if oldest = link; s.shape != want {
+		if last = link; !(*link).shape.fits(k, sends, recvs, flags) {
 			continue
 		}
-		if reusable {
-			return s
+		if !k.Varying || k.Kind != ReduceScatter {
+			return *link
 		}
-		n = cachedPerKind
+		n = cachedPerKind // its counts are in its steps and not in its shape, so it is replaced
 		break
 	}
-	s := (*schedule)(nil)
-	if n >= cachedPerKind {
+	if n < cachedPerKind {
+		last = nil
+	}
+	return c.add(k, shape{k.Size, k.Root, sends, recvs, k.Type, k.Kind, k.Op.class(), k.Op.Builtin, flags}, last)
+}
+
+// add plans the schedule of k, in place of the one that evicted links to unless that is nil.
+func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
+	var s *schedule
+	if evicted != nil {
 		// A non-blocking call may still be using its schedule; a blocking one is over.
-		if s, *oldest = *oldest, (*oldest).next; s.shape.flags&isBlocking == 0 {
+		if s, *evicted = *evicted, (*evicted).next; s.shape.flags&isBlocking == 0 {
 			s = nil
 		}
 	}
@@ -189,7 +198,7 @@ func (c *cache) find(k *call) *schedule {
 		s = new(schedule)
 	}
 	b := builders.Get().(*builder)
-	b.schedule, b.unit = schedule{shape: want, steps: b.steps[:0], scratch: b.scratch[:0]}, max(1, want.element)
+	b.schedule, b.unit = schedule{shape: want, steps: b.steps[:0], scratch: b.scratch[:0]}, max(1, want.typ.Size())
 	plan(b, k)
 	*s = schedule{want, append(s.steps[:0], b.steps...), append(s.scratch[:0], b.scratch...), b.usesCells, c[k.Kind]}
 	clear(b.steps)

@@ -21,6 +21,15 @@ type signature struct {
 	history uint16
 }
 
+// set and equal go field by field, since a wide load of what was just stored in parts would stall.
+func (s *signature) set(from *signature) {
+	s.typ, s.size, s.root, s.kind, s.op, s.history = from.typ, from.size, from.root, from.kind, from.op, from.history
+}
+
+func (s *signature) equal(t *signature) bool {
+	return s.typ == t.typ && s.size == t.size && s.root == t.root && s.kind == t.kind && s.op == t.op && s.history == t.history
+}
+
 // nextHistory folds s into the hash of the earlier collectives. The multiplier is
 // odd, so later equal calls cannot cancel a mismatch.
 func (s *signature) nextHistory() uint16 {

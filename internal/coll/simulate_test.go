@@ -125,7 +125,8 @@ func simulate(comms []*Comm, tc testCase) (*simulation, error) {
 func (s *simulation) take(r *simulatedRank, next *step) error {
 	switch c := r.comm; next.action {
 	case doSend, doRecv:
-		b, queues := r.addressed(next), s.sends
+		b, queues := Block{}, s.sends
+		r.address(&b, next)
 		pair := [2]int{r.rank, b.Peer}
 		if next.action == doRecv {
 			queues, pair = s.recvs, [2]int{b.Peer, r.rank}
@@ -187,6 +188,9 @@ func (s *simulation) meet(r *simulatedRank, next *step) {
 		m.passed++
 	}
 	r.steps, r.ready = r.steps[next.count:], func() bool { return m.passed >= phase }
+	if next.task != nil {
+		r.steps = append([]step{{action: doTask, task: next.task, peer: next.peer}}, r.steps...)
+	}
 }
 
 func TestSchedulesWithoutADevice(t *testing.T) {

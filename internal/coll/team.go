@@ -59,9 +59,10 @@ func newTeam(size int, spins bool) *team {
 
 // meeting is a call's part in its team.
 type meeting struct {
-	entered          uint64 // the phase whose slots hold the call's buffers, or 0
-	inline           bool   // the slots hold copies of the data to send
-	ownSend, ownRecv xdev.Buffer
+	entered              uint64       // the phase whose slots hold the call's buffers, or 0
+	inline               bool         // the slots hold copies of the data to send
+	ownSend, ownRecv     *xdev.Buffer // what it published: its Send and Recv, or those below
+	otherSend, otherRecv xdev.Buffer
 }
 
 // slot returns what a member published when it entered.
@@ -69,23 +70,35 @@ func (k *call) slot(member int) *slot { return &k.comm.team.members[member][k.en
 
 func (k *call) members() int { return len(k.comm.team.members) }
 
-// sendOf returns the data that a member published.
-func (k *call) sendOf(member int) xdev.Buffer {
+// dataOf returns the contiguous data that a member published.
+func (k *call) dataOf(member int) []byte {
 	switch {
 	case member == k.comm.member: // its slot's line has gone to a reader's cache
-		return k.ownSend
+		return k.ownSend.Data
 	case k.inline:
-		return xdev.Contiguous(k.slot(member).inline[:k.ownSend.Len])
+		return k.slot(member).inline[:]
 	}
-	return k.slot(member).send
+	return k.slot(member).send.Data
+}
+
+// fetch copies n bytes from an offset in the data that a member published, to one in dst.
+func (k *call) fetch(dst *xdev.Buffer, to, member, from, n int) {
+	switch {
+	case member == k.comm.member:
+		move(dst, to, k.ownSend, from, n)
+	case k.inline:
+		move(dst, to, &xdev.Buffer{Data: k.slot(member).inline[:]}, from, n)
+	default:
+		move(dst, to, &k.slot(member).send, from, n)
+	}
 }
 
 // recvOf returns the buffer that a member published for the result.
-func (k *call) recvOf(member int) xdev.Buffer {
+func (k *call) recvOf(member int) *xdev.Buffer {
 	if member == k.comm.member {
 		return k.ownRecv
 	}
-	return k.slot(member).recv
+	return &k.slot(member).recv
 }
 
 func sameBuffer(a, b *xdev.Buffer) bool {
@@ -98,19 +111,32 @@ func (k *call) publish(s *step) {
 	k.comm.phase++
 	k.entered, k.inline = k.comm.phase, s.inline
 	own := k.slot(k.comm.member)
-	k.ownSend, k.ownRecv = k.buffer(&s.a), k.buffer(&s.b)
+	k.ownSend, k.ownRecv = k.published(&s.a, &k.otherSend), k.published(&s.b, &k.otherRecv)
 	switch {
+	case k.inline && s.a.len == 0:
 	case k.inline && k.ownSend.Layout == nil:
 		copy(own.inline[:], k.ownSend.Data)
 	case k.inline:
-		xdev.Copy(xdev.Contiguous(own.inline[:]), k.ownSend)
-	case !sameBuffer(&own.send, &k.ownSend) || !sameBuffer(&own.recv, &k.ownRecv) || own.result != k.result:
+		xdev.Copy(xdev.Contiguous(own.inline[:]), *k.ownSend)
+	case !sameBuffer(&own.send, k.ownSend) || !sameBuffer(&own.recv, k.ownRecv) || own.result != k.result:
 		// Programs reuse their buffers, and what is not rewritten stays in the others' caches.
-		own.send, own.recv, own.result = k.ownSend, k.ownRecv, k.result
+		own.send, own.recv, own.result = *k.ownSend, *k.ownRecv, k.result
 	}
-	if own.signature = k.signature; k.Op.User != nil {
+	if own.signature.set(&k.signature); k.Op.User != nil {
 		own.unit = k.unit
 	}
+}
+
+// published returns the buffer that r names, which it puts in room unless it is the call's own.
+func (k *call) published(r *ref, room *xdev.Buffer) *xdev.Buffer {
+	switch {
+	case r.space == inSend && r.len == k.Send.Len:
+		return &k.Send
+	case r.space == inRecv && r.len == k.Recv.Len:
+		return &k.Recv
+	}
+	*room = k.buffer(r)
+	return room
 }
 
 // unpublish keeps the slot from holding large slices back from the collector.
@@ -119,7 +145,7 @@ func (k *call) unpublish() {
 		own := k.slot(k.comm.member)
 		own.send, own.recv = xdev.Buffer{}, xdev.Buffer{}
 	}
-	k.ownSend.Data, k.ownRecv.Data = nil, nil
+	k.otherSend.Data, k.otherRecv.Data = nil, nil
 }
 
 // enter is a call's first meeting, at which the members also compare their calls.
@@ -149,6 +175,8 @@ func (k *call) enter(s *step) {
 			k.steps = nil
 		} else if !k.inline {
 			k.checkIntact()
+		} else if s.task != nil {
+			s.task(k, s, k.comm.member)
 		}
 	case t.refused:
 		k.adoptError()
@@ -254,7 +282,7 @@ func (k *call) compareCalls() {
 			k.failTeam(k.brokenCause())
 			return
 		}
-		if theirs.signature != k.signature {
+		if !theirs.signature.equal(&k.signature) {
 			if err := signaturesDiffer(k.signature, theirs.signature, c.Rank, c.ranksOf(c.process)[i]); err != nil {
 				c.team.broken.Store(true)
 				k.failTeam(err)

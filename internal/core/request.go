@@ -2,9 +2,9 @@ package core
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -14,7 +14,7 @@ import (
 type Request struct {
 	comm *Comm
 
-	mu       sync.Mutex    // guards the fields below
+	mu       spin.Mutex    // guards the fields below
 	active   *xdev.Request // nil once the result has been taken from it
 	extra    *requestExtra
 	status   Status // until then, the call's peer and tag
@@ -159,10 +159,14 @@ func (r *Request) settleLocked() bool {
 	if !active.Done() {
 		return false
 	}
-	if r.extra != nil && r.extra.unbind != nil {
-		r.extra.unbind()
+	if r.extra == nil && r.mode == Receiving && active.Err() == nil {
+		r.status = statusOf(active.Received())
+	} else {
+		if r.extra != nil && r.extra.unbind != nil {
+			r.extra.unbind()
+		}
+		r.record(active, nil)
 	}
-	r.record(active, nil)
 	if r.users == 0 { // otherwise they still look at it, and it is left to the collector
 		active.Release()
 	}
@@ -205,10 +209,15 @@ func (r *Request) Wait() (Status, error) {
 	}
 	r.mu.Lock()
 	// It goes round again only if another goroutine has restarted a persistent request.
-	for active := r.holdLocked(); active != nil; active = r.holdLocked() {
-		offloaded := r.extra != nil && r.extra.offloaded
+	for r.active != nil && !r.settleLocked() {
+		active, offloaded := r.active, r.extra != nil && r.extra.offloaded
+		r.users++
 		r.mu.Unlock()
-		r.await(active, offloaded)
+		if r.comm.watch != nil || offloaded {
+			r.await(active, offloaded)
+		} else {
+			_ = active.Wait(nil) // settleLocked takes the error
+		}
 		r.mu.Lock()
 		r.dropLocked(active)
 	}

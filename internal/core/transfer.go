@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -49,10 +50,12 @@ type Transfer struct {
 	Err    error                 // why the face could not describe the buffer
 }
 
+// usual reports whether t passes check, has one peer and tag, and has no observer.
+func (c *Comm) usual(t *Transfer) bool {
+	return c != nil && c.comm != nil && uint(t.Peer) < uint(c.peers.Size()) && t.Tag >= 0 && t.Err == nil && c.watch == nil && !c.freed.Load()
+}
+
 func (c *Comm) check(t *Transfer) error {
-	if c != nil && c.comm != nil && uint(t.Peer) < uint(c.peers.Size()) && t.Tag >= 0 && !c.freed.Load() {
-		return t.Err
-	}
 	if err := c.checkPeer(t.Peer, t.Tag, t.Mode == Receiving); err != nil {
 		return err
 	}
@@ -132,17 +135,14 @@ func (c *Comm) conclude(t *Transfer, r *xdev.Request, err error) (Status, error)
 }
 
 // Do is a whole blocking call.
-func (c *Comm) Do(t *Transfer) (status Status, err error) {
-	if err := c.check(t); err != nil {
-		return emptyStatus, c.FailCall(t.Call, err)
-	}
-	if c.watch != nil {
-		visits := c.watch.enter(c, t.Call)
-		f := visits.startTransfer(c, t, true)
-		defer func() {
-			f.finish(status, err)
-			visits.leave()
-		}()
+func (c *Comm) Do(t *Transfer) (Status, error) {
+	if !c.usual(t) {
+		if err := c.check(t); err != nil {
+			return emptyStatus, c.FailCall(t.Call, err)
+		}
+		if c.watch != nil {
+			return c.watchedDo(t)
+		}
 	}
 	r, err := c.begin(t, false)
 	if r != nil {
@@ -153,18 +153,43 @@ func (c *Comm) Do(t *Transfer) (status Status, err error) {
 	return c.conclude(t, r, err)
 }
 
+func (c *Comm) watchedDo(t *Transfer) (Status, error) {
+	visits := c.watch.enter(c, t.Call)
+	defer visits.leave()
+	f := visits.startTransfer(c, t, true)
+	r, err := c.begin(t, false)
+	if r != nil {
+		err = r.Wait(c.cancel)
+	}
+	status, err := c.conclude(t, r, err)
+	f.finish(status, err)
+	return status, err
+}
+
 // Initiate is a whole non-blocking call.
 func (c *Comm) Initiate(t *Transfer) *Request {
-	if err := c.check(t); err != nil {
-		return c.failedRequest(&t.Call, t.Mode, err)
+	if !c.usual(t) {
+		if err := c.check(t); err != nil {
+			return c.failedRequest(&t.Call, t.Mode, err)
+		}
+		if c.watch != nil {
+			req := new(Request).init(c, &t.Call, t.Mode)
+			req.launch(t)
+			return req
+		}
 	}
+	r, err := c.begin(t, true)
 	var req *Request
 	if len(t.Buffer.Data) <= slabUpTo && t.Grow == nil {
 		req = c.owner.slabRequest()
 	} else {
 		req = new(Request)
 	}
-	req.init(c, &t.Call, t.Mode).launch(t)
+	if r == nil && err == nil && t.Mode != Receiving { // a send that is over needs nothing but its result
+		req.status.Source, req.status.Tag = AnySource, AnyTag
+		return req
+	}
+	req.init(c, &t.Call, t.Mode).track(r, err)
 	return req
 }
 
@@ -184,7 +209,7 @@ func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) 
 		return emptyStatus, c.FailCall(out.Call, err)
 	}
 	var replace bool
-	if err = c.check(in); err == nil && out.Peer != ProcNull && in.Peer != ProcNull {
+	if err = c.check(in); err == nil && out.Peer != ProcNull && in.Peer != ProcNull && raw.Meet(out.Buffer.Data, in.Buffer.Data) {
 		replace, err = inPlace(out.Buffer, in.Buffer)
 	}
 	if err != nil {
@@ -204,6 +229,9 @@ func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) 
 		}()
 	}
 	status, sendErr, recvErr = c.exchange(out, in)
+	if sendErr == nil && recvErr == nil {
+		return status, nil
+	}
 	if sendErr != nil && errors.Is(recvErr, xdev.ErrCancelled) {
 		return status, errors.Join(sendErr)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
@@ -33,7 +34,7 @@ type Engine struct {
 	switching sync.Mutex // held while telling the device, and guards stopped
 	stopped   bool
 
-	mu          sync.Mutex // guards the rest
+	mu          spin.Mutex // guards the rest
 	ready       queue
 	offloaded   queue
 	held        []func()

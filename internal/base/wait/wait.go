@@ -18,9 +18,9 @@ const (
 	// yieldEvery is how often a spinning waiter offers its CPU to others, in case
 	// the one it waits for was scheduled behind it.
 	yieldEvery = 20 * time.Microsecond
-	// Polls between looks at the clock. Polling the heap or shared memory is a few
+	// MemoryStride and networkStride are the polls between looks at the clock. Polling the heap or shared memory is a few
 	// loads; polling the network is a system call.
-	memoryStride, networkStride = 128, 8
+	MemoryStride, networkStride = 128, 8
 	// heapYields is how often an oversubscribed waiter lets other goroutines run before it parks.
 	heapYields = 2
 	// schedulerTurn is how many yields to other processes go to one that includes goroutines.
@@ -146,7 +146,7 @@ func (w *Waiter) stride(network bool) int {
 	case network:
 		return networkStride
 	}
-	return memoryStride
+	return MemoryStride
 }
 
 func (w *Waiter) burst(polls int, network bool, ready func() bool) (ok, progress bool) {

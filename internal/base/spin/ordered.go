@@ -1,0 +1,44 @@
+//go:build amd64 && !race
+
+package spin
+
+// unsafe is sound here because an atomic.Uint64 is one word, amd64 makes an aligned
+// store of it visible whole and after earlier ones, and Go's compiler keeps stores in order.
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// A Mutex is a lock for short sections that seldom meet.
+type Mutex struct{ held uint32 }
+
+// TryLock is as in sync.Mutex.
+func (m *Mutex) TryLock() bool { return atomic.CompareAndSwapUint32(&m.held, 0, 1) }
+
+// Lock is as in sync.Mutex.
+func (m *Mutex) Lock() {
+	if !atomic.CompareAndSwapUint32(&m.held, 0, 1) {
+		m.wait()
+	}
+}
+
+// Unlock is as in sync.Mutex.
+func (m *Mutex) Unlock() { m.held = 0 }
+
+// wait spins, and then gives way: first to goroutines, and then to a holder whose thread has no CPU.
+func (m *Mutex) wait() {
+	const spins, yields = 1000, 20
+	for turn := 0; atomic.LoadUint32(&m.held) != 0 || !m.TryLock(); turn++ {
+		if turn >= spins+yields {
+			time.Sleep(20 * time.Microsecond)
+		} else if turn >= spins {
+			runtime.Gosched()
+		}
+	}
+}
+
+// Release stores v after the caller's earlier loads and stores. Unlike an atomic store, a later load may pass it.
+func Release(word *atomic.Uint64, v uint64) { *(*uint64)(unsafe.Pointer(word)) = v }

@@ -1,0 +1,14 @@
+//go:build !amd64 || race
+
+package spin
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A Mutex is a lock for short sections that seldom meet.
+type Mutex = sync.Mutex
+
+// Release stores v after the caller's earlier loads and stores. Unlike an atomic store, a later load may pass it.
+func Release(word *atomic.Uint64, v uint64) { word.Store(v) }

@@ -1,7 +1,0 @@
-package smpdev
-
-//go:noescape
-func prefetchToRead(s *slot)
-
-//go:noescape
-func prefetchToWrite(s *slot)

@@ -1,6 +1,0 @@
-//go:build !amd64
-
-package smpdev
-
-func prefetchToRead(*slot)  {}
-func prefetchToWrite(*slot) {}

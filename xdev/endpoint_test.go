@@ -1,0 +1,159 @@
+package xdev
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+)
+
+// A heldDevice keeps messages until it is polled, as a ring does, so that a test decides the order of events.
+type heldDevice struct {
+	Device
+	endpoint *Endpoint
+	held     []Envelope
+}
+
+func (d *heldDevice) Poll(int, bool) bool {
+	if len(d.held) == 0 {
+		return false
+	}
+	env := d.held[0]
+	d.held = d.held[1:]
+	d.endpoint.Deliver(&env, []byte{byte(env.Stamp)}, d.endpoint.process.Budget())
+	return true
+}
+
+func (*heldDevice) Close() error { return nil }
+
+func openHeld(t *testing.T) (*Endpoint, *heldDevice) {
+	t.Helper()
+	d := new(heldDevice)
+	p, err := Open(&Job{Starts: []int{0, 1}}, func(*Process) (Device, error) { return d, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Close() })
+	d.endpoint = p.Endpoint(0)
+	return d.endpoint, d
+}
+
+func post(e *Endpoint, env Envelope, then func(*Request)) *Request {
+	r := e.NewRequest()
+	r.Envelope, r.Buffer, r.Then = env, Contiguous([]byte{0}), then
+	e.Recv(r)
+	return r
+}
+
+func TestTryRecvKeepsTheOrder(t *testing.T) {
+	e, d := openHeld(t)
+	earlier, got := post(e, Envelope{Tag: AnyTag}, nil), []byte{0}
+	d.held = []Envelope{{Stamp: 1}, {Stamp: 2}, {Stamp: 3}}
+	if _, ok := e.TryRecv(&Envelope{}, got); ok || !earlier.Done() || earlier.Buffer.Data[0] != 1 {
+		t.Fatalf("TryRecv got %v, before a receive that was posted earlier", got)
+	}
+	d.Poll(0, false) // the second is unexpected now, and the third still held
+	for _, want := range []byte{2, 3} {
+		if size, ok := e.TryRecv(&Envelope{}, got); !ok || size != 1 || got[0] != want {
+			t.Fatalf("TryRecv gave %v, %v, want message %d", got, ok, want)
+		}
+	}
+}
+
+func TestTryRecvLeavesWhatItCannotTake(t *testing.T) {
+	e, d := openHeld(t)
+	d.held = []Envelope{{Stamp: 1}}
+	_, tooShort := e.TryRecv(&Envelope{}, nil)
+	_, otherType := e.TryRecv(&Envelope{Type: 1}, []byte{0})
+	if tooShort || otherType || !post(e, Envelope{}, nil).Done() {
+		t.Errorf("taken into no room: %v; as another type: %v; or else lost", tooShort, otherType)
+	}
+}
+
+func TestRevocationConcernsOneCommunicator(t *testing.T) {
+	e, d := openHeld(t)
+	const revoked = ContextsPerGroup
+	d.held = []Envelope{{Context: revoked}, {Context: revoked}, {Stamp: 7}}
+	d.Poll(0, false)
+	e.Revoke(revoked, nil)
+	got := []byte{0}
+	if _, ok := e.TryRecv(&Envelope{Context: revoked}, got); ok || !errors.Is(e.Check(revoked+1), ErrRevoked) {
+		t.Error("a revoked communicator still works")
+	}
+	if _, ok := e.TryRecv(&Envelope{}, got); !ok || got[0] != 7 {
+		t.Error("TryRecv is off for the other communicators")
+	}
+	e.mu.Lock() // Check must not need it
+	defer e.mu.Unlock()
+	if err := e.Check(0); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestThenRunsOnceWithTheResult(t *testing.T) {
+	e, d := openHeld(t)
+	var results []error
+	then := func(r *Request) {
+		if !r.Done() {
+			t.Error("Then runs before its request is done")
+		}
+		results = append(results, r.Err())
+		r.Release()
+	}
+	post(e, Envelope{Tag: 1}, then)
+	cancelled := post(e, Envelope{Tag: 2}, then)
+	post(e, Envelope{Tag: 3}, then)
+	d.held = []Envelope{{Tag: 1}}
+	d.Poll(0, false)
+	cancelled.Cancel()
+	e.Process().Fail(ErrProcFailed)
+	if want := []error{nil, ErrCancelled, ErrProcFailed}; !slices.Equal(results, want) {
+		t.Errorf("Then saw %v, want %v", results, want)
+	}
+	if e.NewRequest().Then != nil {
+		t.Error("a released request keeps its Then")
+	}
+}
+
+type recordingServer struct{ tags []int }
+
+func (s *recordingServer) Serve(env Envelope, _ []byte) { s.tags = append(s.tags, env.Tag) }
+func (*recordingServer) Claim(Envelope) *Request        { return nil }
+
+func TestServerTakesItsContextUntilItIsRemoved(t *testing.T) {
+	e, d := openHeld(t)
+	const comm = ContextsPerGroup
+	first, second := new(recordingServer), new(recordingServer)
+	deliver := func(context uint64, tag int) {
+		d.held = []Envelope{{Context: context, Tag: tag}}
+		d.Poll(0, false)
+	}
+	e.SetServer(comm, first)
+	deliver(comm+ServedContext, 1)
+	deliver(comm, 2)          // the communicator's own messages
+	deliver(ServedContext, 3) // another communicator's
+	e.SetServer(comm, second)
+	deliver(comm+ServedContext, 4)
+	e.SetServer(comm, nil)
+	deliver(comm+ServedContext, 5)
+	if !slices.Equal(first.tags, []int{1}) || !slices.Equal(second.tags, []int{4}) || len(e.Unmatched(9)) != 3 {
+		t.Errorf("the servers got %v and %v, and %d messages are unexpected", first.tags, second.tags, len(e.Unmatched(9)))
+	}
+}
+
+func TestHoldReleasesOnceAtAPollOrWithout(t *testing.T) {
+	e, _ := openHeld(t)
+	released := make(chan string, 4)
+	e.Hold(func() { released <- "polled" })
+	e.Poll()
+	<-released // the timer may have been quicker, and still be at it
+	e.Hold(func() { released <- "alone" })
+	select {
+	case got := <-released:
+		if e.Poll(); got != "alone" || len(released) != 0 {
+			t.Errorf("released %q, and %d more", got, len(released))
+		}
+	case <-time.After(time.Minute):
+		t.Error("nothing is released unless the rank polls")
+	}
+}
