@@ -28,7 +28,7 @@ func measured(r row, samples ...[]float64) *table {
 }
 
 func TestVerdicts(t *testing.T) {
-	us, slow, fast := []float64{90, 1, 2}, []float64{8}, []float64{3, 5, 0, 100}
+	us, slow, fast := []float64{90, 1, 2}, []float64{8, 8, 8}, []float64{3, 5, 4}
 	for _, c := range []struct {
 		target target
 		peer   []float64
@@ -43,6 +43,38 @@ func TestVerdicts(t *testing.T) {
 		if got := measured(r, us, slow, c.peer).verdict(r); got != c.want {
 			t.Errorf("target %v, peer %v: got %q, want %q", c.target, c.peer, got, c.want)
 		}
+	}
+}
+
+func TestRatiosArePaired(t *testing.T) {
+	r := versus(plain("pingpong", 8), ratio(1), ours(2, memory), everyPeer(2, memory)[:3]...)
+	// The medians' ratio is 3, and that to the best of each round is 2.
+	table := measured(r, []float64{1, 3, 3}, []float64{1, 1, 3}, []float64{0.5, 4, 1.5}, []float64{1.1, 1.1, 3.1})
+	if got := table.ratio(r); got != 1 {
+		t.Errorf("got %v, want 1", got)
+	}
+	table = measured(r, []float64{1}, []float64{2}, []float64{9}, []float64{2.2})
+	if table.leaveOutSlowPeers(); len(table.rows[0].peers) != 2 || table.rows[0].outrun[0].job.lib != openMPI5 {
+		t.Errorf("left out %v", table.rows[0].outrun)
+	}
+}
+
+func TestWorstRowsComeFirst(t *testing.T) {
+	var rows []row
+	for n, goal := range []float64{4, 1, 3, 0.5} {
+		rows = append(rows, versus(plain("pingpong", n), ratio(goal), ours(2, memory), peer(mpich, 2, memory)))
+	}
+	table := newTable(suite{}, rows)
+	for _, r := range rows {
+		table.runOf(r.ours).record(r.ours.what, 2, "µs")
+		table.runOf(r.peers[0]).record(r.ours.what, 1, "µs")
+	}
+	var got []int
+	for _, r := range table.worstFirst() {
+		got = append(got, r.ours.what.bytes)
+	}
+	if !slices.Equal(got, []int{3, 1, 2, 0}) {
+		t.Errorf("got rows %v", got)
 	}
 }
 
@@ -61,7 +93,7 @@ func TestMissingFiguresNeverHold(t *testing.T) {
 
 func TestCasesShareARun(t *testing.T) {
 	for _, s := range suites {
-		table := newTable(s, s.rows(options{class: "S"}))
+		table := newTable(s, s.rows(options{class: "S", sizes: []int{8}}))
 		seen := map[job]bool{}
 		for _, r := range table.runs {
 			alone := r.cases[0] == startToExit || r.job.program == nas
@@ -126,7 +158,7 @@ func TestTimeLimit(t *testing.T) {
 }
 
 func TestBadFlags(t *testing.T) {
-	for _, args := range []string{"tpc", "tcp -rounds 0", "-time 0", "-class B", "-filter (", "-what"} {
+	for _, args := range []string{"tpc", "tcp -rounds 0", "-time 0", "-class B", "-filter (", "-what", "-sizes 8,x", "-against nowhere"} {
 		if _, err := parseFlags(strings.Fields(args), io.Discard); err == nil {
 			t.Errorf("%q was accepted", args)
 		}
@@ -137,7 +169,7 @@ func TestBadFlags(t *testing.T) {
 func runCompare(t *testing.T, args ...string) (report, dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	o, err := parseFlags(append(args, "-rounds", "1", "-time", "1ms", "-class", "S", "-out", dir), io.Discard)
+	o, err := parseFlags(append(args, "-rounds", "1", "-time", "1ms", "-class", "S", "-sizes", "1024", "-out", dir), io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -166,6 +198,14 @@ func TestCompare(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 		f.Close()
+	}
+}
+
+func TestAgainstACheckout(t *testing.T) {
+	testenv.Long(t)
+	report, _ := runCompare(t, "-against", "../..", "programs", "-filter", "halo")
+	if !strings.Contains(report, "other checkout") || !strings.Contains(report, ", 0 not measured") {
+		t.Error(report)
 	}
 }
 

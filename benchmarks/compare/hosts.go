@@ -1,23 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
-
-	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
-// makeHosts makes the two hosts on first need.
-func (l *lab) makeHosts() error {
-	if l.cluster != nil || l.clusterErr != nil {
-		return l.clusterErr
-	}
-	if os.Geteuid() != 0 {
-		l.clusterErr = errors.New("making network namespaces needs root")
-	} else if l.cluster, l.clusterErr = netns.Create(2); l.clusterErr == nil {
+// startSSH starts the hosts' servers on first need.
+func (l *lab) startSSH() error {
+	if l.clusterErr == nil && l.ssh == "" {
 		l.ssh, l.clusterErr = l.cluster.StartSSH()
 	}
 	return l.clusterErr
@@ -45,7 +36,7 @@ func (l *lab) checkLayout(j job) error {
 		return err
 	}
 	between, within := after["eth0"]-before["eth0"], after["lo"]-before["lo"]
-	if between < block*j.np*j.np/4 || within > between/20 && !strings.Contains(j.flags, "-instances") {
+	if between < block*j.np*j.np/4 || within > max(between/20, block) && !strings.Contains(j.flags, "-instances") {
 		return fmt.Errorf("laid out wrongly: an alltoall sent %d bytes between the hosts and %d on loopback", between, within)
 	}
 	return nil

@@ -8,17 +8,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/mpjgo/mpj/internal/testenv"
 )
 
 // A library is an implementation of MPI, with its launcher.
 type library string
 
 const (
-	mpjGo   library = "MPJ Go"
-	openMPI library = "Open MPI"
-	oshmem  library = "OpenSHMEM" // Open MPI's
-	mpich   library = "MPICH"
-	express library = "MPJ Express"
+	mpjGo    library = "MPJ Go"
+	openMPI  library = "Open MPI"
+	oshmem   library = "OpenSHMEM" // Open MPI's
+	mpich    library = "MPICH"
+	openMPI5 library = "Open MPI 5" // conda-forge's, as is the next
+	mpich5   library = "MPICH 5"
+	express  library = "MPJ Express"
 )
 
 // A fabric is what a job's messages travel through.
@@ -37,6 +41,9 @@ const (
 	nas = "nas"
 )
 
+// mpjrun is the program in cmd/.
+const mpjrun = "mpjrun"
+
 // A job is one way to start one program.
 type job struct {
 	binary
@@ -50,6 +57,7 @@ type binary struct {
 	program string
 	lib     library
 	native  bool // the Go program on nativedev, in place of the library's twin
+	other   bool // built on the checkout that -against names
 }
 
 func ours(np int, f fabric) job { return peer(mpjGo, np, f) }
@@ -79,6 +87,10 @@ func (b binary) column() string {
 }
 
 func (b binary) String() string {
+	if b.other {
+		b.other = false
+		return "the other " + b.String()
+	}
 	if b.native {
 		return "nativedev on " + string(b.lib)
 	}
@@ -99,10 +111,10 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 	switch j.lib {
 	case mpjGo:
 		line = l.mpjrunLine(j)
-	case openMPI, oshmem:
+	case openMPI, openMPI5, oshmem:
 		line = l.openMPILine(j)
-	case mpich:
-		line = mpichLine(j)
+	case mpich, mpich5:
+		line = l.mpichLine(j)
 	case express:
 		line = []string{"java", "-jar", filepath.Join(path, "lib", "starter.jar"), "-cp", path}
 		path = "Osu"
@@ -116,21 +128,27 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 		cmd = exec.Command(line[0], line[1:]...)
 	}
 	cmd.Dir = l.dir
-	cmd.Env = append(cmd.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
+	cmd.Env = append(cmd.Environ(), installed[j.lib].Env...)
+	if j.fabric == hosts {
+		cmd.Env = append(cmd.Env, "HYDRA_IFACE=eth0")
+	}
 	switch {
 	case j.lib == express:
 		cmd.Env = append(cmd.Env, "MPJ_HOME="+l.built[j.binary].path)
-	case j.lib == mpich && j.fabric == tcp:
-		cmd.Env = append(cmd.Env, "UCX_TLS=tcp,self", "UCX_NET_DEVICES=lo", "MPIR_CVAR_NOLOCAL=1",
+	case (j.lib == mpich || j.lib == mpich5) && j.fabric != memory:
+		if j.fabric == tcp {
+			cmd.Env = append(cmd.Env, "MPIR_CVAR_NOLOCAL=1")
+		}
+		cmd.Env = append(cmd.Env, "UCX_TLS=tcp,self", "UCX_NET_DEVICES="+j.iface(), "FI_PROVIDER=tcp", "FI_TCP_IFACE="+j.iface(),
 			"UCX_TCP_TX_SEG_SIZE=256k", "UCX_TCP_RX_SEG_SIZE=256k", "UCX_RNDV_THRESH=256k")
-	case j.lib == mpich, j.lib == oshmem:
+	case j.lib == oshmem:
 		cmd.Env = append(cmd.Env, "UCX_TLS=sm,self")
 	}
 	return cmd
 }
 
 func (l *lab) mpjrunLine(j job) []string {
-	line := append([]string{l.launcher}, strings.Fields(l.mpjrun)...)
+	line := append([]string{l.built[launcherOf(j.binary)].path}, strings.Fields(l.mpjrun)...)
 	switch j.fabric {
 	case tcp:
 		return append(line, "-dev", "niodev")
@@ -141,21 +159,26 @@ func (l *lab) mpjrunLine(j job) []string {
 }
 
 func (l *lab) openMPILine(j job) []string {
-	line := []string{tool("mpiexec", openMPI), "--oversubscribe"}
+	line := []string{installed[j.lib].Launcher, "--oversubscribe"}
 	mca := func(name, value string) {
 		if !slices.Contains(strings.Fields(j.flags), name) { // Open MPI refuses a setting given twice
 			line = append(line, "--mca", name, value)
 		}
 	}
-	iface := "lo"
 	if j.fabric == hosts {
-		iface = "eth0"
 		line = append(line, "--host", l.hostList(j.np))
+	}
+	switch {
+	case j.lib != openMPI5 && j.fabric == hosts:
 		mca("plm_rsh_agent", l.ssh)
 		mca("plm_rsh_no_tree_spawn", "1")
+		fallthrough
+	case j.lib != openMPI5:
+		mca("oob_tcp_if_include", j.iface())
+	case j.fabric == hosts:
+		line = append(line, "--prtemca", "plm_ssh_agent", l.ssh, "--prtemca", "plm_ssh_no_tree_spawn", "1")
 	}
-	mca("oob_tcp_if_include", iface)
-	mca("btl_tcp_if_include", iface)
+	mca("btl_tcp_if_include", j.iface())
 	mca("btl_tcp_eager_limit", "262144")
 	mca("pml", "ob1")
 	mca("btl", map[fabric]string{memory: "self,vader", tcp: "self,tcp", hosts: "self,vader,tcp"}[j.fabric])
@@ -168,15 +191,27 @@ func (l *lab) openMPILine(j job) []string {
 	return append(line, "--bind-to", "core")
 }
 
-func mpichLine(j job) []string {
-	line := []string{tool("mpiexec", mpich), "-iface", "lo"}
-	if j.crowded() {
+func (l *lab) mpichLine(j job) []string {
+	line := []string{installed[j.lib].Launcher}
+	if j.fabric == hosts {
+		return append(line, "-launcher", "ssh", "-launcher-exec", l.ssh, "-hosts", l.hostList(j.np))
+	}
+	if line = append(line, "-iface", "lo"); j.crowded() {
 		return line
 	}
 	return append(line, "-bind-to", "core")
 }
 
-// tags holds each library's build tag, which is also the suffix of its tools in Debian.
-var tags = map[library]string{openMPI: "openmpi", mpich: "mpich"}
+// iface returns the interface for a job's sockets.
+func (j job) iface() string {
+	if j.fabric == hosts {
+		return "eth0"
+	}
+	return "lo"
+}
 
-func tool(name string, lib library) string { return name + "." + tags[lib] }
+// installed says where each peer's tools are, and what environment they need.
+var installed = func() map[library]testenv.Library {
+	all := testenv.Libraries()
+	return map[library]testenv.Library{openMPI: all[0], oshmem: all[0], mpich: all[1], openMPI5: all[2], mpich5: all[3]}
+}()

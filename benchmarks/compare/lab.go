@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,7 +10,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/testenv/netns"
@@ -27,11 +27,11 @@ type lab struct {
 	ctx      context.Context
 	progress *progress
 	root     string // the library's module
-	dir      string // temporary, for what is built
-	launcher string
+	dir      string // temporary
+	bin      string // for what is built
 	built    map[binary]product
 
-	cluster    *netns.Cluster
+	cluster    *netns.Cluster // nil if this user cannot make one
 	clusterErr error
 	ssh        string
 }
@@ -52,11 +52,19 @@ func newLab(ctx context.Context, o options, stderr io.Writer) (*lab, error) {
 	if l.dir, err = os.MkdirTemp("", "mpj-compare-"); err != nil {
 		return nil, err
 	}
-	l.launcher = filepath.Join(l.dir, "mpjrun")
-	l.progress.show("building mpjrun")
-	if err := l.execute("go", "build", "-o", l.launcher, "./cmd/mpjrun"); err != nil {
+	if l.bin = l.dir; o.out != "" {
+		if l.bin, err = filepath.Abs(filepath.Join(o.out, "bin")); err == nil {
+			err = os.MkdirAll(l.bin, 0o777)
+		}
+	}
+	if err != nil {
 		l.close()
 		return nil, err
+	}
+	if os.Geteuid() != 0 {
+		l.clusterErr = errors.New("making network namespaces needs root")
+	} else {
+		l.cluster, l.clusterErr = netns.Create(2)
 	}
 	return l, nil
 }
@@ -77,20 +85,14 @@ func (l *lab) prepare(t *table) error {
 			t.drop(r, "skipped", err)
 			continue
 		}
-		p, ok := l.built[r.job.binary]
-		if !ok {
-			l.progress.show("building %s for %v", r.job.program, r.job.binary)
-			p.path = filepath.Join(l.dir, filepath.Base(r.job.program)+strconv.Itoa(len(l.built)))
-			p.err = l.build(r.job.binary, p.path)
-			l.built[r.job.binary] = p
-		}
-		if p.err == nil && r.job.fabric == hosts {
-			p.err = l.checkLayout(r.job)
+		err := l.need(r.job.binary)
+		if err == nil && r.job.fabric == hosts && l.rounds > 0 {
+			err = l.checkLayout(r.job)
 		}
 		if l.ctx.Err() != nil {
 			return context.Cause(l.ctx)
-		} else if p.err != nil {
-			t.drop(r, failed, p.err)
+		} else if err != nil {
+			t.drop(r, failed, err)
 		}
 	}
 	return nil
@@ -103,9 +105,9 @@ func (l *lab) lacks(j job) error {
 	case express:
 		needs = []string{"javac", expressHome, log4j}
 	case oshmem:
-		needs = []string{"oshcc", tool("mpiexec", openMPI)}
-	case openMPI, mpich:
-		needs = []string{tool("mpicc", j.lib), tool("mpiexec", j.lib)}
+		needs = []string{"oshcc", installed[oshmem].Launcher}
+	case openMPI, mpich, openMPI5, mpich5:
+		needs = []string{installed[j.lib].Compiler, installed[j.lib].Launcher}
 	}
 	if j.native {
 		needs = append(needs, "pkg-config")
@@ -120,49 +122,7 @@ func (l *lab) lacks(j job) error {
 		}
 	}
 	if j.fabric == hosts {
-		return l.makeHosts()
-	}
-	return nil
-}
-
-func (l *lab) build(b binary, path string) error {
-	source := "./benchmarks/" + b.program
-	switch b.lib {
-	case mpjGo:
-		return l.execute("go", "build", "-o", path, source)
-	case express:
-		return l.buildExpress(source, path)
-	}
-	if b.native {
-		return l.execute("go", "build", "-tags", tags[b.lib], "-o", path, source)
-	}
-	files, err := filepath.Glob(filepath.Join(l.root, source, "c", "*.c"))
-	if err != nil {
-		return err
-	}
-	cc := tool("mpicc", b.lib)
-	if b.lib == oshmem {
-		cc, files = "oshcc", append(files, "-DOSHMEM")
-	}
-	return l.execute(cc, append(files, "-O3", "-flto", "-lm", "-o", path)...)
-}
-
-// buildExpress makes home an MPJ_HOME with the jar that Debian's lacks, and compiles into it.
-func (l *lab) buildExpress(source, home string) error {
-	if err := l.execute("cp", "-RL", expressHome, home); err != nil {
-		return err
-	}
-	if err := l.execute("cp", log4j, filepath.Join(home, "lib")); err != nil {
-		return err
-	}
-	return l.execute("javac", "-cp", filepath.Join(home, "lib", "mpj.jar"), "-d", home, source+"/java/Osu.java")
-}
-
-func (l *lab) execute(name string, args ...string) error {
-	cmd := exec.CommandContext(l.ctx, name, args...)
-	cmd.Dir = l.root
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", name, err, gist(string(out)))
+		return l.startSSH()
 	}
 	return nil
 }
@@ -178,13 +138,14 @@ func (l *lab) heading() string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Linux has it
 	s := fmt.Sprintf("# Measurements\n\n%d CPUs (%s), %s/%s, %s", runtime.NumCPU(),
 		first(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH, runtime.Version())
-	for _, lib := range []library{openMPI, mpich} {
-		if out, err := exec.Command(tool("mpiexec", lib), "--version").Output(); err == nil {
-			s += fmt.Sprintf(", %s %s", lib, first(`(\d+\.\d+\S*)`, out))
+	for _, lib := range []library{openMPI, openMPI5, mpich, mpich5} {
+		if out, _, err := l.output(exec.Command(installed[lib].Launcher, "--version"), patience); err == nil {
+			s += fmt.Sprintf(", %s %s", strings.TrimSuffix(string(lib), " 5"), first(`(\d+\.\d+\S*)`, []byte(out)))
 		}
 	}
 	if l.mpjrun != "" {
 		s += ", mpjrun " + l.mpjrun
 	}
-	return s + fmt.Sprintf(".\nMedians of %d interleaved rounds, %v a case. The ratio is the first figure over the best peer's.\n", l.rounds, l.perCase)
+	return s + fmt.Sprintf(".\nMedians of %d rounds, %v a case. Each run is divided by the best peer's run next to it,\n"+
+		"and the ratio is the median of those. The worst rows come first.\n", l.rounds, l.perCase)
 }

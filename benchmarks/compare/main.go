@@ -1,5 +1,5 @@
 // Compare measures MPJ Go beside Open MPI, MPICH and MPJ Express, and prints
-// ratios of medians against the project's targets.
+// paired ratios against the project's targets.
 //
 //	go run -C benchmarks/compare . [flags] [suite ...]
 //
@@ -15,8 +15,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -28,6 +30,8 @@ type options struct {
 	filter  *regexp.Regexp
 	class   string
 	mpjrun  string
+	against string
+	sizes   []int
 	out     string
 	verbose bool
 	suites  []suite
@@ -51,15 +55,33 @@ func main() {
 }
 
 func parseFlags(args []string, help io.Writer) (options, error) {
-	o := options{filter: regexp.MustCompile("")}
+	o := options{filter: regexp.MustCompile(""), sizes: []int{8, kib, 64 * kib, mib, 16 * mib}}
 	f := flag.NewFlagSet("compare", flag.ContinueOnError)
 	f.SetOutput(io.Discard)
-	f.IntVar(&o.rounds, "rounds", 7, "run each program `N` times")
-	f.DurationVar(&o.perCase, "time", 25*time.Millisecond, "measure each case for `D` in each round")
+	f.IntVar(&o.rounds, "rounds", 21, "run each case `N` times")
+	f.DurationVar(&o.perCase, "time", 5*time.Millisecond, "measure each case for `D` in each round")
 	f.Func("filter", "keep the rows whose work matches `REGEXP`", func(s string) (err error) {
 		o.filter, err = regexp.Compile(s)
 		return err
 	})
+	f.Func("sizes", "the api suite's sizes, as a `LIST` of bytes with commas (default 8 B, 1 KiB, 64 KiB, 1 MiB, 16 MiB)", func(s string) error {
+		o.sizes = nil
+		for word := range strings.SplitSeq(s, ",") {
+			n, err := strconv.Atoi(strings.TrimSpace(word))
+			if err != nil || n < 0 || n > 256*mib {
+				return fmt.Errorf("give numbers from 0 to %d, such as 8,1024", 256*mib)
+			}
+			o.sizes = append(o.sizes, n)
+		}
+		return nil
+	})
+	f.Func("against", "compare with the checkout of MPJ Go in `DIR`, in place of the peers", func(s string) (err error) {
+		if o.against, err = filepath.Abs(s); err == nil {
+			_, err = os.Stat(filepath.Join(o.against, "cmd", "mpjrun"))
+		}
+		return err
+	})
+	buildOnly := f.Bool("build", false, "only build the suites' programs, which stay in -out's folder bin")
 	f.StringVar(&o.class, "class", "W", "the NAS kernels' `CLASS`: S, W or A")
 	f.StringVar(&o.mpjrun, "mpjrun", "", "more `FLAGS` for mpjrun, such as \"-bind core\"")
 	f.StringVar(&o.out, "out", "results", "write tables, CSV and plots to `DIR`; empty for none")
@@ -91,6 +113,9 @@ func parseFlags(args []string, help io.Writer) (options, error) {
 	case !slices.Contains([]string{"S", "W", "A"}, o.class):
 		return o, errors.New("-class must be S, W or A")
 	}
+	if *buildOnly {
+		o.rounds = 0
+	}
 	return o, nil
 }
 
@@ -109,6 +134,9 @@ func compare(ctx context.Context, o options, stdout, stderr io.Writer) error {
 	var tables []*table
 	for _, s := range o.suites {
 		rows := slices.DeleteFunc(s.rows(o), func(r row) bool { return !o.filter.MatchString(r.work) })
+		if o.against != "" {
+			rows = againstCheckout(rows)
+		}
 		if len(rows) > 0 {
 			tables = append(tables, newTable(s, rows))
 		}
@@ -130,6 +158,15 @@ func compare(ctx context.Context, o options, stdout, stderr io.Writer) error {
 		if err := l.prepare(t); err != nil {
 			return err
 		}
+	}
+	if o.rounds == 0 {
+		var errs []error
+		for _, t := range tables {
+			if t.broken {
+				errs = append(errs, errors.New(strings.Join(t.notes, "\n")))
+			}
+		}
+		return errors.Join(errs...)
 	}
 
 	var report strings.Builder

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -18,11 +15,13 @@ const (
 	// crowdedMPICH replaces it where MPICH has more ranks than cores. It spins
 	// and has no setting to yield, so each message can cost a time slice.
 	crowdedMPICH = 12 * time.Second
-	// grace is how long a launcher has to end its ranks.
-	grace = 5 * time.Second
+	// roundsPerSession is how many rounds share a start of each job. Where its memory
+	// happens to lie can favour a job for as long as it runs.
+	roundsPerSession = 7
+	// After trialRounds, a peer that takes outrunBy times the best one's time is left out of a row.
+	trialRounds = 3
+	outrunBy    = 1.25
 )
-
-var errTooSlow = errors.New("stopped at its time limit")
 
 // order returns the order of n runs in a round: a row of a Williams square, in which each
 // follows every other equally often. A run inherits the machine's state from the one before.
@@ -41,24 +40,53 @@ func order(n, round int) []int {
 	return runs
 }
 
-// measure runs every round of a table.
+// measure runs every round of a table, row by row, so that the runs of a row are next to each other.
 func (l *lab) measure(t *table) {
 	defer l.progress.clear()
+	defer l.closeSessions(t)
 	for round := range l.rounds {
-		for _, i := range order(len(t.runs), round) {
-			r := t.runs[i]
-			if r.dropped != "" || l.ctx.Err() != nil {
-				continue
-			}
-			l.progress.round(t.name, round+1, l.rounds, r.job)
-			if err := l.run(r); errors.Is(err, errTooSlow) && !r.job.isOurs() {
-				t.drop(r, "too slow", err)
-			} else if err != nil {
-				t.drop(r, failed, err)
+		if round%roundsPerSession == 0 {
+			l.closeSessions(t)
+		}
+		if round == trialRounds {
+			t.leaveOutSlowPeers()
+		}
+		for _, row := range t.rows {
+			probes := slices.Concat([]probe{row.ours}, row.peers, row.beside)
+			for _, i := range order(len(probes), round) {
+				r, w := t.runOf(probes[i]), probes[i].what
+				if r.dropped == "" && r.lost[w] == "" && len(r.samples[w]) <= round && l.ctx.Err() == nil {
+					l.progress.round(t.name, round+1, l.rounds, r.job)
+					l.sample(t, r, w)
+				}
 			}
 		}
 	}
 }
+
+// sample takes the next sample of a case. A job that has measured something loses only the case that fails.
+func (l *lab) sample(t *table, r *run, w what) {
+	var err error
+	if r.inSession() {
+		err = l.runCase(r, w)
+	} else {
+		err = l.run(r)
+	}
+	why := failed
+	if errors.Is(err, errTooSlow) && !r.job.isOurs() {
+		why = "too slow"
+	}
+	switch {
+	case err == nil:
+	case r.inSession() && len(r.samples) > 0:
+		r.lost[w] = why
+		t.note(r, why, fmt.Errorf("%v: %w", w, err))
+	default:
+		t.drop(r, why, err)
+	}
+}
+
+func (l *lab) seconds() string { return strconv.FormatFloat(l.perCase.Seconds(), 'f', -1, 64) }
 
 // run starts a job once, and records a sample of each case that it reports.
 func (l *lab) run(r *run) error {
@@ -84,32 +112,32 @@ func (l *lab) run(r *run) error {
 		}
 		return r.readNAS(out)
 	}
-	args := []string{"-time", strconv.FormatFloat(l.perCase.Seconds(), 'f', -1, 64)}
+	args := []string{"-time", l.seconds()}
 	for _, w := range r.cases {
 		args = append(args, w.argument())
 	}
 	out, _, err := l.output(l.command(r.job, args...), limit)
-	if missing := r.readOSU(out); err == nil && missing != nil {
+	if missing := r.readOSU(out); err == nil && len(missing) > 0 {
 		return fmt.Errorf("no result for %s: %s", missing[0], gist(out))
-	} else if missing == nil && r.job.lib == oshmem {
-		return nil // Open MPI 4.1 may crash in shmem_finalize, after every case has verified itself
 	}
 	return err
 }
 
-// readOSU records the lines "osu CASE VALUE UNIT", and returns the cases that have none.
+// readOSU records a job's results, and returns the cases that have none.
 func (r *run) readOSU(out string) (missing []what) {
-	for _, w := range r.cases {
-		var value float64
-		var unit string
-		_, line, _ := strings.Cut(out, "osu "+w.argument()+" ")
-		if _, err := fmt.Sscanln(line, &value, &unit); err != nil {
-			missing = append(missing, w)
-			continue
-		}
-		r.record(w, value, strings.Replace(unit, "us", "µs", 1))
+	return slices.DeleteFunc(slices.Clone(r.cases), func(w what) bool { return r.readCase(out, w) })
+}
+
+// readCase records the line "osu CASE VALUE UNIT", if there is one.
+func (r *run) readCase(out string, w what) bool {
+	var value float64
+	var unit string
+	_, line, _ := strings.Cut(out, "osu "+w.argument()+" ")
+	if _, err := fmt.Sscanln(line, &value, &unit); err != nil {
+		return false
 	}
-	return missing
+	r.record(w, value, strings.Replace(unit, "us", "µs", 1))
+	return true
 }
 
 // readNAS records the line "nas KERNEL CLASS NP SECONDS verified".
@@ -124,39 +152,4 @@ func (r *run) readNAS(out string) error {
 		}
 	}
 	return fmt.Errorf("no verified result on %d ranks: %s", r.job.np, gist(out))
-}
-
-// output runs a launcher, and returns what it printed and how long it took.
-func (l *lab) output(cmd *exec.Cmd, limit time.Duration) (string, time.Duration, error) {
-	l.progress.command(cmd)
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, grace
-	start := time.Now()
-	if err := cmd.Start(); err != nil {
-		return "", 0, err
-	}
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
-	var err error
-	select {
-	case err = <-done:
-		if err != nil {
-			err = fmt.Errorf("%w: %s", err, gist(stderr.String()))
-		}
-		return stdout.String(), time.Since(start), err
-	case <-time.After(limit):
-		err = fmt.Errorf("%w of %v", errTooSlow, limit.Round(time.Second))
-	case <-l.ctx.Done():
-		err = l.ctx.Err()
-	}
-	_ = cmd.Process.Signal(syscall.SIGTERM) // it may have exited
-	defer time.AfterFunc(grace, func() { _ = cmd.Process.Kill() }).Stop()
-	<-done
-	return stdout.String(), 0, err
-}
-
-// gist returns the start of a program's complaint, on one line.
-func gist(text string) string {
-	words := slices.DeleteFunc(strings.Fields(text), func(w string) bool { return strings.HasPrefix(w, "-----") })
-	return strings.Join(words[:min(len(words), 80)], " ")
 }

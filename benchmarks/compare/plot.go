@@ -19,6 +19,7 @@ import (
 // palette stays distinct to the colour-blind.
 var palette = []color.Color{
 	color.RGBA{0, 114, 178, 255}, color.RGBA{213, 94, 0, 255}, color.RGBA{0, 158, 115, 255}, color.RGBA{204, 121, 167, 255},
+	color.RGBA{230, 159, 0, 255},
 }
 
 // plotRatios draws each row's ratio beside its target.

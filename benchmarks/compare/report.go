@@ -8,20 +8,27 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 )
 
 func (t *table) markdown(rounds int) string {
-	columns := t.columns()
-	lines := [][]string{append(append([]string{"work", "unit"}, columns...), "ratio", "target", "result")}
-	for _, r := range t.rows {
+	// The peers share one column: the slow ones ran only in the first rounds, so their medians would mislead.
+	columns := slices.DeleteFunc(t.columns(), func(c string) bool {
+		return !slices.ContainsFunc(t.rows, func(r row) bool {
+			return r.ours.column == c || slices.ContainsFunc(r.beside, func(p probe) bool { return p.column == c })
+		})
+	})
+	lines := [][]string{slices.Concat([]string{"work", "unit"}, columns, []string{"best peer", "which", "ratio", "target", "result"})}
+	for _, r := range t.worstFirst() {
 		line := []string{r.work, t.best(r.probes()).unit}
 		for _, c := range columns {
 			line = append(line, t.cell(r, c).text(rounds))
 		}
-		lines = append(lines, append(line, number(t.ratio(r)), r.target.String(), t.verdict(r)))
+		peer := t.best(r.peers)
+		lines = append(lines, append(line, peer.text(rounds), peer.probe.column, number(t.ratio(r)), r.target.String(), t.verdict(r)))
 	}
 	s := fmt.Sprintf("\n## %s (%s)\n\n%s", t.title, t.name, grid(lines))
 	if len(t.notes) > 0 {

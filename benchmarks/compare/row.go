@@ -25,6 +25,7 @@ type row struct {
 	ours   probe
 	peers  []probe
 	beside []probe // shown, but not part of the ratio
+	outrun []probe // peers that the first rounds showed to be far from the best
 	target target
 	curve  string // rows that share one are plotted against their size
 }
@@ -60,7 +61,7 @@ func (w what) argument() string {
 
 func (w what) String() string {
 	s := w.name
-	if w != startToExit && s != "barrier" && s != "memory" && s != "sockets" && !strings.HasPrefix(s, "NAS") {
+	if w != startToExit && !strings.Contains(s, "barrier") && s != "memory" && s != "sockets" && !strings.HasPrefix(s, "NAS") {
 		s += " " + size(w.bytes)
 	}
 	if w.touch {
@@ -100,7 +101,7 @@ func (r row) curved() row {
 	return r
 }
 
-func (r row) probes() []probe { return slices.Concat([]probe{r.ours}, r.peers, r.beside) }
+func (r row) probes() []probe { return slices.Concat([]probe{r.ours}, r.peers, r.beside, r.outrun) }
 
 // A target is what a row should reach. The zero target is none.
 type target struct {

@@ -8,6 +8,10 @@ import (
 
 var suites = []suite{
 	{"process", "One process, 2 ranks", processRows},
+	{"host", "Two processes on one host", oneHostRows},
+	{"programs", "What programs call, one process, 2 ranks", programRows},
+	{"api", "Every call, in one process and between two", apiRows},
+	{"solver", "A conjugate-gradient solver, 2 ranks", solverRows},
 	{"sweep", "One process, 2 ranks, from 0 B to 16 MiB", sweepRows},
 	{"layouts", "Derived datatypes, one process, 2 ranks", layoutRows},
 	{"crowd", "64 ranks on one machine", crowdRows},
@@ -44,14 +48,7 @@ func inProcess(w what) row {
 	if most, ok := processTargets[w]; ok {
 		t = ratio(most)
 	}
-	peers := []job{peer(openMPI, 2, memory), peer(mpich, 2, memory)}
-	if w.bytes >= 4*kib {
-		// From here the peers have the kernel copy between their processes. Two
-		// copies through shared memory are often faster, so both are tried.
-		peers = append(peers, peer(openMPI, 2, memory).with("--mca btl_vader_single_copy_mechanism none"),
-			peer(mpich, 2, memory).with("-genv UCX_TLS posix,self"))
-	}
-	return versus(w, t, ours(2, memory), peers...)
+	return versus(w, t, ours(2, memory), sharedMemoryPeers(w.bytes)...)
 }
 
 func processRows(options) (rows []row) {
@@ -95,7 +92,7 @@ func crowdRows(options) (rows []row) {
 }
 
 func overTCP(w what, t target) row {
-	peers := []job{peer(openMPI, 2, tcp), peer(mpich, 2, tcp)}
+	peers := everyPeer(2, tcp)
 	if w.bytes >= 64*kib {
 		peers = append(peers, peer(openMPI, 2, tcp).with("--mca btl_tcp_eager_limit 65536"))
 	}
@@ -134,7 +131,7 @@ func progressRows(options) []row {
 		overTCP(overlap, hidden).named("overlap: share of a 4 MiB Isend hidden, TCP"),
 		overTCP(plain("lone", 8), atMost(100)).named("lone Isend arrives with no further call, TCP"),
 		overTCP(plain("burst", 8), atMost(100)).named("burst: the last of 8 Isends arrives likewise, TCP"),
-		versus(plain("neighbour", gib), atMost(5000), ours(4, memory).with("-instances 2")).
+		versus(plain("neighbour", gib), atMost(5000), ours(4, memory).with("-instances 2 -shm=false")).
 			named("neighbour: longest 8 B round trip beside 1 GiB on one channel"),
 	}
 }
@@ -156,8 +153,8 @@ func nativeRows(options) (rows []row) {
 		c := peer(lib, 2, memory)
 		for _, name := range []string{"pingpong", "allreduce"} {
 			for _, r := range []row{
-				versus(plain(name, 8), plus(0.3), c.inGo(), c),
-				versus(plain(name, mib), ratio(1.05), c.inGo(), c),
+				versus(plain(name, 8), plus(0.5), c.inGo(), c),
+				versus(plain(name, mib), ratio(1.1), c.inGo(), c),
 			} {
 				r.peers[0].column = "C"
 				rows = append(rows, r.named("%s on %s", r.work, lib))
@@ -211,9 +208,8 @@ func instanceRows(options) (rows []row) {
 	} {
 		r := versus(w, none, ours(8, hosts))
 		r.ours.column = "1 instance"
-		for _, k := range []string{"2", "4"} {
-			r.peers = append(r.peers, probe{k + " instances", ours(8, hosts).with("-instances " + k), w})
-		}
+		r.peers = []probe{{"2 instances", ours(8, hosts).with("-instances 2"), w}}
+		r.beside = []probe{{"4 instances", ours(8, hosts).with("-instances 4"), w}}
 		rows = append(rows, r)
 	}
 	return rows

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -27,7 +28,9 @@ type run struct {
 	cases   []what
 	samples map[what][]float64
 	units   map[what]string
-	dropped string // why it is run no more
+	dropped string          // why it is run no more
+	lost    map[what]string // the same for single cases
+	session *session
 }
 
 func newTable(s suite, rows []row) *table {
@@ -41,7 +44,7 @@ func newTable(s suite, rows []row) *table {
 			i := slices.IndexFunc(t.runs, func(r *run) bool { return r.job == p.job && !alone(p) && r.cases[0] != startToExit })
 			if i < 0 {
 				i = len(t.runs)
-				t.runs = append(t.runs, &run{job: p.job, samples: map[what][]float64{}, units: map[what]string{}})
+				t.runs = append(t.runs, &run{job: p.job, samples: map[what][]float64{}, units: map[what]string{}, lost: map[what]string{}})
 			}
 			t.runs[i].cases = append(t.runs[i].cases, p.what)
 		}
@@ -60,6 +63,10 @@ func (t *table) runOf(p probe) *run {
 
 func (t *table) drop(r *run, why string, err error) {
 	r.dropped = why
+	t.note(r, why, err)
+}
+
+func (t *table) note(r *run, why string, err error) {
 	t.broken = t.broken || why == failed && r.job.isOurs()
 	if note := fmt.Sprintf("%v: %s: %v.", r.job, why, err); !slices.Contains(t.notes, note) {
 		t.notes = append(t.notes, note)
@@ -76,11 +83,12 @@ type figure struct {
 	samples int
 	unit    string
 	dropped string
+	probe   probe
 }
 
 func (t *table) figure(p probe) figure {
 	r := t.runOf(p)
-	return figure{median(r.samples[p.what]), len(r.samples[p.what]), r.units[p.what], r.dropped}
+	return figure{median(r.samples[p.what]), len(r.samples[p.what]), r.units[p.what], cmp.Or(r.dropped, r.lost[p.what]), p}
 }
 
 func median(samples []float64) float64 {
@@ -119,13 +127,72 @@ func (t *table) cell(r row, column string) figure {
 	return t.best(slices.DeleteFunc(r.probes(), func(p probe) bool { return p.column != column }))
 }
 
-// ratio is ours over the best peer's, or NaN.
+// paired returns the median over the rounds of f on two probes' samples, or NaN.
+func (t *table) paired(a, b probe, f func(a, b float64) float64) float64 {
+	as, bs := t.runOf(a).samples[a.what], t.runOf(b).samples[b.what]
+	values := make([]float64, min(len(as), len(bs)))
+	for i := range values {
+		values[i] = f(as[i], bs[i])
+	}
+	return median(values)
+}
+
+func quotient(a, b float64) float64 {
+	if a == b { // zeros too
+		return 1
+	}
+	return a / b
+}
+
+// ratio is the paired ratio of ours to the peer with the best median, or NaN.
 func (t *table) ratio(r row) float64 {
-	ours, peer := t.figure(r.ours), t.best(r.peers)
-	if ours.unit == "%" || peer.median == 0 {
+	peer := t.best(r.peers)
+	if peer.samples == 0 || peer.unit == "%" {
 		return math.NaN()
 	}
-	return ours.median / peer.median
+	if q := t.paired(r.ours, peer.probe, quotient); !math.IsInf(q, 0) {
+		return q
+	}
+	return math.NaN()
+}
+
+// leaveOutSlowPeers saves the time of peers that cannot become a row's best.
+func (t *table) leaveOutSlowPeers() {
+	for i := range t.rows {
+		r := &t.rows[i]
+		best := t.best(r.peers)
+		r.peers = slices.DeleteFunc(r.peers, func(p probe) bool {
+			slow := best.samples > 0 && best.unit != "%" && t.paired(p, best.probe, quotient) > outrunBy
+			if slow {
+				r.outrun = append(r.outrun, p)
+			}
+			return slow
+		})
+	}
+}
+
+// worstFirst returns the rows that failed, then those that miss their target, and
+// then the rest, each in order of their ratio over its target.
+func (t *table) worstFirst() []row {
+	type ranked struct {
+		row
+		class int
+		share float64
+	}
+	var all []ranked
+	for _, r := range t.rows {
+		share := t.ratio(r)
+		if r.target.form == ratioForm {
+			share /= r.target.bound
+		}
+		all = append(all, ranked{r, map[string]int{failed: 2, missed: 1}[t.verdict(r)], share})
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(b.class-a.class, cmp.Compare(b.share, a.share)) })
+	rows := make([]row, len(all))
+	for i, r := range all {
+		rows[i] = r.row
+	}
+	return rows
 }
 
 // verdict says whether a row's target holds, or why that is not known.
@@ -144,9 +211,9 @@ func (t *table) verdict(r row) string {
 	case peer.samples == 0:
 		return "no peer"
 	case form == excessForm:
-		ok = ours.median-peer.median <= bound
+		ok = t.paired(r.ours, peer.probe, func(a, b float64) float64 { return a - b }) <= bound
 	default:
-		ok = ours.median/peer.median <= bound
+		ok = t.ratio(r) <= bound
 	}
 	if ok {
 		return holds
