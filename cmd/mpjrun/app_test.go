@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -190,6 +191,18 @@ var acts = map[string]func(rank) error{
 	"stdin": func(r rank) error {
 		text, err := io.ReadAll(os.Stdin)
 		fmt.Fprintf(r.Stdout, "%d read %q\n", r.id, text)
+		return err
+	},
+	"line": func(r rank) error {
+		var word string
+		_, err := fmt.Scanln(&word)
+		r.say("read", word)
+		return err
+	},
+	"digest": func(r rank) error {
+		hash := sha256.New()
+		_, err := io.Copy(hash, os.Stdin)
+		fmt.Fprintf(r.Stdout, "%x\n", hash.Sum(nil))
 		return err
 	},
 	"prompt": func(r rank) error {

@@ -93,6 +93,11 @@ func TestCluster(t *testing.T) {
 		cmd.Stdin = strings.NewReader(hostile)
 		start(t, cmd).ends(0, "").prints(fmt.Sprintf("[0] 0 read %q", hostile), `[1] 1 read ""`)
 	})
+	t.Run("port", func(t *testing.T) {
+		file := write(t, filepath.Join(t.TempDir(), "machines"), "node0 port=22\nnode1 port=2222")
+		c.launch(t, "-np 1 -f "+file, app, "ring").ends(0, "").prints("0 got 0")
+		c.idle(c.launch(t, "-f "+file, app, "ring").ends(1, "mpjrun: .* node1 .* port 2222: Connection refused"))
+	})
 	t.Run("files", func(t *testing.T) {
 		dir := t.TempDir()
 		write(t, dir+"/data/deep/a", "one")
@@ -170,13 +175,16 @@ func TestOwnNameResolvesToLoopback(t *testing.T) {
 	c.launch(t, "-np 4 -instances 2 -host node0,node1", app, "ring").ends(0, "").prints(ringLines(4)...)
 }
 
+// loginHere stands in for ssh, and runs the command on mpjrun's own host.
+const loginHere = `sh -c 'exec sh -c "$1"'`
+
 func TestCacheSparesTheUsersFiles(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
 	must(os.Chmod(scratch, 0o700))
 	piece := write(t, scratch+"/part.001", "data")
 	must(os.Chtimes(piece, time.Unix(1, 0), time.Unix(1, 0)))
-	start(t, withEnv(command("-ssh", `sh -c 'exec sh -c "$1"'`, "-host", "far", app, "ring"), "MPJ_CACHE="+scratch)).ends(0, "")
+	start(t, withEnv(netns.New(t, 1).Head.Command(mpjrun, "-ssh", loginHere, "-host", "far", app, "ring"), "MPJ_CACHE="+scratch)).ends(0, "")
 	if files, _ := filepath.Glob(scratch + "/mpjrun/*"); len(files) != 1 {
 		t.Errorf("the cache holds %q", files)
 	}
@@ -188,7 +196,7 @@ func TestCacheSparesTheUsersFiles(t *testing.T) {
 func TestSilentHost(t *testing.T) {
 	t.Parallel()
 	ssh := write(t, filepath.Join(t.TempDir(), "my ssh"), "#!/bin/sh\necho $# $1 >&2; exec sleep 1000\n")
-	launched(t, "-ssh", ssh, "-heartbeat", "1s", "-host", "me@Far", app).
+	start(t, netns.New(t, 1).Head.Command(mpjrun, "-ssh", ssh, "-heartbeat", "1s", "-host", "me@Far", app)).
 		ends(1, `mpjrun: process 0 \(rank 0\) on far cannot start: cannot log in to me@Far: no answer within 1s .*: 2 me@Far`)
 }
 

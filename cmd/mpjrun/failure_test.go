@@ -103,6 +103,28 @@ func TestSignalWithoutHandler(t *testing.T) {
 	j.ends(143, "mpjrun: process .* was killed by SIGTERM").noSurvivors(pids)
 }
 
+func TestGrace(t *testing.T) {
+	t.Parallel()
+	terminated := func(grace string) *job {
+		j := launched(t, "-np", "1", "-grace", grace, "sh", "-c", `trap "" TERM; echo ready 0 $$; exec sleep 1000`)
+		j.ready(1)
+		j.signal(j.cmd.Process.Pid, syscall.SIGTERM)
+		return j
+	}
+	terminated("50ms").ends(143, `mpjrun: the job was killed after SIGTERM: it still ran 50ms later \(-grace sets the limit\)`)
+	// By default this wrapper would be killed 0.9 s after the failure.
+	launched(t, "-np", "1", "-grace", "1m", "sh", "-c", `"$0" fail error; sleep 1.3; echo saved`, app).ends(1, "mpjrun: rank 0 .* boom").prints("saved")
+}
+
+func TestGraceOutlastsTheDefault(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	j := launched(t, "-np", "1", "-grace", "1m", "sh", "-c", `trap "sleep 12; echo saved; exit 7" TERM; echo ready 0 $$; while :; do sleep 0.1; done 2>/dev/null`)
+	j.ready(1)
+	j.signal(j.cmd.Process.Pid, syscall.SIGTERM)
+	j.ends(7, "mpjrun: process 0 .*").printed("saved", 1)
+}
+
 func TestSuspendAndResume(t *testing.T) {
 	t.Parallel()
 	j := launched(t, "-np", "2", "-dev", "niodev", "-heartbeat", "1s", app, "handle")

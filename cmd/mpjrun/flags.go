@@ -5,9 +5,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
+	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/runtime/launch"
@@ -18,9 +19,6 @@ type options struct {
 	launch.Config
 	version bool
 }
-
-// aliases holds the names that other launchers have for our flags.
-var aliases = map[string]string{"n": "np", "hostfile": "machinesfile", "machinefile": "machinesfile"}
 
 func (o *options) flags() *flag.FlagSet {
 	f := flag.NewFlagSet("mpjrun", flag.ContinueOnError)
@@ -44,6 +42,9 @@ func (o *options) flags() *flag.FlagSet {
 		o.Hosts += s + ","
 		return nil
 	})
+	f.Func("ppn", "give each host `N` slots, whatever its own", positive(&o.RanksPerHost))
+	f.BoolVar(&o.Oversubscribe, "oversubscribe", false, "do not warn of more ranks than slots")
+	f.StringVar(&o.Launcher, "launcher", "", "reach the hosts through `L`: ssh, or srun (the default in a Slurm allocation)")
 	f.StringVar(&o.SSH, "ssh", "", "log in with `CMD` HOST COMMAND in place of ssh")
 	f.Func("parallel", "log in to at most `N` hosts at once (default 32)", positive(&o.Parallel))
 	f.StringVar(&o.Interfaces, "iface", "", "between hosts, use only the interfaces or prefixes in `LIST`, such as eth0,10.1.0.0/16")
@@ -57,6 +58,7 @@ func (o *options) flags() *flag.FlagSet {
 
 	f.BoolVar(&o.Check, "check", false, "fail the job on a misuse of MPI or a deadlock, and say where it is")
 	f.Func("timeout", "end the job after the time `D`, such as 90s or 2h", parsed(&o.Timeout, units.Duration))
+	f.Func("grace", "give ranks the time `D` to finish after SIGTERM (default 10s) or a failure (default 500ms)", parsed(&o.Grace, parseGrace))
 	f.Func("heartbeat", "take a process or host for dead after the silence `D`; 0 for never (default 15s)", parsed(&o.Heartbeat, units.Duration))
 	f.BoolVar(&o.Race, "race", false, "build the program with the race detector, and fail the job on a data race")
 	f.Func("trace", "write a timeline of every rank's calls, for Perfetto, to the JSON file `F`", text(&o.Trace))
@@ -64,6 +66,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("report", "write a summary of time and traffic to the HTML file `F`", text(&o.Report))
 	f.BoolVar(&o.DryRun, "dry-run", false, "print \"rank host instance\" for each rank, and start nothing")
 	f.BoolVar(&o.Verbose, "v", false, "tell of each step of the launch")
+	f.Bool("allow-run-as-root", false, "nothing: root needs no permission")
 	f.BoolVar(&o.version, "version", false, "print the version")
 
 	for alias, name := range aliases {
@@ -81,6 +84,12 @@ func parseInstances(s string) (int, error) {
 		return 0, errors.New("give a whole number, at least 1, or all")
 	}
 	return n, nil
+}
+
+func parseGrace(s string) (time.Duration, error) {
+	grace, err := units.Duration(s)
+	// Config takes zero for the default, and adds to the grace.
+	return min(max(grace, time.Nanosecond), math.MaxInt64/2), err
 }
 
 func (o *options) setSharedMemory(s string) error {
@@ -139,50 +148,6 @@ The program is a binary, or a Go package or .go file to build. For example:
 			value, _ = flag.UnquoteUsage(flags.Lookup(name))
 			help = "the same as -" + name
 		}
-		fmt.Fprintf(w, "  %-17s %s\n", "-"+f.Name+" "+value, help)
+		fmt.Fprintf(w, "  %-19s %s\n", "-"+f.Name+" "+value, help)
 	})
-}
-
-// advise adds to a parsing error what the user may have meant.
-func advise(err error, flags *flag.FlagSet) string {
-	unknown, ok := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
-	if !ok {
-		if name, ok := strings.CutPrefix(err.Error(), "flag needs an argument: -"); ok {
-			return fmt.Sprintf("-%s needs a value: see mpjrun -h", name)
-		}
-		return err.Error()
-	}
-	best, bestDistance := "", min(len(unknown)/2, 2)+1
-	flags.VisitAll(func(f *flag.Flag) {
-		if d := distance(strings.ToLower(unknown), f.Name); d < bestDistance {
-			best, bestDistance = f.Name, d
-		} else if best == "" && len(f.Name) > 2 && len(unknown) > 2 && (strings.HasPrefix(unknown, f.Name) || strings.HasPrefix(f.Name, unknown)) {
-			best = f.Name
-		}
-	})
-	if unknown == "src" { // MPJ Express's
-		best = "files"
-	}
-	if best != "" {
-		return fmt.Sprintf("unknown flag -%s: did you mean -%s? mpjrun -h lists the flags", unknown, best)
-	}
-	return fmt.Sprintf("unknown flag -%s: mpjrun -h lists the flags, and the program's own go after its name", unknown)
-}
-
-// distance counts the letters to insert, delete or change to turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		above := slices.Clone(row)
-		row[0] = i + 1
-		for j := range len(b) {
-			if row[j+1] = min(above[j], above[j+1], row[j]) + 1; a[i] == b[j] {
-				row[j+1] = above[j]
-			}
-		}
-	}
-	return row[len(b)]
 }

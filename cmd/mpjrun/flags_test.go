@@ -40,7 +40,12 @@ func TestBadUsage(t *testing.T) {
 		"-ports 9-1 x":                    "range of ports",
 		"-iface 10.0.0.0/99 x":            "neither an interface",
 		"-bind socket x":                  "core, numa or none",
-		"-x NO_SUCH_VARIABLE x":           "no such variable",
+		"--map-by node x":                 "another launcher's: use -ppn",
+		"-genv A b x":                     "use -x NAME",
+		"-grace soon x":                   "such as 500ms",
+		"-launcher rsh x":                 "choose ssh or srun",
+		"-launcher srun x":                "no Slurm allocation",
+		"-launcher srun -ssh ssh x":       "uses no ssh",
 		"-ssh 'ssh x":                     "closed quotes",
 		"./no-such-program":               "cannot find ./no-such-program",
 		"../../go.mod":                    "not executable",
@@ -67,6 +72,12 @@ func TestDryRun(t *testing.T) {
 		{args: "-hostfile " + machines, want: "0 w.1.test 0,1 w.1.test 1,2 w.2.test 0"},
 		{args: "-host a,b:2 -np 4", want: "0 a 0,1 b 0,2 b 0,3 b 0", warning: "mpjrun: warning: 4 ranks on 3 slots.*"},
 		{env: "SLURM_JOB_NODELIST=n[09-10] SLURM_TASKS_PER_NODE=2,1", want: "0 n09 0,1 n09 0,2 n10 0"},
+		{args: "-H a,b -ppn 2 --allow-run-as-root", want: "0 a 0,1 a 0,2 b 0,3 b 0"},
+		{args: "-f " + machines + " -npernode 1", want: "0 w.1.test 0,1 w.2.test 0"},
+		{args: "-hosts a:1 -np 2 --oversubscribe", want: "0 a 0,1 a 0"},
+		{args: "-np 1 -x NO_SUCH_VARIABLE", want: "0 localhost 0", warning: "mpjrun: warning: -x NO_SUCH_VARIABLE passes nothing.*"},
+		{args: "-np 1 ./a : -np 2", want: "0 localhost 0", warning: `mpjrun: warning: mpjrun runs one program, so ":" .* arguments of ./a.*`},
+		{env: "SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=1 SLURM_JOB_CPUS_PER_NODE=1(x2)", want: "0 n1 0,1 n2 0"},
 		{env: "PBS_NODEFILE=" + machines, args: "-np 1", want: "0 w.1.test 0"},
 		{env: "PBS_NODEFILE=" + machines, args: "-host a", want: "0 a 0"},
 	} {
@@ -74,6 +85,20 @@ func TestDryRun(t *testing.T) {
 		j := start(t, withEnv(cmd, strings.Fields(c.env)...)).ends(0, c.warning)
 		if want := strings.ReplaceAll(c.want, ",", "\n") + "\n"; j.stdout.String() != want {
 			t.Errorf("want %q: %v", want, j)
+		}
+	}
+}
+
+// The placements were recorded from the first release, and must never change.
+func TestStoredMachinesFilesPlaceAsBefore(t *testing.T) {
+	t.Parallel()
+	table, err := os.ReadFile("testdata/machines/placements.tsv")
+	must(err)
+	for row := range strings.Lines(string(table)) {
+		args, want, _ := strings.Cut(row, "\t")
+		j := launched(t, strings.Fields("-dry-run -machinesfile testdata/machines/"+args)...).ends(0, `(mpjrun: warning: \d+ ranks on .*)?`)
+		if strings.ReplaceAll(j.stdout.String(), "\n", ",")+"\n" != want {
+			t.Errorf("want %s: %v", want, j)
 		}
 	}
 }
@@ -86,7 +111,8 @@ func TestReferenceListsEverything(t *testing.T) {
 			t.Errorf("docs/reference.md lacks -%s", f.Name)
 		}
 	})
-	variable := regexp.MustCompile(`[^.]\b((?:MPJ|SHMEM|SLURM|PBS|PMIX?|OMPI|PALS)_[A-Z_]+)\b|(?:Getenv|LookupEnv)\("(\w+)"`) // but not C.MPJ_SUM
+	variable := regexp.MustCompile(`[^.]\b((?:MPJ|SHMEM|SLURM|PBS|LSB|PMIX?|OMPI|PALS)_[A-Z_]+)\b|(?:Getenv|LookupEnv)\("(\w+)"`) // but not C.MPJ_SUM
+	forSrun := regexp.MustCompile(`(?s)var stepVariables = .*?}`)                                                                 // only hidden from srun
 	notProduct := []string{".git", "benchmarks", "examples", "testdata", "testenv"}
 	must(filepath.WalkDir("../..", func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && slices.Contains(notProduct, entry.Name()) {
@@ -96,6 +122,7 @@ func TestReferenceListsEverything(t *testing.T) {
 			return err
 		}
 		source, err := os.ReadFile(path)
+		source = forSrun.ReplaceAll(source, nil)
 		for _, m := range variable.FindAllStringSubmatch(string(source), -1) {
 			if name := m[1] + m[2]; !strings.Contains(string(page), "`"+name+"`") {
 				t.Errorf("docs/reference.md lacks %s, of %s", name, path)

@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		main()
 	case "app":
 		appMain()
+	case "srun":
+		srunMain()
 	}
 	dir, err := os.MkdirTemp("", "mpjrun-test-")
 	must(err)
@@ -41,7 +43,7 @@ func TestMain(m *testing.M) {
 	must(os.Symlink(self, mpjrun))
 	must(os.Symlink(self, app))
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	for _, name := range []string{"SLURM_JOB_NODELIST", "PBS_NODEFILE"} {
+	for _, name := range []string{"SLURM_JOB_NODELIST", "SLURM_JOB_NODELIST_HET_GROUP_0", "PBS_NODEFILE", "LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"} {
 		os.Unsetenv(name)
 	}
 	m.Run()

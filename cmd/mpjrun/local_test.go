@@ -81,6 +81,21 @@ func TestTextArrivesByteForByte(t *testing.T) {
 	launched(t, "-wdir", dir+"/none", app, "echo").ends(1, "mpjrun: .* the working directory .*/none is no directory there.*")
 }
 
+func TestWrapperKnowsItsProcess(t *testing.T) {
+	t.Parallel()
+	start(t, withEnv(command("-np", "5", "-instances", "2", "sh", "-c", sayProcess, app), "MPJ_PROCESS=9")).ends(0, "").prints("0 0 0", "1 3 1")
+}
+
+const sayProcess = `echo $MPJ_PROCESS $MPJ_FIRST_RANK $MPJ_LOCAL_PROCESS; exec "$0" cat`
+
+func TestProgressLineShowsThroughAPipe(t *testing.T) {
+	t.Parallel()
+	j := launched(t, "-np", "1", "sh", "-c", `printf 'held' >&2; printf '\r10%%'; sleep 0.2; printf ' more'; exec sleep 1000`)
+	if j.printed("\r10% more", 1); j.stderr.String() != "" {
+		t.Errorf("an ordinary half line was not held: %v", j)
+	}
+}
+
 func TestStdinGoesToRankZero(t *testing.T) {
 	t.Parallel()
 	cmd := command("-np", "2", "-dev", "niodev", app, "stdin")

@@ -20,7 +20,10 @@ import (
 	"github.com/mpjgo/mpj/runtime/launch"
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	actAsInit()
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	var o options

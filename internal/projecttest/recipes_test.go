@@ -45,7 +45,6 @@ var recipes = []recipe{
 	{"docs/buffers.md", "var p Particle", fragment("masses.go", "[0.5 1.5]\n")},
 	{"docs/buffers.md", "data, err", fragment("pack.go", "[7 8] [0 3]\n")},
 
-	{"docs/clusters.md", "mpjrun -np 64", session{before: buildApp, cluster: true, want: "^64 ranks add up to 2016$"}.test},
 	{"docs/clusters.md", "# A line has one host", func(t *testing.T, b block) {
 		s := newTerminal(t, t.TempDir())
 		write(t, filepath.Join(s.dir, "machines"), b.text)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // The exit statuses of the launcher's own failures.
@@ -40,7 +42,9 @@ type Config struct {
 	Library, Mpirun     string // for nativedev
 
 	MachinesFile, Hosts string
-	SSH                 string
+	SSH, Launcher       string
+	RanksPerHost        int // zero for the hosts' own slots
+	Oversubscribe       bool
 	Parallel            int
 	Interfaces, Ports   string
 	TLS                 bool
@@ -53,6 +57,7 @@ type Config struct {
 	TraceLimit    int // zero for the default
 
 	Timeout, Heartbeat         time.Duration // zero for none
+	Grace                      time.Duration // zero for the defaults
 	DryRun, TagOutput, Verbose bool
 }
 
@@ -67,9 +72,7 @@ func Run(c Config) int {
 		fmt.Fprintln(os.Stderr, "mpjrun:", err)
 		return statusUsage
 	}
-	if j.plan.Warning != "" {
-		fmt.Fprintln(os.Stderr, "mpjrun: warning:", j.plan.Warning)
-	}
+	j.warn()
 	if c.DryRun {
 		return printPlan(j.plan)
 	}
@@ -80,6 +83,24 @@ func Run(c Config) int {
 	status := run()
 	j.explainRace(status)
 	return j.finishRecording(status)
+}
+
+func warnf(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "mpjrun: warning:", fmt.Sprintf(format, args...))
+}
+
+// warn tells of what will run otherwise than the user may expect.
+func (j *job) warn() {
+	if j.plan.Oversubscribed != "" && !j.config.Oversubscribe {
+		warnf("%s", j.plan.Oversubscribed)
+	}
+	if j.plan.OverLimit != "" {
+		warnf("%s", j.plan.OverLimit)
+	}
+	command := j.config.Command
+	if i := slices.Index(command, ":"); i > 0 && i < len(command)-1 && !j.native() {
+		warnf(`mpjrun runs one program, so ":" and what follows are arguments of %s: to run several, use a wrapper that looks at MPJ_PROCESS`, command[0])
+	}
 }
 
 // job checks the configuration, and works out all that needs no other machine.
@@ -94,6 +115,11 @@ func (c *Config) job() (*job, error) {
 	list, err := c.hosts()
 	if err != nil {
 		return nil, err
+	}
+	if c.RanksPerHost > 0 {
+		for i := range list {
+			list[i].Slots, list[i].Counted = min(c.RanksPerHost, xdev.MaxRanks), true
+		}
 	}
 	np := c.NP
 	if np == 0 {
@@ -131,10 +157,13 @@ func (c *Config) job() (*job, error) {
 	if j.ssh, err = sshCommand(c.SSH); err != nil {
 		return nil, err
 	}
+	if err = j.chooseLauncher(); err != nil {
+		return nil, err
+	}
 	if len(c.Command) == 0 && !c.DryRun {
 		return nil, errors.New("no program is named: run mpjrun [flags] program [arguments]")
 	}
-	return j, c.launch(&j.launch)
+	return j, c.fillLaunch(&j.launch)
 }
 
 func (c *Config) hosts() ([]hosts.Host, error) {
@@ -142,7 +171,12 @@ func (c *Config) hosts() ([]hosts.Host, error) {
 	case c.MachinesFile != "" && c.Hosts != "":
 		return nil, errors.New("-machinesfile and -host both name the hosts: give one of them")
 	case c.MachinesFile != "":
-		return hosts.ReadFile(c.MachinesFile)
+		allocation, _ := hosts.FromBatch(os.Getenv) // only relative hosts need it, and they report its absence
+		file, err := hosts.ReadFile(c.MachinesFile, allocation)
+		for _, text := range file.Warnings {
+			warnf("%s", text)
+		}
+		return file.Hosts, err
 	case c.Hosts != "":
 		list, err := hosts.ParseList(c.Hosts)
 		if err != nil {
@@ -156,8 +190,8 @@ func (c *Config) hosts() ([]hosts.Host, error) {
 	return []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}, nil
 }
 
-// launch fills in what is the same for every host.
-func (c *Config) launch(l *control.Launch) error {
+// fillLaunch fills in what is the same for every host.
+func (c *Config) fillLaunch(l *control.Launch) error {
 	switch bind := strings.ToLower(c.Bind); bind {
 	case "", "none":
 	case "core", "numa":
@@ -189,7 +223,8 @@ func (c *Config) launch(l *control.Launch) error {
 		if !hasValue {
 			value, set := os.LookupEnv(name)
 			if !set {
-				return fmt.Errorf("-x %s: there is no such variable here: set it, or write -x %[1]s=VALUE", name)
+				warnf("-x %s passes nothing, as there is no such variable here: set it, or write -x %[1]s=VALUE", name)
+				continue
 			}
 			entry += "=" + value
 		}

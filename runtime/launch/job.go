@@ -14,16 +14,10 @@ import (
 )
 
 const (
-	// handlerGrace is how long a program's signal handlers have once a process
-	// has ended, and how long they have at all after SIGTERM or SIGHUP.
-	handlerGrace = 10 * time.Second
 	// killWait is how long we wait for hosts to confirm a kill that the user asked for.
 	killWait = time.Second
-	// lastWordsWait is how long the last message waits for a reader that may never come.
-	lastWordsWait = 200 * time.Millisecond
-	// signalEcho is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
-	// such as timeout(1) send one to us and one to our process group.
-	signalEcho = 500 * time.Millisecond
+	// finalMessageWait is how long the last message waits for a reader that may never come.
+	finalMessageWait = 200 * time.Millisecond
 )
 
 // A job is one run of the launcher.
@@ -33,33 +27,37 @@ type job struct {
 	setup  control.Setup
 	launch control.Launch
 	ssh    []string
+	slurm  *slurmLauncher // nil unless srun starts the agents
 
 	recording *recording // nil without -trace and -report
 
-	program     *program
-	inputs      []shipment
-	output      *output
-	progress    progress
-	coordinator *control.Coordinator
-	logins      chan struct{}   // holds a token for each ssh that is logging in
-	starting    context.Context // ends with the job, to stop builds and logins
-	stopStart   context.CancelFunc
-	census      *census
-	clock       sync.Once // starts the time limit
-	began       time.Time
-	attached    chan struct{} // closed once every host has its orders
-	overdue     chan struct{} // closed when -timeout has passed and the processes have had time to die
+	program      *program
+	inputs       []shipment
+	output       *output
+	progress     progress
+	coordinator  *control.Coordinator
+	logins       chan struct{}   // holds a token for each login in progress
+	starting     context.Context // ends with the job, to stop builds and logins
+	stopStart    context.CancelFunc
+	pools        *poolCounter
+	agentSignals chan syscall.Signal // those that agents got
+	timeLimit    sync.Once           // starts the time limit
+	began        time.Time
+	attached     chan struct{} // closed once every host has its Start message
+	timedOut     chan struct{} // closed when -timeout has passed and the processes have had time to die
 
 	mu    sync.Mutex // guards links, and the ending of starting
 	links []*agent.Link
 }
 
 func (j *job) run() int {
-	j.began, j.attached, j.overdue = time.Now(), make(chan struct{}), make(chan struct{})
+	j.began, j.attached, j.timedOut = time.Now(), make(chan struct{}), make(chan struct{})
 	j.starting, j.stopStart = context.WithCancel(context.Background())
 	defer j.stopStart()
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
+	j.coordinator.SetGrace(j.config.failureGrace())
+	j.agentSignals = make(chan syscall.Signal, 8)
 	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
 	j.coordinator.Say = func(text string) { go j.output.say(text) } // the output may be stuck
 	j.program = &program{job: j}
@@ -79,14 +77,14 @@ func (j *job) run() int {
 		return 0
 	}
 	if f.Text != "" {
-		j.sayLast(f.Text, abandoned)
+		j.printFailure(f.Text, abandoned)
 	}
 	return f.Status
 }
 
-// sayLast prints why the job failed. It waits for a reader of standard error only
-// while the user would: not once the job is abandoned or overdue.
-func (j *job) sayLast(text string, abandoned bool) {
+// printFailure prints why the job failed. It waits for a reader of standard error only
+// while the user would: not once the job is abandoned or has timed out.
+func (j *job) printFailure(text string, abandoned bool) {
 	said := make(chan struct{})
 	go func() {
 		defer close(said)
@@ -99,12 +97,12 @@ func (j *job) sayLast(text string, abandoned bool) {
 	if !abandoned {
 		select {
 		case <-said:
-		case <-j.overdue:
+		case <-j.timedOut:
 		}
 	}
 	select {
 	case <-said:
-	case <-time.After(lastWordsWait):
+	case <-time.After(finalMessageWait):
 	}
 }
 
@@ -117,59 +115,12 @@ func (j *job) runHosts() {
 		j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
 		return
 	}
-	j.census = newCensus(len(j.plan.Nodes))
+	j.pools = newPoolCounter(len(j.plan.Nodes))
 	var wg sync.WaitGroup
 	for _, n := range j.plan.Nodes {
 		wg.Go((&node{job: j, Node: n}).run)
 	}
 	wg.Wait()
-}
-
-// await passes signals on until the hosts have finished. It returns false if
-// the user would not wait for that, by a second signal or by -timeout.
-func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
-	var patience, giveUp <-chan time.Time
-	var first syscall.Signal
-	var firstAt time.Time
-	kill := func() {
-		j.stop(0, control.Failf(control.Direct, 128+int(first), "the job was killed after %s", agent.SignalName(first)))
-		if giveUp == nil {
-			giveUp = time.After(killWait)
-		}
-	}
-	for {
-		select {
-		case <-finished:
-			return true
-		case <-giveUp:
-			return false
-		case <-j.overdue:
-			return false
-		case <-patience:
-			kill()
-		case s := <-signals:
-			number := s.(syscall.Signal)
-			name := agent.SignalName(number)
-			_, interrupt := agent.Interrupts[name]
-			switch {
-			case number == syscall.SIGPIPE: // the write that caused it has failed too
-			case number == syscall.SIGQUIT:
-				go j.quit()
-			case !interrupt:
-				j.send(name)
-				j.suspend(number)
-			case number == first && number != syscall.SIGINT && time.Since(firstAt) < signalEcho:
-			case first != 0:
-				kill()
-			default:
-				first, firstAt = number, time.Now()
-				j.interrupt(number)
-				if number != syscall.SIGINT {
-					patience = time.After(handlerGrace)
-				}
-			}
-		}
-	}
 }
 
 // describe says what the ranks are doing. A process that has many takes longer to answer.
@@ -184,17 +135,6 @@ func (j *job) quit() {
 		j.output.say("the ranks at SIGQUIT:" + ranks)
 	}
 	j.send("SIGQUIT")
-}
-
-// interrupt lets the program handle a signal, if it runs yet.
-func (j *job) interrupt(s syscall.Signal) {
-	j.coordinator.SetGrace(handlerGrace)
-	defer j.send(agent.SignalName(s))
-	select {
-	case <-j.attached:
-	default:
-		j.coordinator.Fail(control.Failf(control.Direct, 128+int(s), "%s came before the job had started", agent.SignalName(s)))
-	}
 }
 
 // stop ends the job and kills it after delay, even if its ranks have all returned.
@@ -231,15 +171,16 @@ func (j *job) broadcast(m control.Message) {
 func (j *job) limitTime() {
 	if limit := j.config.Timeout; limit > 0 {
 		time.AfterFunc(limit, func() {
-			j.stop(control.DefaultGrace+agent.KillDelay,
+			untilKill := j.config.failureGrace() + agent.KillDelay
+			j.stop(untilKill,
 				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v%s", limit, j.describe()))
-			time.Sleep(control.DefaultGrace + agent.KillDelay + killWait)
-			close(j.overdue)
+			time.Sleep(untilKill + killWait)
+			close(j.timedOut)
 		})
 	}
 }
 
-// attach gives an agent its orders, unless the job has ended.
+// attach sends an agent its Start message, unless the job has ended.
 func (j *job) attach(link *agent.Link, start control.Message) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

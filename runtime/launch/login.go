@@ -17,31 +17,28 @@ import (
 const (
 	// maxBanner bounds what login scripts may print before the host answers.
 	maxBanner = 1 << 20
-	// maxComplaint is how much of the end of ssh's standard error is kept.
-	maxComplaint = 2 << 10
+	// maxStderr is how much of the end of ssh's standard error is kept.
+	maxStderr = 2 << 10
 	// exitWait is how long ssh has to exit by itself.
 	exitWait = 500 * time.Millisecond
 )
 
-// A login is one run of ssh. Its kill, explain and end accept nil, for a host that needs none.
+// A login is one run of ssh or srun. Its kill, explain and end accept nil, for a host that needs none.
 type login struct {
+	name    string // ssh or srun
 	cmd     *exec.Cmd
 	in, out *os.File // ssh's standard input and output
 	reader  *bufio.Reader
 	exited  chan struct{}
 
-	mu        sync.Mutex // guards the rest
-	complaint []byte
-	limit     time.Duration
-	timer     *time.Timer
-	timedOut  bool
+	mu       sync.Mutex // guards the rest
+	stderr   []byte
+	limit    time.Duration
+	timer    *time.Timer
+	timedOut bool
 }
 
-func startLogin(args []string) (*login, error) {
-	path, err := exec.LookPath(args[0])
-	if err != nil {
-		return nil, fmt.Errorf("%w: install ssh, or name another command with -ssh", err)
-	}
+func startLogin(name string, cmd *exec.Cmd) (*login, error) {
 	stdin, in, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -53,10 +50,9 @@ func startLogin(args []string) (*login, error) {
 		return nil, err
 	}
 	defer stdout.Close()
-	l := &login{cmd: shielded(path, args[1:]), in: in, out: out, reader: bufio.NewReader(out), exited: make(chan struct{})}
-	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = stdin, stdout, complaints{l}
+	l := &login{name: name, cmd: cmd, in: in, out: out, reader: bufio.NewReader(out), exited: make(chan struct{})}
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = stdin, stdout, stderrTail{l}
 	l.cmd.WaitDelay = exitWait / 5 // a shared connection's master keeps standard error open
-	tie(l.cmd)
 	if err := l.cmd.Start(); err != nil {
 		l.conn().Close()
 		return nil, err
@@ -68,13 +64,13 @@ func startLogin(args []string) (*login, error) {
 	return l, nil
 }
 
-type complaints struct{ *login }
+type stderrTail struct{ *login }
 
-func (c complaints) Write(p []byte) (int, error) {
+func (c stderrTail) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.complaint = append(c.complaint, p...)
-	c.complaint = c.complaint[max(len(c.complaint)-maxComplaint, 0):]
+	c.stderr = append(c.stderr, p...)
+	c.stderr = c.stderr[max(len(c.stderr)-maxStderr, 0):]
 	return len(p), nil
 }
 
@@ -126,10 +122,14 @@ func (l *login) await(prefixes ...string) (string, error) {
 
 // conn returns the connection to what runs on the host.
 func (l *login) conn() io.ReadWriteCloser {
+	var from io.Reader = l.reader
+	if l.name == launcherSrun {
+		from = agent.DecodeLines(l.reader)
+	}
 	return agent.Pipes{WriteCloser: l.in, ReadCloser: struct {
 		io.Reader
 		io.Closer
-	}{l.reader, l.out}}
+	}{from, l.out}}
 }
 
 func (l *login) kill() {
@@ -160,9 +160,9 @@ func (l *login) explain() string {
 	if l.timedOut {
 		text = fmt.Sprintf(" within %v (-heartbeat sets the limit)", l.limit)
 	} else if exited {
-		text = fmt.Sprintf(" (ssh: %v)", l.cmd.ProcessState)
+		text = fmt.Sprintf(" (%s: %v)", l.name, l.cmd.ProcessState)
 	}
-	if said := strings.Join(strings.Fields(string(l.complaint)), " "); said != "" {
+	if said := strings.Join(strings.Fields(string(l.stderr)), " "); said != "" {
 		text += ": " + said
 	}
 	return text

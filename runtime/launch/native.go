@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,6 +99,9 @@ func (j *job) refuseNative() error {
 		return errors.New(`the MPI library's launcher would take the argument ":" for the start of another program: pass it some other way`)
 	}
 	for _, n := range j.plan.Nodes {
+		if n.Port != 0 {
+			return fmt.Errorf("nativedev cannot log in to %s on port %d: give the port in ssh's configuration", n.Name, n.Port)
+		}
 		if n.User != "" {
 			return fmt.Errorf("nativedev cannot log in as %s: give the user in ssh's configuration", n.Target())
 		}
@@ -112,9 +116,9 @@ func (j *job) hasRemoteHost() bool {
 func (j *job) buildNative(lib *library) (string, error) {
 	p := j.program
 	if j.hasRemoteHost() { // other hosts can see the working directory, but not our temporary one
-		temp, err := os.MkdirTemp(string(j.launch.Dir), ".mpjrun-build-")
+		temp, err := agent.ExecutableTempDir(".mpjrun-build-", cmp.Or(string(j.launch.Dir), "."))
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("%w: choose a -wdir that the hosts share and may run programs from", err)
 		}
 		p.temp = temp
 	}
@@ -181,9 +185,13 @@ func (j *job) superviseNative(cmd *exec.Cmd, signals <-chan os.Signal) (int, err
 		_ = cmd.Wait() // the state tells
 		close(exited)
 	}()
-	var timeout, patience <-chan time.Time
+	var timeout, graceOver <-chan time.Time
 	if j.config.Timeout > 0 {
 		timeout = time.After(j.config.Timeout)
+	}
+	warnings := make(chan os.Signal, 1)
+	if s, ok := agent.SchedulerSignals["SIGUSR1"]; ok { // both launchers pass it on
+		signal.Notify(warnings, s)
 	}
 	var status int
 	var cause error
@@ -200,15 +208,17 @@ func (j *job) superviseNative(cmd *exec.Cmd, signals <-chan os.Signal) (int, err
 		case <-timeout:
 			status, cause = statusTimeout, fmt.Errorf("the job timed out: it ran for longer than -timeout %v", j.config.Timeout)
 			_ = cmd.Process.Signal(syscall.SIGTERM)
-			patience = time.After(handlerGrace)
-		case <-patience:
+			graceOver = time.After(j.config.signalGrace())
+		case s := <-warnings:
+			_ = cmd.Process.Signal(s)
+		case <-graceOver:
 			_ = cmd.Process.Kill()
 		case s := <-signals:
 			if !terminal || s != syscall.SIGINT { // else Ctrl-C has reached it already
 				_ = cmd.Process.Signal(s)
 			}
 			if status == 0 {
-				status, patience = 128+int(s.(syscall.Signal)), time.After(handlerGrace)
+				status, graceOver = 128+int(s.(syscall.Signal)), time.After(j.config.signalGrace())
 			}
 		}
 	}

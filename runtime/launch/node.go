@@ -13,7 +13,7 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
-// A node is the launcher's dealings with one host.
+// A node is the launcher's side of one host.
 type node struct {
 	hosts.Node
 	job       *job
@@ -42,7 +42,7 @@ func (n *node) run() {
 	n.launch = n.job.launch
 	n.launch.Count = n.Count
 	connect := n.connectLocal
-	if !n.Local() {
+	if !n.Local() || n.job.slurm != nil {
 		connect = n.connectRemote
 	}
 	defer func() { n.login.end() }()
@@ -59,9 +59,9 @@ func (n *node) run() {
 	for _, s := range n.shipments {
 		n.launch.Files = append(n.launch.Files, s.File)
 	}
-	n.job.clock.Do(n.job.limitTime)
+	n.job.timeLimit.Do(n.job.limitTime)
 	setup := n.job.setup
-	setup.HostRanks = n.job.census.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
+	setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
 	setup.Process, setup.Host = n.First, n.name()
 	if n.job.attach(link, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
 		n.job.log("starting %s", control.Describe(setup.Starts, n.First, n.Count, n.name()))
@@ -91,7 +91,7 @@ func (n *node) connectLocal() (io.ReadWriteCloser, error) {
 		stdin = os.Stdin
 	}
 	ours, theirs := net.Pipe()
-	go agent.Serve(theirs, "", stdin) //nolint:errcheck // it fails only by losing the link, which serve reports
+	go agent.Serve(theirs, "", stdin, nil) //nolint:errcheck // it fails only by losing the link, which serve reports
 	return ours, nil
 }
 
@@ -104,9 +104,8 @@ func (n *node) serve(link *agent.Link) {
 	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr) })
 	if n.First == 0 && !n.ownStdin {
 		go func() {
-			<-j.attached                                     // until then, what is typed may be a password for ssh
-			_, _ = io.Copy(link.Stdin, foreground{os.Stdin}) // a program need not read all its input
-			link.Stdin.Close()
+			<-j.attached // until then, what is typed may be a password for ssh
+			forwardInput(link, os.Stdin)
 		}()
 	}
 
@@ -140,6 +139,8 @@ func (n *node) serve(link *agent.Link) {
 			j.record(link.Control, m)
 		case m.Kind == control.Need:
 			go n.ship(link.Stage, m.Files)
+		case m.Kind == control.Signal:
+			j.agentSignalled(string(m.Data))
 		case m.Kind == control.Notice:
 			printing.Go(func() { j.output.say(string(m.Data)) })
 		default:

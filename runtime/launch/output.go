@@ -16,8 +16,9 @@ const (
 	// maxLine is how much of a line is held back for its end. A longer one is
 	// passed on in pieces, and broken only if another process prints meanwhile.
 	maxLine = 64 << 20
-	// promptDelay is how long a half line, such as a prompt, is kept from a terminal.
-	promptDelay = 100 * time.Millisecond
+	// halfLineDelay is how long a half line is held that the user should see: any on a
+	// terminal, such as a prompt, and elsewhere one that is redrawn after a carriage return.
+	halfLineDelay = 40 * time.Millisecond
 )
 
 // An output merges what the processes print into our two streams, in whole lines.
@@ -44,10 +45,11 @@ type screen struct {
 
 // A source is one process's part of a stream.
 type source struct {
-	to    *stream
-	tag   string
-	half  []byte
-	timer *time.Timer
+	to      *stream
+	tag     string
+	half    []byte
+	redrawn bool // the unfinished line has had a carriage return
+	timer   *time.Timer
 }
 
 func newOutput(starts []int, tagged bool, failed func(error)) *output {
@@ -114,15 +116,26 @@ func (s *source) write(p []byte) {
 		if len(s.half) > 0 {
 			lines = append(s.half, lines...)
 		}
-		s.half, p = nil, p[end:]
+		s.half, s.redrawn, p = nil, false, p[end:]
 		s.printLines(lines)
 	}
 	s.half = append(s.half, p...)
+	s.redrawn = s.redrawn || bytes.IndexByte(p, '\r') >= 0
 	switch {
 	case len(s.half) > maxLine:
 		s.printHalf()
-	case len(s.half) > 0 && s.to.terminal && s.timer == nil:
-		s.timer = time.AfterFunc(promptDelay, s.flush)
+	case len(s.half) > 0 && (s.to.terminal || s.redrawn) && s.timer == nil:
+		s.timer = time.AfterFunc(halfLineDelay, s.showHalf)
+	}
+}
+
+func (s *source) showHalf() {
+	s.to.mu.Lock()
+	defer s.to.mu.Unlock()
+	s.timer = nil
+	// The line that set the timer may have ended.
+	if s.to.terminal || s.redrawn {
+		s.printHalf()
 	}
 }
 
@@ -130,7 +143,6 @@ func (s *source) write(p []byte) {
 func (s *source) flush() {
 	s.to.mu.Lock()
 	defer s.to.mu.Unlock()
-	s.timer = nil
 	s.printHalf()
 }
 

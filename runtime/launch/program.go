@@ -63,6 +63,8 @@ func (p *program) find() error {
 		if p.source, err = filepath.Abs(name); moduleOf(filepath.Dir(p.source)) != "" {
 			p.dir = filepath.Dir(p.source)
 		}
+	case statErr == nil && info.Mode()&0o100 != 0:
+		err = fmt.Errorf("%s may not be run from where it is, as on a file system mounted noexec: copy it elsewhere, or name its Go package", name)
 	case statErr == nil:
 		err = fmt.Errorf("%s is not executable: chmod +x it, or name a Go package or .go file", name)
 	case !isGo && isImportPath(name):
@@ -183,12 +185,9 @@ func (p *program) folder(name string) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.temp == "" {
-		temp, err := os.MkdirTemp("", "mpjrun-build-")
-		if err != nil {
-			return "", err
-		}
-		if p.temp, err = filepath.Abs(temp); err != nil {
-			return "", err
+		var err error
+		if p.temp, err = agent.ExecutableTempDir("mpjrun-build-", agent.TempParents()...); err != nil {
+			return "", fmt.Errorf("set GOTMPDIR to a folder that programs may run from: %w", err)
 		}
 		p.unguard = agent.Guard(p.temp)
 	}

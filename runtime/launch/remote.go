@@ -7,31 +7,37 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
 // bootstrap is the one command that ssh runs. It holds none of the user's text,
 // and neither a line break, a backslash nor a "!", so that csh and fish pass it
-// to sh unchanged. It finds a folder that only the user can enter, receives the
+// to sh unchanged. It finds a folder that only the user can enter and that is
+// not mounted noexec, receives the
 // agent unless that is there, and becomes it. The launcher sends nothing ahead
 // of a request, so it does not matter how far read and head buffer.
-const bootstrap = `exec sh -c '` +
-	`fail() { echo "$*" >&2; exit 1; }; u=$(id -u); c=; ` +
+const bootstrap = `exec sh -c '` + bootstrapScript + `'`
+
+const bootstrapScript = `fail() { echo "$*" >&2; exit 1; }; u=$(id -u); c=; ` +
+	`runs() { t=$(mktemp "$1/part.XXXXXX") || return 1; chmod 700 "$t"; "$t" 2>/dev/null; s=$?; rm -f "$t"; return $s; }; ` +
 	`for d in "${MPJ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}}/mpjrun" "${TMPDIR:-/tmp}/mpjrun-$u"; do ` +
 	`(umask 077; mkdir -p "$d") 2>/dev/null; ` +
-	`if [ -w "$d" ] && [ -n "$(find "$d" -prune -type d -user "$u" -perm -700 "(" -perm -020 -o -perm -002 -o -print ")")" ]; ` +
+	`if [ -w "$d" ] && [ -n "$(find "$d" -prune -type d -user "$u" -perm -700 "(" -perm -020 -o -perm -002 -o -print ")")" ] && runs "$d"; ` +
 	`then c=$(cd "$d" && pwd); break; fi; done; ` +
-	`[ -n "$c" ] || fail "no folder that only you can write: set MPJ_CACHE on the host"; ` +
+	`[ -n "$c" ] || fail "no folder that only you can write and that is not mounted noexec: set MPJ_CACHE on the host"; ` +
 	`echo; echo "` + hostLine + `$(uname -sm)"; read h n || exit 1; f="$c/$h"; ` +
 	`size() { [ -x "$1" ] && [ $(wc -c <"$1") -eq "$n" ]; }; ` +
 	`if size "$f"; then touch -c "$f"; else t=$(mktemp "$c/part.XXXXXX") || exit 1; echo ` + needLine + `; ` +
 	`head -c "$n" >"$t"; chmod 700 "$t"; size "$t" || { rm -f "$t"; fail "cannot store a program in $c and run it: free some space, or set MPJ_CACHE on the host"; }; ` +
 	`ln "$t" "$f" 2>/dev/null || size "$f" || mv -f "$t" "$f"; rm -f "$t"; fi; ` +
-	agent.EnvCache + `="$c"; export ` + agent.EnvCache + `; exec "$f"'`
+	agent.EnvCache + `="$c"; export ` + agent.EnvCache + `; exec "$f"`
 
 // The lines with which bootstrap speaks.
 const (
@@ -72,7 +78,7 @@ func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	return n.login.conn(), nil
 }
 
-// logIn starts ssh, and returns what uname says on the host.
+// logIn starts ssh or srun, and returns what uname says on the host.
 func (n *node) logIn() (string, error) {
 	j := n.job
 	select {
@@ -82,8 +88,15 @@ func (n *node) logIn() (string, error) {
 		return "", j.starting.Err()
 	}
 	j.log("logging in to %s", n.Target())
-	var err error
-	if n.login, err = startLogin(append(slices.Clone(j.ssh), n.Target(), bootstrap)); err != nil {
+	name, command := launcherSSH, j.sshLogin
+	if j.slurm != nil {
+		name, command = launcherSrun, j.slurm.command
+	}
+	cmd, err := command(n.Host)
+	if err == nil {
+		n.login, err = startLogin(name, cmd)
+	}
+	if err != nil {
 		return "", err
 	}
 	defer context.AfterFunc(j.starting, n.login.kill)()
@@ -91,9 +104,31 @@ func (n *node) logIn() (string, error) {
 	defer n.login.expectWithin(0)
 	line, err := n.login.await(hostLine)
 	if err != nil {
+		if j.slurm != nil {
+			return "", fmt.Errorf("srun cannot start a step on %s: %w%s", n.Name, err, n.login.explain())
+		}
 		return "", fmt.Errorf("cannot log in to %s: %w%s", n.Target(), err, n.login.explain())
 	}
 	return strings.TrimPrefix(line, hostLine), nil
+}
+
+// sshLogin returns the ssh that runs bootstrap on h.
+func (j *job) sshLogin(h hosts.Host) (*exec.Cmd, error) {
+	path, err := exec.LookPath(j.ssh[0])
+	if err != nil {
+		return nil, fmt.Errorf("%w: install ssh, or name another command with -ssh", err)
+	}
+	args := slices.Clone(j.ssh[1:])
+	if h.Port != 0 {
+		end := len(args)
+		if end > 0 && args[end-1] == "--" {
+			end--
+		}
+		args = slices.Insert(args, end, "-p", strconv.Itoa(h.Port))
+	}
+	cmd := shielded(path, append(args, h.Target(), bootstrap))
+	tie(cmd)
+	return cmd, nil
 }
 
 // choose settles what the host runs and is offered, and returns the file that will be its agent.

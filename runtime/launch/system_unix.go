@@ -41,23 +41,40 @@ func isTerminal(f *os.File) bool {
 	return terminal
 }
 
-// A foreground reads a terminal only while the launcher is in its foreground,
-// since a read from the background would stop a job that may want no input.
-type foreground struct{ file *os.File }
-
-func (f foreground) Read(p []byte) (int, error) {
-	for isTerminal(f.file) {
-		fds := []unix.PollFd{{Fd: int32(f.file.Fd()), Events: unix.POLLIN}}
-		if _, err := unix.Poll(fds, -1); errors.Is(err, unix.EINTR) {
-			continue
+// awaitInput waits until f can be read, and returns false if it is a pipe that has
+// ended. For a terminal it also waits until we are in its foreground, since a read
+// from the background would stop the job.
+func awaitInput(f *os.File) bool {
+	for {
+		if events := pollInput(f, -1); events&(unix.POLLIN|unix.POLLHUP) == unix.POLLHUP {
+			return false
 		}
-		group, err := unix.IoctlGetInt(int(fds[0].Fd), unix.TIOCGPGRP)
+		group, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
 		if own, _ := unix.Getpgid(0); err != nil || group == own {
-			break
+			return true
 		}
 		time.Sleep(200 * time.Millisecond)
 	}
-	return f.file.Read(p)
+}
+
+// hasInput reports whether a read of f would return at once.
+func hasInput(f *os.File) bool { return pollInput(f, 0)&unix.POLLIN != 0 }
+
+func pollInput(f *os.File, milliseconds int) int16 {
+	fds := []unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(fds, milliseconds); !errors.Is(err, unix.EINTR) {
+			return fds[0].Revents
+		}
+	}
+}
+
+// detach puts cmd in a process group of its own, out of reach of the signals sent to ours.
+func detach(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setpgid = true
 }
 
 // shielded returns a command that ignores the signals sent to our process group,

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -20,7 +19,12 @@ func isTerminal(f *os.File) bool {
 	return windows.GetConsoleMode(windows.Handle(f.Fd()), &mode) == nil
 }
 
-type foreground struct{ io.Reader }
+func awaitInput(*os.File) bool { return true }
+
+func hasInput(*os.File) bool { return false }
+
+// detach does nothing, as shielded has given the command a process group.
+func detach(*exec.Cmd) {}
 
 // shielded returns a command that does not get the console's Ctrl-C, which is for the program.
 func shielded(path string, args []string) *exec.Cmd {

@@ -22,20 +22,21 @@ type agent struct {
 	link           *Link
 	setup          control.Setup
 	launch         *control.Launch
-	stdout, stderr outlet
+	stdout, stderr sharedStream
 
 	mu       sync.Mutex // guards the rest
 	group    *group     // nil until the processes start
 	children []*child
 	released bool // every rank of the job has returned
 	ended    bool // the job has failed
-	killed   bool // we have killed the processes, so their deaths are no news
+	killed   bool // we have killed the processes, so their deaths are not reported
 }
 
 // Serve runs one host's part of a job for the launcher at the other end of
 // conn, and returns when its processes and the link are gone. Shipped programs
 // are kept in cache. Rank 0's process reads stdin, or the link if stdin is nil.
-func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File) error {
+// What comes on signals is reported to the launcher, which passes it to the whole job.
+func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File, signals <-chan os.Signal) error {
 	link, err := accept(conn)
 	if err != nil {
 		return err
@@ -61,6 +62,7 @@ func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File) error {
 			link.Close()
 		}
 	}()
+	go a.reportSignals(signals, gone)
 	if err := a.run(cache, stdin); err != nil {
 		a.fail(control.Failf(control.Direct, 1, "%s cannot start: %w", a.describe(), err))
 	}
@@ -69,6 +71,17 @@ func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File) error {
 	link.Control.Post(control.Message{Kind: control.Bye})
 	<-gone
 	return nil
+}
+
+func (a *agent) reportSignals(signals <-chan os.Signal, stop <-chan struct{}) {
+	for {
+		select {
+		case s := <-signals:
+			a.link.Control.Post(control.Message{Kind: control.Signal, Data: []byte(SignalName(s.(syscall.Signal)))})
+		case <-stop:
+			return
+		}
+	}
 }
 
 func (a *agent) describe() string {
@@ -83,7 +96,7 @@ func (a *agent) notice(format string, args ...any) {
 	a.link.Control.Post(control.Message{Kind: control.Notice, Data: fmt.Appendf(nil, format, args...)})
 }
 
-// listen obeys the launcher until the link ends.
+// listen handles the launcher's messages until the link ends.
 func (a *agent) listen() {
 	for {
 		m, err := a.link.Control.Receive()
@@ -168,20 +181,20 @@ func (a *agent) run(cache string, stdin *os.File) error {
 	running.Wait()
 
 	// What a process left behind, such as a tee, gets a moment to finish its output.
-	straggle := time.AfterFunc(KillDelay, func() {
+	cutoff := time.AfterFunc(KillDelay, func() {
 		a.kill()
 		for _, c := range a.children {
 			c.stopPrinting()
 		}
 	})
 	printing.Wait()
-	straggle.Stop()
+	cutoff.Stop()
 	a.kill()
 	return err
 }
 
 func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGroup) error {
-	seats, err := seat(a.launch.Bind, a.setup.Starts[a.setup.Process:][:a.launch.Count+1], a.setup.HostRanks)
+	bindings, err := bindProcesses(a.launch.Bind, a.setup.Starts[a.setup.Process:][:a.launch.Count+1], a.setup.HostRanks)
 	if err != nil {
 		return err
 	}
@@ -190,12 +203,6 @@ func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGr
 		return err
 	}
 	defer null.Close()
-	if stdin == nil && a.setup.Process == 0 {
-		if stdin, err = a.pipeStdin(); err != nil {
-			return err
-		}
-		defer stdin.Close()
-	}
 	env := a.environment(site.dir)
 
 	a.mu.Lock()
@@ -206,15 +213,19 @@ func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGr
 	if a.group, err = newGroup(null); err != nil {
 		return err
 	}
-	for i, seat := range seats {
-		c := &child{agent: a, setup: a.setup}
+	for i, b := range bindings {
+		c := &child{agent: a, setup: a.setup, exited: make(chan struct{})}
 		c.setup.Process += i
-		c.setup.HostRanks, c.setup.CPUs = seat.hostRanks, seat.cpuCount
-		input := null
-		if c.setup.Process == 0 {
-			input = stdin
+		c.setup.HostRanks, c.setup.CPUs = b.hostRanks, b.cpuCount
+		switch {
+		case c.setup.Process != 0:
+			err = c.start(site, env, null, b.cpus)
+		case stdin != nil:
+			err = c.start(site, env, stdin, b.cpus)
+		default:
+			err = c.startOnLink(site, env, b.cpus)
 		}
-		if err := c.start(site, env, input, seat.cpus); err != nil {
+		if err != nil {
 			return err
 		}
 		a.children = append(a.children, c)
@@ -223,15 +234,4 @@ func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGr
 		printing.Go(func() { c.print(c.stderr, &a.stderr) })
 	}
 	return nil
-}
-
-func (a *agent) pipeStdin() (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err == nil {
-		go func() {
-			_, _ = io.Copy(w, a.link.Stdin) // a program need not read all its input
-			w.Close()
-		}()
-	}
-	return r, err
 }

@@ -19,7 +19,7 @@ func TestDeal(t *testing.T) {
 		{[]int{0, 1, 2, 3, 4, 5}, 8, "[{[0 4] 2 2} {[0 4] 2 2} {[1 5] 1 2} {[2 6] 1 2} {[3 7] 1 2}]"},
 		{[]int{0, 2, 4}, 3, "[{[0 4 1 5] 4 3} {[2 6 3 7] 4 3}]"}, // the quota is what is scarce
 	} {
-		if got := fmt.Sprint(deal(cores, c.starts, c.usable)); got != c.want {
+		if got := fmt.Sprint(divideUnits(cores, c.starts, c.usable)); got != c.want {
 			t.Errorf("%v on %d CPUs: %s, want %s", c.starts, c.usable, got, c.want)
 		}
 	}

@@ -16,14 +16,21 @@ import (
 )
 
 const (
-	// lastWords is how long we wait for messages that an exited process left in its pipe.
-	lastWords = 100 * time.Millisecond
+	// drainWait is how long we wait for messages that an exited process left in its pipe.
+	drainWait = 100 * time.Millisecond
 	// wrapperPoll is how often we look for a program that runs under a wrapper.
 	wrapperPoll = 250 * time.Millisecond
 	// Once the processes are killed, only something that escaped them can hold an
 	// output pipe open. It gets this long in all, and this many bytes, which is all a pipe holds.
 	strayWait  = time.Second
 	strayBytes = 1 << 20
+)
+
+// The variables that tell a wrapper script which process it runs.
+const (
+	envProcess      = "MPJ_PROCESS"
+	envFirstRank    = "MPJ_FIRST_RANK"
+	envLocalProcess = "MPJ_LOCAL_PROCESS"
 )
 
 // A child is one process of the job, or the wrapper that runs it.
@@ -35,7 +42,8 @@ type child struct {
 	conn           *control.Conn
 	stdout, stderr *os.File
 	pid            atomic.Int64 // of the program, once it has joined
-	stray          atomic.Bool
+	stray          atomic.Bool  // the processes are killed, so only one that escaped can still print
+	exited         chan struct{}
 }
 
 // environment returns ours with the user's settings laid over it.
@@ -51,7 +59,10 @@ func (a *agent) environment(dir string) []string {
 	for _, entry := range a.launch.Env {
 		set(string(entry))
 	}
-	return slices.Clip(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, control.EnvPipes+"=") }))
+	return slices.Clip(slices.DeleteFunc(env, func(old string) bool {
+		name, _, _ := strings.Cut(old, "=")
+		return name == control.EnvPipes || name == envProcess || name == envFirstRank || name == envLocalProcess
+	}))
 }
 
 func (c *child) start(site *site, env []string, stdin *os.File, cpus []int) (err error) {
@@ -76,7 +87,10 @@ func (c *child) start(site *site, env []string, stdin *os.File, cpus []int) (err
 	if err != nil {
 		return err
 	}
-	attr.Env = append(env, control.EnvPipes+"="+pipes)
+	attr.Env = append(env, control.EnvPipes+"="+pipes,
+		fmt.Sprint(envProcess, "=", c.setup.Process),
+		fmt.Sprint(envFirstRank, "=", c.setup.Starts[c.setup.Process]),
+		fmt.Sprint(envLocalProcess, "=", c.setup.Process-c.agent.setup.Process))
 	args := make([]string, len(c.agent.launch.Args))
 	for i, arg := range c.agent.launch.Args {
 		args[i] = string(arg)
@@ -100,10 +114,10 @@ func (c *child) fail(cause control.Cause, status int, format string, args ...any
 
 // supervise relays the process's messages until it exits, and reports how it did.
 func (c *child) supervise() {
-	exited, heard := make(chan struct{}), make(chan struct{})
+	exited, drained := c.exited, make(chan struct{})
 	defer c.pipes.Close()
 	go func() {
-		defer close(heard)
+		defer close(drained)
 		c.listen(exited)
 	}()
 	go c.watch(exited)
@@ -114,8 +128,8 @@ func (c *child) supervise() {
 		return
 	}
 	select {
-	case <-heard:
-	case <-time.After(lastWords):
+	case <-drained:
+	case <-time.After(drainWait):
 	}
 	when := "in mid-job"
 	if released {
@@ -210,13 +224,13 @@ func (c *child) watch(exited <-chan struct{}) {
 	}
 }
 
-// An outlet is a stream that the processes' output shares.
-type outlet struct {
+// A sharedStream carries the output of all the host's processes.
+type sharedStream struct {
 	mu     sync.Mutex // keeps frames whole
 	stream io.Writer
 }
 
-func (o *outlet) send(process int, data []byte) {
+func (o *sharedStream) send(process int, data []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	// With the launcher gone the output is dropped, so that the process can still exit.
@@ -224,7 +238,7 @@ func (o *outlet) send(process int, data []byte) {
 }
 
 // print forwards one of the process's output pipes.
-func (c *child) print(pipe *os.File, to *outlet) {
+func (c *child) print(pipe *os.File, to *sharedStream) {
 	defer pipe.Close()
 	buf := make([]byte, 1<<10) // most processes print little
 	used := false

@@ -98,6 +98,10 @@ func Guard(dir string) (unguard func()) {
 	}
 }
 
+// SchedulerSignals holds, by name, the signals with which a scheduler warns of a
+// job's end. Slurm sends them to the tasks that it started, which are the agents.
+var SchedulerSignals = map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGUSR1": syscall.SIGUSR1, "SIGUSR2": syscall.SIGUSR2}
+
 // SignalName returns a name such as SIGINT.
 func SignalName(s syscall.Signal) string {
 	if name := unix.SignalName(s); name != "" {

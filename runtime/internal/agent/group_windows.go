@@ -51,6 +51,9 @@ func (*group) signal(string) {}
 // kill does nothing: the agent has killed its children, and theirs end with mpjrun.
 func (*group) kill() {}
 
+// SchedulerSignals is empty, since Windows is never a remote host.
+var SchedulerSignals map[string]syscall.Signal
+
 // SignalName returns a name such as SIGINT.
 func SignalName(s syscall.Signal) string {
 	for name, number := range Interrupts {

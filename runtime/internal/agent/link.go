@@ -17,7 +17,7 @@ import (
 // have separate flow control, so output that nobody reads delays no signal.
 type Link struct {
 	Control        *control.Conn
-	Stdin          net.Conn // bytes for rank 0's process
+	Stdin          net.Conn // input for rank 0's process: see input.go
 	Stdout, Stderr net.Conn // Output messages
 	Stage          net.Conn // the files that Need asked for, back to back
 	session        *yamux.Session

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func (a *agent) stage(cache string) (*site, error) {
 			return s, err
 		}
 	}
-	if err := s.chooseDir(l, len(l.Files) > firstInput); err != nil {
+	if err := s.chooseDir(l, l.Files[firstInput:], cache); err != nil {
 		return s, err
 	}
 	defer prune(cache, s.program)
@@ -78,9 +79,15 @@ func (a *agent) stage(cache string) (*site, error) {
 	return s, nil
 }
 
-func (s *site) chooseDir(l *control.Launch, inputs bool) (err error) {
-	if inputs && !l.NeedDir {
-		if s.dir, err = os.MkdirTemp("", "mpjrun-"); err == nil {
+func (s *site) chooseDir(l *control.Launch, inputs []control.File, cache string) (err error) {
+	if len(inputs) > 0 && !l.NeedDir {
+		if slices.ContainsFunc(inputs, func(f control.File) bool { return f.Executable }) {
+			s.dir, _ = ExecutableTempDir("mpjrun-", append(TempParents(), cache)...) // the files may never be run
+		}
+		if s.dir == "" {
+			s.dir, err = os.MkdirTemp("", "mpjrun-")
+		}
+		if err == nil {
 			s.inputs = map[string]fs.FileInfo{}
 		}
 		return err

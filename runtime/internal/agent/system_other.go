@@ -2,7 +2,10 @@
 
 package agent
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
 func topology(string) ([][]int, error) { return nil, errors.New("-bind works on Linux only") }
 
@@ -12,3 +15,6 @@ func onCPUs(_ []int, start func() error) error { return start() }
 func inspect(int) (used uint64, stopped bool) { return 0, false }
 
 func runnable(int) bool { return false }
+
+// blockedRead cannot see a waiting reader here, and so takes it that there is one.
+func blockedRead(*os.File, int, int) int { return MaxInput }

@@ -15,7 +15,8 @@ import (
 const EnvCache = "MPJ_AGENT"
 
 // Greeting begins an agent's first line, and its hosts.Pool ends it. A binary that contains it can be an agent.
-const Greeting = "MPJ-AGENT speaks protocol " + string(rune('0'+control.Version)) + " in pool "
+// Its number changes with the link's protocol, so that a program of another release gets mpjrun as its agent.
+const Greeting = "MPJ-AGENT 2 speaks protocol " + string(rune('0'+control.Version)) + " in pool "
 
 // TakeOver turns the process into an agent on its standard input and output,
 // if the launcher started it as one. Then it never returns. It is called during
@@ -29,6 +30,15 @@ func TakeOver() {
 	// Catching SIGINT and SIGHUP undoes the launcher's ignoring of them, which children
 	// would inherit. Catching SIGPIPE leaves time to clean up when the link breaks.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	signals := make(chan os.Signal, 8)
+	for _, s := range SchedulerSignals {
+		signal.Notify(signals, s)
+	}
+	var out io.WriteCloser = os.Stdout
+	if os.Getenv(EnvLines) != "" {
+		out = lineEncoder{out}
+	}
+	os.Unsetenv(EnvLines)
 	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
 
 	// Closing os.Stdin would not end a read of it, but closing this pipe does.
@@ -37,7 +47,7 @@ func TakeOver() {
 		_, err := io.Copy(w, os.Stdin)
 		w.CloseWithError(err)
 	}()
-	if err := Serve(Pipes{r, os.Stdout}, cache, nil); err != nil {
+	if err := Serve(Pipes{r, out}, cache, nil, signals); err != nil {
 		fmt.Fprintln(os.Stderr, "mpj agent:", err)
 		os.Exit(1)
 	}

@@ -1,106 +1,76 @@
 package hosts
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 )
 
-// FromBatch returns the hosts of the Slurm or PBS allocation that getenv shows,
-// or nil outside one.
+// FromBatch returns the hosts of the Slurm, PBS, LSF or SGE allocation that
+// getenv shows, or nil outside one.
 func FromBatch(getenv func(string) string) ([]Host, error) {
-	if nodes := getenv("SLURM_JOB_NODELIST"); nodes != "" {
-		counts := getenv("SLURM_TASKS_PER_NODE")
-		if counts == "" {
-			counts = getenv("SLURM_JOB_CPUS_PER_NODE")
-		}
-		hosts, err := parseSlurm(nodes, counts)
-		if err != nil {
-			return nil, fmt.Errorf("the Slurm allocation %.80q with %.80q tasks: %w", nodes, counts, err)
-		}
-		return hosts, nil
+	if hosts, err := FromSlurm(getenv); hosts != nil || err != nil {
+		return hosts, err
 	}
-	if path := getenv("PBS_NODEFILE"); path != "" {
-		hosts, err := ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("PBS_NODEFILE: %w", err)
+	for _, source := range []struct {
+		variable string
+		read     func(string) ([]Host, error)
+	}{
+		{"PBS_NODEFILE", readNodeFile}, {"LSB_MCPU_HOSTS", parseLSF}, {"LSB_DJOB_HOSTFILE", readNodeFile}, {"PE_HOSTFILE", readNodeFile},
+	} {
+		if value := getenv(source.variable); value != "" {
+			hosts, err := source.read(value)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", source.variable, err)
+			}
+			return hosts, nil
 		}
-		return hosts, nil
 	}
 	return nil, nil
 }
 
-// parseSlurm reads a node list such as "a[01-03,7],b" and counts such as "2(x4),1".
-func parseSlurm(nodes, counts string) ([]Host, error) {
+func readNodeFile(path string) ([]Host, error) {
+	file, err := ReadFile(path, nil)
+	return file.Hosts, err
+}
+
+// parseLSF reads hosts and their slots, as in "a 4 b 2".
+func parseLSF(text string) ([]Host, error) {
+	words := strings.Fields(text)
+	if !isLSFList(words) {
+		return nil, fmt.Errorf("%.80q is not a list of hosts and their slots, such as \"a 4 b 2\"", text)
+	}
 	var l list
-	for nodes != "" {
-		end := 0
-		for inside := false; end < len(nodes) && (inside || nodes[end] != ','); end++ {
-			inside = nodes[end] == '[' || inside && nodes[end] != ']'
-		}
-		if err := expand(&l, "", nodes[:end]); err != nil {
-			return nil, err
-		}
-		nodes = strings.TrimPrefix(nodes[end:], ",")
-	}
-	if counts == "" {
-		return l.hosts, nil
-	}
-	next := 0
-	for item := range strings.SplitSeq(counts, ",") {
-		each, times, repeated := strings.Cut(strings.TrimSuffix(item, ")"), "(x")
-		slots, err := count("tasks", each)
-		n := 1
-		if err == nil && repeated {
-			n, err = count("a repeat", times)
-		}
-		if err != nil {
-			return nil, err
-		}
-		for i := next; i < min(next+n, len(l.hosts)); i++ {
-			l.hosts[i].Slots, l.hosts[i].Counted = slots, true
-		}
-		next += n
-	}
-	if next != len(l.hosts) {
-		return nil, fmt.Errorf("there are %d nodes and %d counts", len(l.hosts), next)
+	if err := l.addPairs(words); err != nil {
+		return nil, err
 	}
 	return l.hosts, nil
 }
 
-// expand adds every name that is prefix followed by a match of pattern.
-func expand(l *list, prefix, pattern string) error {
-	before, rest, ranged := strings.Cut(pattern, "[")
-	if prefix += before; !ranged || len(prefix) > 255 {
-		h, err := parseHost(prefix)
+func isLSFList(words []string) bool {
+	for i, word := range words {
+		if isDigits(word) != (i%2 == 1) || strings.ContainsAny(word, "=@:") {
+			return false
+		}
+	}
+	return len(words) > 0 && len(words)%2 == 0
+}
+
+// addPairs adds the hosts of a list that isLSFList accepts.
+func (l *list) addPairs(words []string) error {
+	for ; len(words) > 0; words = words[2:] {
+		h, err := parseHost(words[0])
 		if err != nil {
 			return err
 		}
-		if l.slots >= maxHosts {
-			return fmt.Errorf("more than %d hosts", maxHosts)
+		if h.Slots, err = count("slots", words[1]); err != nil {
+			return err
 		}
-		return l.add(h)
-	}
-	ranges, after, closed := strings.Cut(rest, "]")
-	if !closed {
-		return errors.New("a bracket is not closed")
-	}
-	for item := range strings.SplitSeq(ranges, ",") {
-		low, high, isRange := strings.Cut(item, "-")
-		if !isRange {
-			high = low
-		}
-		first, err1 := strconv.ParseUint(low, 10, 32)
-		last, err2 := strconv.ParseUint(high, 10, 32)
-		if err1 != nil || err2 != nil || last < first || last-first >= maxHosts {
-			return fmt.Errorf("%.40q is not a range of at most %d nodes", item, maxHosts)
-		}
-		for n := first; n <= last; n++ {
-			if err := expand(l, fmt.Sprintf("%s%0*d", prefix, len(low), n), after); err != nil {
-				return err
-			}
+		h.Counted = true
+		if err := l.add(h); err != nil {
+			return err
 		}
 	}
 	return nil
 }
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

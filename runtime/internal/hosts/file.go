@@ -3,7 +3,6 @@ package hosts
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,11 +14,18 @@ import (
 // maxFile bounds a machines file. PBS writes a line for every core.
 const maxFile = 256 << 20
 
-// ReadFile reads a machines file.
-func ReadFile(path string) ([]Host, error) {
+// A File is what a machines file says.
+type File struct {
+	Hosts []Host
+	// Warnings tells of what the file asks for and mpjrun does not do, once for each kind.
+	Warnings []string
+}
+
+// ReadFile reads a machines file. Its relative hosts, such as +n0, are those of allocation.
+func ReadFile(path string, allocation []Host) (File, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the machines file: %w", err)
+		return File{}, fmt.Errorf("cannot read the machines file: %w", err)
 	}
 	defer f.Close()
 	var data []byte
@@ -28,43 +34,60 @@ func ReadFile(path string) ([]Host, error) {
 		data, err = io.ReadAll(io.LimitReader(f, maxFile+1))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the machines file: %w", err)
+		return File{}, fmt.Errorf("cannot read the machines file: %w", err)
 	}
 	if info.Size() > maxFile || len(data) > maxFile {
-		return nil, fmt.Errorf("%s: a machines file may have at most %d MiB", path, maxFile>>20)
+		return File{}, fmt.Errorf("%s: a machines file may have at most %d MiB", path, maxFile>>20)
 	}
-	hosts, err := Parse(data)
+	file, err := Parse(data, allocation)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return File{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return hosts, nil
+	for i, warning := range file.Warnings {
+		file.Warnings[i] = path + ": " + warning
+	}
+	return file, nil
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "\n", "\ufeff", "", "\u200b", "")
 
 // Parse reads the text of a machines file.
-func Parse(data []byte) ([]Host, error) {
-	var l list
-	number := 0
-	for line := range strings.Lines(lineEnds.Replace(decode(data))) {
-		number++
-		line, _, _ = strings.Cut(line, "#")
-		words := split(line)
-		if len(words) == 0 {
-			continue
-		}
-		h, err := parseLine(words)
-		if err == nil {
-			err = l.add(h)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
+func Parse(data []byte, allocation []Host) (File, error) {
+	p := parser{allocation: allocation, warned: map[string]bool{}}
+	commentLine := 0 // where the open /* comment began
+	for rest := range strings.Lines(lineEnds.Replace(decode(data))) {
+		for p.line++; rest != ""; {
+			if commentLine != 0 {
+				var closed bool
+				if _, rest, closed = strings.Cut(rest, "*/"); closed {
+					commentLine = 0
+				}
+				continue
+			}
+			entry, comment := cutComment(rest)
+			if err := p.parseEntry(split(entry)); err != nil {
+				return File{}, fmt.Errorf("line %d: %w", p.line, err)
+			}
+			if rest = ""; strings.HasPrefix(comment, "/*") {
+				rest, commentLine = comment[2:], p.line
+			}
 		}
 	}
-	if len(l.hosts) == 0 {
-		return nil, errors.New("no host is named: write one on each line")
+	if commentLine != 0 {
+		p.line = commentLine
+		p.warn("/*", "the comment has no */, so the rest of the file is ignored")
 	}
-	return l.hosts, nil
+	return p.finish()
+}
+
+// cutComment splits text where #, // or /* first begins a comment.
+func cutComment(text string) (before, comment string) {
+	for i := range len(text) {
+		if text[i] == '#' || strings.HasPrefix(text[i:], "//") || strings.HasPrefix(text[i:], "/*") {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
 }
 
 // decode turns UTF-16 into UTF-8. Without a byte order mark, the first NUL shows the order.
@@ -100,44 +123,4 @@ func split(line string) []string {
 		}
 	}
 	return words
-}
-
-func parseLine(words []string) (Host, error) {
-	h, err := parseHost(words[0])
-	if err != nil {
-		return h, err
-	}
-	maxSlots := 0
-	for _, word := range words[1:] {
-		key, value, _ := strings.Cut(word, "=")
-		switch key = strings.ToLower(key); key {
-		case "slots", "cpu", "count":
-			if h.Counted {
-				return h, fmt.Errorf("the slots of %s are given twice", h.Name)
-			}
-			h.Slots, err = count(key, value)
-			h.Counted = true
-		case "max_slots", "max-slots":
-			maxSlots, err = count(key, value)
-		case "instances":
-			if h.Instances != 0 {
-				return h, fmt.Errorf("the instances of %s are given twice", h.Name)
-			}
-			h.Instances, err = count(key, value)
-		case "user", "username":
-			if h.User != "" || !plain(value, "@\\") {
-				return h, fmt.Errorf("%.80q does not give %s one user name", word, h.Name)
-			}
-			h.User = value
-		default:
-			err = fmt.Errorf("%.80q is unknown: a line has one host, then perhaps slots=N and instances=K", word)
-		}
-		if err != nil {
-			return h, err
-		}
-	}
-	if maxSlots > 0 && !h.Counted {
-		h.Slots, h.Counted = maxSlots, true
-	}
-	return h, nil
 }

@@ -2,10 +2,12 @@
 package hosts
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,6 +25,9 @@ type Host struct {
 	Slots     int
 	Counted   bool // Slots was stated, or the host was repeated
 	Instances int  // zero unless stated
+	MaxSlots  int  // the most ranks that it should get; zero for no limit
+	Port      int  // of its ssh server; zero for ssh's default
+	HetGroup  int  // its component of a heterogeneous Slurm job
 }
 
 // Target returns the host as ssh takes it. It never begins with a dash.
@@ -35,7 +40,7 @@ func (h Host) Target() string {
 
 // Local reports whether h is this machine and this user. It resolves no name.
 func (h Host) Local() bool {
-	if h.User != "" {
+	if h.User != "" || h.Port != 0 {
 		return false
 	}
 	if h.Name == "localhost" || h.Name == "127.0.0.1" || h.Name == "::1" {
@@ -76,6 +81,13 @@ func (l *list) add(h Host) error {
 	if h.Instances != 0 && old.Instances != 0 && h.Instances != old.Instances {
 		return fmt.Errorf("%s had instances=%d before: give a host one number", h.Name, old.Instances)
 	}
+	if h.Port != 0 && old.Port != 0 && h.Port != old.Port {
+		return fmt.Errorf("%s had port=%d before: give a host one port", h.Name, old.Port)
+	}
+	if h.MaxSlots+old.MaxSlots > 0 {
+		old.MaxSlots = min(cmp.Or(old.MaxSlots, old.Slots)+cmp.Or(h.MaxSlots, h.Slots), xdev.MaxRanks)
+	}
+	old.Port = max(old.Port, h.Port)
 	old.Slots += h.Slots
 	old.Counted = true
 	old.Instances = max(old.Instances, h.Instances)
@@ -103,14 +115,14 @@ func parseHost(word string) (Host, error) {
 	}
 	if addr, err := netip.ParseAddr(name); err == nil && (addr.Zone() == "" || plain(addr.Zone(), "")) {
 		h.Name, h.Spelling = addr.String(), addr.String()
-	} else if plain(name, "") && strings.Trim(name, "0123456789.") != "" {
+	} else if plain(name, "") && (strings.Trim(name, "0123456789.") != "" || !strings.Contains(name, ".")) {
 		h.Name, h.Spelling = strings.ToLower(name), name
 	} else {
 		return h, fmt.Errorf("%.80q is not a host name or address: write host, host:4, user@host or [fd00::1]:4", word)
 	}
 	if counted {
 		var err error
-		h.Slots, err = count("slots", slots)
+		h.Slots, err = parseNumber("slots", slots, 0, xdev.MaxRanks)
 		h.Counted = true
 		return h, err
 	}
@@ -128,12 +140,57 @@ func plain(s, extra string) bool {
 	return s != "" && len(s) <= 255 && s[0] != '-'
 }
 
-func count(what, text string) (int, error) {
+func count(what, text string) (int, error) { return parseNumber(what, text, 1, xdev.MaxRanks) }
+
+func parseNumber(what, text string, low, high int) (int, error) {
 	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > xdev.MaxRanks {
-		return 0, fmt.Errorf("%s must be a whole number from 1 to %d, not %.40q", what, xdev.MaxRanks, text)
+	if err != nil || n < low || n > high {
+		return 0, fmt.Errorf("%s must be a whole number from %d to %d, not %.40q", what, low, high, text)
 	}
 	return n, nil
+}
+
+// usable returns the hosts that have a slot.
+func (l *list) usable() []Host {
+	return slices.DeleteFunc(l.hosts, func(h Host) bool { return h.Slots == 0 })
+}
+
+// An Index finds hosts by name, with or without their domain.
+type Index map[string]Host
+
+// NewIndex returns the index of hosts.
+func NewIndex(hosts []Host) Index {
+	index := Index{}
+	for _, h := range hosts {
+		index[shortName(h.Name)+"."] = h // the dot keeps it apart from a host of that very name
+	}
+	for _, h := range hosts {
+		index[h.Name] = h
+	}
+	return index
+}
+
+// Find returns the host that name stands for. Two names with different domains are different hosts.
+func (x Index) Find(name string) (Host, bool) {
+	h, ok := x[name]
+	if short := shortName(name); !ok && short != name {
+		h, ok = x[short]
+	} else if !ok {
+		h, ok = x[name+"."]
+	}
+	return h, ok
+}
+
+func (x Index) has(h Host) bool {
+	_, ok := x.Find(h.Name)
+	return ok
+}
+
+func shortName(name string) string {
+	if _, err := netip.ParseAddr(name); err != nil {
+		name, _, _ = strings.Cut(name, ".")
+	}
+	return name
 }
 
 // ParseList reads the short form, such as "a,b:2".
@@ -151,10 +208,10 @@ func ParseList(text string) ([]Host, error) {
 			return nil, err
 		}
 	}
-	if len(l.hosts) == 0 {
-		return nil, errors.New("no host is named: write them as a,b:2")
+	if l.slots == 0 {
+		return nil, errors.New("no host is named that has a slot: write them as a,b:2")
 	}
-	return l.hosts, nil
+	return l.usable(), nil
 }
 
 // Own returns the name of this machine.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"
@@ -15,8 +16,10 @@ type Plan struct {
 	Starts []int
 	// Nodes holds the hosts that got ranks, in the order of their ranks.
 	Nodes []Node
-	// Warning is set if there are more ranks than slots.
-	Warning string
+	// Oversubscribed is a warning, if there are more ranks than slots.
+	Oversubscribed string
+	// OverLimit is a warning, if hosts get more ranks than their max_slots.
+	OverLimit string
 }
 
 // A Node is a host with its share of a job: Count processes from First on.
@@ -43,7 +46,9 @@ func Place(hosts []Host, np int, dev device.Choice, instances int) (*Plan, error
 		return nil, fmt.Errorf("smpdev runs on one host, and %d are named: use hybdev", len(hosts))
 	}
 	plan := &Plan{Starts: []int{0}}
-	for i, ranks := range plan.shares(hosts, np) {
+	shares := plan.shares(hosts, np)
+	plan.OverLimit = overLimit(hosts, shares)
+	for i, ranks := range shares {
 		if ranks == 0 {
 			continue
 		}
@@ -70,35 +75,81 @@ func block(total, parts, i int) int {
 
 // shares returns the number of ranks of each host.
 func (p *Plan) shares(hosts []Host, np int) []int {
-	counted := false
-	for _, h := range hosts {
-		counted = counted || h.Counted
+	counted := slices.ContainsFunc(hosts, func(h Host) bool { return h.Counted })
+	if slots := Slots(hosts); counted && np > slots {
+		p.Oversubscribed = fmt.Sprintf("%d ranks on %d slots: the hosts get more ranks than slots, in proportion", np, slots)
+		return oversubscribe(hosts, np)
 	}
-	slots, left := Slots(hosts), np
-	shares := make([]int, len(hosts))
+	shares, left := make([]int, len(hosts)), np
 	for i, h := range hosts {
-		switch {
-		case !counted:
-			shares[i] = block(np, len(hosts), i)
-		case np <= slots:
+		if shares[i] = block(np, len(hosts), i); counted {
 			shares[i] = min(h.Slots, left)
-		default:
-			shares[i] = int(int64(np) * int64(h.Slots) / int64(slots))
 		}
 		left -= shares[i]
 	}
-	if counted && np > slots {
-		p.Warning = fmt.Sprintf("%d ranks on %d slots: the hosts get more ranks than slots, in proportion", np, slots)
-		// What rounding down left over goes to the hosts that lost most by it.
-		order := make([]int, len(hosts))
-		for i := range order {
-			order[i] = i
+	return shares
+}
+
+// oversubscribe deals more ranks than there are slots. What a host would get
+// beyond its max_slots goes to the others, for as long as one has room.
+func oversubscribe(hosts []Host, np int) []int {
+	slots := make([]int, len(hosts))
+	for i, h := range hosts {
+		slots[i] = h.Slots
+	}
+	shares, weights := make([]int, len(hosts)), slices.Clone(slots) // a full host has no weight
+	for open := len(hosts); open > 0; {
+		parts, before := apportion(np, weights), open
+		for i, h := range hosts {
+			if limit := max(h.MaxSlots, h.Slots); h.MaxSlots > 0 && parts[i] > limit {
+				shares[i], weights[i] = limit, 0
+				np -= limit
+				open--
+			}
 		}
-		lost := func(i int) int64 { return int64(np) * int64(hosts[i].Slots) % int64(slots) }
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(lost(b), lost(a)) })
-		for _, i := range order[:left] {
-			shares[i]++
+		if open == before {
+			slots = weights
+			break
 		}
 	}
+	for i, part := range apportion(np, slots) {
+		shares[i] += part
+	}
 	return shares
+}
+
+// apportion cuts total in proportion to weights, by the method of largest remainders.
+func apportion(total int, weights []int) []int {
+	var sum int64
+	for _, w := range weights {
+		sum += int64(w)
+	}
+	parts, order, left := make([]int, len(weights)), make([]int, len(weights)), total
+	for i, w := range weights {
+		parts[i], order[i] = int(int64(total)*int64(w)/sum), i
+		left -= parts[i]
+	}
+	remainder := func(i int) int64 { return int64(total) * int64(weights[i]) % sum }
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(remainder(b), remainder(a)) })
+	for _, i := range order[:left] {
+		parts[i]++
+	}
+	return parts
+}
+
+func overLimit(hosts []Host, shares []int) string {
+	const mostNamed = 8
+	var over []string
+	for i, h := range hosts {
+		if h.MaxSlots > 0 && shares[i] > h.MaxSlots {
+			over = append(over, fmt.Sprintf("%s gets %d ranks with max_slots=%d", h.Name, shares[i], h.MaxSlots))
+		}
+	}
+	if len(over) > mostNamed {
+		over = append(over[:mostNamed], fmt.Sprintf("and %d more hosts pass theirs", len(over)-mostNamed))
+	}
+	if over == nil {
+		return ""
+	}
+	return strings.Join(over, ", ") + ": run fewer ranks, or add hosts"
 }

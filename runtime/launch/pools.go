@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// A census adds up the ranks of hosts that share their CPUs, as containers do.
-type census struct {
+// A poolCounter adds up the ranks of hosts that share their CPUs, as containers do.
+type poolCounter struct {
 	complete chan struct{} // closed once every host is counted
 
 	mu      sync.Mutex     // guards the rest
@@ -14,13 +14,13 @@ type census struct {
 	missing int
 }
 
-func newCensus(hosts int) *census {
-	return &census{complete: make(chan struct{}), ranks: map[string]int{}, missing: hosts}
+func newPoolCounter(hosts int) *poolCounter {
+	return &poolCounter{complete: make(chan struct{}), ranks: map[string]int{}, missing: hosts}
 }
 
 // count enters one host's ranks, waits for the other hosts or the end of ctx,
 // and returns the ranks in its pool.
-func (c *census) count(ctx context.Context, pool string, ranks int) int {
+func (c *poolCounter) count(ctx context.Context, pool string, ranks int) int {
 	c.mu.Lock()
 	c.ranks[pool] += ranks
 	if c.missing--; c.missing == 0 {

@@ -1,0 +1,127 @@
+package launch
+
+import (
+	"cmp"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/mpjgo/mpj/runtime/internal/agent"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+)
+
+const (
+	// defaultSignalGrace is Config.signalGrace without -grace.
+	defaultSignalGrace = 10 * time.Second
+	// repeatWindow is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
+	// such as timeout(1) send one to us and one to our process group.
+	repeatWindow = 500 * time.Millisecond
+	// schedulerWindow is how long a scheduler may take to bring one signal to every host.
+	schedulerWindow = 2 * time.Second
+)
+
+// signalGrace is how long a program's signal handlers have after SIGTERM or
+// SIGHUP, and how long they have after SIGINT once a process has ended.
+func (c *Config) signalGrace() time.Duration { return cmp.Or(c.Grace, defaultSignalGrace) }
+
+// failureGrace is how long ranks have to return after another's failure.
+func (c *Config) failureGrace() time.Duration { return cmp.Or(c.Grace, control.DefaultGrace) }
+
+// A signalHistory makes one signal of a scheduler count once, though it reaches mpjrun and every agent.
+type signalHistory map[syscall.Signal]signalArrival
+
+type signalArrival struct {
+	at     time.Time // of the last one that counted
+	direct bool      // mpjrun itself has had it since
+}
+
+// isNew records a signal, and reports whether it is more than a copy of an earlier one.
+func (h signalHistory) isNew(s syscall.Signal, direct bool, now time.Time) bool {
+	last, seen := h[s]
+	var repeated bool
+	switch age := now.Sub(last.at); {
+	case !seen:
+	case direct && last.direct:
+		repeated = (s == syscall.SIGTERM || s == syscall.SIGHUP) && age < repeatWindow
+	default: // a late copy of SIGTERM must not cut the grace short
+		repeated = s == syscall.SIGTERM || age < schedulerWindow
+	}
+	if !repeated {
+		h[s] = signalArrival{now, direct}
+	} else if direct && !last.direct {
+		h[s] = signalArrival{now, true}
+	}
+	return !repeated
+}
+
+// await passes signals on until the hosts have finished. It returns false if
+// the user would not wait for that, by a second signal or by -timeout.
+func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
+	var graceOver, giveUp <-chan time.Time
+	var first syscall.Signal // the first that asked the job to stop
+	history := signalHistory{}
+	kill := func(hint string) {
+		j.stop(0, control.Failf(control.Direct, 128+int(first), "the job was killed after %s%s", agent.SignalName(first), hint))
+		if giveUp == nil {
+			giveUp = time.After(killWait)
+		}
+	}
+	handle := func(s syscall.Signal, direct bool) {
+		name := agent.SignalName(s)
+		_, interrupt := agent.Interrupts[name]
+		switch {
+		case !history.isNew(s, direct, time.Now()):
+		case s == syscall.SIGPIPE: // the write that caused it has failed too
+		case s == syscall.SIGQUIT:
+			go j.quit()
+		case !interrupt:
+			j.send(name)
+			j.suspend(s)
+		case first != 0:
+			kill("")
+		default:
+			first = s
+			j.interrupt(s)
+			if s != syscall.SIGINT {
+				graceOver = time.After(j.config.signalGrace())
+			}
+		}
+	}
+	for {
+		select {
+		case <-finished:
+			return true
+		case <-giveUp:
+			return false
+		case <-j.timedOut:
+			return false
+		case <-graceOver:
+			kill(": it still ran " + j.config.signalGrace().String() + " later (-grace sets the limit)")
+		case s := <-signals:
+			handle(s.(syscall.Signal), true)
+		case s := <-j.agentSignals:
+			handle(s, false)
+		}
+	}
+}
+
+// agentSignalled takes an agent's report of a signal that it got.
+func (j *job) agentSignalled(name string) {
+	if s, ok := agent.SchedulerSignals[name]; ok {
+		select {
+		case j.agentSignals <- s:
+		default: // the queue is full of other hosts' copies
+		}
+	}
+}
+
+// interrupt lets the program handle a signal, if it runs yet.
+func (j *job) interrupt(s syscall.Signal) {
+	j.coordinator.SetGrace(j.config.signalGrace())
+	defer j.send(agent.SignalName(s))
+	select {
+	case <-j.attached:
+	default:
+		j.coordinator.Fail(control.Failf(control.Direct, 128+int(s), "%s came before the job had started", agent.SignalName(s)))
+	}
+}
