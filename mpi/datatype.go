@@ -69,6 +69,7 @@ func TypeCreateStruct(blockLens, displs []int, types []Datatype) (Datatype, erro
 // TypeCreateSubarray returns the box with the given starts and subsizes in an
 // array of old with the given sizes. The last dimension varies fastest, as with
 // MPI_ORDER_C. The extent is that of the whole array.
+// [TypeCreateSubarrayOrder] takes either order.
 func TypeCreateSubarray(sizes, subsizes, starts []int, old Datatype) (Datatype, error) {
 	t, err := mpjbuf.Subarray(sizes, subsizes, starts, old)
 	return t, failLocal("TypeCreateSubarray", err)

@@ -29,6 +29,7 @@ const (
 	sendDispls
 	recvDispls
 	targetLayout
+	fileLayout
 	layouts = sendLayout | recvLayout
 )
 

@@ -1,0 +1,186 @@
+package fileio
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+
+	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+const (
+	accessModes = os.O_RDONLY | os.O_WRONLY | os.O_RDWR
+	// creationFlags take effect once, at rank 0. O_APPEND has none, since every write has an offset.
+	creationFlags = os.O_CREATE | os.O_EXCL | os.O_TRUNC | os.O_APPEND
+	// sampleSize is how much of each end of a file the hosts compare.
+	sampleSize = 4096
+)
+
+// Open opens a file at every rank of c, or at none. If it fails, the file is as it was.
+func Open(c *core.Comm, name string, flag int) (*File, error) {
+	f := &File{name: name, flag: flag}
+	err := c.Intra()
+	if err == nil {
+		f.comm, err = c.Split(0, 0)
+	}
+	if err != nil {
+		return nil, c.Fail("FileOpen", err)
+	}
+	f.hosts = place(f.comm)
+	if err := f.open(); err != nil {
+		return nil, errors.Join(c.Fail("FileOpen", err), f.comm.Free())
+	}
+	f.data = f.os
+	return f, nil
+}
+
+func (f *File) open() (err error) {
+	if mode := f.flag & accessModes; mode == os.O_WRONLY|os.O_RDWR || mode == os.O_RDONLY && f.flag&os.O_TRUNC != 0 {
+		err = fmt.Errorf("%w: the flags are %#x; give one of os.O_RDONLY, os.O_WRONLY and os.O_RDWR, and os.O_TRUNC only to write", core.ErrArg, f.flag)
+	}
+	if err := f.agree(fmt.Sprintf("FileOpen of %q with flags %#x", f.name, f.flag), err); err != nil {
+		return err
+	}
+
+	var created bool
+	var first identity
+	defer func() {
+		if err != nil && f.os != nil {
+			f.os.Close()
+		}
+		if err != nil && created {
+			os.Remove(f.name)
+		}
+	}()
+	if f.comm.Rank() == 0 {
+		if created, err = f.create(); err == nil {
+			first, err = f.identify()
+		}
+		if err == nil && f.hosts.local < f.comm.Size() && f.allows(writing) == nil {
+			first.Probe = f.leaveProbe()
+		}
+	}
+	err = f.joinFirst(first, err)
+	if first.Probe != "" {
+		os.Remove(f.beside(first.Probe))
+	}
+	if err != nil || f.flag&os.O_TRUNC == 0 {
+		return err
+	}
+	if f.comm.Rank() == 0 && first.Size > 0 {
+		err = f.os.Truncate(0)
+	}
+	return f.agree("FileOpen", err)
+}
+
+// joinFirst has the other ranks open the file that rank 0 has opened, with the given result.
+func (f *File) joinFirst(first identity, err error) error {
+	if err := f.agree("FileOpen", err); err != nil {
+		return err
+	}
+	data, _ := json.Marshal(first) // of numbers and a string
+	if data, err = f.bcast(data, 0); err != nil {
+		return err
+	}
+	if err = json.Unmarshal(data, &first); err == nil && f.comm.Rank() != 0 {
+		err = f.openSame(first)
+	}
+	return f.agree("FileOpen", err)
+}
+
+// create opens the file at rank 0, and reports whether that made it.
+func (f *File) create() (created bool, err error) {
+	flag := f.flag &^ (os.O_TRUNC | os.O_APPEND)
+	if flag&os.O_CREATE != 0 {
+		f.os, err = os.OpenFile(f.name, flag|os.O_EXCL, 0o666)
+		if !errors.Is(err, fs.ErrExist) || flag&os.O_EXCL != 0 {
+			return err == nil, err
+		}
+	}
+	return false, f.openLocally(flag)
+}
+
+func (f *File) openLocally(flag int) (err error) {
+	// Opening a pipe would wait for its other end.
+	if info, err := os.Stat(f.name); err == nil && info.Mode()&(fs.ModeDir|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+		return fmt.Errorf("%w: it is a folder, a pipe or a socket; name a regular file", core.ErrArg)
+	}
+	f.os, err = os.OpenFile(f.name, flag, 0o666)
+	return err
+}
+
+// An identity tells a file from another host's file of the same name.
+type identity struct {
+	Size, Modified int64
+	Sample         int64 // a digest of both ends, if the file is open for reading
+	// Probe names an empty file that rank 0 has just made beside this one. It tells
+	// a shared file from exact copies, which matters only for writing.
+	Probe string
+}
+
+func (f *File) identify() (id identity, err error) {
+	info, err := f.os.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return id, err
+	}
+	id.Size, id.Modified = info.Size(), info.ModTime().UnixNano()
+	if f.allows(reading) == nil {
+		n := min(id.Size, sampleSize)
+		ends, err := io.ReadAll(io.MultiReader(io.NewSectionReader(f.os, 0, n), io.NewSectionReader(f.os, id.Size-n, n)))
+		id.Sample = digest(ends)
+		return id, err
+	}
+	return id, nil
+}
+
+// beside returns the path of a name in the folder that really holds the file.
+func (f *File) beside(name string) string {
+	path, err := filepath.EvalSymlinks(f.name)
+	if err != nil {
+		path = f.name
+	}
+	return filepath.Join(filepath.Dir(path), name)
+}
+
+// leaveProbe returns the name of a new probe, or "" if the file is a device or its folder takes none.
+func (f *File) leaveProbe() string {
+	name := ".mpj-probe-" + uuid.NewString()
+	if info, err := f.os.Stat(); err != nil || !info.Mode().IsRegular() || os.WriteFile(f.beside(name), nil, 0o666) != nil {
+		return ""
+	}
+	return name
+}
+
+// openSame opens the file, and checks that it is the one that rank 0 has.
+func (f *File) openSame(first identity) error {
+	differs := func(how string) error {
+		return fmt.Errorf("%w: the hosts do not see the same file: on %s %s; put it on a file system that all hosts share, or open one for each rank with Self",
+			xdev.ErrMismatch, f.comm.Owner().Host, how)
+	}
+	if err := f.openLocally(f.flag &^ creationFlags); errors.Is(err, fs.ErrNotExist) {
+		return differs("it does not exist")
+	} else if err != nil {
+		return err
+	}
+	if f.comm.Owner().Endpoint.Process().Endpoint(f.comm.Group().Rank(0)) != nil {
+		return nil // a process has one view of the file system
+	}
+	own, err := f.identify()
+	if own.Probe = first.Probe; err != nil {
+		return err
+	}
+	if own != first {
+		return differs("its size, time or contents are not those at the first rank")
+	}
+	if _, err := os.Lstat(f.beside(first.Probe)); err != nil {
+		return differs("it is a copy")
+	}
+	return nil
+}

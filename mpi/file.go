@@ -1,0 +1,50 @@
+package mpi
+
+import (
+	"iter"
+
+	"github.com/mpjgo/mpj/internal/fileio"
+)
+
+// A File is a file that the ranks of a communicator have opened together. Offsets
+// are in bytes, and elements are stored as they lie in memory.
+//
+// A collective call on it fails at every rank or at none, and the error names the
+// rank that failed, the path and the cause. The file stays usable. A rank makes one
+// collective call on a file at a time; its other calls are safe from any goroutine.
+// No context ends their waits.
+type File fileio.File
+
+func (f *File) engine() *fileio.File { return (*fileio.File)(f) }
+
+// FileOpen opens a file at every rank of c. It is collective, and all ranks give
+// the same name and flag, which is as for os.OpenFile. A new file has mode 0666
+// less the umask. os.O_APPEND has no effect: [WriteOrdered] appends.
+//
+// If the hosts do not see the same file, it fails with [ErrMismatch], and creates
+// and truncates nothing.
+func FileOpen(c *Comm, name string, flag int) (*File, error) {
+	f, err := fileio.Open(c.core(), name, flag)
+	return (*File)(f), err
+}
+
+// Size returns the file's size in bytes, with all that any rank wrote before the call. It is collective.
+func (f *File) Size() (int64, error) { return f.engine().Size() }
+
+// Truncate cuts the file to size bytes, or extends it with zeros. It is collective.
+func (f *File) Truncate(size int64) error { return f.engine().Truncate(size) }
+
+// Sync puts all that any rank wrote before the call on stable storage. It is collective.
+func (f *File) Sync() error { return f.engine().Sync() }
+
+// Close closes the file, without a Sync. It is collective. Later calls fail with fs.ErrClosed.
+func (f *File) Close() error { return f.engine().Close() }
+
+// Lines yields this rank's lines of a text file, without their LF or CRLF, and
+// without a UTF-8 byte order mark. Each rank gets the lines that start in its equal
+// share of the bytes, so every line goes to exactly one, and in rank order.
+//
+// A line is valid until the next is yielded. One above 1 GiB is [ErrLimit], and an
+// error ends the sequence. Lines waits for no other rank, and the file must not
+// change while any is reading it.
+func (f *File) Lines() iter.Seq2[[]byte, error] { return f.engine().Lines() }
