@@ -67,7 +67,7 @@ func (w *window) prepare(a *access, target, index int, src, dst []byte, sides op
 		}
 	}
 	a.place.Len = size
-	err := w.admit(target)
+	err := w.win.Admit(target)
 	return err == nil && size > 0, err
 }
 
@@ -108,7 +108,7 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 	if t == nil {
 		return fmt.Errorf("%w: the datatype of TargetAs is nil", ErrType)
 	}
-	if err := t.Check(w.typ, maxWindow, count); err != nil {
+	if err := t.Check(w.typ, rma.MaxSize, count); err != nil {
 		return err
 	}
 	if t.Check(w.typ, room, count) != nil {
@@ -125,40 +125,53 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 	return nil
 }
 
-// holds reports whether a target has n elements from an index on.
-func (w *window) holds(target, index, n int) bool {
-	return uint(target) < uint(len(w.lengths)) && index >= 0 && n <= w.lengths[target]-index
+// admits reports whether a target has n elements from an index on, and an epoch in use covers it.
+func (w *window) admits(target, index, n int) bool {
+	return uint(target) < uint(len(w.lengths)) && index >= 0 && n <= w.lengths[target]-index && w.win.Covers(target)
 }
 
 // Put writes src into a target's part, from an index on. src must stay as it is
 // until a Flush or the end of the epoch, which also complete the write.
 func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
-	if bytes := raw.Bytes(src); len(opts) == 0 && len(bytes) <= rma.MaxGathered && w.holds(target, index, len(src)) && w.covers(target) {
-		return w.failAt("Win.Put", target, w.engine.PutSmall(target, index*w.typ.Size(), bytes))
+	bytes := raw.Bytes(src)
+	if len(opts) == 0 && uint(len(bytes)-1) < rma.MaxGathered && !w.win.Observed() && w.admits(target, index, len(src)) {
+		return w.failAt("Win.Put", target, w.win.Ops.PutSmall(target, index*w.typ.Size(), bytes))
 	}
+	return w.failAt("Win.Put", target, w.put("Win.Put", target, index, bytes, opts))
+}
+
+// put shows src to the observers under the name lender, unless that is empty. So does accumulate.
+func (w *window) put(lender string, target, index int, src []byte, opts []Option) error {
 	var a access
-	ok, err := w.prepare(&a, target, index, raw.Bytes(src), nil, sendLayout, false, opts)
-	if ok {
-		err = w.engine.Write(target, a.place, a.src, rma.Deferred)
+	ok, err := w.prepare(&a, target, index, src, nil, sendLayout, false, opts)
+	if !ok {
+		return err
 	}
-	return w.failAt("Win.Put", target, err)
+	if err = w.win.Ops.Write(target, a.place, a.src, rma.Deferred); err == nil && lender != "" {
+		w.win.Lend(lender, target, a.src)
+	}
+	return err
 }
 
 // Get reads a target's part, from an index on. dst is filled by the next Flush or the end of the epoch.
 func (w *Win[T]) Get(target, index int, dst []T, opts ...Option) error {
+	return w.failAt("Win.Get", target, w.get(target, index, raw.Bytes(dst), opts))
+}
+
+func (w *window) get(target, index int, dst []byte, opts []Option) error {
 	var a access
-	ok, err := w.prepare(&a, target, index, nil, raw.Bytes(dst), recvLayout, false, opts)
+	ok, err := w.prepare(&a, target, index, nil, dst, recvLayout, false, opts)
 	if ok {
-		err = w.engine.Read(target, a.place, a.dst, rma.Deferred)
+		err = w.win.Ops.Read(target, a.place, a.dst, rma.Deferred)
 	}
-	return w.failAt("Win.Get", target, err)
+	return err
 }
 
 // Accumulate is Put, but combines src with what is there by a built-in operation
 // or [Replace]. Each element is atomic with all accumulates, FetchAndOp and
 // CompareAndSwap. Those of one goroutine on one target happen in order.
 func (w *Win[T]) Accumulate(target, index int, src []T, op Op[T], opts ...Option) error {
-	err := w.accumulate(target, index, raw.Bytes(src), nil, sendLayout, reducerOf(op), rma.Deferred, opts)
+	err := w.accumulate("Win.Accumulate", target, index, raw.Bytes(src), nil, sendLayout, reducerOf(op), opts)
 	return w.failAt("Win.Accumulate", target, err)
 }
 
@@ -166,15 +179,19 @@ func (w *Win[T]) Accumulate(target, index int, src []T, op Op[T], opts ...Option
 // does. result may be src, but must not overlap it otherwise. With [NoOp] it
 // is an atomic Get, and src is not used.
 func (w *Win[T]) GetAccumulate(target, index int, src, result []T, op Op[T], opts ...Option) error {
-	err := w.accumulate(target, index, raw.Bytes(src), raw.Bytes(result), layouts, reducerOf(op), rma.Deferred, opts)
+	err := w.accumulate("", target, index, raw.Bytes(src), raw.Bytes(result), layouts, reducerOf(op), opts)
 	return w.failAt("Win.GetAccumulate", target, err)
 }
 
 // FetchAndOp is GetAccumulate of one element. It returns the old value at once, and needs no Flush.
-func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (T, error) {
+func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (old T, _ error) {
+	operation, err := w.operation(reducerOf(op))
+	if err != nil {
+		return old, w.failAt("Win.FetchAndOp", target, err)
+	}
 	s := w.scratch()
 	s[0] = v
-	err := w.accumulate(target, index, raw.Bytes(s[:1]), raw.Bytes(s[2:]), layouts, reducerOf(op), rma.Blocking, nil)
+	err = w.updateOne(target, index, operation, raw.Bytes(s[:1]), raw.Bytes(s[2:]))
 	return w.fetched(s), w.failAt("Win.FetchAndOp", target, err)
 }
 
@@ -187,12 +204,17 @@ func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error
 	}
 	s := w.scratch()
 	s[0], s[1] = next, old
-	var a access
-	ok, err := w.prepare(&a, target, index, nil, raw.Bytes(s[2:]), recvLayout, true, nil)
-	if ok {
-		err = w.engine.Update(target, a.place, rma.Op{Op: rma.ReplaceIf}, xdev.Contiguous(raw.Bytes(s[:2])), a.dst, rma.Blocking)
-	}
+	err := w.updateOne(target, index, rma.Op{Op: rma.ReplaceIf}, raw.Bytes(s[:2]), raw.Bytes(s[2:]))
 	return w.fetched(s), w.failAt("Win.CompareAndSwap", target, err)
+}
+
+func (w *window) updateOne(target, index int, op rma.Op, operand, old []byte) error {
+	if !w.admits(target, index, 1) {
+		if ok, err := w.prepare(new(access), target, index, nil, old, recvLayout, true, nil); !ok {
+			return err
+		}
+	}
+	return w.win.Ops.UpdateOne(target, index*len(old), op, operand, old)
 }
 
 // namedBytes returns how many bytes of a t are neither padding nor blank fields.
@@ -225,24 +247,34 @@ func (w *Win[T]) fetched(s *[3]T) (old T) {
 	return old
 }
 
-func (w *window) accumulate(target, index int, src, dst []byte, sides optionKind, r reducer, mode rma.Mode, opts []Option) error {
-	op := rma.Op{Op: r.builtin, Kind: uint8(cmp.Or(r.value, w.typ.Kind()))}
+// operation returns the engine's form of r, if a target can run it.
+func (w *window) operation(r reducer) (op rma.Op, err error) {
+	op = rma.Op{Op: r.builtin, Kind: uint8(cmp.Or(r.value, w.typ.Kind()))}
+	if r.user != nil {
+		err = fmt.Errorf("%w: a target cannot run a user's operation; use a built-in one, or Lock, Get and Put", ErrArg)
+	} else if r.builtin != rma.NoOp && r.builtin != rma.Replace {
+		err = r.resolve(&coll.Op{}, w.typ)
+	}
+	return op, err
+}
+
+func (w *window) accumulate(lender string, target, index int, src, dst []byte, sides optionKind, r reducer, opts []Option) error {
+	op, err := w.operation(r)
 	switch {
-	case r.user != nil:
-		return fmt.Errorf("%w: a target cannot run a user's operation; use a built-in one, or Lock, Get and Put", ErrArg)
+	case err != nil:
+		return err
 	case r.builtin == rma.NoOp && sides == layouts:
 		src, sides = nil, recvLayout
 	case r.builtin == rma.NoOp:
 		return fmt.Errorf("%w: NoOp does nothing here; use it with GetAccumulate", ErrArg)
-	case r.builtin != rma.Replace:
-		if err := r.resolve(&coll.Op{}, w.typ); err != nil {
-			return err
-		}
 	}
 	var a access
 	ok, err := w.prepare(&a, target, index, src, dst, sides, true, opts)
-	if ok {
-		err = w.engine.Update(target, a.place, op, a.src, a.dst, mode)
+	if !ok {
+		return err
+	}
+	if err = w.win.Ops.Update(target, a.place, op, a.src, a.dst, rma.Deferred); err == nil && lender != "" {
+		w.win.Lend(lender, target, a.src)
 	}
 	return err
 }

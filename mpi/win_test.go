@@ -243,9 +243,16 @@ func TestSharedWindow(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if near.Size() < 4 {
+		// Only hybdev's processes share memory, which it shows on any allocated window.
+		probe, err := mpi.WinAllocate[int](world, 1)
+		if err != nil {
+			return err
+		}
+		if probe.Shared(0) != nil && probe.Shared(3) != nil {
+			near = world
+		} else {
 			_, err = mpi.WinAllocateShared[int](world, 1)
-			err = wantError("ranks of several processes", err, mpi.ErrComm)
+			err = wantError("ranks that share no memory", err, mpi.ErrComm)
 		}
 		win, winErr := mpi.WinAllocateShared[int](near, near.Rank()+1)
 		if err := cmp.Or(err, winErr); err != nil {
@@ -255,7 +262,7 @@ func TestSharedWindow(t *testing.T) {
 		copy(win.Local(), series(me*(me+1)/2, me+1))
 		err = wantSlice("the parts end to end", win.Fence(), win.Shared(mpi.ProcNull), series(0, total))
 		err = wantSlice("the last part", err, win.Shared(near.Size()-1), series(total-near.Size(), near.Size()))
-		return cmp.Or(err, win.Sync(), win.Free())
+		return cmp.Or(err, win.Sync(), win.Free(), probe.Free())
 	})
 }
 

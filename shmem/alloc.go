@@ -168,7 +168,7 @@ func (a *Array[T]) Local() []T {
 	return a.local
 }
 
-// Direct returns the elements of a PE in this process, for plain loads and
+// Direct returns the elements of a PE of [PE.Shared], for plain loads and
 // stores, or nil for any other PE. A wait may take a quarter of a second to
 // see a plain store, so use [Set] for flags.
 func (a *Array[T]) Direct(target int) []T {

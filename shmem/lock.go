@@ -42,7 +42,8 @@ func (l *Locks) check(i int) error {
 	return l.pe.standard.usable()
 }
 
-// Lock waits for lock i. It ends with ErrProcFailed if the job fails.
+// Lock waits for lock i. It ends with ErrProcFailed if the job fails, and
+// with ErrFreed if another goroutine closes the PE.
 func (l *Locks) Lock(i int) error {
 	err := l.check(i)
 	if err == nil {

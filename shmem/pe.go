@@ -10,6 +10,7 @@ import (
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/rma"
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // A PE is one processing element: the caller.
@@ -26,7 +27,7 @@ type PE struct {
 	mu       sync.Mutex // guards the fields below
 	heap     heap
 	contexts map[*Context]struct{}
-	lockIDs  int // names given to locks so far
+	lockIDs  int // the next name for a lock
 }
 
 func coreOf(c *mpi.Comm) *core.Comm { return (*core.Comm)(c) }
@@ -53,7 +54,7 @@ func New(c *mpi.Comm) (*PE, error) {
 	if err != nil {
 		return nil, fmt.Errorf("shmem: New: %w", err)
 	}
-	pe := &PE{rank: own.Rank(), comm: own, contexts: make(map[*Context]struct{})}
+	pe := &PE{rank: own.Rank(), comm: own, lockIDs: rma.WindowLock + 1, contexts: make(map[*Context]struct{})}
 	if err := pe.open(); err != nil {
 		return nil, pe.fail("New", err)
 	}
@@ -61,19 +62,22 @@ func New(c *mpi.Comm) (*PE, error) {
 }
 
 func (pe *PE) open() error {
-	inside := coreOf(pe.comm).Coll()
-	if inside.Boundary != 0 {
+	if pe.comm.IsInter() {
 		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
 	}
 	s, err := readSettings()
-	if err == nil {
-		// Whole words, so that an atomic on the last byte has the word around it.
-		pe.memory, err = rma.Map(roundUp(s.heap, minAlign))
+	if err = pe.agree(pe.comm, callNew, err, term{"SHMEM_SYMMETRIC_SIZE", s.heap}); err != nil {
+		return err
 	}
-	pe.debug, pe.heap, pe.window = s.debug, newHeap(len(pe.memory)), rma.Open(inside, pe.memory, 1)
-	if err = pe.agree(pe.comm, callNew, err, term{"SHMEM_SYMMETRIC_SIZE", s.heap}); err == nil {
-		err = pe.makeTeams()
+	// Whole words, so that an atomic on the last byte has the word around it.
+	part := rma.Part{Kind: rma.Allocated, Length: roundUp(s.heap, minAlign)}
+	part.Type, _ = mpjbuf.TypeOf[byte]()
+	if pe.window, err = coreOf(pe.comm).OpenWindow(part); err != nil {
+		return err
 	}
+	pe.memory, _ = pe.window.Direct(pe.rank)
+	pe.debug, pe.heap = s.debug, newHeap(len(pe.memory))
+	err = pe.makeTeams()
 	if err == nil && s.connect {
 		err = pe.standard.engine.Connect()
 	}
@@ -84,7 +88,7 @@ func (pe *PE) open() error {
 	if pe.rank == 0 {
 		s.announce(pe.comm.Stdout())
 	}
-	pe.log("a heap of %d bytes; %d of %d PEs are in this process", len(pe.memory), pe.shared.Size(), pe.Size())
+	pe.log("a heap of %d bytes; %d of %d PEs share memory with this one", len(pe.memory), pe.shared.Size(), pe.Size())
 	return nil
 }
 
@@ -93,7 +97,7 @@ func (pe *PE) makeTeams() error {
 	if err != nil {
 		return err
 	}
-	near, err := pe.comm.SplitShared(0)
+	near, err := pe.comm.Split(pe.window.FirstDirect(), 0)
 	if err != nil {
 		return err
 	}
@@ -117,7 +121,8 @@ func (pe *PE) Size() int { return pe.comm.Size() }
 // World returns the team of all PEs.
 func (pe *PE) World() *Team { return pe.world }
 
-// Shared returns the team of the PEs in this process, for which [Array.Direct] works.
+// Shared returns the team of the PEs for which [Array.Direct] works: those in this
+// process, and in the processes that share memory with it.
 func (pe *PE) Shared() *Team { return pe.shared }
 
 // Fence is [Context.Fence] on the default context.
@@ -133,8 +138,8 @@ func (pe *PE) Sync() error { return pe.world.Sync() }
 func (pe *PE) Barrier() error { return pe.world.Barrier() }
 
 // Close completes all operations, waits for every PE, and gives the heap's memory
-// back. Slices from Local stay mapped. It is collective. Without it, the heap
-// lasts as long as the program.
+// back. It is collective, and ends the waits of the PE's other goroutines. Slices from Local
+// stay mapped, and may show a later heap. Without it, the heap lasts as long as the program.
 func (pe *PE) Close() error {
 	if pe.standard.freed.Load() {
 		return pe.fail("Close", errClosed)
@@ -143,15 +148,15 @@ func (pe *PE) Close() error {
 		return pe.fail("Close", err)
 	}
 	pe.mu.Lock()
-	pe.standard.freed.Store(true) // first, since it is what says that the PE is closed
+	again := pe.standard.freed.Swap(true) // first, since it is what says that the PE is closed
 	for c := range pe.contexts {
 		c.freed.Store(true)
 	}
 	pe.contexts = nil
 	pe.mu.Unlock()
-	pe.window.Wake()
-	pe.window.Close()
-	rma.Discard(pe.memory)
+	if !again {
+		pe.window.Close()
+	}
 	return nil
 }
 
@@ -166,5 +171,5 @@ func (pe *PE) quietAll() (err error) {
 	for _, c := range pe.liveContexts() {
 		err = cmp.Or(err, c.engine.Flush(rma.Everyone))
 	}
-	return err
+	return cmp.Or(err, pe.window.FlushWakeUps())
 }

@@ -3,7 +3,6 @@ package shmem
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/mpi"
@@ -14,7 +13,7 @@ import (
 type Team struct {
 	pe      *PE
 	comm    *mpi.Comm
-	members []int // each one's number in the world; nil for the world itself
+	members []int // each one's number in the world; nil for the world itself. A process's PEs share it
 	freed   atomic.Bool
 }
 
@@ -22,12 +21,7 @@ func (pe *PE) newTeam(c *mpi.Comm) *Team {
 	if c == nil {
 		return nil
 	}
-	t := &Team{pe: pe, comm: c, members: make([]int, c.Size())}
-	own, world := coreOf(c).Group(), coreOf(pe.comm).Group()
-	for i := range t.members {
-		t.members[i], _ = world.Index(own.Rank(i))
-	}
-	return t
+	return &Team{pe: pe, comm: c, members: coreOf(c).RanksIn(coreOf(pe.comm))}
 }
 
 // Rank returns the caller's number in t, or -1 if t is nil.
@@ -60,13 +54,10 @@ func (t *Team) Translate(rank int, other *Team) int {
 	if t == nil || other == nil || t.pe != other.pe || uint(rank) >= uint(t.Size()) {
 		return -1
 	}
-	if t.members != nil {
-		rank = t.members[rank]
+	if i, ok := coreOf(other.comm).Group().Index(coreOf(t.comm).Group().Rank(rank)); ok {
+		return i
 	}
-	if other.members == nil {
-		return rank
-	}
-	return slices.Index(other.members, rank)
+	return -1
 }
 
 // do runs a collective call, if t can be used.

@@ -65,6 +65,7 @@ func (a *Array[T]) GetOne(target, index int) (v T, err error) {
 		return v, a.pe.failAt("GetOne", target, err)
 	}
 	if memory, near := a.pe.window.Direct(pe); near {
+		a.context.engine.YieldIfSpinning(pe, offset)
 		return raw.Slice[T](memory[offset : offset+a.unit])[0], a.pe.failAt("GetOne", target, a.pe.window.Err())
 	}
 	dst := make([]T, 1)

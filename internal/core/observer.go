@@ -51,6 +51,14 @@ type Window interface {
 	OpenEpoch() error
 }
 
+// An AccessObserver is a CallObserver that is also told which buffers one-sided operations read.
+type AccessObserver interface {
+	// Lent sees a call that may read source until the operations on target are completed.
+	Lent(w Window, call string, target int, source xdev.Buffer)
+	// Completing sees the start of a call that completes those on a target, or on rma.Everyone.
+	Completing(w Window, target int)
+}
+
 // Attach adds an observer, before the rank runs.
 func (r *Rank) Attach(o Observer) {
 	r.observers = append(r.observers, o)

@@ -17,14 +17,14 @@ const maxPending = 1024
 const Everyone = -1
 
 // A Context is a stream of operations that complete together. It is safe for
-// concurrent use. Operations on ranks of this process are complete when they
-// return, and leave no trace here.
+// concurrent use. Direct operations are complete when they return, and leave
+// no trace here.
 type Context struct {
 	*Window
-	dirty []atomic.Bool // by target: it is in unconfirmed
-	open  atomic.Bool   // something is incomplete; written under mu
+	dirty sparse[atomic.Bool] // by target: it is in unconfirmed
+	open  atomic.Bool         // something is incomplete; written under mu
 
-	sampled atomic.Uint64 // the place that relent saw last
+	sampled atomic.Uint64 // the place that YieldIfSpinning saw last
 
 	// completing is held while operations are out of the lists and not yet
 	// complete, so that nobody else takes empty lists for completion.
@@ -36,26 +36,25 @@ type Context struct {
 }
 
 // NewContext returns a context with nothing outstanding.
-func (w *Window) NewContext() *Context {
-	c := &Context{Window: w}
-	if w.remote {
-		c.dirty = make([]atomic.Bool, len(w.regions))
-	}
-	return c
+func (w *Window) NewContext() *Context { return &Context{Window: w} }
+
+func (c *Context) marked(target int) bool {
+	dirty := c.dirty.find(target)
+	return dirty != nil && dirty.Load()
 }
 
 // mark follows a request that has no reply. A Flush clears the flag before it
 // asks, so it covers every request that found the flag set.
 func (c *Context) mark(target int) {
-	if c.dirty[target].Load() {
+	if c.marked(target) {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.dirty[target].Load() {
+	if dirty := c.dirty.at(target, c.Size()); !dirty.Load() {
 		c.unconfirmed = append(c.unconfirmed, target)
 		c.open.Store(true)
-		c.dirty[target].Store(true)
+		dirty.Store(true)
 	}
 }
 
@@ -79,6 +78,20 @@ func (c *Context) Idle() bool {
 	return !c.open.Load() && c.endpoint.Check(c.context) == nil
 }
 
+// Pending reports whether an operation may still use the caller's buffers.
+func (c *Context) Pending() bool {
+	if !c.open.Load() {
+		return false
+	}
+	if !c.completing.TryLock() {
+		return true
+	}
+	defer c.completing.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.pending) > 0
+}
+
 // Fence makes earlier writes reach each target before later ones.
 func (c *Context) Fence() error {
 	return c.complete(false, Everyone, func(r *xdev.Request) bool { return r.Context == c.context+requestContext })
@@ -94,7 +107,7 @@ func (c *Context) Flush(target int) error { return c.complete(true, target, nil)
 func (c *Context) Connect() error {
 	job, seen := c.endpoint.Process().Job(), make(map[int]bool)
 	for target, r := range c.regions {
-		if process := job.ProcessOf(c.group.Rank(target)); r == nil && !seen[process] {
+		if process := job.ProcessOf(c.group.Rank(target)); (r == nil || r.server == nil) && !seen[process] {
 			seen[process] = true
 			c.mark(target)
 		}
@@ -103,7 +116,7 @@ func (c *Context) Connect() error {
 }
 
 // complete waits for a target's pending transfers, or those of them that only
-// selects. With confirm, it then has the target vouch for what it was sent.
+// selects. With confirm, it then has the target confirm what it was sent.
 func (c *Context) complete(confirm bool, target int, only func(*xdev.Request) bool) error {
 	MemoryFence()
 	if !c.open.Load() {
@@ -126,7 +139,7 @@ func (c *Context) complete(confirm bool, target int, only func(*xdev.Request) bo
 	c.unconfirmed = slices.DeleteFunc(c.unconfirmed, func(t int) bool {
 		take := confirm && (target == Everyone || t == target)
 		if take {
-			c.dirty[t].Store(false)
+			c.dirty.find(t).Store(false)
 			targets = append(targets, t)
 		}
 		return take
@@ -134,11 +147,14 @@ func (c *Context) complete(confirm bool, target int, only func(*xdev.Request) bo
 	c.mu.Unlock()
 
 	err := c.finishAll(requests)
-	requests = requests[:0]
-	for _, t := range targets {
-		requests = append(requests, c.ask(t, header{verb: verbRecords}, nil, xdev.Buffer{}))
+	for len(targets) > 0 {
+		n := min(len(targets), c.overlap)
+		requests = requests[:0]
+		for _, t := range targets[:n] {
+			requests = append(requests, c.ask(t, header{verb: verbRecords}, nil, xdev.Buffer{}))
+		}
+		err, targets = cmp.Or(err, c.finishAll(requests)), targets[n:]
 	}
-	err = cmp.Or(err, c.finishAll(requests))
 
 	c.mu.Lock()
 	c.open.Store(len(c.pending)+len(c.unconfirmed) > 0)

@@ -3,7 +3,9 @@ package rma
 import (
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -17,11 +19,23 @@ import (
 const (
 	// MaxGathered is the largest put that is gathered.
 	MaxGathered = 256
-	gatherSize  = 64 << 10
+	maxRecord   = 8 + MaxGathered
+	// A gathering starts in a small block of its own, and moves to a large one if it fills that.
+	smallBlock, largeBlock = 2 * maxRecord, 64 << 10
 )
 
 func record(offset int, op AtomicOp, size int) uint64 {
 	return uint64(offset)<<16 | uint64(op)<<10 | uint64(size)
+}
+
+// An allowance bounds the memory of a window's gatherings in one process by the job's
+// budget. Without a large block, a message leaves when the small one is full. Without
+// a gathering, each record is a message.
+type allowance struct{ gatherings, largeBlocks xdev.Budget }
+
+func (a *allowance) init(budget int) {
+	a.gatherings.Repay(budget / 4 / int(unsafe.Sizeof(gathering{})))
+	a.largeBlocks.Repay(max(1, budget/2/largeBlock))
 }
 
 // A gathering is the records that wait for one target.
@@ -29,20 +43,35 @@ type gathering struct {
 	window  *Window
 	target  int
 	release func()
+	sent    func(*xdev.Request)
 
-	mu    sync.Mutex        // guards the fields below; nobody waits while holding it
-	block *[gatherSize]byte // nil while there are no records, and so while busy
-	used  int
-	held  bool // the endpoint will call release
+	mu      sync.Mutex // guards the fields down to held; nobody waits while holding it
+	records []byte     // nil while there are none, and so while busy
+	held    bool       // the endpoint will call release
 
 	// busy says that the last message is not yet wholly in the stream, so nothing may follow it.
-	busy atomic.Bool
-	idle xdev.Signal
+	// Until it is cleared, the blocks belong to that message and not to mu.
+	busy  atomic.Bool
+	idle  xdev.Signal
+	large *[largeBlock]byte
+	small [smallBlock]byte
 }
 
-var blocks = sync.Pool{New: func() any { return new([gatherSize]byte) }}
+var largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
 
+// gathering returns that of a target, or nil.
+func (w *Window) gathering(target int) *gathering {
+	if slot := w.gatherings.find(target); slot != nil {
+		return slot.Load()
+	}
+	return nil
+}
+
+// newGathering returns nil if the allowance is spent.
 func (w *Window) newGathering(target int) *gathering {
+	if !w.allowance.gatherings.Take(1) {
+		return nil
+	}
 	g := &gathering{window: w, target: target}
 	g.release = func() {
 		g.mu.Lock()
@@ -50,54 +79,65 @@ func (w *Window) newGathering(target int) *gathering {
 		g.held = false
 		g.shipLocked(header{verb: verbRecords})
 	}
-	w.gatherings[target].CompareAndSwap(nil, g)
-	return w.gatherings[target].Load()
+	g.sent = func(r *xdev.Request) {
+		r.Release()
+		g.becomeIdle()
+	}
+	slot := w.gatherings.at(target, w.Size())
+	slot.CompareAndSwap(nil, g)
+	return slot.Load()
 }
 
-// gather adds a record for a target in another process.
+// gather adds a record for a target that is reached by messages.
 func (c *Context) gather(target int, word uint64, data []byte) error {
-	g := c.gatherings[target].Load()
+	g := c.gathering(target)
 	if g == nil {
-		g = c.newGathering(target)
+		if g = c.newGathering(target); g == nil {
+			return c.sendRecord(target, word, data)
+		}
 	}
 	g.mu.Lock()
-	if g.block == nil || g.used > gatherSize-8-MaxGathered {
-		if err := g.renewLocked(); err != nil {
+	for cap(g.records)-len(g.records) < 8+len(data) {
+		if err := g.makeRoomLocked(); err != nil {
 			return err
 		}
 	}
-	room := g.block[g.used:]
-	le.PutUint64(room, word)
-	if len(data) == 8 {
-		le.PutUint64(room[8:], le.Uint64(data))
+	if g.records = le.AppendUint64(g.records, word); len(data) == 8 {
+		g.records = le.AppendUint64(g.records, le.Uint64(data))
 	} else {
-		copy(room[8:], data)
+		g.records = append(g.records, data...)
 	}
-	g.used += 8 + len(data)
 	held := g.held
 	g.held = true
 	g.mu.Unlock()
 	if !held {
 		c.endpoint.Hold(g.release)
 	}
-	if !c.dirty[target].Load() {
-		c.mark(target)
-	}
+	c.mark(target)
 	return nil
 }
 
-// renewLocked makes room for a record. If it fails, it has unlocked.
-func (g *gathering) renewLocked() error {
+// sendRecord sends one record as a message of its own.
+func (c *Context) sendRecord(target int, word uint64, data []byte) error {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	defer c.mark(target)
+	return c.send(target, header{verb: verbRecords}, xdev.Contiguous(append(le.AppendUint64(s[:0], word), data...)), true)
+}
+
+// makeRoomLocked moves on to a block with more room. If it fails, it has unlocked.
+func (g *gathering) makeRoomLocked() error {
+	if cap(g.records) == smallBlock && g.window.allowance.largeBlocks.Take(1) {
+		g.large = largeBlocks.Get().(*[largeBlock]byte)
+		g.records = append(g.large[:0], g.records...)
+		return nil
+	}
 	g.shipLocked(header{verb: verbRecords})
-	if err := g.awaitLocked(); err != nil {
-		return err
+	err := g.awaitLocked()
+	if err == nil && g.records == nil { // another goroutine may have begun a block during the wait
+		g.records = g.small[:0]
 	}
-	if g.block == nil {
-		g.block = blocks.Get().(*[gatherSize]byte)
-	} else if g.used > gatherSize-8-MaxGathered { // other goroutines filled one during the wait
-		return g.renewLocked()
-	}
-	return nil
+	return err
 }
 
 // awaitLocked returns once g is not busy. If it fails, it has unlocked.
@@ -116,33 +156,32 @@ func (g *gathering) awaitLocked() error {
 // shipLocked starts the records on their way, and reports whether there were any.
 // Only a failure or a revocation stops them, and the window reports those.
 func (g *gathering) shipLocked(h header) bool {
-	w, block, used := g.window, g.block, g.used
-	if block == nil {
+	if g.records == nil {
 		return false
 	}
-	g.block, g.used = nil, 0
-	to, env := w.group.Rank(g.target), h.envelope(w)
-	if w.endpoint.TrySend(to, env, block[:used], false) {
-		blocks.Put(block)
-		return true
-	}
+	w, payload := g.window, xdev.Contiguous(g.records)
+	g.records = nil
 	g.busy.Store(true)
-	r := w.endpoint.NewRequest()
-	r.Envelope, r.Buffer, r.Peer, r.More = env, xdev.Contiguous(block[:used]), to, true
-	r.Then = func(r *xdev.Request) {
-		r.Release()
-		blocks.Put(block)
-		g.busy.Store(false)
-		g.idle.Notify()
+	if p2p.Send(w.endpoint, w.group.Rank(g.target), h.envelope(w), &payload, p2p.Options{Then: g.sent}) == nil {
+		g.becomeIdle()
 	}
-	w.endpoint.Send(r)
 	return true
+}
+
+func (g *gathering) becomeIdle() {
+	if g.large != nil {
+		largeBlocks.Put(g.large)
+		g.large = nil
+		g.window.allowance.largeBlocks.Repay(1)
+	}
+	g.busy.Store(false)
+	g.idle.Notify()
 }
 
 // drain returns once what was gathered for a target is in the stream. It reports
 // whether there was any, which then went with the header h.
 func (w *Window) drain(target int, h header) (shipped bool, err error) {
-	g := w.gatherings[target].Load()
+	g := w.gathering(target)
 	if g == nil {
 		return false, nil
 	}
@@ -156,8 +195,13 @@ func (w *Window) drain(target int, h header) (shipped bool, err error) {
 
 // serveRecords applies the records of one message, in order.
 func (r *region) serveRecords(payload []byte) (result outcome) {
-	defer r.touch()
-	for memory := r.memory; len(payload) > 0; {
+	watched := r.control.watched.Load() != 0
+	defer func() {
+		if MemoryFence(); !watched {
+			r.notify(0, len(r.memory)) // a wait may have begun meanwhile
+		}
+	}()
+	for len(payload) > 0 {
 		if len(payload) < 8 {
 			return malformed
 		}
@@ -167,22 +211,26 @@ func (r *region) serveRecords(payload []byte) (result outcome) {
 		if op != Load {
 			end = 16
 		}
-		switch {
-		case end > len(payload):
+		if end > len(payload) {
 			return malformed
-		case op != Load:
-			a := Atomic{Op: op, Width: uint8(min(size, 16)), Value: le.Uint64(payload[8:])}
-			if fault := r.checkAtomic(offset, a); fault != served {
-				result = fault
-			} else {
-				a.apply(memory[offset:])
-			}
-		case offset < 0 || offset > len(memory)-size:
-			result = outOfRange
-		case !storeInOrder(memory[offset:offset+size], payload[8:end]):
-			r.put(offset, payload[8:end])
 		}
+		data, fault := payload[8:end], served
 		payload = payload[end:]
+		if op != Load {
+			a := Atomic{Op: op, Width: uint8(min(size, 16)), Value: le.Uint64(data)}
+			if fault = r.checkAtomic(offset, a); fault == served {
+				a.apply(r.memory[offset:])
+			}
+		} else if dst, ok := r.at(offset, size); !ok {
+			fault = outOfRange
+		} else if watched || !storeInOrder(dst, data) {
+			store(dst, data)
+		}
+		if fault != served {
+			result = fault
+		} else if watched {
+			r.notify(offset, size)
+		}
 	}
 	return result
 }

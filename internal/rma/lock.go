@@ -1,164 +1,137 @@
 package rma
 
 import (
+	"cmp"
 	"errors"
-	"sync"
-	"sync/atomic"
 
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A LockMode says whom a lock's holder keeps out.
-type LockMode uint8
-
-// A Shared holder keeps out Exclusive ones, and those everybody.
-const (
-	Exclusive LockMode = iota
-	Shared
-)
-
-// A lockTable holds the locks that live at one rank. Each is granted in the order
-// that its claims arrived, so a stream of Shared claims starves no Exclusive one.
-// A lock that is free takes no memory.
-type lockTable struct {
-	mu    sync.Mutex // guards locks
-	locks map[int]lockState
+// A lockCall is a request to take or release a lock, which may need a reply.
+type lockCall struct {
+	reply *xdev.Request
+	err   error // the result, if there is no reply
 }
 
-type lockState struct {
-	holders int
-	mode    LockMode
-	owner   int // the holder, if Exclusive
-	queue   []claim
+func (w *Window) result(call lockCall) error {
+	if call.reply != nil {
+		return w.finish(call.reply)
+	}
+	return call.err
 }
 
-// A claim is a request for a lock. One from another process is granted by its reply.
-type claim struct {
-	header
-	local *grant
+// startTry asks for a lock without joining its queue. The result is errBusy if it is held.
+func (w *Window) startTry(target, name int, mode LockMode) lockCall {
+	c := claim{header: header{verb: verbLock, a: uint8(mode), b: 1, offset: name, origin: w.rank}}
+	switch r := w.regions[target]; {
+	case r != nil && name == WindowLock:
+		return lockCall{err: r.tryDirectly(c, w.Size()).err(target)}
+	case r != nil && r.server != nil:
+		result, _ := r.acquire(c, w.Size())
+		return lockCall{err: result.err(target)}
+	}
+	return lockCall{reply: w.ask(target, c.header, nil, xdev.Buffer{})}
 }
 
-type grant struct {
-	given  atomic.Bool
-	signal xdev.Signal
-}
-
-func (l *lockState) admit(c claim) bool {
-	mode := LockMode(c.a)
-	if l.holders > 0 && (mode != Shared || l.mode != Shared) {
-		return false
+func (w *Window) startUnlock(target, name int) lockCall {
+	h := header{verb: verbUnlock, offset: name, origin: w.rank}
+	switch r := w.regions[target]; {
+	case r != nil && name == WindowLock && r.releaseDirectly(w.rank):
+		return lockCall{}
+	case r != nil && r.server != nil:
+		return lockCall{err: r.unlock(h).err(target)}
 	}
-	l.holders, l.mode, l.owner = l.holders+1, mode, c.origin
-	return true
-}
-
-// acquire grants a claim, refuses one that only tries, or queues it.
-func (t *lockTable) acquire(name int, c claim) (_ outcome, queued bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.locks[name]
-	if queued = len(l.queue) > 0 || !l.admit(c); queued {
-		if c.b != 0 {
-			return lockBusy, false
-		}
-		l.queue = append(l.queue, c)
-	}
-	if t.locks == nil {
-		t.locks = make(map[int]lockState)
-	}
-	t.locks[name] = l
-	return served, queued
-}
-
-// release returns the claims that now hold the lock, and whether origin did.
-func (t *lockTable) release(name, origin int) (next []claim, held bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l := t.locks[name]
-	if l.holders == 0 || l.mode != Shared && l.owner != origin {
-		return nil, false
-	}
-	l.holders--
-	n := 0
-	for n < len(l.queue) && l.admit(l.queue[n]) {
-		n++
-	}
-	if next, l.queue = l.queue[:n], l.queue[n:]; l.holders == 0 {
-		delete(t.locks, name)
-	} else {
-		t.locks[name] = l
-	}
-	return next, true
-}
-
-func (r *region) unlock(h header) outcome {
-	next, held := r.locks.release(h.offset, h.origin)
-	if !held {
-		return lockNotHeld
-	}
-	for _, c := range next {
-		if c.local == nil {
-			r.server.conclude(c.header, served)
-		} else {
-			c.local.given.Store(true)
-			c.local.signal.Notify()
-		}
-	}
-	return served
+	return lockCall{reply: w.ask(target, h, nil, xdev.Buffer{})}
 }
 
 // Lock waits for the lock that has the given name, which is not negative, at a target.
 func (w *Window) Lock(target, name int, mode LockMode) error {
-	if got, err := w.tryLocal(target, name, mode); got {
-		return err
+	r := w.regions[target]
+	local := r != nil && r.server != nil
+	if local || r != nil && name == WindowLock { // a try needs no message, and allocates nothing
+		if err := w.startTry(target, name, mode).err; !errors.Is(err, errBusy) {
+			return cmp.Or(err, w.Err())
+		}
 	}
 	h := header{verb: verbLock, a: uint8(mode), offset: name, origin: w.rank}
-	r := w.regions[target]
-	if r == nil {
+	if !local {
 		return w.finish(w.ask(target, h, nil, xdev.Buffer{}))
 	}
 	g := new(grant)
-	if _, queued := r.locks.acquire(name, claim{h, g}); queued {
+	result, queued := r.acquire(claim{h, g}, w.Size())
+	if queued {
 		return w.await(&g.signal, g.given.Load)
 	}
-	return w.Err()
-}
-
-// tryLocal takes a free lock in this process without allocating.
-func (w *Window) tryLocal(target, name int, mode LockMode) (bool, error) {
-	r := w.regions[target]
-	if r == nil {
-		return false, nil
-	}
-	result, _ := r.locks.acquire(name, claim{header: header{a: uint8(mode), b: 1, origin: w.rank}})
-	return result == served, w.Err()
+	return cmp.Or(result.err(target), w.Err())
 }
 
 // TryLock is Lock of an Exclusive lock, but reports false instead of joining the queue.
 func (w *Window) TryLock(target, name int) (bool, error) {
-	if w.regions[target] != nil {
-		if got, err := w.tryLocal(target, name, Exclusive); got {
-			return err == nil, err
-		}
+	call := w.startTry(target, name, Exclusive)
+	switch err := w.result(call); {
+	case !errors.Is(err, errBusy):
+		err = cmp.Or(err, w.Err())
+		return err == nil, err
+	case call.reply == nil:
 		return false, w.Poll()
 	}
-	err := w.finish(w.ask(target, header{verb: verbLock, b: 1, offset: name}, nil, xdev.Buffer{}))
-	if errors.Is(err, errBusy) {
-		return false, nil
-	}
-	return err == nil, err
+	return false, nil
 }
 
 // Unlock releases a lock. The target has by then served all that the caller sent
 // it, other than Deferred operations.
 func (w *Window) Unlock(target, name int) error {
-	h := header{verb: verbUnlock, offset: name, origin: w.rank}
-	r := w.regions[target]
-	if r == nil {
-		return w.finish(w.ask(target, h, nil, xdev.Buffer{}))
-	}
-	if err := r.unlock(h).err(target); err != nil {
-		return err
+	return cmp.Or(w.result(w.startUnlock(target, name)), w.Err())
+}
+
+// lockAll takes the Shared WindowLock of every target. It tries many at once, but never
+// waits for one while it holds a later one: that could deadlock with Exclusive claims.
+func (w *Window) lockAll() error {
+	var room [8]lockCall
+	for next := 0; next < w.Size(); {
+		first, calls := next, room[:0]
+		for ; next < w.Size() && len(calls) < w.overlap; next++ {
+			calls = append(calls, w.startTry(next, WindowLock, Shared))
+		}
+		busy, failure := -1, error(nil)
+		for i, call := range calls {
+			calls[i] = lockCall{}
+			switch err := w.result(call); {
+			case err == nil && busy >= 0:
+				calls[i] = w.startUnlock(first+i, WindowLock)
+			case !errors.Is(err, errBusy):
+				failure = cmp.Or(failure, err)
+			case busy < 0:
+				busy = first + i
+			}
+		}
+		if failure = cmp.Or(failure, w.results(calls)); failure == nil && busy >= 0 {
+			failure, next = w.Lock(busy, WindowLock, Shared), busy+1
+		}
+		if failure != nil {
+			return failure
+		}
 	}
 	return w.Err()
+}
+
+func (w *Window) unlockAll() (err error) {
+	var room [8]lockCall
+	calls := room[:0]
+	for target := range w.Size() {
+		if call := w.startUnlock(target, WindowLock); call.reply == nil {
+			err = cmp.Or(err, call.err)
+		} else if calls = append(calls, call); len(calls) == w.overlap {
+			err, calls = cmp.Or(err, w.results(calls)), calls[:0]
+		}
+	}
+	return cmp.Or(err, w.results(calls), w.Err())
+}
+
+// results waits for all the calls, and returns the first error.
+func (w *Window) results(calls []lockCall) (err error) {
+	for _, call := range calls {
+		err = cmp.Or(err, w.result(call))
+	}
+	return err
 }

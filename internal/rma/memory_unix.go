@@ -3,7 +3,7 @@
 package rma
 
 import (
-	"fmt"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,23 +11,22 @@ import (
 // DefaultHeap is the size of a symmetric heap. It costs only addresses until it is used.
 const DefaultHeap = 1 << 30
 
-// Map returns size bytes of zeroed direct memory, on a page boundary. No page
-// exists until it is touched, so each lies near the rank that touches it first.
-func Map(size int) ([]byte, error) {
-	if size == 0 {
-		return nil, nil
+const readWrite = unix.PROT_READ | unix.PROT_WRITE
+
+func mapFlags(addressesOnly bool) int {
+	if addressesOnly {
+		return unix.MAP_PRIVATE | unix.MAP_ANON | mapNoReserve
 	}
-	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err != nil {
-		return nil, fmt.Errorf("%w: the system refused %d bytes: %w", ErrNoMem, size, err)
-	}
-	return memory, nil
+	return unix.MAP_PRIVATE | unix.MAP_ANON
 }
 
-// Discard gives the pages of what Map returned back to the system. The addresses
-// stay mapped and are never used again, so a stale slice does no harm.
-func Discard(memory []byte) {
-	if len(memory) > 0 {
-		_ = unix.Madvise(memory, unix.MADV_DONTNEED) // if it fails, the pages merely stay
-	}
+// mapZeros returns new memory. With addressesOnly, the system does not ask whether it could back all of it.
+func mapZeros(size int, addressesOnly bool) ([]byte, error) {
+	return unix.Mmap(-1, 0, size, readWrite, mapFlags(addressesOnly))
+}
+
+// replaceWithZeros is mapZeros in the place of memory, and reports whether it worked.
+func replaceWithZeros(memory []byte, addressesOnly bool) bool {
+	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&memory[0]), uintptr(len(memory)), readWrite, mapFlags(addressesOnly)|unix.MAP_FIXED)
+	return err == nil
 }

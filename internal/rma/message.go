@@ -27,6 +27,7 @@ const (
 	verbRecords                 // the payload is any number of records (gather.go); a reply says how all requests without one went
 	verbLock                    // the offset names the lock; a is its mode, and b is 1 to try only
 	verbUnlock                  // its reply says that too
+	verbWake                    // the origin has written to shared memory; the payload is the size, in 8 bytes
 )
 
 // A header is a request, but for its payload. It travels as the envelope.
@@ -68,6 +69,7 @@ const (
 	noMemory
 	lockBusy
 	lockNotHeld
+	damaged
 )
 
 var errBusy = errors.New("the lock is held")
@@ -80,6 +82,8 @@ func (o outcome) err(target int) error {
 		return fmt.Errorf("%w: rank %d refused an access outside its memory", ErrRange, target)
 	case noMemory:
 		return fmt.Errorf("%w: rank %d could not hold an operation's data", ErrNoMem, target)
+	case damaged:
+		return errDamaged
 	case lockBusy:
 		return errBusy
 	case lockNotHeld:

@@ -1,8 +1,10 @@
 package rma
 
 import (
+	"errors"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -14,11 +16,13 @@ type Place struct {
 	Layout      *mpjbuf.Layout
 }
 
-func (p Place) in(r *region) xdev.Buffer {
-	if p.Layout == nil {
-		return xdev.Contiguous(r.memory[p.Offset : p.Offset+p.Len])
+// in returns the place in a region, and whether that has it. A place with a layout must not be in a Dynamic window.
+func (p Place) in(r *region) (xdev.Buffer, bool) {
+	if p.Layout != nil {
+		return xdev.Buffer{Data: r.memory[p.Offset:], Layout: p.Layout, Len: p.Len}, true
 	}
-	return xdev.Buffer{Data: r.memory[p.Offset:], Layout: p.Layout, Len: p.Len}
+	memory, ok := r.at(p.Offset, p.Len)
+	return xdev.Contiguous(memory), ok
 }
 
 // A Mode says when an operation returns.
@@ -37,37 +41,46 @@ func (c *Context) Put(target, offset int, src []byte, mode Mode) error {
 		return c.PutSmall(target, offset, src)
 	}
 	if r := c.regions[target]; r != nil {
-		r.put(offset, src)
-		return c.Err()
+		return c.putDirectly(r, offset, src)
 	}
 	return c.putLarge(target, offset, xdev.Contiguous(src), mode)
 }
 
+func (w *Window) putDirectly(r *region, offset int, src []byte) error {
+	dst, ok := r.at(offset, len(src))
+	if !ok {
+		return outOfRange.err(r.rank)
+	}
+	store(dst, src)
+	return w.wrote(r, offset, len(src))
+}
+
 // PutSmall is Put of up to MaxGathered bytes, which it lets stay on the caller's stack.
 func (c *Context) PutSmall(target, offset int, src []byte) error {
-	r := c.regions[target]
-	if r == nil {
-		// This is gather's commonest case, a word in mid-burst, without the call.
-		if g := c.gatherings[target].Load(); g != nil && len(src) == 8 {
-			word, value := record(offset, Load, 8), le.Uint64(src)
-			g.mu.Lock()
-			if block, used := g.block, uint(g.used); block != nil && used <= gatherSize-16 && g.held && c.dirty[target].Load() {
-				le.PutUint64(block[used:], word)
-				le.PutUint64(block[used+8:], value)
-				g.used += 16
-				g.mu.Unlock()
-				return nil
-			}
-			g.mu.Unlock()
+	if r := c.regions[target]; r != nil {
+		// The first case is putDirectly's commonest, without the calls.
+		if len(src) > len(r.memory)-offset || !storeWord(r.memory[offset:offset+len(src)], src) {
+			return c.putDirectly(r, offset, src)
 		}
-		return c.gather(target, record(offset, Load, len(src)), src)
+		if r.control.watched.Load() != 0 {
+			return c.wrote(r, offset, len(src))
+		}
+		return c.endpoint.Check(c.context)
 	}
-	if storeWord(r.memory[offset:offset+len(src)], src) {
-		r.changed.Notify()
-	} else {
-		r.put(offset, src)
+	// This is gather's commonest case, a word in mid-burst, without the call.
+	if g := c.gathering(target); g != nil && len(src) == 8 {
+		word, value := record(offset, Load, 8), le.Uint64(src)
+		g.mu.Lock()
+		if n := len(g.records); cap(g.records)-n >= 16 && g.held && c.marked(target) {
+			g.records = g.records[:n+16]
+			le.PutUint64(g.records[n:], word)
+			le.PutUint64(g.records[n+8:], value)
+			g.mu.Unlock()
+			return nil
+		}
+		g.mu.Unlock()
 	}
-	return c.endpoint.Check(c.context) // Err, which would not be inlined
+	return c.gather(target, record(offset, Load, len(src)), src)
 }
 
 // minDeferred is the smallest put that is left pending. A smaller one waits only
@@ -84,7 +97,10 @@ func (c *Context) putLarge(target, offset int, src xdev.Buffer, mode Mode) error
 	if _, err := c.drain(target, header{verb: verbRecords}); err != nil {
 		return err
 	}
-	return c.track(c.start(target, h, src, true))
+	if r := c.start(target, h, src, true); r != nil {
+		return c.track(r)
+	}
+	return nil
 }
 
 // Write is Put with layouts on either side. src has the length of to.
@@ -92,10 +108,14 @@ func (c *Context) Write(target int, to Place, src xdev.Buffer, mode Mode) error 
 	switch r := c.regions[target]; {
 	case to.Layout == nil && src.Layout == nil:
 		return c.Put(target, to.Offset, src.Data, mode)
-	case r != nil:
-		xdev.Copy(to.in(r), src)
-		r.touch()
-		return c.Err()
+	case r != nil && (to.Layout == nil || !c.dynamic):
+		dst, ok := to.in(r)
+		if !ok {
+			return outOfRange.err(target)
+		}
+		xdev.Copy(dst, src)
+		MemoryFence()
+		return c.wrote(r, to.Offset, len(dst.Data))
 	case to.Layout == nil:
 		return c.putLarge(target, to.Offset, src, mode)
 	}
@@ -104,8 +124,13 @@ func (c *Context) Write(target int, to Place, src xdev.Buffer, mode Mode) error 
 
 // Read fills dst, which has the length of from.
 func (c *Context) Read(target int, from Place, dst xdev.Buffer, mode Mode) error {
-	if r := c.regions[target]; r != nil {
-		xdev.Copy(dst, from.in(r))
+	if r := c.regions[target]; r != nil && (from.Layout == nil || !c.dynamic) {
+		src, ok := from.in(r)
+		if !ok {
+			return outOfRange.err(target)
+		}
+		xdev.Copy(dst, src)
+		c.YieldIfSpinning(target, from.Offset)
 		return c.Err()
 	}
 	if from.Layout != nil {
@@ -126,7 +151,7 @@ func (c *Context) conclude(reply *xdev.Request, mode Mode) error {
 }
 
 // A scratch holds small payloads, which would otherwise escape to the heap.
-type scratch [24]byte
+type scratch [maxRecord]byte
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
@@ -137,11 +162,11 @@ func (c *Context) Fetch(target, offset int, a Atomic) (uint64, error) {
 		return c.fetchRemote(target, offset, a)
 	}
 	old := a.apply(r.memory[offset : offset+int(a.Width)])
-	if a.Op != Load {
-		r.changed.Notify()
-	}
 	if a.Op <= CompareSwap {
-		c.relent(target, offset)
+		c.YieldIfSpinning(target, offset)
+	}
+	if a.Op != Load && r.control.watched.Load() != 0 {
+		return old, c.wrote(r, offset, int(a.Width))
 	}
 	return old, c.endpoint.Check(c.context)
 }
@@ -152,7 +177,7 @@ func (c *Context) fetchRemote(target, offset int, a Atomic) (uint64, error) {
 	le.PutUint64(s[:], a.Value)
 	le.PutUint64(s[8:], a.Compare)
 	h := header{verb: verbAtomic, a: uint8(a.Op), b: a.Width, offset: offset}
-	err := c.finish(c.ask(target, h, s[:16], xdev.Contiguous(s[16:])))
+	err := c.finish(c.ask(target, h, s[:16], xdev.Contiguous(s[16:24])))
 	return le.Uint64(s[16:]), err
 }
 
@@ -161,8 +186,7 @@ func (c *Context) fetchRemote(target, offset int, a Atomic) (uint64, error) {
 func (c *Context) Apply(target, offset int, a Atomic, urgent bool) error {
 	if r := c.regions[target]; r != nil {
 		a.apply(r.memory[offset : offset+int(a.Width)])
-		r.changed.Notify()
-		return c.endpoint.Check(c.context)
+		return c.wrote(r, offset, int(a.Width))
 	}
 	var operand [8]byte
 	le.PutUint64(operand[:], a.Value)
@@ -176,33 +200,29 @@ func (c *Context) Apply(target, offset int, a Atomic, urgent bool) error {
 // send returns once a request is in the stream to its target, after what was gathered.
 func (w *Window) send(target int, h header, payload xdev.Buffer, more bool) error {
 	first := header{verb: verbRecords}
-	if h.verb == verbRecords {
+	if h.verb == verbRecords && payload.Len == 0 {
 		first = h // the request has no records of its own, so it carries those
 	}
-	if shipped, err := w.drain(target, first); err != nil || shipped && first == h {
+	if shipped, err := w.drain(target, first); err != nil || shipped && first == h && payload.Len == 0 {
 		return err
 	}
-	if payload.Layout == nil && w.endpoint.TrySend(w.group.Rank(target), h.envelope(w), payload.Data, more) {
-		return nil
+	if r := w.start(target, h, payload, more); r != nil {
+		return w.finish(r)
 	}
-	return w.finish(w.start(target, h, payload, false))
+	return nil
 }
 
+// start returns nil if the request is in the stream already.
 func (w *Window) start(target int, h header, payload xdev.Buffer, more bool) *xdev.Request {
-	r := w.endpoint.NewRequest()
-	r.Envelope, r.Buffer, r.Peer, r.More = h.envelope(w), payload, w.group.Rank(target), more
-	w.endpoint.Send(r)
-	return r
+	return p2p.Send(w.endpoint, w.group.Rank(target), h.envelope(w), &payload, p2p.Options{More: more})
 }
 
 // ask sends a request, and returns the receive of its reply.
 func (w *Window) ask(target int, h header, payload []byte, into xdev.Buffer) *xdev.Request {
 	h.reply = int(w.replies.Add(1))
-	r := w.endpoint.NewRequest()
-	r.Envelope = xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.PackedType}
-	r.Buffer, r.Peer = into, w.group.Rank(target)
-	w.endpoint.Recv(r)
-	if w.send(target, h, xdev.Contiguous(payload), h.more) != nil {
+	env := xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.PackedType}
+	r := p2p.Recv(w.endpoint, w.group.Rank(target), env, &into, p2p.Options{})
+	if err := w.send(target, h, xdev.Contiguous(payload), h.more); err != nil && !errors.Is(err, errClosed) {
 		// Only a failure or a revocation stops a request, and that ends r with its cause.
 		w.endpoint.Revoke(w.context, w.group.Ranks())
 	}
@@ -211,9 +231,11 @@ func (w *Window) ask(target int, h header, payload []byte, into xdev.Buffer) *xd
 
 // finish waits for a send or a reply, and releases it.
 func (w *Window) finish(r *xdev.Request) error {
-	err := r.Wait(nil)
+	err := r.Wait(w.closed)
 	if env, _ := r.Received(); err == nil {
 		err = outcome(env.Stamp).err(int(env.Source))
+	} else if errors.Is(err, xdev.ErrCancelled) {
+		err = errClosed
 	}
 	r.Release()
 	return err

@@ -1,68 +1,129 @@
 package rma
 
 import (
+	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"golang.org/x/sys/cpu"
-
-	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
-// A region is the memory that one rank exposes. Local ranks and the rank's server
-// go through the same methods, which is what makes them atomic with each other.
+// A region is the memory that one rank exposes, as one process sees it. Ranks that address
+// it and the rank's server go through the same methods, and so are atomic with each other.
 type region struct {
 	memory  []byte
-	unit    int
-	server  *server
-	changed xdev.Signal // memory was written
-	_       cpu.CacheLinePad
+	control *control
+	rank    int
+	shared  bool // memory and control are in shared memory
 
-	updating sync.Mutex // makes each part of an Update atomic
-	_        cpu.CacheLinePad
-	locks    lockTable
-	_        cpu.CacheLinePad
-	lookout  lookout
-	_        cpu.CacheLinePad
+	// The rest is used only in the rank's own process, where server is not nil.
+	server      *server
+	unit        int
+	attachments attachments
+	unshared    control
+	updating    sync.Mutex // stands in for control.updating, unless that is shared
+	locks       lockTable
+	watches     watchList
 }
 
-func (r *region) holds(offset, size int) bool {
-	return offset >= 0 && size >= 0 && size <= len(r.memory)-offset
+// A control block is the words that go with a region, on cache lines of their own.
+// In shared memory they may hold anything, and whoever set one may have died.
+type control struct {
+	_        [56]byte
+	watched  atomic.Uint64 // the wordBits of all that goroutines wait on (watch.go)
+	_        [120]byte
+	lock     atomic.Uint64 // the lockWord of WindowLock
+	_        [120]byte
+	updating atomic.Uint64 // updateHeld during each part of an Update, and else 0
+	_        [56]byte
 }
 
-// put writes an aligned word in one store, so that a waiter never sees half of it.
-func (r *region) put(offset int, src []byte) {
-	dst := r.memory[offset : offset+len(src)]
+func newRegion(rank int) *region {
+	r := &region{rank: rank}
+	r.control = &r.unshared
+	return r
+}
+
+// at returns size bytes from an offset, and whether the region has them.
+func (r *region) at(offset, size int) ([]byte, bool) {
+	if offset >= 0 && size >= 0 && size <= len(r.memory)-offset {
+		return r.memory[offset : offset+size], true
+	}
+	return r.attachments.at(offset, size)
+}
+
+// store copies src to dst and fences. It writes an aligned word in one store, so that a waiter never sees half of it.
+func store(dst, src []byte) {
 	if !storeWord(dst, src) {
-		copy(dst, src)
+		raw.Copy(dst, src)
 		MemoryFence()
 	}
-	r.changed.Notify()
-}
-
-// touch follows plain writes. Without the fence a waiter could park, having
-// missed them, just after Notify has found nobody parked.
-func (r *region) touch() {
-	MemoryFence()
-	r.changed.Notify()
 }
 
 func (r *region) checkAtomic(offset int, a Atomic) outcome {
 	switch width := int(a.Width); {
 	case a.Op >= atomicOps || width == 0 || width > 8 || width&(width-1) != 0 || offset&(width-1) != 0 || r.unit != 1:
 		return malformed
-	case !r.holds(offset, width):
+	case offset < 0 || offset > len(r.memory)-width:
 		return outOfRange
 	}
 	return served
 }
 
-func (r *region) atomic(offset int, a Atomic) uint64 {
-	old := a.apply(r.memory[offset : offset+int(a.Width)])
-	if a.Op != Load {
-		r.changed.Notify()
+// updateHeld is a value that damage is unlikely to leave behind.
+const updateHeld = 0x6d706a2d68656c64
+
+var errDamaged = errors.New("a lock in shared memory is damaged: look for a stray write by unsafe or C code")
+
+// lockUpdates begins a part of an Update.
+func (w *Window) lockUpdates(r *region) error {
+	if !r.shared {
+		r.updating.Lock()
+	} else if !r.control.updating.CompareAndSwap(0, updateHeld) {
+		return w.contend(&r.control.updating)
 	}
-	return old
+	return nil
+}
+
+func (r *region) unlockUpdates() {
+	if r.shared {
+		r.control.updating.Store(0)
+	} else {
+		r.updating.Unlock()
+	}
+}
+
+// contend takes a lock that is held for microseconds, unless its holder has been
+// descheduled or has died. It does not poll the device, whose reader may be the caller.
+func (w *Window) contend(lock *atomic.Uint64) error {
+	const spins = 256
+	process := w.endpoint.Process()
+	for start := wait.Now(); ; {
+		for range spins {
+			if word := lock.Load(); word == 0 && lock.CompareAndSwap(0, updateHeld) {
+				return nil
+			} else if word != 0 && word != updateHeld {
+				return errDamaged
+			}
+		}
+		select {
+		case <-process.Failed(): // Check may fail only once the device has let go of its locks
+			return process.Err()
+		default:
+		}
+		if err := w.Err(); err != nil {
+			return err
+		}
+		if wait.Now()-start > wait.Patience {
+			time.Sleep(wait.Patience / 10)
+		} else {
+			runtime.Gosched()
+			wait.Offer()
+		}
+	}
 }
 
 // MemoryFence orders the caller's earlier loads and stores before its later ones.

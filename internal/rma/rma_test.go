@@ -10,40 +10,34 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/base/kernel"
-	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
-	"github.com/mpjgo/mpj/xdev/devtest"
 )
 
 const testRegion = 1 << 12
+
+var byteType, _ = mpjbuf.TypeOf[byte]()
 
 // onPair runs body on rank 0 of two processes.
 // Each region is the middle of an array, whose ends must stay zero.
 func onPair(t *testing.T, body func(c *Context) error) {
 	t.Helper()
-	ready := make(chan struct{})
-	err := devtest.InProcess(niodev.Open, devtest.OnePerProcess)(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error {
-		comm, guarded := coll.New(e, coll.WorldContext, func() *topo.Group { return topo.Range(2) }, false), make([]byte, 3*testRegion)
-		w := Open(comm, guarded[testRegion:2*testRegion], 1)
-		if e.Rank() == 1 {
-			close(ready)
-		} else {
-			<-ready
-			if err := body(w.NewContext()); err != nil {
-				return err
-			}
+	run(t, niodev.Open, 2, func(m Member) error {
+		guarded := make([]byte, 3*testRegion)
+		w, err := Open(m, Part{Type: byteType, Length: testRegion, Memory: guarded[testRegion : 2*testRegion]})
+		if err != nil {
+			return err
 		}
-		err := comm.Run(nil, &coll.Args{}, nil)
+		if m.Rank == 0 {
+			err = body(w.NewContext())
+		}
+		err = errors.Join(err, m.Comm.Barrier())
 		if clear(w.own.memory); bytes.Count(guarded, []byte{0}) != len(guarded) {
 			return errors.New("a write fell outside the region")
 		}
 		return err
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // The engine's callers check bounds, so only a test of the engine reaches the target's check.
@@ -79,12 +73,13 @@ func FuzzServe(f *testing.F) {
 	f.Add(uint32(verbPut), testRegion-1, false, []byte{1, 1})
 	f.Fuzz(func(t *testing.T, stamp uint32, offset int, wide bool, payload []byte) {
 		guarded := make([]byte, 3*testRegion)
-		r := &region{memory: guarded[testRegion : 2*testRegion], unit: 1}
+		r := newRegion(0)
+		r.memory, r.unit = guarded[testRegion:2*testRegion], 1
 		if wide {
 			r.unit = 8
 		}
 		// With no tag for a reply, the server needs no endpoint.
-		r.server = &server{Window: &Window{regions: []*region{r}, own: r}}
+		r.server = &server{Window: &Window{common: &common{regions: []*region{r}}, own: r}}
 		r.server.Serve(xdev.Envelope{Stamp: stamp, Tag: offset}, payload)
 		if clear(r.memory); bytes.Count(guarded, []byte{0}) != len(guarded) {
 			t.Error("a write fell outside the region")
@@ -93,25 +88,30 @@ func FuzzServe(f *testing.F) {
 }
 
 func TestLocksAreGrantedInOrder(t *testing.T) {
-	var table lockTable
 	modes := []LockMode{Shared, Shared, Exclusive, Shared, Shared, Exclusive, Exclusive}
-	for origin, mode := range modes {
-		if _, queued := table.acquire(7, claim{header: header{a: uint8(mode), origin: origin}}); queued != (origin >= 2) {
-			t.Fatalf("claim %d: queued is %t", origin, queued)
+	for _, name := range []int{WindowLock, 7} {
+		r := newRegion(0)
+		for origin, mode := range modes {
+			if _, queued := r.acquire(claim{header: header{a: uint8(mode), offset: name, origin: origin}}, len(modes)); queued != (origin >= 2) {
+				t.Fatalf("claim %d: queued is %t", origin, queued)
+			}
 		}
-	}
-	for origin, want := range [][]int{nil, {2}, {3, 4}, nil, {5}, {6}, nil} {
-		next, held := table.release(7, origin)
-		var got []int
-		for _, c := range next {
-			got = append(got, c.origin)
+		if r.releaseDirectly(0) {
+			t.Fatal("a release went past the queue")
 		}
-		if !held || !slices.Equal(got, want) {
-			t.Fatalf("release by %d granted %v, want %v", origin, got, want)
+		for origin, want := range [][]int{nil, {2}, {3, 4}, nil, {5}, {6}, nil} {
+			next, held := r.release(name, origin)
+			var got []int
+			for _, c := range next {
+				got = append(got, c.origin)
+			}
+			if !held || !slices.Equal(got, want) {
+				t.Fatalf("release by %d granted %v, want %v", origin, got, want)
+			}
 		}
-	}
-	if len(table.locks) != 0 {
-		t.Error("a free lock still takes memory")
+		if len(r.locks.words)+len(r.locks.queues) != 0 || r.loadLock(name) != 0 {
+			t.Error("a free lock has left something behind")
+		}
 	}
 }
 

@@ -1,15 +1,17 @@
 package rma
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A server acts on its rank's region for the ranks of other processes. It runs
-// on whichever goroutine reads the network, and never waits.
+// on whichever goroutine reads the device, and waits for nothing but lockUpdates.
 type server struct {
 	*Window
 
@@ -24,13 +26,22 @@ func (s *server) Serve(env xdev.Envelope, payload []byte) {
 		return // there is nobody to tell
 	}
 	switch {
-	case h.verb == verbPut && r.holds(h.offset, len(payload)):
-		r.put(h.offset, payload)
 	case h.verb == verbPut:
-		s.conclude(h, outOfRange)
+		if dst, ok := r.at(h.offset, len(payload)); ok {
+			store(dst, payload)
+			r.notify(h.offset, len(payload))
+		} else {
+			s.conclude(h, outOfRange)
+		}
 	case h.verb == verbGet && len(payload) == 8:
-		if size := int(le.Uint64(payload)); r.holds(h.offset, size) {
-			s.reply(h, served, r.memory[h.offset:h.offset+size], mpjbuf.Block{})
+		if src, ok := r.at(h.offset, int(le.Uint64(payload))); ok {
+			s.reply(h, served, src, mpjbuf.Block{})
+		} else {
+			s.conclude(h, outOfRange)
+		}
+	case h.verb == verbWake && len(payload) == 8:
+		if written, ok := r.at(h.offset, int(le.Uint64(payload))); ok {
+			r.notify(h.offset, len(written))
 		} else {
 			s.conclude(h, outOfRange)
 		}
@@ -43,7 +54,7 @@ func (s *server) Serve(env xdev.Envelope, payload []byte) {
 	case h.verb == verbRecords:
 		s.conclude(h, max(r.serveRecords(payload), s.takeFault(h.origin)))
 	case h.verb == verbLock:
-		if result, queued := r.locks.acquire(h.offset, claim{header: h}); !queued {
+		if result, queued := r.acquire(claim{header: h}, s.Size()); !queued {
 			s.conclude(h, result)
 		}
 	case h.verb == verbUnlock:
@@ -57,7 +68,10 @@ func (s *server) atomic(h header, a Atomic) {
 	if result := s.own.checkAtomic(h.offset, a); result != served {
 		s.conclude(h, result)
 	} else if block, ok := s.alloc(h, 8); ok {
-		le.PutUint64(block.Bytes(), s.own.atomic(h.offset, a))
+		le.PutUint64(block.Bytes(), a.apply(s.own.memory[h.offset:]))
+		if a.Op != Load {
+			s.own.notify(h.offset, int(a.Width))
+		}
 		s.reply(h, served, block.Bytes(), block)
 	}
 }
@@ -69,13 +83,24 @@ func (s *server) update(h header, payload []byte) {
 	case result != served:
 		s.conclude(h, result)
 	case h.reply == 0:
-		s.own.updateBatch(op, b, nil)
+		s.conclude(h, outcomeOf(s.updateBatch(s.own, op, b, nil)))
 	default:
 		if block, ok := s.alloc(h, b.size); ok {
-			s.own.updateBatch(op, b, block.Bytes())
-			s.reply(h, served, block.Bytes(), block)
+			s.reply(h, outcomeOf(s.updateBatch(s.own, op, b, block.Bytes())), block.Bytes(), block)
 		}
 	}
+}
+
+// outcomeOf returns the outcome for an error of updateBatch. If the job or the
+// window has failed, the reply will not leave, whatever it says.
+func outcomeOf(err error) outcome {
+	switch {
+	case err == nil:
+		return served
+	case errors.Is(err, ErrRange):
+		return outOfRange
+	}
+	return damaged
 }
 
 func (s *server) alloc(h header, size int) (mpjbuf.Block, bool) {
@@ -93,8 +118,9 @@ func (s *server) Claim(env xdev.Envelope) *xdev.Request {
 	inPlace := false
 	r.Envelope = env
 	r.Grow = func(size int) []byte {
-		if inPlace = h.verb == verbPut && s.own.holds(h.offset, size); inPlace {
-			return s.own.memory[h.offset : h.offset+size]
+		if dst, ok := s.own.at(h.offset, size); ok && h.verb == verbPut {
+			inPlace = true
+			return dst
 		}
 		var err error
 		if stage, err = mpjbuf.Alloc(size); err != nil {
@@ -104,7 +130,8 @@ func (s *server) Claim(env xdev.Envelope) *xdev.Request {
 	}
 	r.Then = func(r *xdev.Request) {
 		if inPlace {
-			s.own.touch()
+			MemoryFence()
+			s.own.notify(h.offset, r.Buffer.Len)
 		} else if r.Err() == nil {
 			s.Serve(r.Envelope, r.Buffer.Data)
 		}
@@ -146,16 +173,17 @@ func (s *server) reply(h header, result outcome, data []byte, block mpjbuf.Block
 	env := xdev.Envelope{
 		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.PackedType, Stamp: uint32(result),
 	}
-	if s.endpoint.TrySend(to, env, data, h.more) {
-		block.Free()
-		return
+	// If the reply fails, its origin learns of the cause for itself.
+	payload, then := xdev.Contiguous(data), (*xdev.Request).Release
+	if block.Bytes() != nil {
+		then = freeing(block)
 	}
-	r := s.endpoint.NewRequest()
-	r.Envelope, r.Buffer, r.Peer, r.More, r.Then = env, xdev.Contiguous(data), to, true, freeing(block)
-	s.endpoint.Send(r)
+	if p2p.Send(s.endpoint, to, env, &payload, p2p.Options{More: h.more, Then: then}) == nil {
+		block.Free()
+	}
 }
 
-// freeing returns the Then of a reply. If that fails, its origin learns of the cause for itself.
+// freeing returns the Then of a reply whose data is in block.
 func freeing(block mpjbuf.Block) func(*xdev.Request) {
 	return func(r *xdev.Request) {
 		block.Free()

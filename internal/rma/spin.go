@@ -2,14 +2,14 @@ package rma
 
 import "math/rand/v2"
 
-// spinSample is how many operations there are, on average, to each one that relent examines.
+// spinSample is how many operations there are, on average, to each one that YieldIfSpinning examines.
 const spinSample = 256
 
-// relent follows an operation in this process that a program may repeat until another
+// YieldIfSpinning follows a direct operation that a program may repeat until another
 // rank acts. Such a loop never waits, so it would keep the CPU from that rank and from
-// the network's reader. If two samples in a row name one place, relent makes way.
+// the network's reader. If two samples in a row name one place, it polls and yields.
 // Sampling at random needs no counter for the goroutines of a context to share.
-func (c *Context) relent(target, offset int) {
+func (c *Context) YieldIfSpinning(target, offset int) {
 	if rand.Uint32()%spinSample != 0 {
 		return
 	}

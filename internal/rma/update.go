@@ -106,7 +106,7 @@ func (r *region) parseBatch(op Op, payload []byte) (b batch, _ outcome) {
 	}
 	for i := 0; i < len(b.runs); i += runSize {
 		offset, size := b.run(i)
-		if !r.holds(offset, size) {
+		if _, ok := r.at(offset, size); !ok {
 			return b, outOfRange
 		}
 		if b.size += size; size%unit != 0 || b.size > max(maxBatchData, r.unit) {
@@ -119,17 +119,28 @@ func (r *region) parseBatch(op Op, payload []byte) (b batch, _ outcome) {
 	return b, served
 }
 
-func (r *region) updateBatch(op Op, b batch, old []byte) {
-	f := op.kernel()
-	r.updating.Lock()
+func (w *Window) updateBatch(r *region, op Op, b batch, old []byte) error {
+	if err := w.lockUpdates(r); err != nil {
+		return err
+	}
+	f, low, high := op.kernel(), MaxSize, 0
 	for i := 0; i < len(b.runs); i += runSize {
 		offset, size := b.run(i)
+		dst, ok := r.at(offset, size)
+		if !ok { // it is not attached to a Dynamic window
+			r.unlockUpdates()
+			return outOfRange.err(r.rank)
+		}
 		n := op.operandSize(size)
-		op.apply(f, r.memory[offset:offset+size], b.operand[:n], old)
+		op.apply(f, dst, b.operand[:n], old)
 		b.operand, old = b.operand[n:], old[min(size, len(old)):]
+		low, high = min(low, offset), max(high, offset+size)
 	}
-	r.updating.Unlock()
-	r.changed.Notify()
+	r.unlockUpdates()
+	if r.server != nil { // only a strided put of shmem's has waiters, and it comes here only as a message
+		r.notify(low, max(0, high-low))
+	}
+	return nil
 }
 
 // batchLimit returns the most data in a batch: whole elements, and at least one.
@@ -143,17 +154,34 @@ func (w *Window) batchLimit() int {
 func (c *Context) Update(target int, at Place, op Op, operand, old xdev.Buffer, mode Mode) error {
 	inPlace := operand.Len > 0 && old.Len > 0 && &operand.Data[0] == &old.Data[0] // a batch has a copy of its operand
 	if r := c.regions[target]; r != nil && at.Layout == nil && operand.Layout == nil && old.Layout == nil && at.Len <= maxBatchData && !inPlace {
-		f := op.kernel()
-		r.updating.Lock()
-		op.apply(f, r.memory[at.Offset:at.Offset+at.Len], operand.Data, old.Data)
-		r.updating.Unlock()
-		r.changed.Notify()
-		if op.Op >= Replace && old.Len > 0 {
-			c.relent(target, at.Offset)
-		}
-		return c.Err()
+		return c.updateDirectly(r, at.Offset, at.Len, op, operand.Data, old.Data)
 	}
 	return c.updateInBatches(target, at, op, operand, old, mode)
+}
+
+// UpdateOne is a Blocking Update of one element, whose operand and old value lie apart.
+func (c *Context) UpdateOne(target, offset int, op Op, operand, old []byte) error {
+	if r := c.regions[target]; r != nil {
+		return c.updateDirectly(r, offset, len(old), op, operand, old)
+	}
+	return c.updateInBatches(target, Place{Offset: offset, Len: len(old)}, op, xdev.Contiguous(operand), xdev.Contiguous(old), Blocking)
+}
+
+func (c *Context) updateDirectly(r *region, offset, size int, op Op, operand, old []byte) error {
+	dst, ok := r.at(offset, size)
+	if !ok {
+		return outOfRange.err(r.rank)
+	}
+	f := op.kernel()
+	if err := c.lockUpdates(r); err != nil {
+		return err
+	}
+	op.apply(f, dst, operand, old)
+	r.unlockUpdates()
+	if op.Op >= Replace && len(old) > 0 {
+		c.YieldIfSpinning(r.rank, offset)
+	}
+	return c.wrote(r, offset, size)
 }
 
 func (p Place) runs() iter.Seq2[int, int] {
@@ -212,15 +240,16 @@ func (c *Context) submit(target int, op Op, encoding []byte, b batch, old xdev.B
 	case r == nil:
 		return c.conclude(c.ask(target, h, encoding, old), mode)
 	case old.Layout == nil:
-		r.updateBatch(op, b, old.Data)
+		return cmp.Or(c.updateBatch(r, op, b, old.Data), c.Err())
 	default:
 		block, err := mpjbuf.Alloc(old.Len)
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrNoMem, err)
 		}
-		r.updateBatch(op, b, block.Bytes())
-		xdev.Copy(old, xdev.Contiguous(block.Bytes()))
-		block.Free()
+		defer block.Free()
+		if err = c.updateBatch(r, op, b, block.Bytes()); err == nil {
+			xdev.Copy(old, xdev.Contiguous(block.Bytes()))
+		}
+		return cmp.Or(err, c.Err())
 	}
-	return c.Err()
 }

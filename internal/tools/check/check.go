@@ -1,6 +1,6 @@
 // Package check is the observer behind -check. It fails a rank that misuses MPI, even
 // if the program ignores the error. Each kind of rule has a file: errors.go, memory.go,
-// collective.go and, for what a rank leaves behind, leftovers.go.
+// collective.go, window.go and, for what a rank leaves behind, leftovers.go.
 //
 // The runtime's part is to buffer no send and to end a deadlock, which exposes
 // unsafe sends and lost messages.
@@ -24,6 +24,7 @@ type checker struct {
 	fail      func(error)
 	comparing sync.WaitGroup // the comparisons of non-blocking collectives
 	revoked   sync.Once
+	loans     loans
 
 	mu            sync.Mutex // guards the rest
 	pending       map[*operation]struct{}

@@ -6,7 +6,7 @@
 // host if such a socket reaches from one to the other (join.go).
 //
 // One file holds a status block for each process (wake.go) and an area for each
-// ordered pair of processes (pair.go). A [Segment] is a file of its own.
+// ordered pair of processes (pair.go). A [File] is further memory.
 // Only Linux has all this; elsewhere no process shares memory with another.
 package shm
 

@@ -62,6 +62,17 @@ func mapFile(file *os.File, offset int64, size int) (data []byte, err error) {
 	return data, errors.Join(closed, os.NewSyscallError("mmap", err))
 }
 
+func mapFileOver(file *os.File, offset int64, memory []byte) error {
+	control, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	closed := control.Control(func(fd uintptr) {
+		_, err = unix.MmapPtr(int(fd), offset, unsafe.Pointer(&memory[0]), uintptr(len(memory)), readWrite, unix.MAP_SHARED|unix.MAP_FIXED)
+	})
+	return errors.Join(closed, os.NewSyscallError("mmap", err))
+}
+
 func unmap(data []byte) { _ = unix.Munmap(data) } // it fails only for what Mmap did not return
 
 // mapZeros replaces a mapping. If it fails, the old pages stay until unmap.

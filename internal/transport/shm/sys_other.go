@@ -15,6 +15,7 @@ func createFile(int64) (*os.File, error)                  { return nil, errors.E
 func rights(uintptr) []byte                               { return nil }
 func sealedFile([]byte) (*os.File, error)                 { return nil, errNoFile }
 func mapFile(*os.File, int64, int) ([]byte, error)        { return nil, errors.ErrUnsupported }
+func mapFileOver(*os.File, int64, []byte) error           { return errors.ErrUnsupported }
 func unmap([]byte)                                        {}
 func mapZeros([]byte)                                     {}
 func credentials(*net.UnixConn) (pid, uid int, err error) { return 0, 0, errors.ErrUnsupported }

@@ -51,6 +51,12 @@ func (h *Host) Park() { h.self.status.parked.Add(1) }
 // Unpark undoes Park.
 func (h *Host) Unpark() { h.self.status.parked.Add(^uint32(0)) }
 
+// Parked reports whether a goroutine of a process has stopped polling while it waits for another process.
+func (h *Host) Parked(process int) bool {
+	defer runtime.KeepAlive(h)
+	return h.peers[process].status.parked.Load() != 0
+}
+
 // Wake notifies the Signal of a process. Call it after an atomic store that its
 // ranks may wait for. It is one load unless one of them is parked.
 func (h *Host) Wake(process int) {

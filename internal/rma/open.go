@@ -1,0 +1,214 @@
+package rma
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/transport/shm"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Kind says where a window's memory comes from.
+type Kind uint8
+
+const (
+	// Given memory is the caller's, so other processes reach it by messages.
+	Given Kind = iota
+	// Allocated memory is zeroed, starts at a page, and is shared within a host if it can be.
+	Allocated
+	// Contiguous is Allocated with the regions end to end. The ranks must share memory.
+	Contiguous
+	// Dynamic windows start with no memory. See Attach.
+	Dynamic
+)
+
+// A Part is what one rank brings to a window. Kind and Type are the same on all.
+type Part struct {
+	Kind   Kind
+	Type   mpjbuf.Type
+	Length int    // in elements
+	Memory []byte // if it is Given
+}
+
+// MaxSize is more bytes than any system maps, and few enough to add without overflow.
+const MaxSize = math.MaxInt / 2
+
+// ErrApart is the cause when the ranks of a Contiguous window share no memory.
+var ErrApart = errors.New("its ranks do not all share memory")
+
+// common is what the ranks of one process share of a window, so that none has a table
+// of all ranks to itself. The lowest of them, the leader, fills it in during Open.
+type common struct {
+	regions     []*region // by rank; nil for those that are reached by messages
+	lengths     []int
+	leader      int
+	firstDirect int
+	remote      bool // some rank is in another process
+	dynamic     bool
+	host        *shm.Host // if some of the regions are another process's
+	overlap     int       // the most round trips that one call keeps going at once
+
+	whole      []byte
+	allocation allocation
+	users      atomic.Int64 // the local ranks that have not closed
+	allowance  allowance
+
+	table []int64 // of every rank's column values, until Open returns
+	err   error   // the leader's verdict
+}
+
+// The columns of common.table.
+const (
+	columnLength = iota
+	columnType
+	columnRefused // 1 if the system refused the rank its memory
+	columns
+)
+
+// requestCost is about what a round trip in progress takes, on both sides together.
+const requestCost = 2 << 10
+
+func newCommon(m Member) (*common, int) {
+	p, size := m.Endpoint.Process(), m.Group.Size()
+	s, local := &common{regions: make([]*region, size), table: slices.Repeat([]int64{math.MinInt64}, columns*size)}, 0
+	for rank := size - 1; rank >= 0; rank-- {
+		if p.Endpoint(m.Group.Rank(rank)) != nil {
+			s.regions[rank], s.leader = newRegion(rank), rank
+			local++
+		}
+	}
+	s.remote, s.firstDirect = local < size, s.leader
+	s.overlap = min(max(p.Job().Budget/4/requestCost/local, 4), maxPending)
+	s.users.Store(int64(local))
+	s.allowance.init(p.Job().Budget)
+	return s, local
+}
+
+// Open makes a window. It is collective, and fails on every rank or on none.
+func Open(m Member, part Part) (*Window, error) {
+	e := m.Endpoint
+	s := xdev.Meet(e.Process(), xdev.Meeting{Context: m.Context + requestContext}, func() (*common, int) { return newCommon(m) })
+	w := &Window{
+		common: s, comm: m.Comm, endpoint: e, context: m.Context, group: m.Group, rank: m.Rank,
+		own: s.regions[m.Rank], closed: make(chan struct{}),
+	}
+	w.wakeUps = w.NewContext()
+	w.own.memory, w.own.unit, w.own.server = part.Memory, part.Type.Size(), &server{Window: w}
+
+	row := s.table[columns*m.Rank:]
+	row[columnLength], row[columnType], row[columnRefused] = int64(part.Length), int64(part.Type), 0
+	var refusal error
+	if part.Kind == Allocated && uint(part.Length) <= uint(MaxSize/w.own.unit) {
+		// It stays in use if the host's processes turn out to share none.
+		if w.private, refusal = privateMemory.take(part.Length * w.own.unit); refusal != nil {
+			row[columnRefused] = 1
+		}
+		w.own.memory = slices.Clip(w.private)
+	}
+	if err := w.agree(part.Kind); err != nil {
+		w.Close()
+		return nil, cmp.Or(refusal, err)
+	}
+	if w.own.shared {
+		privateMemory.give(w.private)
+		w.private = nil
+	}
+	return w, nil
+}
+
+// agree has each process's leader set the window up, between two synchronizations of all ranks.
+func (w *Window) agree(kind Kind) (err error) {
+	var lead func(Comm) error
+	if w.rank == w.leader {
+		lead = func(leaders Comm) error {
+			w.err, w.table = w.setUp(leaders, kind), nil
+			return nil
+		}
+	}
+	if w.remote {
+		err = w.comm.Among(lead)
+	} else if err = w.comm.Barrier(); err == nil && lead != nil {
+		err = lead(nil)
+	}
+	if err == nil {
+		err = w.comm.Barrier()
+	}
+	if err != nil {
+		return err
+	}
+	return w.err
+}
+
+// setUp is the leader's work. leaders is nil if all ranks are in this process.
+func (w *Window) setUp(leaders Comm, kind Kind) error {
+	if w.remote {
+		if err := leaders.Greatest(w.table); err != nil {
+			return err
+		}
+	}
+	if err := w.readTable(); err != nil {
+		return err
+	}
+	var err error
+	switch {
+	case kind == Dynamic:
+		w.dynamic, w.lengths = true, slices.Repeat([]int{maxDynamic / w.own.unit}, w.Size())
+	case kind == Contiguous && !w.remote:
+		err = w.allocateContiguous()
+	case kind == Contiguous && !w.onOneHost():
+		err = ErrApart
+	case kind != Given && w.remote:
+		err = w.share(leaders, kind)
+	}
+	for _, r := range w.regions {
+		if r != nil && r.server != nil && w.remote && err == nil {
+			r.server.endpoint.SetServer(w.context, r.server)
+		}
+	}
+	return err
+}
+
+// readTable sets the lengths, or returns what is wrong with some rank's part.
+func (s *common) readTable() error {
+	s.lengths = make([]int, len(s.regions))
+	first := mpjbuf.Type(s.table[columnType])
+	for rank := range s.lengths {
+		row := s.table[columns*rank:]
+		switch n, typ := row[columnLength], mpjbuf.Type(row[columnType]); {
+		case typ != first:
+			return fmt.Errorf("%w: %w: rank 0 gave %v and rank %d %v", xdev.ErrMismatch, mpjbuf.ErrType, first, rank, typ)
+		case n < 0:
+			return fmt.Errorf("%w: rank %d asked for %d elements", mpjbuf.ErrCount, rank, n)
+		case n > int64(MaxSize/typ.Size()):
+			return fmt.Errorf("%w: rank %d asked for %d elements", ErrNoMem, rank, n)
+		case row[columnRefused] != 0:
+			return fmt.Errorf("%w: rank %d could not get its part", ErrNoMem, rank)
+		}
+		s.lengths[rank] = int(row[columnLength])
+	}
+	return nil
+}
+
+func (w *Window) onOneHost() bool {
+	table := topo.Of(w.endpoint.Process())
+	return !slices.ContainsFunc(w.group.Ranks(), func(rank int) bool { return table.Distance(rank) == topo.Network })
+}
+
+// Preconnect reports whether the environment asks for [Context.Connect] at the start.
+func Preconnect() (bool, error) {
+	switch value := os.Getenv("MPJ_PRECONNECT"); value {
+	case "", "0":
+		return false, nil
+	case "1":
+		return true, nil
+	default:
+		return false, fmt.Errorf("MPJ_PRECONNECT is %q: give 1 to open all connections at the start, or 0", value)
+	}
+}
