@@ -32,7 +32,7 @@ func (t *transport) listen() (addrs []netip.AddrPort, err error) {
 			l, err := netaddr.Bind(t.job.Network, func(port uint16) (net.Listener, error) {
 				config := net.ListenConfig{KeepAlive: -1}
 				config.SetMultipathTCP(false)
-				return config.Listen(t.ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(int(port))))
+				return netaddr.Listen(t.ctx, config, host, strconv.Itoa(int(port)))
 			})
 			if err != nil {
 				return nil, err

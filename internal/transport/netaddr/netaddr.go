@@ -17,14 +17,12 @@ import (
 // maxAddrs bounds the addresses that one process offers.
 const maxAddrs = 32
 
-var loopback = netip.MustParsePrefix("127.0.0.1/8")
-
 // Local returns this host's addresses that the settings allow, each with the
 // length of its subnet. A job on one machine gets loopback alone. Otherwise
 // loopback comes last, for hosts that turn out to be one machine.
 func Local(n xdev.Network) ([]netip.Prefix, error) {
 	if !n.Remote {
-		return []netip.Prefix{loopback}, nil
+		return []netip.Prefix{Loopback()}, nil
 	}
 	interfaces, err := net.Interfaces()
 	if err != nil {
@@ -54,7 +52,7 @@ func Local(n xdev.Network) ([]netip.Prefix, error) {
 	}
 	chosen = chosen[:min(len(chosen), maxAddrs-1)]
 	if len(n.Interfaces) == 0 {
-		return append(chosen, loopback), nil
+		return append(chosen, Loopback()), nil
 	}
 	if len(chosen) == 0 {
 		return nil, fmt.Errorf("no interface matches -iface %s; this host has %s",
