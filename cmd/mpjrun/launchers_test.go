@@ -159,12 +159,9 @@ func TestHydraJobThatNeverForms(t *testing.T) {
 func TestLauncherThatCannotBeJoined(t *testing.T) {
 	t.Parallel()
 	under := func(env ...string) *job { return start(t, withEnv(exec.Command(app, "ring"), env...)) }
-	under("SLURM_STEP_NUM_TASKS=4").ends(1, "mpj: .*use srun --mpi=pmi2")
+	under("SLURM_STEP_NUM_TASKS=4").ends(1, "mpj: .*use srun --mpi=pmix or --mpi=pmi2")
 	under("PMIX_RANK=1").ends(1, "mpj: .*cannot join.*")
 	under("SLURM_STEP_NUM_TASKS=4", "MPJ_ALONE=1").ends(0, "").prints("0 got 0")
 	under("SLURM_NTASKS=4").ends(0, "").prints("0 got 0") // a batch script's own process
-
-	cmd := exec.Command(testenv.Program(t, "mpirun.openmpi"), "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "2", app, "ring")
-	start(t, withEnv(cmd, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")).
-		ends(1, "(?s).*mpj: .*Open MPI's mpirun.*").prints("")
+	under("PMIX_SERVER_URI90=server.0;tcp4://127.0.0.1:1", "PMIX_VERSION=9.0.0").ends(1, "mpj: .*PMIx version 9.0.0 .*mpjrun.*").prints("")
 }

@@ -76,6 +76,8 @@ var recipes = []recipe{
 		before: inClone, replace: []string{"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
 	}.test},
 
+	{"docs/kubernetes.md", "docker build", notRun("it needs Docker and a cluster; cmd/mpjrun's TestKubernetes builds the binary and applies the manifests")},
+
 	{"docs/nativedev.md", "sudo apt-get", session{before: copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^hello from rank", times: 4}.test},
 	{"docs/nativedev.md", "go build", session{before: useOpenMPI + copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^hello from rank", times: 4}.test},
 	{"docs/nativedev.md", "handle, err", func(t *testing.T, b block) {

@@ -27,9 +27,9 @@ var launcherVariables = []struct {
 	alone            int
 	launcher, remedy string
 }{
-	{"OMPI_COMM_WORLD_SIZE", 1, "Open MPI's mpirun", useHydra + ", or build it with -tags openmpi"},
+	{"OMPI_COMM_WORLD_SIZE", 1, "Open MPI's mpirun without PMIx", useHydra + ", or build it with -tags openmpi"},
 	{"PMI_SIZE", 1, "a PMI launcher that passed no PMI_FD", useHydra},
-	{"SLURM_STEP_NUM_TASKS", 1, "srun without PMI", "use srun --mpi=pmi2"},
+	{"SLURM_STEP_NUM_TASKS", 1, "srun without PMI", "use srun --mpi=pmix or --mpi=pmi2"},
 	{"PALS_LOCAL_SIZE", 1, "Cray's PALS", useHydra},
 	{"MV2_COMM_WORLD_SIZE", 1, "MVAPICH's launcher", useHydra},
 	{"MPJ_COUNT", 1, "a launcher that named no rendezvous", useRendezvous},

@@ -53,7 +53,7 @@ func setting[T any](e *environment, name string, to *T, parse func(string) (T, e
 type part struct {
 	control.Settings
 	index, count, ranks int
-	joinTimeout         time.Duration
+	joinTimeout, grace  time.Duration
 }
 
 // readPart takes the process's index and the job's count from the named variables.
@@ -79,6 +79,7 @@ func readPartOf(e environment, index, count int) (part, error) {
 	setting(&e, "MPJ_PSL", &p.EagerLimit, units.EagerLimit)
 	setting(&e, "MPJ_BUDGET", &p.Budget, units.Budget)
 	setting(&e, "MPJ_HEARTBEAT", &p.Heartbeat, units.Duration)
+	setting(&e, "MPJ_GRACE", &p.grace, units.Duration)
 	setting(&e, "MPJ_JOIN_TIMEOUT", &p.joinTimeout, units.Duration)
 	if p.joinTimeout == 0 {
 		p.joinTimeout = 1<<63 - 1

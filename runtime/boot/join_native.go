@@ -29,9 +29,9 @@ import (
 const nativeBuilt = true
 
 const (
-	// nativeFarewell is how long a failed job waits for its processes to stop in
+	// nativeExitDelay is how long a failed job waits for its processes to stop in
 	// order. If one has died, the launcher ends the rest sooner and names it.
-	nativeFarewell = 3 * time.Second
+	nativeExitDelay = 3 * time.Second
 	// outputDelay lets the launcher pass on the last lines before an abort, which drops them.
 	outputDelay = 100 * time.Millisecond
 	// slowFinalize is when a library that does not end is reported.
@@ -63,15 +63,15 @@ func joinNative() (*member, leaver, error) {
 		post(msg)
 	}
 	return m, func(f *control.Failure) {
-		reports := p.index == 0 || p.index == 1 && m.orphaned.Load()
+		reports := p.index == 0 || p.index == 1 && m.lostCoordinator.Load()
 		if reports {
-			announce(f)
+			printFailure(f)
 		}
 		leave(f)
 		if f != nil && !m.closeNative(world, returned.Load()) {
 			flushC()
 			if time.Sleep(outputDelay); !reports {
-				time.Sleep(nativeFarewell)
+				time.Sleep(nativeExitDelay)
 			}
 			writeReceipt(receipt)
 			world.Abort(f.Status)
@@ -85,14 +85,14 @@ func joinNative() (*member, leaver, error) {
 func (p part) stopNative(world *libmpi.World) {
 	if world.Rank == 0 {
 		defer time.AfterFunc(slowFinalize, func() {
-			complain(fmt.Sprintf("every rank has returned, but MPI_Finalize has not after %v: if no C library has work left, interrupt the job", slowFinalize))
+			printError(fmt.Sprintf("every rank has returned, but MPI_Finalize has not after %v: if no C library has work left, interrupt the job", slowFinalize))
 		}).Stop()
 	}
 	if libmpi.NeedsBarrier && world.Size > 1 {
 		p.barrier(world)
 	}
 	if err := world.Stop(); err != nil {
-		complain(err.Error())
+		printError(err.Error())
 	}
 }
 
@@ -115,7 +115,7 @@ func writeReceipt(receipt string) {
 		return
 	}
 	if err := os.Mkdir(receipt, 0o700); err != nil {
-		complain(err.Error())
+		printError(err.Error())
 	}
 }
 
@@ -128,7 +128,7 @@ func startNative() (*libmpi.World, error) {
 	}
 	if limit > 0 {
 		defer time.AfterFunc(limit, func() {
-			complain(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", limit))
+			printError(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", limit))
 			exit(1)
 		}).Stop()
 	}
@@ -223,7 +223,7 @@ func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
 	if p.index >= p.count {
 		return nil, nil, nil
 	}
-	// Every process runs by now, so one that does not come has no path.
+	// Every process runs by now, so one that does not connect cannot reach process 0.
 	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
 		p.joinTimeout = 2 * max(p.Heartbeat, control.DefaultHeartbeat)
 	}
@@ -246,7 +246,7 @@ func (m *member) closeNative(world *libmpi.World, returned bool) bool {
 	select {
 	case ok := <-closed:
 		return ok
-	case <-time.After(nativeFarewell):
+	case <-time.After(nativeExitDelay):
 		return false
 	}
 }

@@ -2,63 +2,33 @@ package boot
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"os"
-	"strconv"
-	"strings"
-	"time"
 
-	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/pmi"
-	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 const (
 	envPMI     = "PMI_FD"
 	envPMIPort = "PMI_PORT"
-	// errorMark begins a value that holds an error, in place of a machine or a rendezvous.
-	errorMark = "\x00"
-	// slowJoin is how long we wait for the other processes before we say so.
-	slowJoin = 10 * time.Second
 )
 
-// joinPMI joins the job of mpiexec or srun. PMI only arranges a rendezvous, so
-// that such a job starts, fails and ends as any other does.
+// joinPMI joins the job of MPICH's mpiexec, or of srun --mpi=pmi2.
 func joinPMI() (*member, leaver, error) {
 	client, index, count, err := openPMI()
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := readPartOf(environment{}, index, count)
-	listeners, words, err := p.arrange(client, err)
-	if err != nil {
-		return nil, nil, err
-	}
-	// Every process runs by now, so one that does not come has no path.
-	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
-		p.joinTimeout = max(2*p.Heartbeat, 2*control.DefaultHeartbeat)
-	}
-	m, leave, err := p.meet(listeners, words[1:], []byte(words[0]))
-	return m, func(f *control.Failure) {
-		speaks := p.index == 0 || p.index == 1 && m.orphaned.Load() // the job has one output, and gets one message
-		if speaks {
-			announce(f)
-		}
-		leave(f)
-		// If these fail the launcher has gone, or kills the job when we exit.
-		if f != nil && f.Cause == control.Lost && speaks {
-			time.Sleep(farewell)       // Hydra drops the output that it has not passed on by then
-			_ = client.Abort(f.Status) // only the launcher can remove a frozen process
-		} else {
-			_ = client.Finalize()
-		}
-	}, err
+	return joinLauncher(pmiLauncher{client}, index, count)
 }
+
+// A pmiLauncher has one space of keys for the whole job, so it ignores who put a key.
+type pmiLauncher struct{ *pmi.Client }
+
+func (l pmiLauncher) Get(_ int, key string) ([]byte, error) { return l.Client.Get(key) }
 
 // openPMI greets the launcher on the descriptor that it left open or, as under
 // mpiexec -pmi-port, at its port. It returns this process's place in the job.
@@ -84,88 +54,4 @@ func openPMI() (client *pmi.Client, index, count int, err error) {
 	count = e.number("PMI_SIZE", 0, 1, xdev.MaxRanks)
 	index = e.number("PMI_RANK", -1, 0, count-1)
 	return client, index, count, cmp.Or(e.err, err)
-}
-
-// awaitOthers is a barrier with a time limit. Hydra lets it wait for ever for a
-// process that has exited before joining, and has no way to ask which that is.
-func (p part) awaitOthers(client *pmi.Client) error {
-	const why = "a process has not called mpi.Main, or exited before it did"
-	arrived := make(chan error, 1)
-	go func() { arrived <- client.Barrier() }()
-	slow, limit := time.After(slowJoin), make(chan struct{})
-	defer liveness.AfterFunc(p.joinTimeout, func() { close(limit) })()
-	for {
-		select {
-		case err := <-arrived:
-			return err
-		case <-slow:
-			if p.index <= 1 { // process 0 may be the one
-				complain(fmt.Sprintf("process %d is still waiting for the job to form: %s", p.index, why))
-			}
-		case <-limit:
-			return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout, why)
-		}
-	}
-}
-
-// arrange has process 0 open a rendezvous, and returns to every process its
-// secret followed by its addresses. A process that cannot take part gives the reason
-// as own. Then all return an error, since not every launcher ends a job when one process exits.
-func (p part) arrange(client *pmi.Client, own error) (listeners []net.Listener, words []string, err error) {
-	machine := rendezvous.Self(p.ranks, p.count).Machine
-	if own != nil {
-		machine = fmt.Sprintf("%sprocess %d cannot start: %.1000v", errorMark, p.index, own)
-	}
-	if err = client.Put("mpj-machine-"+strconv.Itoa(p.index), []byte(machine)); err == nil {
-		err = p.awaitOthers(client)
-	}
-	if err == nil && p.index == 0 {
-		var text string
-		if listeners, text, err = p.openRendezvous(client); err != nil {
-			text = fmt.Sprintf("%s%.2000v", errorMark, err)
-		}
-		err = client.Put("mpj-rendezvous", []byte(text))
-	}
-	if err == nil {
-		err = client.Barrier()
-	}
-	if err != nil {
-		return nil, nil, cmp.Or(own, err)
-	}
-	text, err := getText(client, "mpj-rendezvous")
-	if err != nil {
-		_ = client.Finalize() // or Hydra kills the others before they have said why
-	}
-	return listeners, strings.Split(text, " "), cmp.Or(own, err)
-}
-
-// openRendezvous listens where the other processes can reach, and returns the text that tells them.
-func (p part) openRendezvous(client *pmi.Client) ([]net.Listener, string, error) {
-	machines := map[string]bool{}
-	for i := range p.count {
-		machine, err := getText(client, "mpj-machine-"+strconv.Itoa(i))
-		if err != nil {
-			return nil, "", err
-		}
-		machines[machine] = true
-	}
-	p.Network.Remote = len(machines) > 1
-	listeners, err := rendezvous.Listen(p.Network)
-	if err != nil {
-		return nil, "", fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
-	}
-	text := rand.Text()
-	for _, l := range listeners {
-		text += " " + l.Addr().String()
-	}
-	return listeners, text, nil
-}
-
-// getText returns a value, or the error that was put in its place.
-func getText(client *pmi.Client, key string) (string, error) {
-	value, err := client.Get(key)
-	if reason, failed := strings.CutPrefix(string(value), errorMark); failed {
-		return "", errors.New(reason)
-	}
-	return string(value), err
 }

@@ -1,6 +1,8 @@
 package boot
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -9,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 )
@@ -17,8 +20,8 @@ const (
 	envRendezvous = "MPJ_RENDEZVOUS"
 	envSecret     = "MPJ_SECRET"
 	minSecret     = 16
-	// farewell is how long process 0 stays for the others to hear how the job ended.
-	farewell = time.Second
+	// exitDelay is how long process 0 stays for the others to learn how the job ended.
+	exitDelay = time.Second
 )
 
 // joinRendezvous joins a job that environment variables describe.
@@ -39,21 +42,32 @@ func joinRendezvous() (*member, leaver, error) {
 	if len(secret) < minSecret {
 		return nil, nil, fmt.Errorf("%s must be at least %d characters, random, and the same in every process", envSecret, minSecret)
 	}
+	if host == "localhost" { // it may resolve to an address that loopback lacks
+		host = netaddr.Loopback().Addr().String()
+		address = net.JoinHostPort(host, port)
+	}
 	var listeners []net.Listener
 	if p.index == 0 {
 		// A name may not resolve yet, or not to an address of ours, so only loopback narrows the listener.
-		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && host != "localhost" {
+		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() {
 			host = ""
 		}
-		l, err := net.Listen("tcp", net.JoinHostPort(host, port))
+		l, err := netaddr.Listen(context.Background(), net.ListenConfig{}, host, port)
 		if err != nil {
 			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
 		listeners = append(listeners, l)
 	}
+	began, limit := time.Now(), p.joinTimeout
 	m, leave, err := p.meet(listeners, []string{address}, secret)
+	// A scheduler may start process 0 again if it dies before the job has formed.
+	for err == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
+		leave(m.failure)
+		p.joinTimeout = limit - time.Since(began)
+		m, leave, err = p.meet(nil, []string{address}, secret)
+	}
 	return m, func(f *control.Failure) {
-		announce(f) // each process may have a log of its own
+		printFailure(f) // each process may have a log of its own
 		leave(f)
 	}, err
 }
@@ -64,7 +78,7 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 	var leave leaver
 	if p.index == 0 {
 		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
-		link, leave = server.Local(), func(*control.Failure) { server.Wait(farewell) }
+		link, leave = server.Local(), func(*control.Failure) { server.Wait(exitDelay) }
 	} else {
 		var err error
 		if link, err = rendezvous.Dial(addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
@@ -75,29 +89,30 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 	conn := link.Conn
 	silent := make(chan struct{})
 	go func() {
-		if link.Watch(p.Heartbeat, nil) {
+		if link.Watch(p.Heartbeat) {
 			close(silent)
 			link.Close()
 		}
 	}()
 	setup, failure := rendezvous.Join(conn, p.index, rendezvous.Self(p.ranks, p.count), secret)
 	m := newMember(setup, conn.Post)
+	m.minGrace = p.grace
 	if failure != nil {
 		m.finish(failure)
 		return m, leave, nil
 	}
-	// Interfaces and ports are each machine's own affair.
+	// Each process chooses its own interfaces and ports.
 	setup.Network.Interfaces, setup.Network.MinPort, setup.Network.MaxPort = p.Network.Interfaces, p.Network.MinPort, p.Network.MaxPort
 	setup.Network.TLS = setup.Network.TLS || p.Network.TLS
 	go func() {
-		_ = m.listen(conn) // how it ended is told below
+		_ = m.listen(conn) // the cause is reported below
 		cause, how := control.Exited, "exited or was killed in mid-job"
 		select {
 		case <-silent:
 			cause, how = control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", p.Heartbeat)
 		default:
 		}
-		m.orphaned.Store(true)
+		m.lostCoordinator.Store(true)
 		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, link.Host()), how).Declaring(0, 1))
 	}()
 	return m, leave, nil

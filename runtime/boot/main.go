@@ -8,6 +8,7 @@ import (
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/pmix"
 )
 
 // flushLimit bounds each thing that a failing process does on its way out,
@@ -18,15 +19,16 @@ const flushLimit = 200 * time.Millisecond
 func init() { agent.TakeOver() }
 
 // Main runs body once for each rank that this process has in its job, and then
-// exits. It joins the job of mpjrun, of a PMI launcher or of a rendezvous,
+// exits. It joins the job of mpjrun, of a PMI or PMIx launcher or of a rendezvous,
 // whichever the environment shows, and otherwise runs one rank.
 func Main(body func(*Rank) error) {
+	reapOrphans()
 	m, leave, err := join()
 	if err != nil {
-		complain(err.Error())
+		printError(err.Error())
 		exit(1)
 	}
-	failure := m.live(body)
+	failure := m.runToEnd(body)
 	leave(failure)
 	if failure != nil {
 		exit(failure.Status)
@@ -34,7 +36,7 @@ func Main(body func(*Rank) error) {
 	exit(0)
 }
 
-// A leaver says goodbye to the job, given its failure or nil. It prints the
+// A leaver disconnects from the job, given its failure or nil. It prints the
 // failure if nobody else will.
 type leaver func(*control.Failure)
 
@@ -51,14 +53,17 @@ func join() (*member, leaver, error) {
 	case os.Getenv(envPMI) != "" || os.Getenv(envPMIPort) != "":
 		return joinPMI()
 	case os.Getenv(envAlone) == "":
+		if pmix.Offered(os.Environ()) {
+			return joinPMIx()
+		}
 		if err := foreignLauncher(); err != nil {
 			return nil, nil, err
 		}
 	}
-	return joinNobody()
+	return joinAlone()
 }
 
-func joinNobody() (*member, leaver, error) {
+func joinAlone() (*member, leaver, error) {
 	var e environment
 	o := Options{NP: 1}
 	setting(&e, "MPJ_CHECK", &o.Check, parseSwitch)
@@ -67,12 +72,12 @@ func joinNobody() (*member, leaver, error) {
 		return nil, nil, err
 	}
 	_, members := inProcess(setup)
-	return members[0], announce, nil
+	return members[0], printFailure, nil
 }
 
-// live runs the ranks and returns the job's failure or nil. After a failure it
+// runToEnd runs the ranks and returns the job's failure or nil. After a failure it
 // does not wait long for ranks that make no call.
-func (m *member) live(body func(*Rank) error) *control.Failure {
+func (m *member) runToEnd(body func(*Rank) error) *control.Failure {
 	if m.setup == nil { // the job failed before it had formed
 		return m.failure
 	}
@@ -87,7 +92,7 @@ func (m *member) live(body func(*Rank) error) *control.Failure {
 	<-m.over
 	if m.failure == nil {
 		<-finished
-	} else if !within(m.failure.Grace, finished) {
+	} else if !within(m.grace(), finished) {
 		flushed := make(chan struct{})
 		go func() {
 			defer close(flushed)
@@ -100,6 +105,9 @@ func (m *member) live(body func(*Rank) error) *control.Failure {
 	}
 	return m.failure
 }
+
+// grace returns how long ranks have to return, now that the job has failed.
+func (m *member) grace() time.Duration { return max(m.failure.Grace, m.minGrace) }
 
 func within(limit time.Duration, done <-chan struct{}) bool {
 	select {
@@ -121,10 +129,10 @@ func (m *member) listen(conn *control.Conn) error {
 	}
 }
 
-func announce(f *control.Failure) {
+func printFailure(f *control.Failure) {
 	if f != nil {
-		complain(f.Text)
+		printError(f.Text)
 	}
 }
 
-func complain(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) }
+func printError(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) }

@@ -24,9 +24,10 @@ type member struct {
 	table chan []byte
 	over  chan struct{} // closed by the first Release or End
 
-	endsDeadlock bool        // even without Check
-	orphaned     atomic.Bool // the coordinator has been lost
-	suspects     suspects
+	endsDeadlock    bool          // even without Check
+	minGrace        time.Duration // MPJ_GRACE
+	lostCoordinator atomic.Bool   // the coordinator has been lost
+	suspects        suspects
 
 	mu      sync.Mutex // guards the rest, and the closing of over
 	process *xdev.Process
@@ -119,7 +120,7 @@ func (m *member) open() (*xdev.Process, error) {
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
 		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
 		NoSharedMemory: s.NoSharedMemory,
-	}, m.judged(opener))
+	}, m.reportingOpener(opener))
 }
 
 // run opens the device and runs the ranks. It returns when they all have and

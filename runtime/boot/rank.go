@@ -1,13 +1,10 @@
 package boot
 
 import (
-	"bytes"
 	"io"
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/tools/stall"
@@ -20,7 +17,8 @@ import (
 type Rank struct {
 	// Endpoint sends and receives for the rank.
 	Endpoint *xdev.Endpoint
-	// Stdout and Stderr write whole lines, known to be this rank's.
+	// Stdout and Stderr write whole lines, known to be this rank's. A line with a
+	// carriage return in it shows progress, and does not wait for its end.
 	Stdout, Stderr io.Writer
 	// Trace records the rank for -trace and -report. It is nil without them.
 	Trace *trace.Rank
@@ -41,7 +39,7 @@ type Rank struct {
 func (r *Rank) init(m *member, endpoint *xdev.Endpoint) {
 	r.member, r.Endpoint, r.Host, r.Reproducible = m, endpoint, m.setup.Host, m.setup.Reproducible
 	r.Check = m.setup.Check
-	r.stdout.file, r.stderr.file = &os.Stdout, &os.Stderr
+	r.stdout.to, r.stderr.to = &stdout, &stderr
 	if m.setup.TagOutput {
 		r.stdout.tag = control.RankMark + "[" + strconv.Itoa(endpoint.Rank()) + "] "
 		r.stderr.tag = r.stdout.tag
@@ -72,54 +70,6 @@ func (r *Rank) fail(cause control.Cause, status int, format string, args ...any)
 func (r *Rank) flush() {
 	r.stdout.flush()
 	r.stderr.flush()
-}
-
-// A lineWriter passes on whole lines only. A write to an os.File is never mixed
-// with another goroutine's, so the lines of ranks stay apart.
-type lineWriter struct {
-	file **os.File // followed at each write, since programs and tests replace os.Stdout
-	tag  string
-
-	mu   sync.Mutex // guards half
-	half []byte
-}
-
-func (w *lineWriter) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	end := bytes.LastIndexByte(p, '\n') + 1
-	if end > 0 {
-		lines := p[:end]
-		if len(w.half) > 0 {
-			lines, w.half = append(w.half, lines...), nil
-		}
-		if err := w.emit(lines); err != nil {
-			return 0, err
-		}
-	}
-	w.half = append(w.half, p[end:]...)
-	return len(p), nil
-}
-
-func (w *lineWriter) emit(lines []byte) error {
-	if w.tag != "" {
-		var tagged []byte
-		for line := range bytes.Lines(lines) {
-			tagged = append(append(tagged, w.tag...), line...)
-		}
-		lines = tagged
-	}
-	_, err := (*w.file).Write(lines)
-	return err
-}
-
-func (w *lineWriter) flush() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.half) > 0 {
-		_ = w.emit(append(w.half, '\n')) // the rank has ended, so nobody is left to tell
-		w.half = nil
-	}
 }
 
 func firstLine(text string) string {

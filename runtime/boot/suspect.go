@@ -29,8 +29,8 @@ type suspect struct {
 	reported   bool      // the coordinator has been told
 }
 
-// judged wraps an opener, so that its devices report to this member until the job is over.
-func (m *member) judged(open xdev.Opener) xdev.Opener {
+// reportingOpener wraps an opener, so that its devices report to this member until the job is over.
+func (m *member) reportingOpener(open xdev.Opener) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
 		m.suspects.peers = map[int]suspect{}
 		remove := liveness.SetJudge(topo.Of(p), func(s liveness.Suspicion) { m.suspect(p.Job(), s) })

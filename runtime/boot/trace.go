@@ -47,7 +47,7 @@ func (m *member) flushRecords() {
 }
 
 // spool returns a function that appends messages to a new file. A job goes on
-// without its records, so a failure is only told of.
+// without its records, so a failure is only printed.
 func spool(path string) func(control.Message) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	var once sync.Once
@@ -56,7 +56,7 @@ func spool(path string) func(control.Message) {
 			err = control.Write(file, msg)
 		}
 		if err != nil {
-			once.Do(func() { complain("cannot keep the records for -trace or -report: " + err.Error()) })
+			once.Do(func() { printError("cannot keep the records for -trace or -report: " + err.Error()) })
 		}
 	}
 }

@@ -24,6 +24,9 @@ const (
 	maxPause = time.Second
 )
 
+// ErrServerGone is in Join's failure if the connection ended, or fell silent.
+var ErrServerGone = errors.New("process 0 went away before the job had formed")
+
 // Self describes this process to a rendezvous.
 func Self(ranks, processes int) *control.Member {
 	host := hosts.Own()
@@ -51,7 +54,7 @@ func Dial(addresses []string, secret []byte, limit, heartbeat time.Duration) (*L
 	defer close(won)
 	for _, address := range addresses {
 		go func() {
-			conn, err := persist(ctx, address, secret)
+			conn, err := dialUntil(ctx, address, secret)
 			select {
 			case results <- result{conn, err}:
 			case <-won:
@@ -72,10 +75,10 @@ func Dial(addresses []string, secret []byte, limit, heartbeat time.Duration) (*L
 	return nil, fmt.Errorf("cannot reach process 0; tried %s", strings.Join(tried, "; "))
 }
 
-func persist(ctx context.Context, address string, secret []byte) (net.Conn, error) {
+func dialUntil(ctx context.Context, address string, secret []byte) (net.Conn, error) {
 	var last error
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, maxPause) {
-		conn, err := attempt(ctx, address, secret)
+		conn, err := dialOnce(ctx, address, secret)
 		if err == nil {
 			return conn, nil
 		}
@@ -93,7 +96,7 @@ func persist(ctx context.Context, address string, secret []byte) (net.Conn, erro
 	}
 }
 
-func attempt(ctx context.Context, address string, secret []byte) (net.Conn, error) {
+func dialOnce(ctx context.Context, address string, secret []byte) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -101,7 +104,7 @@ func attempt(ctx context.Context, address string, secret []byte) (net.Conn, erro
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { conn.Close() })
-	err = apply(conn, secret)
+	err = clientHandshake(conn, secret)
 	if !stop() {
 		err = errors.New("no answer")
 	}
@@ -115,11 +118,15 @@ func attempt(ctx context.Context, address string, secret []byte) (net.Conn, erro
 // Join introduces a process, and waits until every process of the job has come.
 // If the job fails first it returns why, and no setup.
 func Join(conn *control.Conn, process int, self *control.Member, secret []byte) (*control.Setup, *control.Failure) {
-	conn.Post(control.Message{Kind: control.Join, Process: process, Member: self})
-	m, err := conn.Receive()
+	var err error
+	m := control.Message{Kind: control.Join}
+	for err == nil && m.Kind == control.Join { // the server sends Join to ask whether we are still here
+		conn.Post(control.Message{Kind: control.Join, Process: process, Member: self})
+		m, err = conn.Receive()
+	}
 	switch {
 	case err != nil:
-		return nil, control.Failf(control.Lost, 1, "process 0 went away before the job had formed: %w", err)
+		return nil, control.Failf(control.Lost, 1, "%w: %w", ErrServerGone, err)
 	case m.Kind == control.End:
 		return nil, m.Failure
 	case m.Kind != control.Welcome:

@@ -30,8 +30,8 @@ func derive(secret []byte, purpose string, parts ...[]byte) []byte {
 	return mac.Sum(nil)
 }
 
-// hello sends our greeting and nonce, and returns both nonces.
-func hello(conn io.ReadWriter) (ours, theirs []byte, err error) {
+// exchangeNonces sends our greeting and nonce, and returns both nonces.
+func exchangeNonces(conn io.ReadWriter) (ours, theirs []byte, err error) {
 	ours = make([]byte, nonceSize)
 	rand.Read(ours)
 	if _, err := conn.Write(append([]byte(greeting), ours...)); err != nil {
@@ -61,9 +61,9 @@ func expect(conn io.Reader, proof []byte) error {
 	return nil
 }
 
-// admit is the server's side of the handshake. A stranger gets no proof to guess the secret from.
-func admit(conn io.ReadWriter, secret []byte) error {
-	ours, theirs, err := hello(conn)
+// serverHandshake checks the client's proof before it sends its own, so a stranger gets nothing to guess the secret from.
+func serverHandshake(conn io.ReadWriter, secret []byte) error {
+	ours, theirs, err := exchangeNonces(conn)
 	if err != nil {
 		return err
 	}
@@ -76,9 +76,9 @@ func admit(conn io.ReadWriter, secret []byte) error {
 	return err
 }
 
-// apply is the client's side of the handshake.
-func apply(conn io.ReadWriter, secret []byte) error {
-	ours, theirs, err := hello(conn)
+// clientHandshake proves that we know the secret, and then checks that the server does.
+func clientHandshake(conn io.ReadWriter, secret []byte) error {
+	ours, theirs, err := exchangeNonces(conn)
 	if err != nil {
 		return err
 	}

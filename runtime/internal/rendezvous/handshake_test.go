@@ -37,7 +37,7 @@ func TestRecordedHandshakeIsWorthless(t *testing.T) {
 		conn, err := l.Accept()
 		if err == nil {
 			defer conn.Close()
-			err = admit(stream{io.TeeReader(conn, &fromClient), io.MultiWriter(conn, &fromServer)}, secret)
+			err = serverHandshake(stream{io.TeeReader(conn, &fromClient), io.MultiWriter(conn, &fromServer)}, secret)
 		}
 		admitted <- err
 	}()
@@ -49,18 +49,18 @@ func TestRecordedHandshakeIsWorthless(t *testing.T) {
 	if bytes.Contains(fromClient.Bytes(), secret) || bytes.Contains(fromServer.Bytes(), secret) {
 		t.Error("the secret was sent")
 	}
-	if err := admit(stream{&fromClient, io.Discard}, secret); !errors.Is(err, errSecret) {
+	if err := serverHandshake(stream{&fromClient, io.Discard}, secret); !errors.Is(err, errSecret) {
 		t.Error("a replayed client:", err)
 	}
-	if err := apply(stream{&fromServer, io.Discard}, secret); !errors.Is(err, errSecret) {
+	if err := clientHandshake(stream{&fromServer, io.Discard}, secret); !errors.Is(err, errSecret) {
 		t.Error("a replayed server:", err)
 	}
 	var mirror bytes.Buffer
-	if err := apply(&mirror, secret); !errors.Is(err, errSecret) {
+	if err := clientHandshake(&mirror, secret); !errors.Is(err, errSecret) {
 		t.Error("a server that echoes:", err)
 	}
 	other := append([]byte("MPJRDV9\n"), make([]byte, nonceSize)...)
-	if err := apply(stream{bytes.NewReader(other), io.Discard}, secret); !errors.Is(err, control.ErrVersion) {
+	if err := clientHandshake(stream{bytes.NewReader(other), io.Discard}, secret); !errors.Is(err, control.ErrVersion) {
 		t.Error("another version:", err)
 	}
 }
@@ -82,7 +82,7 @@ func TestDialFindsTheRightServer(t *testing.T) {
 func FuzzHandshake(f *testing.F) {
 	f.Add(append([]byte(greeting), make([]byte, 64)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, side := range []func(io.ReadWriter, []byte) error{admit, apply} {
+		for _, side := range []func(io.ReadWriter, []byte) error{serverHandshake, clientHandshake} {
 			if side(stream{bytes.NewReader(data), io.Discard}, secret) == nil {
 				t.Fatal("a peer without the secret is accepted")
 			}

@@ -3,6 +3,7 @@ package rendezvous
 import (
 	"fmt"
 	"net"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,22 +21,24 @@ const (
 // A Link is a connection between process 0 and a process of its job.
 type Link struct {
 	*control.Conn
-	raw    net.Conn
-	socket syscall.RawConn // nil between process 0 and itself
-	hangUp func()
+	raw       net.Conn
+	socket    syscall.RawConn // nil between process 0 and itself
+	stopBeats func()
+	closed    chan struct{}
+	closing   sync.Once
 }
 
 func newLocalLink(pipe net.Conn) *Link {
-	return &Link{Conn: control.NewConn(pipe, pipe), raw: pipe, hangUp: func() {}}
+	return &Link{Conn: control.NewConn(pipe, pipe), raw: pipe, stopBeats: func() {}, closed: make(chan struct{})}
 }
 
 // newLink takes over a TCP connection that has passed the handshake.
 func newLink(raw net.Conn, beats *beater.Beater) (*Link, error) {
 	stream := &escaped{Conn: raw}
-	l := &Link{Conn: control.NewConn(stream, stream), raw: raw}
+	l := &Link{Conn: control.NewConn(stream, stream), raw: raw, closed: make(chan struct{})}
 	var err error
 	if l.socket, err = raw.(*net.TCPConn).SyscallConn(); err == nil {
-		l.hangUp, err = beats.Add(l.socket)
+		l.stopBeats, err = beats.Add(l.socket)
 	}
 	if err != nil {
 		raw.Close()
@@ -45,9 +48,9 @@ func newLink(raw net.Conn, beats *beater.Beater) (*Link, error) {
 }
 
 // Watch returns true when the other end has been silent for timeout, and false
-// once stop is closed or if there is nothing to watch.
-func (l *Link) Watch(timeout time.Duration, stop <-chan struct{}) (silent bool) {
-	return l.socket != nil && l.Conn.Watch(timeout, stop, func() bool { return beater.Unread(l.socket) }) != nil
+// once the link is closed or if there is nothing to watch.
+func (l *Link) Watch(timeout time.Duration) (silent bool) {
+	return l.socket != nil && l.Conn.Watch(timeout, l.closed, func() bool { return beater.Unread(l.socket) }) != nil
 }
 
 // Host returns the address of the other end, without its port.
@@ -58,8 +61,11 @@ func (l *Link) Host() string {
 
 // Close ends the connection. It may be called more than once.
 func (l *Link) Close() {
-	l.hangUp()
-	l.raw.Close()
+	l.closing.Do(func() {
+		close(l.closed)
+		l.stopBeats()
+		l.raw.Close()
+	})
 }
 
 // escaped is a stream with beats in it.
@@ -82,7 +88,7 @@ func (e *escaped) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Read returns no bytes and no error if only beats came, so that its caller hears them.
+// Read returns no bytes and no error if only beats came, so that its caller counts them as signs of life.
 func (e *escaped) Read(p []byte) (int, error) {
 	n, err := e.Conn.Read(p)
 	data := p[:0]

@@ -1,0 +1,13 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - service.yaml
+  - job.yaml
+images:
+  - name: app
+    newName: registry.example.com/app # your image
+    newTag: v1
+secretGenerator:
+  - name: mpj
+    files:
+      - secret # make it with: openssl rand -hex 32 > deploy/secret
