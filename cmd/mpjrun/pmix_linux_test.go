@@ -75,6 +75,14 @@ func TestPMIxFailures(t *testing.T) {
 				j.ends(1, `(?s).*mpj: process 1 \(rank 1\) on head has been silent.*`).noSurvivors(pids)
 			})
 		}
+		t.Run("ranks save their state", func(t *testing.T) {
+			t.Parallel()
+			j := o.start(t, "MPJ_GRACE=50s", app, "save")
+			for _, pid := range j.ready(3) {
+				j.signal(pid, syscall.SIGTERM)
+			}
+			j.ends(1, `(?s).*mpj: rank 0 on head failed: stopped.*`).printed("saved", 3)
+		})
 		t.Run("mpirun is killed", func(t *testing.T) {
 			t.Parallel()
 			j := o.start(t, "", app, "block")
@@ -104,7 +112,8 @@ func TestPMIxOnTwoHosts(t *testing.T) {
 			want = append(want, fmt.Sprintf("hello from rank %d of 3, who heard from rank %d", rank, (rank+2)%3))
 		}
 		for name, env := range encodings {
-			t.Run(name, func(t *testing.T) { o.start(t, env, hello).ends(0, "").prints(want...) })
+			// mpirun races with the ssh that it starts, and warns if it loses.
+			t.Run(name, func(t *testing.T) { o.start(t, env, hello).ends(0, "(.*Warning: setpgid.*)?").prints(want...) })
 		}
 		o.start(t, "", app, "sleep", "fail").ends(1, `(?s).*mpj: rank 1 on node1 failed: boom.*`)
 

@@ -19,36 +19,33 @@ func joinPMIx() (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot join the launcher's job: %w: start the program with mpjrun or srun --mpi=pmi2, or build it with -tags openmpi", err)
 	}
-	l := &pmixLauncher{Client: client}
-	m, leave, err := joinLauncher(l, index, count)
+	m, leave, err := joinLauncher(pmixLauncher{client}, index, count)
 	if err != nil {
 		return nil, nil, err
 	}
-	if l.member = m; m.setup != nil {
+	if m.setup != nil {
 		go func() {
 			<-client.Gone()
 			m.report(control.Failf(control.Direct, 1, "%s has lost its launcher", m.setup.Describe()))
 		}()
 	}
-	return m, leave, nil
+	return m, func(f *control.Failure) {
+		leave(f)
+		// Open MPI kills the job at the first exit with a status. That should be process 0's, which
+		// prints the cause and waits for the others' ranks. A fence cannot order the exits: one that a
+		// dead process never enters can crash or hang Open MPI 4's mpirun.
+		if f != nil && f.Status != 0 && index != 0 {
+			time.Sleep(m.grace() + exitDelay)
+		}
+	}, nil
 }
 
 // A pmixLauncher puts time limits on a client's last calls.
-type pmixLauncher struct {
-	*pmix.Client
-	member *member // nil if the process could not join
-}
+type pmixLauncher struct{ *pmix.Client }
 
-// Finalize waits for the other processes if the job has failed. Open MPI kills them
-// all at the first exit with a status, which could be before the cause is printed.
-func (l *pmixLauncher) Finalize() error {
-	if m := l.member; m != nil && m.failure != nil {
-		_ = callWithin(m.grace()+exitDelay, l.Barrier) // a dead process never comes
-	}
-	return callWithin(finalizeLimit, l.Client.Finalize)
-}
+func (l pmixLauncher) Finalize() error { return callWithin(finalizeLimit, l.Client.Finalize) }
 
-func (l *pmixLauncher) Abort(status int) error {
+func (l pmixLauncher) Abort(status int) error {
 	return callWithin(exitDelay, func() error { return l.Client.Abort(status) })
 }
 

@@ -78,7 +78,7 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 	var leave leaver
 	if p.index == 0 {
 		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
-		link, leave = server.Local(), func(*control.Failure) { server.Wait(exitDelay) }
+		link, leave = server.Local(), func(*control.Failure) { server.Wait(max(exitDelay, p.grace)) }
 	} else {
 		var err error
 		if link, err = rendezvous.Dial(addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
