@@ -24,11 +24,12 @@ func TestInputIsTakenOnlyWhenAskedFor(t *testing.T) {
 	for _, script := range []string{readers + " <" + lines, "cat " + lines + " | " + readers} {
 		start(t, shell(script)).ends(0, "").prints("0 got 0", "read one", "two", "three")
 	}
-	t.Run("a wrapper that waits in select or poll", func(t *testing.T) {
-		bash, python := testenv.Program(t, "bash"), testenv.Program(t, "python3")
-		const poll = `import os, select; p = select.poll(); p.register(0); p.poll(); print(os.read(0, 4).decode(), end="")`
-		script := fmt.Sprintf(`{ far %s -c 'read -t 50 x; echo $x; "$APP" cat'; far sh -c '"$0" -c "$1"; "$APP" cat' %s '%s'; } <%s`, bash, python, poll, lines)
-		start(t, shell(script)).ends(0, "").prints("one", "two")
+	t.Run("a wrapper that waits in select, poll or epoll", func(t *testing.T) {
+		const wrapper = `import os, sys, selectors; s = getattr(selectors, sys.argv[1] + "Selector")(); ` +
+			`s.register(0, selectors.EVENT_READ); s.select(); os.write(1, os.read(0, 99))`
+		script := fmt.Sprintf(`for s in Select Poll Epoll; do far sh -c '"$@"; "$APP" cat' sh %s -c '%s' $s; done <%s`,
+			testenv.Program(t, "python3"), wrapper, lines)
+		start(t, shell(script)).ends(0, "").prints("one", "two", "three")
 	})
 	t.Run("much", func(t *testing.T) {
 		text := strings.Repeat(hostile, 1<<20)

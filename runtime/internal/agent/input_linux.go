@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -67,10 +68,20 @@ type thread struct {
 	pipe fs.FileInfo
 }
 
-// Newer architectures have only ppoll and pselect6, so unix names the older calls on some alone.
+// oldCalls numbers the calls that newer architectures lack, and unix therefore does not name everywhere.
+var oldCalls = map[string]struct{ poll, selectFds, epollWait []uint64 }{
+	"amd64":   {[]uint64{7}, []uint64{23}, []uint64{232}},
+	"386":     {[]uint64{168}, []uint64{142}, []uint64{256}},
+	"arm":     {[]uint64{168}, []uint64{142}, []uint64{252}},
+	"ppc64":   {[]uint64{167}, []uint64{142}, []uint64{238}},
+	"ppc64le": {[]uint64{167}, []uint64{142}, []uint64{238}},
+	"s390x":   {[]uint64{168}, []uint64{142}, []uint64{251}},
+}[runtime.GOARCH]
+
 var (
-	pollCalls   = append(map[string][]uint64{"amd64": {7}, "386": {168}, "arm": {168}, "ppc64": {167}, "ppc64le": {167}, "s390x": {168}}[runtime.GOARCH], unix.SYS_PPOLL)
-	selectCalls = append(map[string][]uint64{"amd64": {23}, "386": {142}, "arm": {142}, "ppc64": {142}, "ppc64le": {142}, "s390x": {142}}[runtime.GOARCH], unix.SYS_PSELECT6)
+	pollCalls   = append(oldCalls.poll, unix.SYS_PPOLL)
+	selectCalls = append(oldCalls.selectFds, unix.SYS_PSELECT6)
+	epollCalls  = append(oldCalls.epollWait, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2)
 	// A 32-bit program's read has the number 3, on x86 and on arm.
 	otherReadCalls = []uint64{unix.SYS_READV, unix.SYS_PREADV2, unix.SYS_SPLICE, unix.SYS_TEE, 3}
 )
@@ -101,6 +112,9 @@ func (t thread) blockedRead() int {
 		if set := t.memory(call[2], 8); call[1] > 0 && set != nil {
 			waits = binary.NativeEndian.Uint64(set)&1 != 0 && t.isPipe(0)
 		}
+	case slices.Contains(epollCalls, call[0]):
+		watched, _ := os.ReadFile(t.dir + "/fdinfo/" + strconv.FormatUint(call[1], 10)) // the thread may have exited
+		waits = strings.Contains(string(watched), " ino:"+strconv.FormatUint(t.pipe.Sys().(*syscall.Stat_t).Ino, 16)+" ")
 	case slices.Contains(otherReadCalls, call[0]):
 		waits = t.isPipe(call[1])
 	}
