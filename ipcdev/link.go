@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -30,7 +31,7 @@ type link struct {
 	broken  bool         // after an error, nothing more is read
 	_       cpu.CacheLinePad
 
-	mu       sync.Mutex // guards the fields below, and every outgoing and incoming
+	mu       spin.Mutex // guards the fields below, and every outgoing and incoming
 	out      writer
 	queue    fifo[pending]   // frames and eager messages that found the ring full, in order
 	streams  fifo[*outgoing] // rendezvous that were cleared to send
@@ -81,7 +82,7 @@ func (l *link) progress() (progress bool) {
 			l.broken = true
 			l.device.host.Fail(l.peer, err)
 		}
-		l.in.state.Store(2 * position)
+		spin.Release(&l.in.state, 2*position)
 	}
 	return l.backlog.Load() && l.flush() || progress
 }

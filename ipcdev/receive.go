@@ -42,10 +42,8 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 			return position, errDamaged
 		}
 		race.Order()
-		if position != first {
-			raw.PrefetchToRead(unsafe.Pointer(l.in.slot(position + readAhead)))
-		}
 		payload, circle, next := l.in.payload(s, word.size())
+		wanted := l.prefetch(position, word)
 		var env xdev.Envelope
 		env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.env.context, mpjbuf.Type(s.env.elem), int(s.env.tag), s.env.source, s.env.stamp
 		if word.kind() != kindMessage {
@@ -72,8 +70,28 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 		if l.in.report(position, l.in.repaid+l.freed.Load(), l.device.window, circle) {
 			l.device.host.RingIfAsleep(l.peer)
 		}
+		if matched && word.kind() == kindMessage && !wanted && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
+			break // the next slot's line may be in the writer's cache, and a rank is waiting to go on
+		}
 	}
 	return position, err
+}
+
+// prefetch asks for the lines of the messages that follow in a burst, as far as receives
+// are posted, and reports whether the next is wanted. Any further would be taken from the writer.
+func (l *link) prefetch(position uint64, word frameWord) bool {
+	to := l.device.process.Endpoint(word.to())
+	if word&moreFollows == 0 || to == nil {
+		return false
+	}
+	wanted := to.Posted() - 1
+	if wanted > readAhead {
+		raw.PrefetchToRead(unsafe.Pointer(l.in.slot(position + readAhead)))
+	}
+	if wanted > 0 {
+		raw.PrefetchAllToRead(l.in.slot(position + 1).inline[:max(1, min(word.size(), inlineSize))])
+	}
+	return wanted > 0
 }
 
 // frame acts on any frame but a whole message.

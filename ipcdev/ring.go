@@ -95,13 +95,16 @@ const (
 	kindCancel                   // withdraw a request to send, if nothing has matched it
 )
 
-// A frameWord is, from the top: 16 bits of lap, 4 of kind, 20 of payload size,
+// A frameWord is, from the top: 16 bits of lap, 4 of kind, moreFollows, 19 of payload size,
 // and 24 of destination rank. Laps count from 1, so that a new ring is empty.
 type frameWord uint64
 
+// moreFollows marks a message of a burst.
+const moreFollows = 1 << 43
+
 func (w frameWord) lap() uint16 { return uint16(w >> 48) }
 func (w frameWord) kind() kind  { return kind(w >> 44 & 15) }
-func (w frameWord) size() int   { return int(w >> 24 & (1<<20 - 1)) }
+func (w frameWord) size() int   { return int(w >> 24 & (1<<19 - 1)) }
 func (w frameWord) to() int     { return int(w & (xdev.MaxRanks - 1)) }
 
 // A control is the payload of the frames that carry no bytes of a message.
@@ -228,9 +231,23 @@ func (w *writer) reserve(size int) (*slot, []byte) {
 	return s, payload
 }
 
-func (w *writer) publish(s *slot, k kind, to, size int) {
-	s.word.Store(uint64(w.lap(w.position)+1)<<48 | uint64(k)<<44 | uint64(size)<<24 | uint64(to))
+func (w *writer) publish(s *slot, k kind, to, size int) { w.publishWith(s, k, to, size, 0) }
+
+func (w *writer) publishWith(s *slot, k kind, to, size int, flags uint64) {
+	s.word.Store(uint64(w.lap(w.position)+1)<<48 | uint64(k)<<44 | flags | uint64(size)<<24 | uint64(to))
 	w.position++
+}
+
+// prefetch asks for the lines that the next payload takes if it has the given size.
+// That leaves out the one that the reader is polling.
+func (w *writer) prefetch(size int) {
+	const firstLinePayload = inlineSize - lineSize
+	if size > inlineSize {
+		payload, _, _ := w.place(&w.cursors, size)
+		raw.PrefetchAllToWrite(payload)
+	} else if size > firstLinePayload {
+		raw.PrefetchToWrite(unsafe.Pointer(&w.slot(w.position).inline[firstLinePayload]))
+	}
 }
 
 // A reader is the receiving end of a ring.

@@ -64,10 +64,13 @@ func (l *link) lockAndReserve(size int) (*slot, []byte) {
 
 func (l *link) publishAndUnlock(s *slot, to int, env *xdev.Envelope, size int, more bool) {
 	s.setEnvelope(env)
-	l.out.publish(s, kindMessage, to, size)
 	if more {
+		l.out.publishWith(s, kindMessage, to, size, moreFollows)
 		raw.PrefetchToWrite(unsafe.Pointer(l.out.slot(l.out.position + writeAhead)))
+	} else {
+		l.out.publish(s, kindMessage, to, size)
 	}
+	l.out.prefetch(size)
 	l.mu.Unlock()
 	l.device.host.RingIfAsleep(l.peer)
 }

@@ -17,7 +17,8 @@ const (
 	// slotPayload is the largest message that is copied twice to save a
 	// handshake. With the header, a slot is an odd number of cache lines, so
 	// that slots do not compete for one cache set.
-	slotPayload = 4096 + 24
+	slotPayload      = 4096 + firstLinePayload
+	firstLinePayload = 24
 	// In a burst, each side fetches the line of a later slot, so that the time
 	// which lines take to cross between cores overlaps.
 	writeAhead, readAhead = 4, 2
@@ -69,6 +70,11 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			s.size, s.more = uint16(len(data)), more
 			s.env.Set(env)
 			s.turn.Store(uint32(at + 1))
+			// The next message is probably as long. Its lines cross between the cores meanwhile,
+			// all but the first, which the receiver is polling.
+			if len(data) > firstLinePayload {
+				raw.PrefetchAllToWrite(in.slots[(at+1)%inboxSlots].data[firstLinePayload:len(data)])
+			}
 			if more {
 				raw.PrefetchToWrite(unsafe.Pointer(&in.slots[(at+writeAhead)%inboxSlots]))
 			}
@@ -104,12 +110,22 @@ func (in *inbox) poll() bool {
 		in.mu.Unlock()
 		return false
 	}
+	// Looking at a slot that is not wanted yet would take its line away from the sender.
+	wanted := 0
+	if s.more {
+		if wanted = in.endpoint.Posted() - 1; wanted > 0 {
+			next := &in.slots[(at+1)%inboxSlots]
+			raw.PrefetchAllToRead(next.data[:max(1, s.size)])
+		}
+	}
 	deliver(in.endpoint, &s.env, s.data[:s.size], in.budget)
-	for at++; s.more; at++ {
+	for at++; wanted > 0 && s.more; at, wanted = at+1, wanted-1 {
 		if s = in.written(at); s == nil {
 			break
 		}
-		raw.PrefetchToRead(unsafe.Pointer(&in.slots[(at+readAhead)%inboxSlots]))
+		if wanted > readAhead {
+			raw.PrefetchToRead(unsafe.Pointer(&in.slots[(at+readAhead)%inboxSlots]))
+		}
 		recv := in.endpoint.Claim(&s.env)
 		if recv == nil {
 			break

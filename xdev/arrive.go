@@ -21,6 +21,10 @@ func (e *Endpoint) Claim(env *Envelope) *Request {
 	return r
 }
 
+// Posted returns how many receives are posted, or were a moment ago. A device can use
+// it to fetch as many messages ahead, and no more.
+func (e *Endpoint) Posted() int { return int(e.posted.hint.Load()) }
+
 func (e *Endpoint) claimLocked(env *Envelope) *Request {
 	found := e.posted.findReceive(env.key())
 	if found == nil || env.Tag == tagRevoke {

@@ -18,6 +18,7 @@ type Endpoint struct {
 	progressHandle
 	process *Process
 	device  Device
+	routes  [topo.Network + 1]Device // the part of it that serves each distance
 	rank    int
 	// suspect has the bit of each revoked communicator set, and all bits once the
 	// process has failed. A call whose bit is clear needs no lock to know that it may go on.
@@ -48,6 +49,19 @@ type (
 	progressHandle = progress.Handle
 )
 
+// A router is a Device that hands each message to another, by its destination's distance.
+type router interface{ Route(topo.Distance) Device }
+
+func (e *Endpoint) setDevice(d Device) {
+	e.device = d
+	for to := range e.routes {
+		e.routes[to] = d
+		if r, ok := d.(router); ok {
+			e.routes[to] = r.Route(topo.Distance(to))
+		}
+	}
+}
+
 // Rank returns the endpoint's rank in the job.
 func (e *Endpoint) Rank() int { return e.rank }
 
@@ -59,7 +73,7 @@ func (e *Endpoint) Process() *Process { return e.process }
 
 // TrySend sends a standard-mode message without a request, if it can be done at once.
 func (e *Endpoint) TrySend(to int, env Envelope, data []byte, more bool) bool {
-	return e.Check(env.Context) == nil && e.device.TrySend(to, env, data, more)
+	return e.Check(env.Context) == nil && e.routes[e.process.distance(to)].TrySend(to, env, data, more)
 }
 
 // Send starts r as a send to r.Peer.

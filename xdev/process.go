@@ -57,7 +57,8 @@ func Open(job *Job, open Opener) (*Process, error) {
 	}
 	p.device = device
 	for _, e := range p.endpoints {
-		e.device, e.progressHandle = device, e.progress.Handle()
+		e.setDevice(device)
+		e.progressHandle = e.progress.Handle()
 		e.progress.Init((*driver)(e))
 		e.waiter.Init((*driver)(e), p.spins)
 	}

@@ -1,5 +1,11 @@
 package xdev
 
+import (
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/spin"
+)
+
 // A key is what decides a match. A receive's may hold wildcards.
 type key struct {
 	context uint64
@@ -64,6 +70,7 @@ const shortScan = 8
 type queue struct {
 	first   *entry
 	len     int
+	hint    atomic.Uint64 // len, for those who do not hold the lock
 	order   uint64
 	indexed bool // some index exists
 	indexes [shapes]map[key]*entry
@@ -72,6 +79,7 @@ type queue struct {
 func (q *queue) push(e *entry) {
 	q.order++
 	q.len++
+	spin.Release(&q.hint, uint64(q.len))
 	e.order = q.order
 	q.first = link(q.first, e, 0)
 	if !q.indexed {
@@ -91,6 +99,7 @@ func (q *queue) index(e *entry, s shape) {
 
 func (q *queue) remove(e *entry) {
 	q.len--
+	spin.Release(&q.hint, uint64(q.len))
 	e.order = 0
 	q.first = unlink(q.first, e, 0)
 	if q.indexed {

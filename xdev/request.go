@@ -171,10 +171,14 @@ func (r *Request) Cancel() {
 // r and still waits for it to be done.
 func (r *Request) Wait(cancel <-chan struct{}) error {
 	// Most waits for a rank that shares memory are over before the waiter would have looked at its clock.
-	if e := r.endpoint; e.process.spins && r.distance() != topo.Network {
+	if e, from := r.endpoint, r.distance(); e.process.spins && from != topo.Network {
+		route := e.routes[from]
+		if r.Peer == AnySource {
+			route = e.device
+		}
 		for polls := 0; polls < wait.MemoryStride && !r.Done(); polls++ {
 			if !e.progress.Poll() {
-				e.device.Poll(e.rank, false)
+				route.Poll(e.rank, false)
 			}
 		}
 	}

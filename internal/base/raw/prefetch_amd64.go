@@ -11,3 +11,13 @@ func PrefetchToRead(p unsafe.Pointer)
 //
 //go:noescape
 func PrefetchToWrite(p unsafe.Pointer)
+
+// PrefetchAllToWrite is PrefetchToWrite for every line of b.
+//
+//go:noescape
+func PrefetchAllToWrite(b []byte)
+
+// PrefetchAllToRead is PrefetchToRead for every line of b.
+//
+//go:noescape
+func PrefetchAllToRead(b []byte)

@@ -9,3 +9,9 @@ func PrefetchToRead(unsafe.Pointer) {}
 
 // PrefetchToWrite does nothing on this architecture.
 func PrefetchToWrite(unsafe.Pointer) {}
+
+// PrefetchAllToWrite does nothing on this architecture.
+func PrefetchAllToWrite([]byte) {}
+
+// PrefetchAllToRead does nothing on this architecture.
+func PrefetchAllToRead([]byte) {}
