@@ -1,12 +1,14 @@
 package mpi_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -226,4 +228,53 @@ func peakMemory() (bytes int) {
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	_, _ = fmt.Sscan(rest, &bytes)
 	return bytes << 10
+}
+
+// One rank misses a Barrier, and the contexts of all the others expire together.
+func TestManyRanksGiveUpAtOnce(t *testing.T) {
+	const np = 4000
+	if race.Enabled {
+		t.Skip("the race detector is too slow for this many goroutines")
+	}
+	ctx, expire := context.WithCancel(context.Background())
+	defer expire()
+	var waiting atomic.Int32
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	noError(runJob(mpi.Config{NP: np}, checked(func(c *mpi.Comm) {
+		if waiting.Add(1) == np {
+			time.Sleep(50 * time.Millisecond)
+			expire()
+		} else {
+			expectError(c.WithContext(ctx).Barrier(), mpi.ErrRevoked)
+		}
+	})))
+	if runtime.ReadMemStats(&after); (after.TotalAlloc-before.TotalAlloc)/np > 16<<10 {
+		t.Errorf("%d bytes were allocated for each rank", (after.TotalAlloc-before.TotalAlloc)/np)
+	}
+}
+
+func TestManyRanksTakeLinearMemory(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector is too slow for this many goroutines")
+	}
+	const np = 8000
+	half := func(c *mpi.Comm) *mpi.Comm { return valueOf(c.Split(c.Rank()%2, 0)) }
+	for name, body := range inOrder(map[string]func(*mpi.Comm){
+		"CreateGroup": func(c *mpi.Comm) { valueOf(c.CreateGroup(c.Group(), 0)) },
+		"IntercommCreate and Merge": func(c *mpi.Comm) {
+			valueOf(valueOf(half(c).IntercommCreate(0, c, 1-c.Rank()%2, 0)).Merge(c.Rank()%2 == 0))
+		},
+	}) {
+		allocated := func(np int) uint64 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			noError(runJob(mpi.Config{NP: np}, checked(body)))
+			runtime.ReadMemStats(&after)
+			return after.TotalAlloc - before.TotalAlloc
+		}
+		if few, many := allocated(np/10), allocated(np); many > 12*few {
+			t.Errorf("%s: %d ranks allocate %d bytes, and ten times as many %d", name, np/10, few, many)
+		}
+	}
 }

@@ -90,8 +90,8 @@ func (e *Endpoint) Arrive(m *Message) {
 	}
 	m.entry.key, m.entry.message = m.key(), m
 	e.unexpected.push(&m.entry)
+	e.wakeProbesLocked(m.entry.key)
 	e.mu.Unlock()
-	e.arrival.Notify()
 }
 
 // Withdraw takes back a message that arrived here and that no receive or probe

@@ -30,11 +30,11 @@ type Endpoint struct {
 	mu         spin.Mutex // guards the fields from here to services
 	posted     queue      // receives that no message has matched
 	unexpected queue      // messages that no receive has matched
+	probes     queue      // those that wait for a message
 	revoked    map[uint64]struct{}
 	failure    error
 	services   map[uint64]*service // by context
 
-	arrival  wait.Signal // a message joined unexpected
 	trouble  wait.Signal // revoked or failure changed
 	_        cpu.CacheLinePad
 	waiter   wait.Waiter
@@ -114,87 +114,6 @@ func (e *Endpoint) unpost(r *Request) bool {
 	}
 	e.posted.remove(&r.entry)
 	return true
-}
-
-// A Probe looks for a message without receiving it.
-type Probe struct {
-	// Envelope is the pattern before the probe, and the message's once it is found.
-	Envelope
-	// Peer is as in a Request.
-	Peer int
-	// Take removes the message found, and sets Message for [Endpoint.RecvMessage].
-	Take bool
-
-	Size    int
-	Message *Message
-}
-
-// Iprobe reports whether a message that p matches is there.
-func (e *Endpoint) Iprobe(p *Probe) (found bool, err error) {
-	for polls := 0; ; polls++ {
-		if found, err = e.probe(p); found || err != nil || polls == maxPolls || !e.Poll() {
-			return found, err
-		}
-	}
-}
-
-// maxPolls keeps a stream of other messages from holding up an Iprobe.
-const maxPolls = 256
-
-// Probe waits for a message that p matches. It returns ErrCancelled if cancel is closed first.
-func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) (err error) {
-	ready := func() (found bool) {
-		found, err = e.probe(p)
-		return found || err != nil
-	}
-	if ready() {
-		return err
-	}
-	r := e.NewRequest() // never started: it tells a report what the probe waits for
-	defer r.Release()
-	r.kind, r.Envelope, r.Peer = kindRecv, p.Envelope, p.Peer
-	if !e.waiter.Until(e.process.distance(p.Peer), cancel, ready, &e.arrival, &e.trouble, &r.signal) {
-		return ErrCancelled
-	}
-	return err
-}
-
-func (e *Endpoint) probe(p *Probe) (bool, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := e.checkLocked(p.Context); err != nil {
-		return false, err
-	}
-	found := e.unexpected.findMessage(p.key())
-	if found == nil {
-		return false, nil
-	}
-	p.Envelope, p.Size = found.message.Envelope, found.message.Size
-	if p.Take {
-		// It stays queued, under a key that nothing matches, so that a failure still refuses it.
-		e.unexpected.remove(found)
-		found.key.context = takenContext
-		e.unexpected.push(found)
-		p.Message = found.message
-	}
-	return true, nil
-}
-
-const takenContext = ^uint64(0)
-
-// RecvMessage starts r as the receive of the message that p took. It may be called once.
-func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
-	e.mu.Lock()
-	err := e.checkLocked(p.Context)
-	if err == nil {
-		e.unexpected.remove(&p.Message.entry)
-	}
-	e.mu.Unlock()
-	if err != nil {
-		r.Finish(err)
-		return
-	}
-	p.Message.Payload.Fetch(r)
 }
 
 // Poll makes what progress it can without blocking, and reports whether it made

@@ -2,9 +2,13 @@ package xdev
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A heldDevice keeps messages until it is polled, as a ring does, so that a test decides the order of events.
@@ -155,5 +159,37 @@ func TestHoldReleasesOnceAtAPollOrWithout(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Error("nothing is released unless the rank polls")
+	}
+}
+
+func (*heldDevice) Park(int, bool)   {}
+func (*heldDevice) Unpark(int, bool) {}
+
+func TestArrivalWakesOnlyTheProbesThatItMatches(t *testing.T) {
+	const tags = 50
+	e, _ := openHeld(t)
+	var probes sync.WaitGroup
+	for _, tag := range append(slices.Repeat([]int{AnyTag}, 2), rand.Perm(tags)...) {
+		probes.Go(func() {
+			if err := e.Probe(&Probe{Envelope: Envelope{Tag: tag}}, nil); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	changesWith := func(parked int) uint64 {
+		for {
+			if now, changes := wait.Of(e).Activity(); now == parked {
+				return changes
+			}
+			time.Sleep(time.Millisecond)
+		}
+	}
+	before := changesWith(tags + 2)
+	for tag := range tags {
+		e.Deliver(&Envelope{Tag: tag}, nil, e.process.Budget())
+		changesWith(tags - tag - 1)
+	}
+	if probes.Wait(); changesWith(0)-before != tags+2 {
+		t.Errorf("%d probes woke or parked %d times", tags+2, changesWith(0)-before)
 	}
 }

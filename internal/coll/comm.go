@@ -11,6 +11,7 @@ package coll
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
@@ -35,9 +36,10 @@ type Comm struct {
 	// Reproducible makes the rounding of a reduction depend on the size alone.
 	Reproducible bool
 
-	team   *team
-	member int // index in the team
-	force  forced
+	team      *team
+	member    int // index in the team
+	force     forced
+	announced *atomic.Bool // see shared
 
 	busy      spin.Mutex // only ever tried; guards the fields from here to blocking
 	phase     uint64     // meetings of the team so far
@@ -102,7 +104,13 @@ func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 
 // Revoke breaks the communicator at every rank.
 func (c *Comm) Revoke() {
-	if c.Endpoint.Check(c.Context) == nil {
-		c.Endpoint.Revoke(c.Context, c.Group.Ranks())
+	if c.Endpoint.Check(c.Context) != nil {
+		return
 	}
+	// Thousands of ranks may give up at once, and one of each process is enough to tell the rest.
+	var others []int
+	if !c.announced.Swap(true) {
+		others = c.Group.Ranks()
+	}
+	c.Endpoint.Revoke(c.Context, others)
 }
