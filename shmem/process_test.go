@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/testenv"
@@ -14,12 +15,35 @@ import (
 	"github.com/mpjgo/mpj/shmem"
 )
 
-// TestMain lets mpjrun start this binary as the program of TestDeadPeer.
+// bodies are the programs that mpjrun can start this binary as.
+var bodies = map[string]func(*mpi.Comm) error{
+	"outlive": func(world *mpi.Comm) error { return outlive(must(shmem.New(world))) },
+}
+
+var (
+	buildDir  string
+	buildOnce sync.Once
+)
+
 func TestMain(m *testing.M) {
-	if len(os.Args) == 2 && os.Args[1] == "outlive" {
-		shmem.Main(outlive)
+	if len(os.Args) == 2 && bodies[os.Args[1]] != nil {
+		mpi.Main(bodies[os.Args[1]])
 	}
-	os.Exit(m.Run())
+	buildDir = must(os.MkdirTemp("", "shmem"))
+	defer os.RemoveAll(buildDir)
+	m.Run()
+}
+
+// mpjrun returns the launcher, which it builds once.
+func mpjrun(t *testing.T) string {
+	t.Helper()
+	path, compiler := filepath.Join(buildDir, "mpjrun.exe"), testenv.Program(t, "go")
+	buildOnce.Do(func() {
+		if out, err := exec.Command(compiler, "build", "-o", path, "../cmd/mpjrun").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	})
+	return path
 }
 
 // outlive kills the last PE's process while it holds locks and the others wait for it.
@@ -58,14 +82,11 @@ func outlive(pe *shmem.PE) error {
 }
 
 func TestDeadPeer(t *testing.T) {
-	mpjrun := filepath.Join(t.TempDir(), "mpjrun.exe")
-	if out, err := exec.Command(testenv.Program(t, "go"), "build", "-o", mpjrun, "../cmd/mpjrun").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	t.Parallel()
 	const told = 2
 	for _, flags := range []string{"-np 3 -dev niodev", "-np 3 -dev gmdev", "-np 3 -instances 2"} {
 		t.Run(flags, func(t *testing.T) {
-			cmd := exec.Command(mpjrun, append(strings.Fields(flags), "-timeout", "60", must(os.Executable()), "outlive")...)
+			cmd := exec.Command(mpjrun(t), append(strings.Fields(flags), "-timeout", "60", must(os.Executable()), "outlive")...)
 			cmd.Env = append(os.Environ(), "SHMEM_DEBUG=1", "SHMEM_SYMMETRIC_SIZE=1M")
 			out, err := cmd.CombinedOutput()
 			if err == nil || strings.Count(string(out), "was told") != told {

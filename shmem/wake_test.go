@@ -56,6 +56,27 @@ func TestFreeAndCloseEndAWait(t *testing.T) {
 	})
 }
 
+func TestCloseEndsALock(t *testing.T) {
+	eachDevice(t, 2, func(t *testing.T, cfg mpi.Config) {
+		mpitest.RunConfig(t, cfg, func(world *mpi.Comm) error {
+			pe := must(shmem.New(world))
+			locks, ended := must(shmem.NewLocks(pe, 2)), make(chan error)
+			if pe.Rank() == 0 {
+				return errors.Join(locks.Lock(0), locks.Lock(1), pe.Sync(), pe.Close())
+			}
+			check(pe.Sync())
+			for i := range 2 {
+				go func() { ended <- locks.Lock(i) }()
+			}
+			letPark()
+			check(pe.Close())
+			fails(<-ended, shmem.ErrFreed, "Close")
+			fails(<-ended, shmem.ErrFreed, "Close")
+			return nil
+		})
+	})
+}
+
 func TestTheCheckSeesAnIgnoredError(t *testing.T) {
 	err := mpi.Run(t.Context(), mpi.Config{NP: 1, Check: true}, func(world *mpi.Comm) error {
 		_ = must(shmem.Alloc[int64](must(shmem.New(world)), 1)).PutOne(0, 1, 7)
@@ -71,9 +92,18 @@ func TestASpinLoopMakesWay(t *testing.T) {
 	mpitest.RunConfig(t, mpi.Config{NP: 2}, asPE(func(pe *shmem.PE) {
 		a, win := must(shmem.Alloc[int](pe, 1)), must(mpi.WinAllocate[int](pe.World().Comm(), 1))
 		check(win.LockAll())
+		flag, got := must(shmem.Alloc[int](pe, 2)), make([]int, 1)
+		afterGet := func(index, old, next, held int) (int, error) {
+			if held != old {
+				return held, nil
+			}
+			return held, flag.PutOne(0, index, next)
+		}
 		for _, swap := range []func(old, next int) (int, error){
 			func(old, next int) (int, error) { return shmem.CompareSwap(a, 0, 0, old, next) },
 			func(old, next int) (int, error) { return win.CompareAndSwap(0, 0, old, next) },
+			func(old, next int) (int, error) { return afterGet(0, old, next, must(flag.GetOne(0, 0))) },
+			func(old, next int) (int, error) { check(flag.Get(0, 1, got)); return afterGet(1, old, next, got[0]) },
 		} {
 			rounds := 0
 			for turn := pe.Rank(); turn < 2*turns; turn += 2 {
