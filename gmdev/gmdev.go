@@ -32,7 +32,7 @@ func open(p *xdev.Process, cfg nic.Config) (xdev.Device, error) {
 		return nil, errors.New("gmdev cannot encrypt: use niodev with -tls, or leave -tls out")
 	}
 	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
-		t := &transport{wire: w}
+		t := &transport{wire: w, failed: map[int][]*wire.Batch{}}
 		if err := t.open(w.Job(), cfg); err != nil {
 			return nil, fmt.Errorf("gmdev: %w", err)
 		}
@@ -45,8 +45,8 @@ type transport struct {
 	*nic.NIC
 	wire *wire.Device
 	// failed holds the batches for a peer that is down, under the NIC's lock.
-	// Their Done waits for Close: any earlier, it would mean that they were sent.
-	failed []*wire.Batch
+	// Their Done waits for Drop or Close: any earlier, it would mean that they were sent.
+	failed map[int][]*wire.Batch
 }
 
 func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
@@ -112,7 +112,7 @@ func (t *transport) Receive(peer int, _ uint8, data []byte) int {
 	return len(data)
 }
 
-func (t *transport) Sent(_ int, cookie any, err error) {
+func (t *transport) Sent(peer int, cookie any, err error) {
 	switch c := cookie.(type) {
 	case *mpjbuf.Block:
 		c.Free()
@@ -121,7 +121,7 @@ func (t *transport) Sent(_ int, cookie any, err error) {
 		if err == nil {
 			c.Done()
 		} else {
-			t.failed = append(t.failed, c)
+			t.failed[peer] = append(t.failed[peer], c)
 		}
 	}
 }
@@ -135,10 +135,24 @@ func (t *transport) silent(peer int, silence time.Duration) {
 	}
 }
 
+func (t *transport) Drop(peer int) {
+	t.Lock()
+	defer t.Unlock()
+	t.Node().Drop(peer, xdev.ErrProcFailed)
+	t.releaseFailed(peer)
+}
+
+func (t *transport) releaseFailed(peer int) {
+	for _, b := range t.failed[peer] {
+		b.Done()
+	}
+	delete(t.failed, peer)
+}
+
 func (t *transport) Close() error {
 	err := t.NIC.Close(xdev.ErrClosed)
-	for _, b := range t.failed {
-		b.Done()
+	for peer := range t.failed {
+		t.releaseFailed(peer)
 	}
 	return err
 }

@@ -15,9 +15,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/shm"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -27,12 +30,13 @@ type device struct {
 	job        *xdev.Job
 	host       *shm.Host
 	eagerLimit int
-	window     int                    // what each peer may have this process store, as xdev.Cost counts
-	links      []atomic.Pointer[link] // by process, made on first use
-	active     atomic.Pointer[[]*link]
+	window     int                     // what each peer may have this process store, as xdev.Cost counts
+	links      []atomic.Pointer[link]  // by process, made on first use
+	active     atomic.Pointer[[]*link] // those whose peers are alive
 
 	mu      sync.Mutex // guards the making of links, and stopped
 	stopped bool
+	aborts  sync.WaitGroup // aborts of links, each of which may have to wait for its peer
 
 	background
 }
@@ -53,6 +57,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	}
 	p.Budget().Repay(-d.window * len(host.Members()))
 	d.active.Store(new([]*link))
+	recovery.Of(p).OnDeath(d.drop)
 	d.start()
 	return d, nil
 }
@@ -78,7 +83,8 @@ func joinAlone(p *xdev.Process) (*shm.Host, error) {
 	return nil, errors.New("the job's processes cannot all share memory: use hybdev")
 }
 
-// linkTo returns the link to the process of a rank, or nil if this process has failed.
+// linkTo returns the link to the process of a rank, or nil if there is none and
+// that process is dead, or this one has failed.
 func (d *device) linkTo(rank int) *link {
 	peer := d.job.ProcessOf(rank)
 	if l := d.links[peer].Load(); l != nil {
@@ -90,7 +96,7 @@ func (d *device) linkTo(rank int) *link {
 func (d *device) connect(peer int) *link {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l := d.links[peer].Load(); l != nil || d.stopped {
+	if l := d.links[peer].Load(); l != nil || d.stopped || !d.alive(d.job.Starts[peer]) {
 		return l
 	}
 	l, err := newLink(d, peer)
@@ -103,6 +109,19 @@ func (d *device) connect(peer int) *link {
 	d.links[peer].Store(l)
 	d.host.Announce(peer)
 	return l
+}
+
+func (d *device) alive(rank int) bool { return topo.Of(d.process).Alive(rank) }
+
+// drop ends every transfer with a process that has been declared dead.
+func (d *device) drop(peer int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if l := d.links[peer].Load(); l != nil && !d.stopped {
+		active := slices.DeleteFunc(slices.Clone(*d.active.Load()), func(other *link) bool { return other == l })
+		d.active.Store(&active)
+		d.aborts.Go(func() { l.abort(xdev.ErrProcFailed) })
+	}
 }
 
 // Poll implements xdev.Device. Any rank's call serves the whole process.
@@ -144,20 +163,21 @@ func (d *device) stop() {
 	d.mu.Lock()
 	d.stopped = true
 	d.mu.Unlock()
-	var links sync.WaitGroup
 	for _, l := range *d.active.Load() {
-		links.Go(func() { l.abort(d.process.Err()) }) // one may have to wait for its peer
+		d.aborts.Go(func() { l.abort(d.process.Err()) })
 	}
-	links.Wait()
+	d.aborts.Wait()
 	d.host.Disconnect()
 }
 
 // Close implements xdev.Device.
 func (d *device) Close() error {
 	<-d.done
-	for _, l := range *d.active.Load() {
-		l.in.area.Release()
-		l.out.area.Release()
+	for i := range d.links {
+		if l := d.links[i].Load(); l != nil {
+			l.in.area.Release()
+			l.out.area.Release()
+		}
 	}
 	d.host.Close()
 	return nil

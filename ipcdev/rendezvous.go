@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -12,7 +13,7 @@ import (
 const codeMayBuffer = 1
 
 // outcomes gives the result of a send for each code of kindFinished.
-var outcomes = []error{nil, xdev.ErrCancelled, xdev.ErrRevoked, xdev.ErrTooManyPending}
+var outcomes = []error{nil, xdev.ErrCancelled, xdev.ErrRevoked, xdev.ErrTooManyPending, xdev.ErrProcFailed}
 
 // An outgoing is the sender's side of a rendezvous.
 type outgoing struct {
@@ -89,7 +90,7 @@ func (l *link) answered(k kind, c *control) error {
 	}
 	delete(l.outgoing, c.id)
 	l.mu.Unlock()
-	out.request.Finish(outcomes[c.code])
+	liveness.FinishSend(out.request, outcomes[c.code])
 	return nil
 }
 

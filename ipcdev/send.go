@@ -78,6 +78,10 @@ func (l *link) publishAndUnlock(s *slot, to int, env *xdev.Envelope, size int, m
 // Send implements xdev.Device.
 func (d *device) Send(r *xdev.Request) {
 	l, size := d.linkTo(r.Peer), r.Buffer.Len
+	if l == nil && !d.alive(r.Peer) {
+		r.Finish(xdev.ErrProcFailed)
+		return
+	}
 	if l == nil {
 		<-d.process.Failed()
 		r.Finish(d.process.Err())

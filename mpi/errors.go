@@ -32,9 +32,11 @@ var (
 	ErrCancelled = xdev.ErrCancelled
 	// ErrLimit: a documented limit was reached.
 	ErrLimit = xdev.ErrLimit
-	// ErrProcFailed: the job is ending because a rank, process or connection failed.
+	// ErrProcFailed: the job is ending because a rank, process or connection failed. Under
+	// -survive and [Config.Survive] it may also mean that the call needs a rank that is dead.
 	ErrProcFailed = xdev.ErrProcFailed
-	// ErrRevoked: a collective on the communicator was cancelled or failed, at any rank.
+	// ErrRevoked: some rank called [Comm.Revoke], or a collective on the communicator was
+	// cancelled or failed for another reason than a death.
 	ErrRevoked = xdev.ErrRevoked
 	// ErrDeadlock: every rank is blocked, and no message is on its way. It ends a job
 	// only under -check, [Config.Check] and mpitest; any other is reported and left running.

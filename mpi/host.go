@@ -36,6 +36,7 @@ func hostColor(c *core.Comm) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	near.NeedAll(c)
 	id := []int64{machineID()}
 	if err := near.Greatest(id); err != nil {
 		return 0, err

@@ -14,8 +14,9 @@ import (
 // Main runs body once for each rank of this process, and exits. It joins the job
 // of the launcher that started the program; without one, there is a single rank.
 //
-// A rank that returns an error, panics or exits ends the whole job. The status
-// is 1 for an error and 2 for a panic. A rank that returns nil still has its sends delivered.
+// A rank that returns an error, panics or exits ends the whole job, unless that was
+// started with -survive. The status is 1 for an error and 2 for a panic.
+// A rank that returns nil still has its sends delivered.
 func Main(body func(world *Comm) error) { boot.Main(asRank(context.Background(), body)) }
 
 // Config describes a job for [Run].
@@ -35,6 +36,9 @@ type Config struct {
 	Check bool
 	// NoSharedMemory is mpjrun's -shm=false: instances talk through the network device.
 	NoSharedMemory bool
+	// Survive is mpjrun's -survive: a rank that returns an error or panics is dead, and
+	// the others go on. Run then fails only if all die, on an Abort, or if its context ends.
+	Survive bool
 }
 
 // Run runs a job inside this program, and never exits the process. It waits for
@@ -44,7 +48,7 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 	return boot.Run(ctx, boot.Options{
 		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
 		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
-		NoSharedMemory: cfg.NoSharedMemory,
+		NoSharedMemory: cfg.NoSharedMemory, Survive: cfg.Survive,
 	}, asRank(ctx, body))
 }
 

@@ -28,6 +28,8 @@ type carrier interface {
 	// adopt takes over conn, and returns the function that flushes l through it.
 	// The descriptor is the socket's, and stays open until close.
 	adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err error)
+	// drop is wire.Transport's Drop. The process need not have been adopted, and will not be.
+	drop(process int)
 	Poll() bool
 	Sleep()
 	Wake()
@@ -46,6 +48,8 @@ type transport struct {
 	mu       sync.Mutex // guards each peer's dialing and claimed, and greeting
 	greeting []net.Conn // accepted but not yet proven, oldest first
 
+	adopting sync.RWMutex // read-held while a connection is adopted; guards each peer's dropped
+
 	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -55,6 +59,7 @@ type peer struct {
 	flush   atomic.Pointer[func()] // set once connected
 	dialing bool
 	claimed bool // a connection has been chosen
+	dropped bool
 }
 
 // Open starts the device and exchanges addresses. It connects to nobody yet.
@@ -119,7 +124,14 @@ func (t *transport) connected(process int, conn net.Conn) {
 	if limit > 0 {
 		keepAlive(conn, limit)
 	}
+	t.adopting.RLock()
+	if t.peers[process].dropped {
+		t.adopting.RUnlock()
+		tcpOf(conn).Close()
+		return
+	}
 	flush, fd, err := t.adopt(conn, t.wire.Link(process))
+	t.adopting.RUnlock()
 	if err != nil {
 		t.wire.Fail(process, err)
 		return
@@ -127,6 +139,13 @@ func (t *transport) connected(process int, conn net.Conn) {
 	t.workers.Go(func() { t.watchSent(process, fd, limit) })
 	t.peers[process].flush.Store(&flush)
 	flush()
+}
+
+func (t *transport) Drop(process int) {
+	t.adopting.Lock()
+	t.peers[process].dropped = true
+	t.adopting.Unlock()
+	t.drop(process)
 }
 
 func (t *transport) Close() error {

@@ -89,6 +89,13 @@ func (p *poller) heard(s *socket, small bool) {
 	p.likely.Store(s)
 }
 
+func (p *poller) drop(process int) {
+	if s := p.sockets[process].Load(); s != nil {
+		s.drop()
+		p.likely.CompareAndSwap(s, nil)
+	}
+}
+
 func (p *poller) close() {
 	for i := range p.sockets {
 		if s := p.sockets[i].Load(); s != nil {

@@ -126,6 +126,19 @@ func (s *socket) writeLocked() (progress bool, err error) {
 	return progress, err
 }
 
+// drop takes both locks for good, which keeps everybody out since they are only ever tried.
+// The descriptor stays open until close, so that its number is not reused.
+func (s *socket) drop() {
+	s.reading.Lock()
+	s.writing.Lock()
+	_ = s.poller.watch(unix.EPOLL_CTL_DEL, s, 0) // fail may have
+	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)      // the connection may be broken already
+	if s.batch != nil {
+		s.batch.Done()
+		s.batch = nil
+	}
+}
+
 func (s *socket) close() {
 	unix.Close(s.fd)
 	if s.batch != nil {

@@ -18,12 +18,18 @@ var errHungUp = errors.New("its connection closed")
 type streams struct {
 	wire    *wire.Device
 	wake    chan struct{}
+	streams sync.Map // from process to *stream
+}
+
+// A stream is one connection and its two goroutines.
+type stream struct {
+	conn    net.Conn
 	closed  chan struct{}
 	workers sync.WaitGroup
 }
 
 func newStreams(w *wire.Device) *streams {
-	return &streams{wire: w, wake: make(chan struct{}, 1), closed: make(chan struct{})}
+	return &streams{wire: w, wake: make(chan struct{}, 1)}
 }
 
 func signal(c chan<- struct{}) {
@@ -43,12 +49,10 @@ func (s *streams) adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err 
 		return nil, 0, err
 	}
 	queued := make(chan struct{}, 1)
-	s.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l)) })
-	s.workers.Go(func() { s.write(conn, l, queued) })
-	s.workers.Go(func() {
-		<-s.closed
-		tcpOf(conn).Close() // closing a TLS layer would wait for the peer
-	})
+	c := &stream{conn: conn, closed: make(chan struct{})}
+	c.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l)) })
+	c.workers.Go(func() { s.write(c, l, queued) })
+	s.streams.Store(l.Peer(), c)
 	return func() { signal(queued) }, fd, nil
 }
 
@@ -72,18 +76,18 @@ func read(conn net.Conn, l *wire.Link) error {
 	}
 }
 
-func (s *streams) write(conn net.Conn, l *wire.Link, queued <-chan struct{}) {
+func (s *streams) write(c *stream, l *wire.Link, queued <-chan struct{}) {
 	for {
 		select {
 		case <-queued:
-		case <-s.closed:
+		case <-c.closed:
 			return
 		}
 		for b := l.Take(); b != nil; b = l.Take() {
 			parts := net.Buffers{b.Head, b.Body}
-			if _, err := parts.WriteTo(conn); err != nil {
+			if _, err := parts.WriteTo(c.conn); err != nil {
 				s.wire.Fail(l.Peer(), err)
-				<-s.closed // Done any sooner would report the batch as sent
+				<-c.closed // Done any sooner would report the batch as sent
 				b.Done()
 				return
 			}
@@ -96,7 +100,17 @@ func (s *streams) Poll() bool { return false }
 func (s *streams) Sleep()     { <-s.wake }
 func (s *streams) Wake()      { signal(s.wake) }
 
+func (s *streams) drop(process int) {
+	if found, ok := s.streams.LoadAndDelete(process); ok {
+		c := found.(*stream)
+		close(c.closed)
+		tcpOf(c.conn).Close() // closing a TLS layer would wait for the peer
+		c.workers.Wait()
+	}
+}
+
 func (s *streams) close() {
-	close(s.closed)
-	s.workers.Wait()
+	for process := range s.streams.Range {
+		s.drop(process.(int))
+	}
 }

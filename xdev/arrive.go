@@ -78,7 +78,7 @@ func (e *Endpoint) Arrive(m *Message) {
 		m.Payload.Fetch(r)
 		return
 	}
-	err := e.checkLocked(m.Context)
+	err := e.checkLocked(m.Context, noPeer)
 	// A stored message's send has finished, so it must be kept. The budget bounds those.
 	if _, kept := m.Payload.(*stored); err == nil && !kept && e.unexpected.len >= maxPending {
 		err = ErrTooManyPending

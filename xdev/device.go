@@ -32,9 +32,10 @@ type Opener func(*Process) (Device, error)
 //
 // Progress: a started transfer finishes even if neither rank calls the device again.
 //
-// Failure: a device that cannot go on calls [Process.Fail]. Once
-// [Process.Failed] is closed, it finishes every request that it holds, promptly
-// but only after it has stopped using the request's buffer.
+// Failure: a device that cannot go on calls [Process.Fail]. This module's devices
+// do not for a lost peer: they report it to the runtime, which decides for the whole
+// job. Once [Process.Failed] is closed, a device finishes every request that it
+// holds, promptly but only after it has stopped using the request's buffer.
 type Device interface {
 	// TrySend takes a copy of a standard-mode message, if that is cheap, and
 	// reports whether it did. If more is set, the caller may send again at once,

@@ -20,8 +20,8 @@ type Endpoint struct {
 	device  Device
 	routes  [topo.Network + 1]Device // the part of it that serves each distance
 	rank    int
-	// suspect has the bit of each revoked communicator set, and all bits once the
-	// process has failed. A call whose bit is clear needs no lock to know that it may go on.
+	// suspect has the bit of each communicator that is revoked or has a dead member, and all
+	// bits once the rank has failed. A call whose bit is clear needs no lock to know that it may go on.
 	suspect atomic.Uint64
 
 	lastService atomic.Pointer[service] // the one found last in services
@@ -35,7 +35,7 @@ type Endpoint struct {
 	failure    error
 	services   map[uint64]*service // by context
 
-	trouble  wait.Signal // revoked or failure changed
+	trouble  wait.Signal // a check may fail that did not
 	_        cpu.CacheLinePad
 	waiter   wait.Waiter
 	progress progress.Engine
@@ -73,14 +73,14 @@ func (e *Endpoint) Process() *Process { return e.process }
 
 // TrySend sends a standard-mode message without a request, if it can be done at once.
 func (e *Endpoint) TrySend(to int, env Envelope, data []byte, more bool) bool {
-	return e.Check(env.Context) == nil && e.routes[e.process.distance(to)].TrySend(to, env, data, more)
+	return e.usable(env.Context, to) && e.routes[e.process.distance(to)].TrySend(to, env, data, more)
 }
 
 // Send starts r as a send to r.Peer.
 func (e *Endpoint) Send(r *Request) {
 	r.kind = kindSend
-	if err := e.Check(r.Context); err != nil {
-		r.Finish(err)
+	if !e.usable(r.Context, r.Peer) {
+		r.Finish(e.check(r.Context, r.Peer))
 		return
 	}
 	e.device.Send(r)
@@ -91,7 +91,7 @@ func (e *Endpoint) Send(r *Request) {
 func (e *Endpoint) Recv(r *Request) {
 	r.kind, r.entry.key = kindRecv, r.key()
 	e.mu.Lock()
-	if err := e.checkLocked(r.Context); err != nil {
+	if err := e.checkLocked(r.Context, r.Peer); err != nil {
 		e.mu.Unlock()
 		r.Finish(err)
 		return

@@ -12,7 +12,7 @@ var (
 	ErrTruncate   = errors.New("message truncated")
 	ErrMismatch   = errors.New("collective calls differ between ranks")
 	ErrCancelled  = errors.New("request cancelled")
-	ErrRevoked    = errors.New("communicator revoked after a collective was cancelled or failed")
+	ErrRevoked    = errors.New("communicator revoked after a collective was cancelled or failed, or by Revoke")
 	ErrProcFailed = errors.New("process failed")
 	ErrLimit      = errors.New("limit exceeded")
 	ErrClosed     = errors.New("the job has ended")

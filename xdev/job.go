@@ -17,7 +17,7 @@ const (
 )
 
 // MaxRanks is the largest number of ranks in a job.
-const MaxRanks = 1 << 24
+const MaxRanks = topo.MaxRanks
 
 // A ProcessID names one rank, or one process of ranks, among all jobs.
 type ProcessID = uuid.UUID
@@ -35,7 +35,8 @@ type Job struct {
 	// Process is the index of this process.
 	Process int
 	// Exchange publishes this process's addresses and returns those of every
-	// process, by index. A network device calls it at most once, while it opens.
+	// process, by index. Devices call it while they open, as often as they need,
+	// but every process must make the same number of calls.
 	Exchange func(card []byte) ([][]byte, error)
 	// HostOf, if set, names the host of a process for error messages, or returns "".
 	HostOf func(process int) string
@@ -68,7 +69,7 @@ type Network struct {
 	// TLS asks for encryption. A device that cannot encrypt refuses to open.
 	TLS bool
 	// Silence is how long a path to a peer may carry nothing, probes included,
-	// before the device fails the process. Zero leaves that to the device.
+	// before the device reports the peer as lost. Zero means no limit.
 	Silence time.Duration
 }
 

@@ -66,7 +66,7 @@ func (e *Endpoint) wakeProbesLocked(message key) {
 func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if err := e.checkLocked(p.Context); err != nil {
+	if err := e.checkLocked(p.Context, p.Peer); err != nil {
 		return false, err
 	}
 	found := e.unexpected.findMessage(p.key())
@@ -92,7 +92,7 @@ const takenContext = ^uint64(0)
 // RecvMessage starts r as the receive of the message that p took. It may be called once.
 func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
 	e.mu.Lock()
-	err := e.checkLocked(p.Context)
+	err := e.checkLocked(p.Context, noPeer)
 	if err == nil {
 		e.unexpected.remove(&p.Message.entry)
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -14,6 +15,8 @@ import (
 // A Process is the ranks of a job that share one heap, and their device.
 type Process struct {
 	topologyHandle
+	recoveryHandle
+	view      *recovery.View
 	table     *topo.Table
 	job       Job
 	first     int // the lowest local rank
@@ -29,8 +32,11 @@ type Process struct {
 	meetings  map[Meeting]*meeting
 }
 
-// topologyHandle keeps the name of the embedded field unexported.
-type topologyHandle = topo.Handle
+// These keep the names of the embedded fields unexported.
+type (
+	topologyHandle = topo.Handle
+	recoveryHandle = recovery.Handle
+)
 
 // Open starts this process's part of job on a device.
 func Open(job *Job, open Opener) (*Process, error) {
@@ -40,6 +46,8 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p := &Process{job: *job, first: job.Starts[job.Process], failed: make(chan struct{})}
 	p.table = topo.New(job.Starts, job.Process)
 	p.topologyHandle = p.table.Handle()
+	p.view = recovery.NewView(p.table, (*localRanks)(p))
+	p.recoveryHandle = p.view.Handle()
 	p.job.EagerLimit = cmp.Or(job.EagerLimit, DefaultEagerLimit)
 	p.job.Budget = cmp.Or(job.Budget, DefaultBudget)
 	p.budget.Repay(p.job.Budget)
@@ -124,6 +132,7 @@ func (p *Process) Fail(err error) {
 	for _, e := range p.endpoints {
 		e.fail(err)
 	}
+	p.view.Close(err)
 }
 
 // Failed is closed by Fail and by Close.

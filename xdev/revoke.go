@@ -1,11 +1,17 @@
 package xdev
 
-// Check returns why context can no longer be used, or nil.
+import (
+	"github.com/mpjgo/mpj/internal/base/recovery"
+	"github.com/mpjgo/mpj/internal/base/topo"
+)
+
+// Check returns why the communicator of context can no longer be used by all its
+// members together, or nil: the process has failed, it is revoked, or a member is dead.
 func (e *Endpoint) Check(context uint64) error {
 	if e.suspect.Load()&suspectBit(context) == 0 {
 		return nil
 	}
-	return e.check(context)
+	return e.check(context, recovery.AllMembers)
 }
 
 // suspectBit hashes a context's communicator to one of 64 bits.
@@ -13,28 +19,57 @@ func suspectBit(context uint64) uint64 {
 	return 1 << (context / ContextsPerGroup * 0x9e3779b97f4a7c15 >> 58)
 }
 
-func (e *Endpoint) check(context uint64) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.checkLocked(context)
+// usable reports whether a transfer with peer may start on context.
+func (e *Endpoint) usable(context uint64, peer int) bool {
+	return e.suspect.Load()&suspectBit(context) == 0 || e.check(context, peer) == nil
 }
 
-func (e *Endpoint) checkLocked(context uint64) error {
+func (e *Endpoint) check(context uint64, peer int) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.checkLocked(context, peer)
+}
+
+// noPeer is the peer for a check of a message that has already arrived.
+const noPeer = recovery.NoPeer
+
+// checkLocked returns why a transfer with peer cannot start on context, or nil.
+func (e *Endpoint) checkLocked(context uint64, peer int) error {
+	if e.suspect.Load() == 0 {
+		return nil
+	}
+	return e.faultLocked(context, peer)
+}
+
+func (e *Endpoint) faultLocked(context uint64, peer int) error {
+	if e.suspect.Load()&suspectBit(context) == 0 {
+		return nil
+	}
 	if e.failure != nil {
 		return e.failure
 	}
-	if e.revoked != nil {
-		if _, ok := e.revoked[context/ContextsPerGroup]; ok {
-			return ErrRevoked
-		}
+	if _, ok := e.revoked[context/ContextsPerGroup]; ok {
+		return ErrRevoked
+	}
+	first := context - context%ContextsPerGroup
+	if context != first { // only the first context is for messages between two ranks
+		peer = recovery.AllMembers
+	}
+	if view := e.process.view; view.Survives() && view.Fails(e.rank, first, peer) {
+		return ErrProcFailed
 	}
 	return nil
 }
 
 // Revoke ends a communicator's contexts here and, soon, at the given ranks.
 // Requests on them that have not matched, and later ones, end with ErrRevoked.
+// It does nothing if Check fails already, for then it will at every rank.
 func (e *Endpoint) Revoke(context uint64, ranks []int) {
-	if !e.revoke(context) {
+	if e.Check(context) != nil || !e.revoke(context) {
+		return
+	}
+	if view := e.process.view; view.Survives() && len(ranks) > 0 { // this rank might die halfway through the sends
+		view.Revoke(context-context%ContextsPerGroup, topo.NewGroup(ranks))
 		return
 	}
 	for _, rank := range ranks {
@@ -46,10 +81,10 @@ func (e *Endpoint) Revoke(context uint64, ranks []int) {
 	}
 }
 
-// revoke reports whether context was still good.
+// revoke reports false if context was revoked already, or the rank has failed.
 func (e *Endpoint) revoke(context uint64) bool {
 	e.mu.Lock()
-	if e.checkLocked(context) != nil {
+	if _, again := e.revoked[context/ContextsPerGroup]; again || e.failure != nil {
 		e.mu.Unlock()
 		return false
 	}
@@ -58,12 +93,7 @@ func (e *Endpoint) revoke(context uint64) bool {
 	}
 	e.revoked[context/ContextsPerGroup] = struct{}{}
 	e.suspect.Or(suspectBit(context))
-	e.purgeAndUnlock(ErrRevoked, func(en *entry) bool {
-		if en.message != nil {
-			return en.message.Context/ContextsPerGroup == context/ContextsPerGroup
-		}
-		return en.key.context/ContextsPerGroup == context/ContextsPerGroup
-	})
+	e.sweepAndUnlock()
 	return true
 }
 
@@ -71,17 +101,51 @@ func (e *Endpoint) fail(err error) {
 	e.mu.Lock()
 	e.failure = err
 	e.suspect.Store(^uint64(0))
-	e.purgeAndUnlock(err, func(*entry) bool { return true })
+	e.sweepAndUnlock()
 }
 
-func (e *Endpoint) purgeAndUnlock(err error, doomed func(*entry) bool) {
+// sweepAndUnlock ends the posted receives, and refuses the unexpected messages, that fail their check.
+func (e *Endpoint) sweepAndUnlock() {
+	var causes []error
+	doomed := func(en *entry) bool {
+		var err error
+		if en.message != nil {
+			err = e.checkLocked(en.message.Context, noPeer)
+		} else {
+			err = e.checkLocked(en.key.context, en.request.Peer)
+		}
+		if err != nil {
+			causes = append(causes, err)
+		}
+		return err != nil
+	}
 	receives, messages := e.posted.extract(doomed), e.unexpected.extract(doomed)
 	e.mu.Unlock()
-	for _, en := range receives {
-		en.request.Finish(err)
+	for i, en := range receives {
+		en.request.Finish(causes[i])
 	}
-	for _, en := range messages {
-		en.message.Payload.Refuse(err)
+	for i, en := range messages {
+		en.message.Payload.Refuse(causes[len(receives)+i])
 	}
 	e.trouble.Notify()
 }
+
+// localRanks is a Process as its recovery.View drives it.
+type localRanks Process
+
+func (p *localRanks) Suspect(context uint64) {
+	for _, e := range p.endpoints {
+		e.suspect.Or(suspectBit(context))
+	}
+}
+
+func (p *localRanks) Sweep() {
+	for _, e := range p.endpoints {
+		e.mu.Lock()
+		e.sweepAndUnlock()
+	}
+}
+
+func (p *localRanks) Revoke(rank int, context uint64) { p.endpoints[rank-p.first].revoke(context) }
+
+func (p *localRanks) Kill(rank int) { p.endpoints[rank-p.first].fail(ErrProcFailed) }

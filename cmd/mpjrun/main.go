@@ -28,9 +28,9 @@ func main() {
 func run(args []string) int {
 	var o options
 	flags := o.flags()
-	if shm := os.Getenv("MPJ_SHM"); shm != "" { // the flag overrides it
-		if err := o.setSharedMemory(shm); err != nil {
-			fmt.Fprintf(os.Stderr, "mpjrun: MPJ_SHM=%q: %v\n", shm, err)
+	for _, v := range [][2]string{{"MPJ_SHM", "shm"}, {"MPJ_SURVIVE", "survive"}} { // the flags override them
+		if text := os.Getenv(v[0]); text != "" && flags.Lookup(v[1]).Value.Set(text) != nil {
+			fmt.Fprintf(os.Stderr, "mpjrun: %s=%q: give true or false, or 1 or 0\n", v[0], text)
 			return 2
 		}
 	}

@@ -135,6 +135,9 @@ func (c *cells) await(k *call) (err error) {
 
 // bypass tells processes that wait in the cells for k that this one has made another call.
 func (c *cells) bypass(k *call) {
+	if e := k.comm.Endpoint; e != nil && e.Check(k.comm.Context) != nil {
+		return // it may have failed an earlier call without arriving, which is no mismatch
+	}
 	c.all[c.self].bypassed.Store(uint64(k.tag+1)<<4 | uint64(k.Kind))
 	c.wakePeers()
 }

@@ -227,7 +227,7 @@ func (t *team) leave(member int) {
 
 // brokenCause says why a member gave up.
 func (k *call) brokenCause() error {
-	if err := k.comm.Endpoint.Process().Err(); err != nil {
+	if err := k.comm.Endpoint.Check(k.comm.Context); err != nil {
 		return err
 	}
 	return xdev.ErrRevoked

@@ -41,6 +41,9 @@ type comm struct {
 	owner    *Rank
 	topology *Topology // or nil
 	labels   labels
+
+	needs      *topo.Group   // set by NeedAll
+	agreements atomic.Uint64 // calls of Agree and Shrink so far
 }
 
 func (r *Rank) newComm(cc *coll.Comm) *Comm {
@@ -53,6 +56,7 @@ func (r *Rank) newComm(cc *coll.Comm) *Comm {
 			c.group, c.peers, c.rank = high, low, c.rank-cc.Boundary
 		}
 	}
+	c.register()
 	return &Comm{comm: c}
 }
 

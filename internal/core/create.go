@@ -31,7 +31,10 @@ func (c *Comm) Split(color, key int) (next *Comm, err error) {
 	if made == nil || c.IsInter() && (made.Boundary == 0 || made.Boundary == made.Group.Size()) {
 		return nil, collectiveError(err)
 	}
-	return c.owner.newComm(made), nil
+	if next = c.owner.newComm(made); c.needs != nil {
+		next.NeedAll(c)
+	}
+	return next, nil
 }
 
 // Dup returns a communicator with c's ranks and topology, and the attributes that their keys copy.

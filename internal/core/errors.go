@@ -59,7 +59,7 @@ func (c *Comm) explain(call string, err error) error {
 		}
 		err = fmt.Errorf("%w: %w", err, c.ctx.Err())
 	}
-	return fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, err)
+	return fmt.Errorf("mpi: rank %d: %s: %w", c.endpoint.Rank(), call, c.nameDead(err))
 }
 
 // CauseOf strips the rank and the call from the error of a step inside another call.

@@ -61,7 +61,7 @@ func (c *Comm) shareRemote(context uint64, leader int, remote []int64, size int)
 		color, remote = 0, make([]int64, size)
 	}
 	speakers, err := c.Split(color, key)
-	if speakers != nil {
+	if speakers.NeedAll(c); speakers != nil {
 		speakers.ctx, speakers.cancel = c.ctx, c.cancel
 		if err = speakers.bcastWords(remote, 0); err != nil {
 			c.coll.Revoke()

@@ -46,6 +46,7 @@ func (w windowComm) Signalled(rank, tag int) (bool, error) {
 
 // OpenWindow makes a window on c, which has one group and is used for no other window. It is collective.
 func (c *Comm) OpenWindow(part rma.Part) (*rma.Window, error) {
+	c.NeedAll(c)
 	w, err := rma.Open(rma.Member{Comm: windowComm{c}, Endpoint: c.endpoint, Context: c.context, Group: c.group, Rank: c.rank}, part)
 	if errors.Is(err, rma.ErrApart) {
 		return nil, fmt.Errorf("%w: %w; use one from SplitShared or, where a host's processes share memory, from SplitHost", ErrComm, err)

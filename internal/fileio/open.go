@@ -33,6 +33,7 @@ func Open(c *core.Comm, name string, flag int) (*File, error) {
 	if err != nil {
 		return nil, c.Fail("FileOpen", err)
 	}
+	f.comm.NeedAll(c)
 	f.hosts = place(f.comm)
 	if err := f.open(); err != nil {
 		return nil, errors.Join(c.Fail("FileOpen", err), f.comm.Free())

@@ -73,6 +73,7 @@ func readPartOf(e environment, index, count int) (part, error) {
 	setting(&e, "MPJ_TLS", &tls, parseSwitch)
 	setting(&e, "MPJ_REPRODUCIBLE", &p.Reproducible, parseSwitch)
 	setting(&e, "MPJ_CHECK", &p.Check, parseSwitch)
+	setting(&e, "MPJ_SURVIVE", &p.Survive, parseSwitch)
 	shm := true
 	setting(&e, "MPJ_SHM", &shm, parseSwitch)
 	p.NoSharedMemory = !shm

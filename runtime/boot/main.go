@@ -67,6 +67,7 @@ func joinAlone() (*member, leaver, error) {
 	var e environment
 	o := Options{NP: 1}
 	setting(&e, "MPJ_CHECK", &o.Check, parseSwitch)
+	setting(&e, "MPJ_SURVIVE", &o.Survive, parseSwitch)
 	setup, err := o.setup()
 	if err = cmp.Or(e.err, err); err != nil {
 		return nil, nil, err

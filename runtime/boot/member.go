@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/internal/tools/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -22,6 +24,7 @@ type member struct {
 	setup *control.Setup
 	post  func(control.Message) // to the coordinator; never blocks
 	table chan []byte
+	begun chan struct{} // gets a value from Begin
 	over  chan struct{} // closed by the first Release or End
 
 	endsDeadlock    bool          // even without Check
@@ -35,11 +38,12 @@ type member struct {
 	ranks   []Rank
 	failure *control.Failure // why the job ended; fixed once over is closed
 
+	view     atomic.Pointer[recovery.View] // set once the device is open
 	recorder atomic.Pointer[trace.Process] // nil without -trace and -report
 }
 
 func newMember(setup *control.Setup, post func(control.Message)) *member {
-	return &member{setup: setup, post: post, table: make(chan []byte, 1), over: make(chan struct{})}
+	return &member{setup: setup, post: post, table: make(chan []byte, 1), begun: make(chan struct{}, 1), over: make(chan struct{})}
 }
 
 // deliver takes a message from the coordinator.
@@ -56,6 +60,13 @@ func (m *member) deliver(msg control.Message) {
 		}
 	case control.Release, control.End:
 		m.finish(msg.Failure)
+	case control.Begin:
+		select {
+		case m.begun <- struct{}{}:
+		default:
+		}
+	case control.Recovery:
+		m.applyEvent(msg)
 	case control.Asked:
 		go m.asked(msg.Data)
 	case control.Survey:
@@ -106,8 +117,9 @@ func (m *member) exchange(card []byte) ([][]byte, error) {
 
 func (m *member) open() (*xdev.Process, error) {
 	s := m.setup
-	opener, err := device.Choice{Device: s.Device, Net: s.Net}.Opener()
-	if err != nil {
+	choice := device.Choice{Device: s.Device, Net: s.Net}
+	opener, err := choice.Opener()
+	if err = cmp.Or(choice.CheckSurvive(s.Survive), err); err != nil {
 		return nil, err
 	}
 	network := s.Network
@@ -150,6 +162,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 		failProcess(process, m.failure)
 	}
 	m.mu.Unlock()
+	m.joinRecovery(process)
 
 	var running atomic.Int64
 	running.Store(int64(len(ranks)))
@@ -169,7 +182,7 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 	// No peer closes before this process is done, so a failure until now is
 	// real, even if the ranks ignored it.
 	if err := process.Err(); err != nil {
-		m.report(control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err))
+		m.report(control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err).Declaring(m.setup.Process, 1))
 	}
 	<-returned
 	m.flushRecords()
@@ -187,16 +200,18 @@ func (m *member) runRank(r *Rank, body func(*Rank) error, leave func()) {
 		switch value := recover().(type) {
 		case nil:
 			if !finished && !r.aborted.Load() {
-				r.fail(control.Direct, 1, "ended its goroutine without returning (runtime.Goexit)")
+				r.die(control.Direct, 1, "ended its goroutine without returning (runtime.Goexit)")
 			}
 		case error:
-			r.fail(causeOf(value), 2, "panicked: %w\n\n%s", value, panicStack())
+			r.die(causeOf(value), 2, "panicked: %w\n\n%s", value, panicStack())
 		default:
-			r.fail(control.Direct, 2, "panicked: %v\n\n%s", value, panicStack())
+			r.die(control.Direct, 2, "panicked: %v\n\n%s", value, panicStack())
 		}
 	}()
 	if err := body(r); err != nil {
-		r.fail(causeOf(err), 1, "failed: %w", err)
+		r.die(causeOf(err), 1, "failed: %w", err)
+	} else {
+		m.view.Load().Returned(r.Endpoint.Rank())
 	}
 	finished = true
 }

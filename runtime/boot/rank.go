@@ -59,12 +59,16 @@ func (r *Rank) Abort(code int) {
 	runtime.Goexit()
 }
 
+// fail ends the job.
 func (r *Rank) fail(cause control.Cause, status int, format string, args ...any) {
-	m := r.member
-	if m.process.Err() != nil {
+	r.member.report(r.failure(cause, status, format, args...))
+}
+
+func (r *Rank) failure(cause control.Cause, status int, format string, args ...any) *control.Failure {
+	if r.member.process.Err() != nil {
 		cause = control.Echo // whatever a rank does about a failure, it is not the root
 	}
-	m.report(control.Failf(cause, status, "rank %d on %s "+format, append([]any{r.Endpoint.Rank(), r.Host}, args...)...))
+	return control.Failf(cause, status, "rank %d on %s "+format, append([]any{r.Endpoint.Rank(), r.Host}, args...)...)
 }
 
 func (r *Rank) flush() {

@@ -5,6 +5,7 @@ package boot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -31,6 +32,8 @@ type Options struct {
 	Reproducible, Check bool
 	// NoSharedMemory makes instances talk through the network device, as mpjrun's -shm=false does.
 	NoSharedMemory bool
+	// Survive lets the other ranks go on when one fails, as mpjrun's -survive does.
+	Survive bool
 }
 
 // stopped is the error of a job whose context ended.
@@ -67,8 +70,10 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 		})
 	}
 	wg.Wait()
-	if f := members[0].failure; f != nil {
-		return f.Err
+	for _, m := range members {
+		if f := m.failure; f != nil && !errors.Is(f.Err, errExpelled) {
+			return f.Err
+		}
 	}
 	return nil
 }
@@ -84,6 +89,9 @@ func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 			}
 		}
 	})
+	if setup.Survive {
+		coordinator.Survive(setup.Starts, control.NoProcess)
+	}
 	for i := range members {
 		own := setup
 		own.Process = i
@@ -100,6 +108,9 @@ func (o Options) setup() (control.Setup, error) {
 	if err != nil {
 		return control.Setup{}, err
 	}
+	if err = dev.CheckSurvive(o.Survive); err != nil {
+		return control.Setup{}, err
+	}
 	starts, err := o.place(dev)
 	if err != nil {
 		return control.Setup{}, err
@@ -109,7 +120,7 @@ func (o Options) setup() (control.Setup, error) {
 	}
 	setup := control.NewSetup(control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible, Check: o.Check,
-		NoSharedMemory: o.NoSharedMemory,
+		NoSharedMemory: o.NoSharedMemory, Survive: o.Survive,
 	}, starts)
 	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
 	return setup, nil

@@ -39,6 +39,7 @@ type Config struct {
 	EagerLimit, Budget  int // as in xdev.Job
 	Reproducible, Check bool
 	NoSharedMemory      bool
+	Survive             bool
 	Library, Mpirun     string // for nativedev
 
 	MachinesFile, Hosts string
@@ -132,7 +133,10 @@ func (c *Config) job() (*job, error) {
 	settings := control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
 		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
-		NoSharedMemory: c.NoSharedMemory,
+		NoSharedMemory: c.NoSharedMemory, Survive: c.Survive,
+	}
+	if err = dev.CheckSurvive(c.Survive); err != nil {
+		return nil, err
 	}
 	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
 		return nil, err

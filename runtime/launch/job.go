@@ -35,6 +35,7 @@ type job struct {
 	inputs       []shipment
 	output       *output
 	progress     progress
+	notices      notices
 	coordinator  *control.Coordinator
 	logins       chan struct{}   // holds a token for each login in progress
 	starting     context.Context // ends with the job, to stop builds and logins
@@ -58,8 +59,11 @@ func (j *job) run() int {
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
 	j.coordinator.SetGrace(j.config.failureGrace())
 	j.agentSignals = make(chan syscall.Signal, 8)
+	if j.setup.Survive {
+		j.coordinator.Survive(j.plan.Starts, control.NoProcess)
+	}
 	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
-	j.coordinator.Say = func(text string) { go j.output.say(text) } // the output may be stuck
+	j.coordinator.Say = func(text string) { j.notices.add(func() { j.output.say(text) }) }
 	j.program = &program{job: j}
 	defer j.program.clean()
 
@@ -72,6 +76,12 @@ func (j *job) run() int {
 	}()
 	abandoned := !j.await(finished, signals)
 
+	if !abandoned {
+		select {
+		case <-j.notices.add(func() {}):
+		case <-j.timedOut:
+		}
+	}
 	f := j.coordinator.Failure()
 	if f == nil {
 		return 0

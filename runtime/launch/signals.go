@@ -118,6 +118,7 @@ func (j *job) agentSignalled(name string) {
 // interrupt lets the program handle a signal, if it runs yet.
 func (j *job) interrupt(s syscall.Signal) {
 	j.coordinator.SetGrace(j.config.signalGrace())
+	j.coordinator.StopSurviving()
 	defer j.send(agent.SignalName(s))
 	select {
 	case <-j.attached:

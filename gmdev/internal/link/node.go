@@ -225,6 +225,9 @@ func (n *Node) Close() {
 // Closed reports whether Close has finished its work.
 func (n *Node) Closed() bool { return n.closing && n.live == 0 }
 
+// Drop gives a peer up at once: its messages fail with err, and its packets are ignored.
+func (n *Node) Drop(index int, err error) { n.drop(n.peer(index), err) }
+
 // Abort is Close without waiting for messages: they fail with err at once, and
 // the handler hears that every peer is down, and then nothing more.
 func (n *Node) Abort(err error) {

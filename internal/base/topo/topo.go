@@ -9,6 +9,9 @@ import (
 	"sync/atomic"
 )
 
+// MaxRanks is the largest number of ranks in a job.
+const MaxRanks = 1 << 24
+
 // A Distance says what lies between a rank and the caller's process.
 type Distance uint8
 
@@ -53,6 +56,9 @@ func (t *Table) Processes() int { return len(t.starts) - 1 }
 // Self returns the index of this process.
 func (t *Table) Self() int { return t.self }
 
+// LocalRanks returns this process's lowest rank, and the one after its highest.
+func (t *Table) LocalRanks() (low, high int) { return t.first, t.first + t.own }
+
 // Process returns the index of the process that runs rank.
 func (t *Table) Process(rank int) int { return ProcessOf(t.starts, rank) }
 
@@ -87,7 +93,8 @@ func (t *Table) Distance(rank int) Distance {
 	return Network
 }
 
-// Alive reports whether the process of a rank is not known to be dead.
+// Alive reports whether the process of a rank is not known to be dead. A rank can
+// also die alone, which package recovery keeps track of.
 func (t *Table) Alive(rank int) bool { return !t.dead[t.Process(rank)].Load() }
 
 // MarkDead records that a process has died.

@@ -64,8 +64,8 @@ func Of(p *xdev.Process) *Host {
 func (h *Host) Members() []int { return h.members }
 
 // Fail reports that a process has ended, or that what is shared with it is broken for
-// good. The runtime then fails this process, with the cause that it finds for the
-// whole job. Without a runtime, or for this process's own trouble, Fail does so itself.
+// good. The runtime then declares one of the two dead, or ends the
+// job. Without a runtime, or for this process's own trouble, Fail does so itself.
 func (h *Host) Fail(process int, cause error) {
 	if process != h.job.Process && liveness.Report(topo.Of(h.process), liveness.Suspicion{Process: process, Err: cause}) {
 		return

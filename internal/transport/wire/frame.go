@@ -29,7 +29,7 @@ const (
 const codeWantsCredit = 1
 
 // outcomes gives the result of a send for each code of kindEnd.
-var outcomes = []error{nil, xdev.ErrCancelled, xdev.ErrRevoked, xdev.ErrTooManyPending}
+var outcomes = []error{nil, xdev.ErrCancelled, xdev.ErrRevoked, xdev.ErrTooManyPending, xdev.ErrProcFailed}
 
 type header struct {
 	kind   kind

@@ -111,14 +111,14 @@ func (in *incoming) Refuse(err error) { in.settle(nil, err) }
 func (in *incoming) settle(r *xdev.Request, cause error) {
 	l := in.link
 	l.mu.Lock()
-	if l.device.closed.Load() {
+	if l.endedLocked() {
 		in.settled = true
 		if l.incoming[in.id] != in { // abort has passed it by, or will not see it
 			in.freeLocked()
 		}
 		l.mu.Unlock()
 		if r != nil {
-			r.Finish(l.device.process.Err())
+			r.Finish(l.cause())
 		}
 		return
 	}

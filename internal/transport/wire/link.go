@@ -27,6 +27,7 @@ type Link struct {
 	burstAt     time.Duration // when burstSource last sent with more to come
 	burstSource int32
 	frames      uint64 // queued so far
+	dropped     bool   // the peer is dead
 
 	credits
 	parser
@@ -120,7 +121,7 @@ func (l *Link) alloc(size int) (mpjbuf.Block, bool) {
 // frameLocked queues a frame and returns the room for its inline payload.
 // It reports false if the link can take no more.
 func (l *Link) frameLocked(h *header, inline int) ([]byte, bool) {
-	if l.device.closed.Load() {
+	if l.endedLocked() {
 		return nil, false
 	}
 	b := l.last
@@ -156,7 +157,23 @@ func (l *Link) control(h header) {
 	l.device.flush(l)
 }
 
-// abort ends everything that the link holds, once the transport is closed.
+// endedLocked reports whether abort has been called, or will be.
+func (l *Link) endedLocked() bool { return l.dropped || l.device.closed.Load() }
+
+// cause returns the error for a request that the link could not take. If the peer is
+// alive, the process is failing.
+func (l *Link) cause() error {
+	l.mu.Lock()
+	dropped := l.dropped
+	l.mu.Unlock()
+	if dropped {
+		return xdev.ErrProcFailed
+	}
+	<-l.device.process.Failed()
+	return l.device.process.Err()
+}
+
+// abort ends everything that the link holds, once the transport has dropped it or is closed.
 func (l *Link) abort(err error) {
 	l.mu.Lock()
 	queued, outgoing, incoming := l.first, l.outgoing, l.incoming

@@ -162,4 +162,5 @@ func (p *parser) abort(err error) {
 	if p.request != nil {
 		p.request.Finish(err)
 	}
+	p.block, p.request, p.dest = mpjbuf.Block{}, nil, xdev.Buffer{} // a dropped link is aborted again at the end
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -91,8 +92,7 @@ func (d *Device) Send(r *xdev.Request) {
 	ok := l.startLocked(r, &h)
 	l.mu.Unlock()
 	if !ok {
-		<-d.process.Failed()
-		r.Finish(d.process.Err())
+		r.Finish(l.cause())
 		return
 	}
 	d.flush(l)
@@ -166,7 +166,7 @@ func (l *Link) chunkLocked() (*Batch, xdev.Buffer) {
 func (l *Link) sent(out *outgoing, n int) {
 	l.mu.Lock()
 	out.unsent -= n
-	done := out.unsent == 0 && !l.device.closed.Load()
+	done := out.unsent == 0 && !l.endedLocked()
 	if done {
 		delete(l.outgoing, out.id)
 	}
@@ -180,7 +180,7 @@ func (out *outgoing) finish(err error) {
 	r := out.request
 	out.request = nil
 	outgoings.Put(out)
-	r.Finish(err)
+	liveness.FinishSend(r, err)
 }
 
 // Cancel implements xdev.Device. Only the receiver knows whether the offer has matched.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
@@ -34,6 +35,9 @@ type Transport interface {
 	Sleep()
 	// Wake ends the current Sleep or, if there is none, the next.
 	Wake()
+	// Drop gives up the stream of a dead process. When it returns, the transport has
+	// called Done on that Link's batches, and never again takes one or feeds the Link.
+	Drop(peer int)
 	// Close is the last call, and runs beside no other. When it returns, the
 	// transport has called Done on every Batch and uses no Link or buffer.
 	Close() error
@@ -85,6 +89,7 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 			d.flush(l) // answers to peers that were quicker
 		}
 	}
+	recovery.Of(p).OnDeath(d.drop)
 	d.start()
 	return d, nil
 }
@@ -115,17 +120,19 @@ func (d *Device) Traffic() (sent, consumed uint64) {
 	for i := range d.links {
 		if l := d.links[i].Load(); l != nil {
 			l.mu.Lock()
-			sent += l.frames + uint64(len(l.streams)) // each stream has a chunk still to queue
+			if !l.dropped {
+				sent += l.frames + uint64(len(l.streams)) // each stream has a chunk still to queue
+				consumed += l.consumed.Load()
+			}
 			l.mu.Unlock()
-			consumed += l.consumed.Load()
 		}
 	}
 	return sent, consumed
 }
 
 // Fail reports that the stream to or from peer is broken for good. The runtime then
-// fails the process, with the cause that it finds for the whole job. Until it has,
-// the transport is still called, and may repeat the report.
+// declares one of the two dead, or ends the job. Until it has, the
+// transport is still called, and may repeat the report.
 func (d *Device) Fail(peer int, cause error) { d.Silent(peer, 0, cause) }
 
 // Silent reports that peer has not answered for silence, which has passed the job's
@@ -140,6 +147,20 @@ func (d *Device) Silent(peer int, silence time.Duration, cause error) {
 // failNow ends the process without asking the runtime.
 func (d *Device) failNow(peer int, cause error) {
 	d.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, d.Job().Describe(peer), cause))
+}
+
+// drop ends every transfer with a process that has been declared dead.
+func (d *Device) drop(peer int) {
+	if !d.enter() {
+		return
+	}
+	defer d.leave()
+	l := d.Link(peer)
+	l.mu.Lock()
+	l.dropped = true
+	l.mu.Unlock()
+	d.transport.Drop(peer)
+	l.abort(xdev.ErrProcFailed)
 }
 
 // enter reports whether the transport is still open. If so it stays open until leave.

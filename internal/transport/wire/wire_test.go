@@ -89,6 +89,7 @@ func (s *shredder) Poll() bool {
 func (s *shredder) Sleep()       { <-s.wake }
 func (s *shredder) Close() error { return nil }
 
+func (*shredder) Drop(int) {}
 func (s *shredder) Wake() {
 	select {
 	case s.wake <- struct{}{}:

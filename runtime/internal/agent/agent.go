@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -127,6 +128,9 @@ func (a *agent) relay(m control.Message) {
 	for _, c := range a.children {
 		if m.Reaches(c.setup.Process) {
 			c.conn.Post(m)
+		}
+		if m.Kind == control.Recovery && m.Failure != nil && slices.Contains(m.Failure.Dead, c.setup.Process) {
+			_ = c.process.Kill() // it was declared dead, and most likely is
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 )
@@ -17,7 +18,7 @@ const EchoWait = 600 * time.Millisecond
 // processes' addresses, holds them until all are done, and picks the failure
 // to blame. It lives in mpjrun, in process 0 of a rendezvous, or in Run.
 type Coordinator struct {
-	// Say tells the user of a deadlock. It may be replaced before the first Handle.
+	// Say tells the user of a deadlock, or of a death that the job survives. It may be replaced before the first Handle.
 	Say func(text string)
 
 	broadcast func(Message)
@@ -35,6 +36,7 @@ type Coordinator struct {
 	judge     *stall.Judge
 	inquiry   *inquiry
 	inquiries int
+	survival
 }
 
 // A tally counts each process once.
@@ -65,18 +67,22 @@ func NewCoordinator(processes int, echoWait time.Duration, broadcast func(Messag
 		done:      tally{seen: make([]bool, processes)},
 		grace:     DefaultGrace,
 		judge:     stall.NewJudge(processes),
+		survival:  survival{authority: recovery.NewAuthority()},
 		Say:       func(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) },
 	}
 }
 
 // Handle takes a message from a process.
 func (c *Coordinator) Handle(m Message) {
+	if c.shutOut(m) {
+		return
+	}
 	switch m.Kind {
 	case Failed:
 		c.Fail(m.Failure)
 		return
 	case Suspect:
-		c.judgeSuspect(m.Failure)
+		c.judgeSuspect(m.Process, m.Failure)
 		return
 	case Ask:
 		c.forward(m)
@@ -98,16 +104,25 @@ func (c *Coordinator) Handle(m Message) {
 			// A process sends its next card only after this table, so exchanges cannot overlap.
 			c.carded = tally{seen: make([]bool, len(c.cards))}
 		}
+	case Ready:
+		c.readyLocked(m.Process)
+	case Recover:
+		c.recoverLocked(m)
 	case Done:
-		if c.done.add(m.Process) {
-			c.released = true
-			c.broadcast(Message{Kind: Release})
-		}
+		c.doneLocked(m.Process)
+	}
+}
+
+func (c *Coordinator) doneLocked(process int) {
+	if c.done.add(process) {
+		c.released = true
+		c.broadcast(Message{Kind: Release})
 	}
 }
 
 // Fail ends the job. The first failure is blamed, unless a later one explains it.
 // After the release it sets the outcome but lets the processes finish.
+// Under -survive, a failure that names the dead ends only them.
 func (c *Coordinator) Fail(f *Failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,6 +130,9 @@ func (c *Coordinator) Fail(f *Failure) {
 }
 
 func (c *Coordinator) failLocked(f *Failure) {
+	if c.survivesLocked(f) {
+		return
+	}
 	first := c.failure == nil
 	if !first && !c.explains(f) {
 		return

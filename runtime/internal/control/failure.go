@@ -41,6 +41,8 @@ type Failure struct {
 	Text   string `json:"text"`
 	// Dead lists the processes that are dead if this failure is blamed.
 	Dead []int `json:"dead,omitempty"`
+	// Rank is set if the failure is the death of that rank alone.
+	Rank *int `json:"rank,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.

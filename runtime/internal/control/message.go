@@ -28,16 +28,20 @@ const (
 	Failed   Kind = 19 // Failure
 	Suspect  Kind = 20 // Failure: it cannot reach the process that this would declare dead
 	Ask      Kind = 21 // Data: a Question, for the coordinator to pass on
+	Ready    Kind = 22 // under -survive: its device is open
+	Recover  Kind = 23 // Data: a recovery.Request
 	Calm     Kind = 24 // Data: a stall.Pulse that has stood still
 	Snapshot Kind = 25 // Data: a stall.Snapshot, in answer to a Survey
 
 	// To every process.
-	Welcome Kind = 32 // Setup
-	Table   Kind = 33 // Data: every card, as JoinCards packs them
-	Release Kind = 34 // every rank of the job has returned nil
-	End     Kind = 35 // Failure: the job is over
-	Asked   Kind = 36 // Data: a Question, for Process alone
-	Survey  Kind = 40 // Data: a stall.Question
+	Welcome  Kind = 32 // Setup
+	Table    Kind = 33 // Data: every card, as JoinCards packs them
+	Release  Kind = 34 // every rank of the job has returned nil
+	End      Kind = 35 // Failure: the job is over
+	Asked    Kind = 36 // Data: a Question, for Process alone
+	Begin    Kind = 37 // every process is Ready, so ranks may run and die
+	Recovery Kind = 38 // Data: a recovery.Event. Failure too, if that declares processes dead
+	Survey   Kind = 40 // Data: a stall.Question
 
 	// Between one process and the launcher, under -trace and -report.
 	Records  Kind = 64 // Data: a trace.Batch
@@ -83,6 +87,7 @@ type Settings struct {
 	Budget       int           `json:"budget,omitempty"`
 	Reproducible bool          `json:"reproducible,omitempty"`
 	Check        bool          `json:"check,omitempty"`
+	Survive      bool          `json:"survive,omitempty"`
 	TagOutput    bool          `json:"tagOutput,omitempty"`
 	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
 	Network      xdev.Network  `json:"network"`

@@ -1,6 +1,9 @@
 package control
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // A Question asks a process that is silent on the data network whether it has been
 // able to answer there. It travels by way of the coordinator, and so does the reply.
@@ -32,10 +35,15 @@ func (c *Coordinator) forward(m Message) {
 
 // judgeSuspect decides about a process that another cannot reach. After the
 // release that is no failure, since the processes are closing their devices.
-func (c *Coordinator) judgeSuspect(f *Failure) {
+func (c *Coordinator) judgeSuspect(accuser int, f *Failure) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.released {
+	switch {
+	case c.released:
+	case c.surviving:
+		// Most often one of the two has died, and its agent is about to say how.
+		time.AfterFunc(c.echoWait, func() { c.separate(accuser, f) })
+	default:
 		c.failLocked(f)
 	}
 }

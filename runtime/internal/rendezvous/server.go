@@ -24,6 +24,7 @@ type Server struct {
 	secret      []byte
 	settings    control.Settings
 	coordinator *control.Coordinator
+	survive     sync.Once // not under mu, which the coordinator's broadcasts take
 	beater      *beater.Beater
 	finished    chan struct{} // closed when the job is over and the other processes have hung up
 
@@ -146,6 +147,9 @@ func (s *Server) serve(link *Link) {
 		if m.Process = process; m.Kind == control.Join {
 			s.answered(p)
 		} else {
+			if m.Kind == control.Ready { // so the job has formed, and starts is final
+				s.survive.Do(func() { s.coordinator.Survive(s.starts, 0) })
+			}
 			s.coordinator.Handle(m)
 		}
 	}

@@ -1,0 +1,140 @@
+package control
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/recovery"
+)
+
+// survival is the coordinator's state for -survive, guarded by its mu. Agree and
+// Shrink use the authority in every job.
+type survival struct {
+	authority *recovery.Authority
+	starts    []int // nil without -survive
+	home      int   // the process that the coordinator runs in, or NoProcess
+	ready     tally
+	surviving bool   // all processes are ready, and StopSurviving has not been called
+	stopped   bool   // StopSurviving has
+	dead      []bool // by process
+	first     *Failure
+}
+
+// NoProcess is the home of a coordinator that can outlive every process.
+const NoProcess = -1
+
+// Survive makes the job go on after deaths, once all its processes have opened
+// their devices. home is the process that the coordinator runs in. Call it before
+// the first Ready is handled.
+func (c *Coordinator) Survive(starts []int, home int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.starts, c.home = starts, home
+	c.ready, c.dead = tally{seen: make([]bool, len(c.cards))}, make([]bool, len(c.cards))
+}
+
+// StopSurviving makes the next death end the job, as it should once the user has interrupted it.
+func (c *Coordinator) StopSurviving() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.surviving, c.stopped = false, true
+}
+
+func (c *Coordinator) readyLocked(process int) {
+	if c.starts != nil && c.ready.add(process) {
+		c.surviving = !c.stopped
+		c.broadcast(Message{Kind: Begin})
+	}
+}
+
+func (c *Coordinator) isDead(process int) bool {
+	return uint(process) < uint(len(c.dead)) && c.dead[process]
+}
+
+// shutOut reports whether m comes from a process that was declared dead. An agent
+// reports deaths in the name of its first process, so those always pass.
+func (c *Coordinator) shutOut(m Message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.isDead(m.Process) && (m.Kind != Failed || len(m.Failure.Dead) == 0)
+}
+
+func (c *Coordinator) recoverLocked(m Message) {
+	var r recovery.Request
+	if err := json.Unmarshal(m.Data, &r); err != nil {
+		c.failLocked(Failf(Direct, 1, "process %d cannot be understood: %w", m.Process, err))
+		return
+	}
+	for _, event := range c.authority.Handle(r) {
+		c.broadcast(Encoded(Recovery, 0, event))
+	}
+}
+
+// survivesLocked declares the deaths that f names, and reports whether the job goes on.
+func (c *Coordinator) survivesLocked(f *Failure) bool {
+	if c.starts == nil || f.Rank == nil && len(f.Dead) == 0 {
+		return false
+	}
+	var ranks, processes []int
+	if f.Rank != nil && !c.authority.Dead(*f.Rank) {
+		ranks = []int{*f.Rank}
+	}
+	for _, process := range f.Dead {
+		if uint(process) < uint(len(c.dead)) && !c.dead[process] {
+			processes = append(processes, process)
+			for rank := c.starts[process]; rank < c.starts[process+1]; rank++ {
+				ranks = append(ranks, rank)
+			}
+		}
+	}
+	switch {
+	case len(ranks) == 0:
+		return true // this death is known
+	case !c.surviving || c.failure != nil || slices.Contains(processes, c.home):
+		return false
+	case c.released && f.Cause == Exited:
+		return false // a status after the end, such as the race detector's, is the program's verdict
+	}
+	for _, process := range processes {
+		c.dead[process] = true
+	}
+	if c.first == nil {
+		c.first = f
+	}
+	events := c.authority.Declare(ranks, processes)
+	c.Say("died: " + f.Text)
+	if c.authority.Deaths() >= c.starts[len(c.starts)-1] {
+		c.failure = Failf(Direct, c.first.Status, "no rank has survived")
+		if c.first.Err != nil {
+			c.failure.Err = fmt.Errorf("%w: %w", c.failure.Err, c.first.Err)
+		}
+		c.end()
+		return true
+	}
+	for _, event := range events {
+		m := Encoded(Recovery, 0, event)
+		if event.Death != nil && len(processes) > 0 {
+			m.Failure = &Failure{Cause: Direct, Status: 1, Text: "the job goes on without this process: " + f.Text, Dead: processes}
+		}
+		c.broadcast(m)
+	}
+	for _, process := range processes {
+		c.doneLocked(process)
+	}
+	return true
+}
+
+// separate decides between two processes that cannot reach each other, unless one has
+// died meanwhile. One of them must go. A dead process accuses nobody, so both never do.
+func (c *Coordinator) separate(accuser int, f *Failure) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.released || c.isDead(accuser) {
+		return
+	}
+	if slices.Contains(f.Dead, c.home) {
+		f.Dead = []int{accuser}
+	}
+	c.failLocked(f)
+}
