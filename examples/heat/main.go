@@ -5,12 +5,19 @@
 // The result is checked against the analytic solution. It has the same bits,
 // and so the same checksum, for every number of ranks and every device.
 //
-//	mpjrun -np 8 ./examples/heat -n 512 -steps 2000 -png heat.png
+//	mpjrun -np 8 ./examples/heat -n 512 -steps 2000 -npy heat.npy -png heat.png
+//
+// With -checkpoint it saves its state now and then, and at SIGTERM. The same
+// command then goes on from there, on any number of ranks. mpjrun's -restarts
+// gives that command again after a failure.
+//
+//	mpjrun -np 8 ./examples/heat -steps 100000 -checkpoint heat-run
 package main
 
 import (
 	"flag"
 	"fmt"
+	"os"
 
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -19,8 +26,12 @@ const maxCells = 1 << 16 // along one side
 
 type settings struct {
 	n, steps int
-	png      string
+	npy, png string
 	progress bool
+
+	checkpoint string // a directory, or none
+	every      int
+	terminated chan os.Signal // holds SIGTERM once that has come
 }
 
 func main() {
@@ -28,7 +39,13 @@ func main() {
 	flag.IntVar(&s.n, "n", 256, "cells along each side")
 	flag.IntVar(&s.steps, "steps", 1000, "time steps")
 	flag.StringVar(&s.png, "png", "", "write a picture of the final field to this `file`")
+	flag.StringVar(&s.npy, "npy", "", "write the final field to this `file`, for numpy.load")
+	flag.StringVar(&s.checkpoint, "checkpoint", "", "keep checkpoints in this `directory`, and resume from the latest")
+	flag.IntVar(&s.every, "every", 1000, "time steps between checkpoints")
 	flag.Parse()
+	if s.checkpoint != "" {
+		s.catchSIGTERM()
+	}
 	mpi.Main(func(world *mpi.Comm) error { return run(world, s) })
 }
 
@@ -56,6 +73,11 @@ func run(world *mpi.Comm, s settings) error {
 			return err
 		}
 	}
+	if s.npy != "" {
+		if err := t.saveField(world, s.npy); err != nil {
+			return err
+		}
+	}
 	if s.png == "" {
 		return nil
 	}
@@ -70,16 +92,28 @@ func solve(world *mpi.Comm, s settings) (*tile, error) {
 	if s.steps < 0 {
 		return nil, fmt.Errorf("-steps is %d; it must be 0 or more", s.steps)
 	}
+	if s.checkpoint != "" && s.every < 1 {
+		return nil, fmt.Errorf("-every is %d; it must be 1 or more", s.every)
+	}
 	t, err := newTile(world, s.n)
+	done := 0
+	if err == nil && s.checkpoint != "" {
+		done, err = t.resume(world, s)
+	}
 	if err != nil {
 		return nil, err
 	}
 	bar := progressBar{out: world.Stderr(), total: s.steps}
-	for step := range s.steps {
+	for step := done; step < s.steps; step++ {
 		if err := t.exchange(world); err != nil {
 			return nil, err
 		}
 		t.step()
+		if s.checkpoint != "" {
+			if err := t.checkpointIfDue(world, s, step+1); err != nil {
+				return nil, err
+			}
+		}
 		if s.progress && world.Rank() == 0 {
 			if err := bar.show(step + 1); err != nil {
 				return nil, err

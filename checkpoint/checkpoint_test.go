@@ -1,0 +1,152 @@
+package checkpoint_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mpjgo/mpj/checkpoint"
+	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
+	"github.com/mpjgo/mpj/npy"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// sample returns a copy of the stored directory of format 1. It has checkpoints 6 and 7, and a partial one.
+func sample(t *testing.T) string {
+	dir := t.TempDir()
+	must(0, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	return dir
+}
+
+// state has the last rank write a text.
+func state(c *mpi.Comm, text string) func(string) error {
+	return func(folder string) error {
+		if c.Rank() < c.Size()-1 {
+			return nil
+		}
+		return os.WriteFile(filepath.Join(folder, "state"), []byte(text), 0o666)
+	}
+}
+
+func wantLatest(c *mpi.Comm, dir, want string) error {
+	folder, found, err := checkpoint.Latest(c, dir)
+	var got []byte
+	if found {
+		got, err = os.ReadFile(filepath.Join(folder, "state"))
+	}
+	if err == nil && string(got) != want {
+		err = fmt.Errorf("the latest checkpoint has %q, want %q", got, want)
+	}
+	return err
+}
+
+func wantNames(t *testing.T, dir, want string) {
+	t.Helper()
+	var names []string
+	for _, e := range must(os.ReadDir(dir)) {
+		names = append(names, strings.TrimPrefix(e.Name(), "checkpoint-000000"))
+	}
+	if got := strings.Join(names, " "); got != want {
+		t.Errorf("the directory has %q, want %q", got, want)
+	}
+}
+
+func TestFormat1IsReadAndWritten(t *testing.T) {
+	dir := sample(t)
+	mpitest.RunConfig(t, mpi.Config{NP: 3, Device: "niodev", Check: true}, func(c *mpi.Comm) error {
+		return errors.Join(wantLatest(c, dir, "step 7"), checkpoint.Save(c, dir, state(c, "step 8")), wantLatest(c, dir, "step 8"))
+	})
+	wantNames(t, dir, "06 07 08")
+	manifest := func(n string) []byte {
+		return must(os.ReadFile(filepath.Join(dir, "checkpoint-0000000"+n, "mpj-checkpoint.json")))
+	}
+	if !bytes.Equal(manifest("8"), manifest("7")) {
+		t.Errorf("the new manifest is %s", manifest("8"))
+	}
+}
+
+func TestOnlyItsOwnAreDeleted(t *testing.T) {
+	dir := sample(t)
+	must(0, errors.Join(
+		os.MkdirAll(filepath.Join(dir, "checkpoint-00000002", "data"), 0o777),
+		os.WriteFile(filepath.Join(dir, "checkpoint-00000009"), nil, 0o666),
+		os.WriteFile(filepath.Join(dir, ".mpj-partial-notes"), nil, 0o666),
+	))
+	fresh := filepath.Join(t.TempDir(), "a", "b")
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		err := errors.Join(wantLatest(c, dir, "step 7"), wantLatest(c, fresh, ""), checkpoint.Save(c, dir, state(c, "new"), checkpoint.Keep(2)))
+		for i := range 4 {
+			err = errors.Join(err, checkpoint.Save(c, fresh, state(c, fmt.Sprint(i))))
+		}
+		return errors.Join(err, wantLatest(c, dir, "new"), wantLatest(c, fresh, "3"))
+	})
+	wantNames(t, dir, ".mpj-partial-notes 02 07 09 10")
+	wantNames(t, fresh, "02 03 04")
+}
+
+func TestAFailedSaveLeavesNothing(t *testing.T) {
+	dir := sample(t)
+	for _, device := range []string{"smpdev", "niodev"} {
+		mpitest.RunConfig(t, mpi.Config{NP: 3, Device: device}, func(c *mpi.Comm) error {
+			failing := func(then func(string) error) func(string) error {
+				return func(folder string) error {
+					if c.Rank() == 1 {
+						return fs.ErrPermission
+					}
+					return then(folder)
+				}
+			}
+			for i, bad := range []struct{ err, cause error }{
+				{checkpoint.Save(c, dir, failing(state(c, "half"))), fs.ErrPermission},
+				{checkpoint.Save(c, dir, state(c, ""), checkpoint.Keep(c.Rank())), mpi.ErrArg},
+				{checkpoint.Save(c, dir, nil), mpi.ErrArg},
+				{checkpoint.Save(c, "", state(c, "")), mpi.ErrArg},
+				{checkpoint.Save(c, fmt.Sprint(dir, c.Rank()), state(c, "")), mpi.ErrMismatch},
+				{checkpoint.Save(nil, dir, state(c, "")), mpi.ErrComm},
+			} {
+				if !errors.Is(bad.err, bad.cause) {
+					t.Errorf("case %d: got %v, want %v", i, bad.err, bad.cause)
+				}
+			}
+			// Rank 1 leaves before a collective that the others enter.
+			dup := must(c.Dup())
+			err := checkpoint.Save(dup, dir, failing(func(folder string) error {
+				return npy.Save(dup, filepath.Join(folder, "a.npy"), []int{1}, npy.Block{})
+			}))
+			if err == nil || c.Rank() == 1 && !errors.Is(err, fs.ErrPermission) {
+				t.Errorf("rank %d got %v", c.Rank(), err)
+			}
+			return wantLatest(c, dir, "step 7")
+		})
+		wantNames(t, dir, "06 07")
+	}
+}
+
+func TestDamageIsReported(t *testing.T) {
+	for _, damage := range []struct{ file, text, want string }{
+		{"data/state", "cut", "has 3 bytes, and was saved with 6"},
+		{"mpj-checkpoint.json", `{"vers`, "is damaged"},
+		{"mpj-checkpoint.json", `{"version": 2, "files": []}`, "format version 2"},
+	} {
+		dir := sample(t)
+		must(0, os.WriteFile(filepath.Join(dir, "checkpoint-00000007", damage.file), []byte(damage.text), 0o666))
+		mpitest.Run(t, 2, func(c *mpi.Comm) error {
+			if _, found, err := checkpoint.Latest(c, dir); found || !strings.Contains(fmt.Sprint(err), damage.want) {
+				t.Errorf("got %v, want %q", err, damage.want)
+			}
+			return nil
+		})
+	}
+}

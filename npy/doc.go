@@ -1,0 +1,12 @@
+// Package npy saves an array that is spread over the ranks as one file that
+// numpy.load reads, and loads such a file on any number of ranks.
+//
+//	rows := npy.Block{Shape: []int{n, n}, Start: []int{first, 0}, Count: []int{mine, n}}
+//	err := npy.Save(world, "field.npy", local, rows)
+//
+// Elements are Go's booleans and numbers, and a rank's block is row-major. Every
+// call is collective, and fails at all ranks or at none.
+//
+// A file that holds another type is [mpi.ErrType], and another shape [mpi.ErrCount].
+// One that is cut short matches io.ErrUnexpectedEOF.
+package npy
