@@ -270,6 +270,9 @@ func TestOtherLaunchersAcrossHosts(t *testing.T) {
 		jobs[0].ends(0, "").prints("0 got 1")
 		jobs[1].ends(0, "").prints("1 got 0")
 	})
+	t.Run("MPJ_SHM", func(t *testing.T) {
+		start(t, member(c.Hosts[0].Command(app, "shm"), "127.0.0.1:7002", 0, 1, "MPJ_SHM=0")).ends(0, "").prints("false")
+	})
 	t.Run("one kernel", func(t *testing.T) {
 		first := start(t, member(c.Hosts[0].Command(app, "where"), c.Hosts[0].Addr(0)+":7001", 0, 2))
 		start(t, member(c.Hosts[1].Command(app, "where"), c.Hosts[0].Addr(0)+":7001", 1, 2)).ends(0, "").prints("1 node1 node1 1 2")

@@ -54,7 +54,6 @@ func TestSharedMemorySwitch(t *testing.T) {
 		start(t, withEnv(command("-np", "2", "-instances", "all", c.flag, app, "shm"), "MPJ_SHM="+c.env)).ends(0, "").prints(c.want, c.want)
 	}
 	start(t, withEnv(command(app, "shm"), "MPJ_SHM=maybe")).ends(2, `mpjrun: MPJ_SHM="maybe": give true or false.*`)
-	start(t, member(exec.Command(app, "shm"), freeAddress(t), 0, 1, "MPJ_SHM=0")).ends(0, "").prints("false")
 }
 
 func TestSecretIsFreshAndUnlogged(t *testing.T) {
