@@ -56,6 +56,10 @@ func (c *Comm) Size() int { return c.core().Size() }
 // rank gets [ErrRevoked]. Communicators made from the result are not bound.
 func (c *Comm) WithContext(ctx context.Context) *Comm { return (*Comm)(c.core().WithContext(ctx)) }
 
+// Context returns a context for the rank's other work. It ends when the job fails or is over,
+// and when the context given to [Run] or to [Comm.WithContext] does. context.Cause says why.
+func (c *Comm) Context() context.Context { return c.core().Context() }
+
 // Dup returns a communicator with the same ranks and topology, the attributes
 // that their keys copy, and a space of its own. It is collective.
 func (c *Comm) Dup() (*Comm, error) {

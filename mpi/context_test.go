@@ -1,9 +1,11 @@
 package mpi_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,4 +141,29 @@ func TestTwoBlockingCollectivesAtOnce(t *testing.T) {
 		noError(mpi.Send[int](c, nil, 1, 0))
 		noError(<-results)
 	})
+}
+
+func TestCommContextEndsWithItsCause(t *testing.T) {
+	full, late := errors.New("disk full"), errors.New("too late")
+	seen := make(chan error, 1)
+	_ = runJob(mpi.Config{NP: 2, Instances: 2}, func(c *mpi.Comm) error {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		cancel(late)
+		expectError(context.Cause(c.WithContext(ctx).Context()), late)
+		bound := c.WithContext(context.Background()).Context()
+		noError(bound.Err())
+		if c.Rank() == 1 {
+			return cmp.Or(errorOf(mpi.Recv[int](c, nil, 0, 0)), full)
+		}
+		noError(mpi.Send[int](c, nil, 1, 0))
+		<-bound.Done()
+		seen <- context.Cause(bound)
+		return nil
+	})
+	if len(seen) == 0 {
+		t.Fatal("rank 0 did not get to the end")
+	}
+	if err := <-seen; !errors.Is(err, mpi.ErrProcFailed) || !strings.Contains(err.Error(), "disk full") {
+		t.Errorf("the cause is %v", err)
+	}
 }

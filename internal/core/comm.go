@@ -23,8 +23,9 @@ const (
 // converts either way, and so none of them may be exported.
 type Comm struct {
 	*comm
-	ctx    context.Context // nil without WithContext
-	cancel <-chan struct{} // its Done
+	ctx    context.Context                  // nil without WithContext
+	cancel <-chan struct{}                  // its Done
+	merged *atomic.Pointer[context.Context] // with ctx: what Context returns, once it has
 }
 
 // A comm is the part of a Comm that WithContext does not copy.
@@ -100,7 +101,7 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 			o.Bound(ctx)
 		}
 	}
-	return &Comm{c.comm, ctx, ctx.Done()}
+	return &Comm{c.comm, ctx, ctx.Done(), new(atomic.Pointer[context.Context])}
 }
 
 var (

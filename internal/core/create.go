@@ -160,5 +160,5 @@ func (c *Comm) inContext(offset uint64) *Comm {
 	return &Comm{&comm{
 		endpoint: c.endpoint, context: c.context + offset, rank: c.rank,
 		group: c.group, peers: c.peers, peerBase: c.peerBase, coll: c.coll, owner: c.owner,
-	}, c.ctx, c.cancel}
+	}, c.ctx, c.cancel, c.merged}
 }

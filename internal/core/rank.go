@@ -6,6 +6,7 @@
 package core
 
 import (
+	"context"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,8 @@ type Rank struct {
 	Host           string
 	Stdout, Stderr io.Writer
 	Reproducible   bool
+	// Parent is the context that the job was run under.
+	Parent context.Context
 	// Abort ends the job and the calling goroutine.
 	Abort func(code int)
 
@@ -28,6 +31,9 @@ type Rank struct {
 	observers []Observer
 	watch     watch // those of them that see every call
 	buffered  bufferedSends
+
+	contextOnce sync.Once
+	context     context.Context
 
 	selfOnce sync.Once
 	self     atomic.Pointer[Comm]

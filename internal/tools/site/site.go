@@ -19,7 +19,7 @@ type Frame struct {
 }
 
 // library are the module's folders that programs link. A program may lie in any other.
-var library = []string{"mpi", "npy", "checkpoint", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "ipcdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
+var library = []string{"mpi", "pool", "npy", "checkpoint", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "ipcdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
 
 // standard are the standard packages that goroutines block in, or that call back.
 var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "fmt", "net", "crypto", "reflect"}

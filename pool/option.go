@@ -1,0 +1,75 @@
+package pool
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// An Option changes how tasks run. Each rank's options apply to its own workers.
+type Option struct{ apply func(*settings) error }
+
+type settings struct {
+	workers, retries int
+	deadline         time.Duration
+	progress         io.Writer
+}
+
+// maxWorkers is the most workers of one rank.
+const maxWorkers = 1 << 16
+
+// Workers runs n tasks at a time on this rank, in place of 1. n is at most 65,536.
+func Workers(n int) Option {
+	return Option{func(s *settings) error {
+		if n < 1 || n > maxWorkers {
+			return fmt.Errorf("%w: %d workers; give 1 to %d", mpi.ErrArg, n, maxWorkers)
+		}
+		s.workers = n
+		return nil
+	}}
+}
+
+// Retries runs a task that fails up to n more times, on the same worker.
+func Retries(n int) Option {
+	return Option{func(s *settings) error {
+		if n < 0 {
+			return fmt.Errorf("%w: %d retries; give 0 or more", mpi.ErrArg, n)
+		}
+		s.retries = n
+		return nil
+	}}
+}
+
+// Deadline ends the context of each try of a task after d. The task has to notice that, and return.
+func Deadline(d time.Duration) Option {
+	return Option{func(s *settings) error {
+		if d <= 0 {
+			return fmt.Errorf("%w: a deadline of %v; give a positive time", mpi.ErrArg, d)
+		}
+		s.deadline = d
+		return nil
+	}}
+}
+
+// Progress has rank 0 keep a line on w that counts the finished tasks. c.Stderr() suits it.
+func Progress(w io.Writer) Option {
+	return Option{func(s *settings) error {
+		s.progress = w
+		return nil
+	}}
+}
+
+func settingsOf(opts []Option) (settings, error) {
+	s := settings{workers: 1}
+	for _, o := range opts {
+		if o.apply == nil {
+			continue
+		}
+		if err := o.apply(&s); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,108 @@
+// Package pool runs tasks on all the ranks of a communicator.
+//
+//	squares, err := pool.Map(world, numbers, func(ctx context.Context, n int) (int, error) {
+//		return n * n, nil
+//	})
+//
+// Every rank makes the call. Rank 0 deals the tasks to workers as they come free, works
+// too, and gets the results. Tasks and results are copied as by mpi.SendValue.
+//
+// Under -survive, the tasks of a worker that dies go to others, so a task may run
+// more than once; its result is delivered once. If rank 0 dies, the call
+// returns mpi.ErrProcFailed everywhere else.
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// Map returns work's result for each task, in the order of the tasks. Only rank 0's
+// tasks are read, and the other ranks get nil. The first task that fails, or the end of
+// c's context, cancels the context of the running tasks, and every rank returns that error.
+func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (Out, error), opts ...Option) ([]Out, error) {
+	var results []Out
+	if c != nil && c.Rank() == 0 {
+		results = make([]Out, len(tasks))
+	}
+	err := run(c, source[In]{slices.Values(tasks), len(tasks)}, work, func(index int, out Out, err error) error {
+		results[index] = out
+		return err
+	}, opts)
+	if err != nil {
+		return nil, fmt.Errorf("pool: Map: %w", err)
+	}
+	return results, nil
+}
+
+// Each is Map for a stream of any length, in bounded memory. It calls done at rank 0
+// once for each task, as the results come, with the task's place in the stream. If done
+// returns an error, the rest is stopped. A nil done stops at the first task that fails.
+//
+// tasks and done run in turn, and never at the same time. While either blocks, no task is dealt.
+func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Context, In) (Out, error),
+	done func(index int, out Out, err error) error, opts ...Option) error {
+	if done == nil {
+		done = func(_ int, _ Out, err error) error { return err }
+	}
+	if tasks == nil {
+		tasks = func(func(In) bool) {}
+	}
+	if err := run(c, source[In]{tasks, unknown}, work, done, opts); err != nil {
+		return fmt.Errorf("pool: Each: %w", err)
+	}
+	return nil
+}
+
+// A source is the tasks, and their number if that is not unknown.
+type source[In any] struct {
+	tasks iter.Seq[In]
+	count int
+}
+
+const unknown = -1
+
+func run[In, Out any](parent *mpi.Comm, tasks source[In], work func(context.Context, In) (Out, error), done func(int, Out, error) error, opts []Option) error {
+	s, err := settingsOf(opts)
+	if work == nil {
+		err = fmt.Errorf("%w: the function for the work is nil", mpi.ErrArg)
+	}
+	if parent.IsInter() {
+		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
+	}
+	c, commErr := privateCopy(parent)
+	if commErr != nil {
+		return commErr
+	}
+	// A rank with a wrong argument still takes part, so that the others hear of it.
+	ctx, cancel := context.WithCancelCause(parent.Context())
+	defer cancel(nil)
+	if err != nil {
+		cancel(err)
+	}
+	crew := startCrew(ctx, c, work, s)
+	if c.Rank() == 0 {
+		err = deal(ctx, cancel, c, crew, tasks, done, s)
+	} else {
+		err = awaitVerdict(c, crew)
+	}
+	cancel(err)
+	return errors.Join(crew.wait(err), c.Free())
+}
+
+// privateCopy returns a communicator of the living ranks of parent, which must include its rank 0.
+func privateCopy(parent *mpi.Comm) (*mpi.Comm, error) {
+	c, err := parent.WithContext(context.Background()).Shrink()
+	if err != nil {
+		return nil, err
+	}
+	if first, _ := c.Group().TranslateRanks([]int{0}, parent.Group()); first[0] != 0 { // 0 is in every group
+		return nil, errors.Join(fmt.Errorf("%w: rank 0, which has the tasks, is dead; Shrink, and give them to the new rank 0", mpi.ErrProcFailed), c.Free())
+	}
+	return c, nil
+}
