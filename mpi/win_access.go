@@ -125,17 +125,14 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 	return nil
 }
 
-// admits reports whether a target has n elements from an index on, and an epoch in use covers it.
-func (w *window) admits(target, index, n int) bool {
-	return uint(target) < uint(len(w.lengths)) && index >= 0 && n <= w.lengths[target]-index && w.win.Covers(target)
-}
-
 // Put writes src into a target's part, from an index on. src must stay as it is
 // until a Flush or the end of the epoch, which also complete the write.
 func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
 	bytes := raw.Bytes(src)
-	if len(opts) == 0 && uint(len(bytes)-1) < rma.MaxGathered && !w.win.Observed() && w.admits(target, index, len(src)) {
-		return w.failAt("Win.Put", target, w.win.Ops.PutSmall(target, index*w.typ.Size(), bytes))
+	if len(opts) == 0 && uint(len(bytes)-1) < rma.MaxGathered && !w.win.Observed() {
+		if done, err := w.win.TryPut(target, index, len(src), bytes); done {
+			return w.failAt("Win.Put", target, err)
+		}
 	}
 	return w.failAt("Win.Put", target, w.put("Win.Put", target, index, bytes, opts))
 }
@@ -185,7 +182,11 @@ func (w *Win[T]) GetAccumulate(target, index int, src, result []T, op Op[T], opt
 
 // FetchAndOp is GetAccumulate of one element. It returns the old value at once, and needs no Flush.
 func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (old T, _ error) {
-	operation, err := w.operation(reducerOf(op))
+	r, both := reducerOf(op), [2]T{v}
+	if done, err := w.win.UpdateElement(target, index, w.engineOp(r), raw.Bytes(both[:1]), raw.Bytes(both[1:])); done {
+		return both[1], w.failAt("Win.FetchAndOp", target, err)
+	}
+	operation, err := w.operation(r)
 	if err != nil {
 		return old, w.failAt("Win.FetchAndOp", target, err)
 	}
@@ -202,6 +203,10 @@ func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error
 	if w.padded {
 		return held, w.failAt("Win.CompareAndSwap", target, fmt.Errorf("%w: %v has padding, which cannot be compared; fill it with named fields", ErrType, w.typ))
 	}
+	all := [3]T{next, old}
+	if done, err := w.win.UpdateElement(target, index, rma.Op{Op: rma.ReplaceIf}, raw.Bytes(all[:2]), raw.Bytes(all[2:])); done {
+		return all[2], w.failAt("Win.CompareAndSwap", target, err)
+	}
 	s := w.scratch()
 	s[0], s[1] = next, old
 	err := w.updateOne(target, index, rma.Op{Op: rma.ReplaceIf}, raw.Bytes(s[:2]), raw.Bytes(s[2:]))
@@ -209,12 +214,12 @@ func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error
 }
 
 func (w *window) updateOne(target, index int, op rma.Op, operand, old []byte) error {
-	if !w.admits(target, index, 1) {
-		if ok, err := w.prepare(new(access), target, index, nil, old, recvLayout, true, nil); !ok {
-			return err
-		}
+	var a access
+	ok, err := w.prepare(&a, target, index, nil, old, recvLayout, true, nil)
+	if ok {
+		err = w.win.Ops.Update(target, a.place, op, xdev.Contiguous(operand), a.dst, rma.Blocking)
 	}
-	return w.win.Ops.UpdateOne(target, index*len(old), op, operand, old)
+	return err
 }
 
 // namedBytes returns how many bytes of a t are neither padding nor blank fields.
@@ -247,9 +252,16 @@ func (w *Win[T]) fetched(s *[3]T) (old T) {
 	return old
 }
 
+func (w *window) engineOp(r reducer) rma.Op {
+	if r.value == reflect.Invalid {
+		r.value = w.typ.Kind()
+	}
+	return rma.Op{Op: r.builtin, Kind: uint8(r.value)}
+}
+
 // operation returns the engine's form of r, if a target can run it.
 func (w *window) operation(r reducer) (op rma.Op, err error) {
-	op = rma.Op{Op: r.builtin, Kind: uint8(cmp.Or(r.value, w.typ.Kind()))}
+	op = w.engineOp(r)
 	if r.user != nil {
 		err = fmt.Errorf("%w: a target cannot run a user's operation; use a built-in one, or Lock, Get and Put", ErrArg)
 	} else if r.builtin != rma.NoOp && r.builtin != rma.Replace {

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/spin"
 )
 
 // Epochs is a Context under MPI's rules: every operation lies in an epoch, which a fence,
@@ -19,7 +20,7 @@ type Epochs struct {
 	state    atomic.Uint32         // an epoch
 	byTarget sparse[atomic.Uint32] // the epoch of Start or Lock that covers it
 
-	mu      sync.Mutex // guards the fields below, and is never held while waiting
+	mu      spin.Mutex // guards the fields below, and is never held while waiting
 	locks   int        // targets that Lock holds or waits for
 	targets []int      // of Start; they belong to the call that set the state to changing
 	origins []int      // of Post
@@ -74,15 +75,15 @@ func (e *Epochs) Usable() error {
 // outOfTurn returns err, unless the window is freed.
 func (e *Epochs) outOfTurn(err error) error { return cmp.Or(e.Usable(), err) }
 
-// Covers reports whether an operation on target lies in an epoch that is known to be in use.
-func (e *Epochs) Covers(target int) bool {
+// covers reports whether an operation on target lies in an epoch that is known to be in use.
+func (e *Epochs) covers(target int) bool {
 	state := max(e.epoch(), e.epochOf(target))
 	return fenceUsed <= state && state <= lockedAll
 }
 
 // Admit checks that an operation on target lies in an epoch.
 func (e *Epochs) Admit(target int) error {
-	if e.Covers(target) || e.state.CompareAndSwap(uint32(fenced), uint32(fenceUsed)) || e.Covers(target) {
+	if e.covers(target) || e.state.CompareAndSwap(uint32(fenced), uint32(fenceUsed)) || e.covers(target) {
 		return nil
 	}
 	return e.outOfTurn(errNoEpoch)
@@ -158,6 +159,10 @@ func (e *Epochs) checkOpenedBy(state epoch, call string) error {
 func (e *Epochs) complete(target int, confirm bool) error {
 	if e.Completing != nil {
 		e.Completing(target)
+	}
+	if !e.Ops.open.Load() {
+		MemoryFence()
+		return e.Ops.endpoint.Check(e.Ops.context)
 	}
 	return e.Ops.complete(confirm, target, nil)
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -45,7 +46,7 @@ type gathering struct {
 	release func()
 	sent    func(*xdev.Request)
 
-	mu      sync.Mutex // guards the fields down to held; nobody waits while holding it
+	mu      spin.Mutex // guards the fields down to held; nobody waits while holding it
 	records []byte     // nil while there are none, and so while busy
 	held    bool       // the endpoint will call release
 

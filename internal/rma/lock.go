@@ -25,7 +25,7 @@ func (w *Window) startTry(target, name int, mode LockMode) lockCall {
 	c := claim{header: header{verb: verbLock, a: uint8(mode), b: 1, offset: name, origin: w.rank}}
 	switch r := w.regions[target]; {
 	case r != nil && name == WindowLock:
-		return lockCall{err: r.tryDirectly(c, w.Size()).err(target)}
+		return lockCall{err: r.tryDirectly(&c, w.Size()).err(target)}
 	case r != nil && r.server != nil:
 		result, _ := r.acquire(c, w.Size())
 		return lockCall{err: result.err(target)}
@@ -49,8 +49,10 @@ func (w *Window) Lock(target, name int, mode LockMode) error {
 	r := w.regions[target]
 	local := r != nil && r.server != nil
 	if local || r != nil && name == WindowLock { // a try needs no message, and allocates nothing
-		if err := w.startTry(target, name, mode).err; !errors.Is(err, errBusy) {
-			return cmp.Or(err, w.Err())
+		if err := w.startTry(target, name, mode).err; err == nil {
+			return w.Err()
+		} else if !errors.Is(err, errBusy) {
+			return err
 		}
 	}
 	h := header{verb: verbLock, a: uint8(mode), offset: name, origin: w.rank}
@@ -81,7 +83,10 @@ func (w *Window) TryLock(target, name int) (bool, error) {
 // Unlock releases a lock. The target has by then served all that the caller sent
 // it, other than Deferred operations.
 func (w *Window) Unlock(target, name int) error {
-	return cmp.Or(w.result(w.startUnlock(target, name)), w.Err())
+	if err := w.result(w.startUnlock(target, name)); err != nil {
+		return err
+	}
+	return w.Err()
 }
 
 // lockAll takes the Shared WindowLock of every target. It tries many at once, but never

@@ -33,7 +33,7 @@ const (
 func (l lockWord) valid(ranks int) bool { return l&^(heldExclusively|hasQueue) <= lockWord(ranks) }
 
 // with returns l with one more holder, if that is allowed.
-func (l lockWord) with(c claim) (lockWord, bool) {
+func (l lockWord) with(c *claim) (lockWord, bool) {
 	if LockMode(c.a) == Shared {
 		return l + 1, l&heldExclusively == 0
 	}
@@ -80,7 +80,7 @@ func (r *region) loadLock(name int) lockWord {
 func (r *region) swapLock(name int, old, next lockWord) bool {
 	switch t := &r.locks; {
 	case name == WindowLock:
-		if r.shared { // the race detector does not see the word
+		if race.Enabled && r.shared { // the race detector does not see the word
 			race.Order()
 			defer race.Order()
 		}
@@ -96,7 +96,7 @@ func (r *region) swapLock(name int, old, next lockWord) bool {
 }
 
 // tryDirectly takes a lock if nobody is queued for it, and it is not held against c.
-func (r *region) tryDirectly(c claim, ranks int) outcome {
+func (r *region) tryDirectly(c *claim, ranks int) outcome {
 	for {
 		old := r.loadLock(c.offset)
 		switch next, ok := old.with(c); {
@@ -130,7 +130,7 @@ func (r *region) acquire(c claim, ranks int) (_ outcome, queued bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for {
-		if result := r.tryDirectly(c, ranks); result != lockBusy || c.b != 0 {
+		if result := r.tryDirectly(&c, ranks); result != lockBusy || c.b != 0 {
 			return result, false
 		}
 		old := r.loadLock(name)
@@ -138,7 +138,7 @@ func (r *region) acquire(c claim, ranks int) (_ outcome, queued bool) {
 			return damaged, false
 		}
 		// Once hasQueue is set, the holders release the lock through this table.
-		if _, free := old.with(c); old&hasQueue != 0 || !free && r.swapLock(name, old, old|hasQueue) {
+		if _, free := old.with(&c); old&hasQueue != 0 || !free && r.swapLock(name, old, old|hasQueue) {
 			if t.queues == nil {
 				t.queues = make(map[int][]claim)
 			}
@@ -161,7 +161,7 @@ func (r *region) release(name, origin int) (granted []claim, held bool) {
 		}
 		n := 0
 		for ; n < len(queue); n++ {
-			next, ok := word.with(queue[n])
+			next, ok := word.with(&queue[n])
 			if !ok {
 				break
 			}

@@ -46,7 +46,7 @@ var ErrApart = errors.New("its ranks do not all share memory")
 // common is what the ranks of one process share of a window, so that none has a table
 // of all ranks to itself. The lowest of them, the leader, fills it in during Open.
 type common struct {
-	regions     []*region // by rank; nil for those that are reached by messages
+	byRank      []*region // nil for those that are reached by messages
 	lengths     []int
 	leader      int
 	firstDirect int
@@ -77,10 +77,10 @@ const requestCost = 2 << 10
 
 func newCommon(m Member) (*common, int) {
 	p, size := m.Endpoint.Process(), m.Group.Size()
-	s, local := &common{regions: make([]*region, size), table: slices.Repeat([]int64{math.MinInt64}, columns*size)}, 0
+	s, local := &common{byRank: make([]*region, size), table: slices.Repeat([]int64{math.MinInt64}, columns*size)}, 0
 	for rank := size - 1; rank >= 0; rank-- {
 		if p.Endpoint(m.Group.Rank(rank)) != nil {
-			s.regions[rank], s.leader = newRegion(rank), rank
+			s.byRank[rank], s.leader = newRegion(rank), rank
 			local++
 		}
 	}
@@ -96,18 +96,18 @@ func Open(m Member, part Part) (*Window, error) {
 	e := m.Endpoint
 	s := xdev.Meet(e.Process(), xdev.Meeting{Context: m.Context + requestContext}, func() (*common, int) { return newCommon(m) })
 	w := &Window{
-		common: s, comm: m.Comm, endpoint: e, context: m.Context, group: m.Group, rank: m.Rank,
-		own: s.regions[m.Rank], closed: make(chan struct{}),
+		common: s, regions: s.byRank, unit: part.Type.Size(), comm: m.Comm, endpoint: e, context: m.Context, group: m.Group, rank: m.Rank,
+		own: s.byRank[m.Rank], closed: make(chan struct{}),
 	}
 	w.wakeUps = w.NewContext()
-	w.own.memory, w.own.unit, w.own.server = part.Memory, part.Type.Size(), &server{Window: w}
+	w.own.memory, w.own.unit, w.own.server = part.Memory, w.unit, &server{Window: w}
 
 	row := s.table[columns*m.Rank:]
 	row[columnLength], row[columnType], row[columnRefused] = int64(part.Length), int64(part.Type), 0
 	var refusal error
-	if part.Kind == Allocated && uint(part.Length) <= uint(MaxSize/w.own.unit) {
+	if part.Kind == Allocated && uint(part.Length) <= uint(MaxSize/w.unit) {
 		// It stays in use if the host's processes turn out to share none.
-		if w.private, refusal = privateMemory.take(part.Length * w.own.unit); refusal != nil {
+		if w.private, refusal = privateMemory.take(part.Length * w.unit); refusal != nil {
 			row[columnRefused] = 1
 		}
 		w.own.memory = slices.Clip(w.private)
@@ -159,7 +159,7 @@ func (w *Window) setUp(leaders Comm, kind Kind) error {
 	var err error
 	switch {
 	case kind == Dynamic:
-		w.dynamic, w.lengths = true, slices.Repeat([]int{maxDynamic / w.own.unit}, w.Size())
+		w.dynamic, w.lengths = true, slices.Repeat([]int{maxDynamic / w.unit}, w.Size())
 	case kind == Contiguous && !w.remote:
 		err = w.allocateContiguous()
 	case kind == Contiguous && !w.onOneHost():
@@ -177,7 +177,7 @@ func (w *Window) setUp(leaders Comm, kind Kind) error {
 
 // readTable sets the lengths, or returns what is wrong with some rank's part.
 func (s *common) readTable() error {
-	s.lengths = make([]int, len(s.regions))
+	s.lengths = make([]int, len(s.byRank))
 	first := mpjbuf.Type(s.table[columnType])
 	for rank := range s.lengths {
 		row := s.table[columns*rank:]

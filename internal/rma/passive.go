@@ -18,7 +18,9 @@ func (e *Epochs) Lock(target int, mode LockMode) error {
 		err = fmt.Errorf("%w: this rank has already locked that target; call Unlock first", ErrSync)
 	}
 	if err == nil {
-		e.state.Store(uint32(noEpoch))
+		if e.epoch() == fenced {
+			e.state.Store(uint32(noEpoch))
+		}
 		e.locks++
 	}
 	e.mu.Unlock()
@@ -35,7 +37,10 @@ func (e *Epochs) Unlock(target int) error {
 	if !state.CompareAndSwap(uint32(locked), uint32(changing)) {
 		return e.outOfTurn(fmt.Errorf("%w: there was no Lock of that target", ErrSync))
 	}
-	err := cmp.Or(e.complete(target, false), e.Ops.Unlock(target, WindowLock))
+	err := e.complete(target, false)
+	if unlockErr := e.Ops.Unlock(target, WindowLock); err == nil {
+		err = unlockErr
+	}
 	e.mu.Lock()
 	state.Store(uint32(noEpoch))
 	e.locks--
@@ -69,8 +74,10 @@ func (e *Epochs) CheckLocked(target int) error {
 // Flush completes the operations on a locked target, or Everyone. Without
 // confirm, it returns as soon as the caller has its buffers back.
 func (e *Epochs) Flush(target int, confirm bool) error {
-	if err := e.CheckLocked(target); err != nil {
-		return err
+	if e.epoch() != lockedAll {
+		if err := e.CheckLocked(target); err != nil {
+			return err
+		}
 	}
 	return e.complete(target, confirm)
 }

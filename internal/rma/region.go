@@ -37,8 +37,9 @@ type control struct {
 	_        [120]byte
 	lock     atomic.Uint64 // the lockWord of WindowLock
 	_        [120]byte
-	updating atomic.Uint64 // updateHeld during each part of an Update, and else 0
-	_        [56]byte
+	updating atomic.Uint64    // updateHeld during each part of an Update, and else 0
+	operand  [maxElement]byte // for the holder of that lock: a kernel cannot be given memory on the stack
+	_        [40]byte
 }
 
 func newRegion(rank int) *region {

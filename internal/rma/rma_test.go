@@ -79,7 +79,7 @@ func FuzzServe(f *testing.F) {
 			r.unit = 8
 		}
 		// With no tag for a reply, the server needs no endpoint.
-		r.server = &server{Window: &Window{common: &common{regions: []*region{r}}, own: r}}
+		r.server = &server{Window: &Window{regions: []*region{r}, own: r}}
 		r.server.Serve(xdev.Envelope{Stamp: stamp, Tag: offset}, payload)
 		if clear(r.memory); bytes.Count(guarded, []byte{0}) != len(guarded) {
 			t.Error("a write fell outside the region")

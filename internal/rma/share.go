@@ -31,7 +31,7 @@ func (s *common) release() {
 func (w *Window) layOut(ranks []int, kind Kind) []int {
 	starts := make([]int, len(ranks)+1)
 	for i, rank := range ranks {
-		size := w.lengths[rank] * w.own.unit
+		size := w.lengths[rank] * w.unit
 		if kind != Contiguous {
 			size = wholePages(size)
 		}
@@ -44,7 +44,7 @@ func (w *Window) layOut(ranks []int, kind Kind) []int {
 func (w *Window) place(ranks, starts []int, kind Kind) {
 	data := w.allocation.data
 	for i, rank := range ranks {
-		end := starts[i] + w.lengths[rank]*w.own.unit
+		end := starts[i] + w.lengths[rank]*w.unit
 		w.regions[rank].memory = data[starts[i]:end:end]
 	}
 	if kind == Contiguous {

@@ -31,7 +31,7 @@ func onHost(t *testing.T, size int, body func(c *Context) error) {
 }
 
 func replaceWord(c *Context) error {
-	return c.UpdateOne(1, 0, Op{Op: Replace}, make([]byte, 8), make([]byte, 8))
+	return c.Update(1, Place{Len: 8}, Op{Op: Replace}, xdev.Contiguous(make([]byte, 8)), xdev.Buffer{}, Blocking)
 }
 
 func TestDamagedLocksAreErrors(t *testing.T) {

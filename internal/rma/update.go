@@ -159,14 +159,6 @@ func (c *Context) Update(target int, at Place, op Op, operand, old xdev.Buffer, 
 	return c.updateInBatches(target, at, op, operand, old, mode)
 }
 
-// UpdateOne is a Blocking Update of one element, whose operand and old value lie apart.
-func (c *Context) UpdateOne(target, offset int, op Op, operand, old []byte) error {
-	if r := c.regions[target]; r != nil {
-		return c.updateDirectly(r, offset, len(old), op, operand, old)
-	}
-	return c.updateInBatches(target, Place{Offset: offset, Len: len(old)}, op, xdev.Contiguous(operand), xdev.Contiguous(old), Blocking)
-}
-
 func (c *Context) updateDirectly(r *region, offset, size int, op Op, operand, old []byte) error {
 	dst, ok := r.at(offset, size)
 	if !ok {

@@ -63,6 +63,8 @@ type Member struct {
 // check both; a target that gets a message checks offsets again.
 type Window struct {
 	*common
+	regions  []*region // common.byRank, without the indirection
+	unit     int       // bytes in an element
 	comm     Comm
 	endpoint *xdev.Endpoint
 	context  uint64
