@@ -16,21 +16,16 @@ func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, erro
 }
 
 func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
-	if err := c.core().Intra(); err != nil {
+	size, err := c.gridSize(dims, periods)
+	if err != nil {
 		return nil, err
 	}
 	if periods == nil {
 		periods = make([]bool, len(dims))
 	}
-	if len(periods) != len(dims) {
-		return nil, fmt.Errorf("%w: there are %d periods for %d dimensions", ErrArg, len(periods), len(dims))
-	}
-	size, description := 1, slices.Clone(dims)
+	description := slices.Clone(dims)
 	for d, n := range dims {
-		if n < 1 || n > c.Size()/size {
-			return nil, fmt.Errorf("%w: the dimensions %v must be positive, and hold at most %d ranks; DimsCreate finds such", ErrArg, dims, c.Size())
-		}
-		if size *= n; periods[d] {
+		if periods[d] {
 			description[d] = -n
 		}
 	}
@@ -39,6 +34,34 @@ func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
 		return nil, err
 	}
 	return asGrid(grid, slices.Clone(dims), slices.Clone(periods)), nil
+}
+
+// gridSize returns the number of ranks in a grid that is to be made from c.
+func (c *Comm) gridSize(dims []int, periods []bool) (int, error) {
+	if err := c.core().Intra(); err != nil {
+		return 0, err
+	}
+	if periods != nil && len(periods) != len(dims) {
+		return 0, fmt.Errorf("%w: there are %d periods for %d dimensions", ErrArg, len(periods), len(dims))
+	}
+	size := 1
+	for _, n := range dims {
+		if n < 1 || n > c.Size()/size {
+			return 0, fmt.Errorf("%w: the dimensions %v must be positive, and hold at most %d ranks; DimsCreate finds such", ErrArg, dims, c.Size())
+		}
+		size *= n
+	}
+	return size, nil
+}
+
+// CartMap returns the rank that [Comm.CartCreate] would give the caller in such a
+// grid, or Undefined if it would leave the caller out. It is not collective.
+func (c *Comm) CartMap(dims []int, periods []bool) (int, error) {
+	size, err := c.gridSize(dims, periods)
+	if err != nil || c.Rank() >= size {
+		return Undefined, c.fail("CartMap", err)
+	}
+	return c.Rank(), nil
 }
 
 func asGrid(c *core.Comm, dims []int, periods []bool) *Comm {

@@ -67,6 +67,13 @@ func (c *Comm) Dup() (*Comm, error) {
 	return c.made("Dup", dup, err)
 }
 
+// Idup starts a Dup, which copies the attributes as they are now. The communicator
+// may be used once a Wait or Test has found the request done without an error.
+func (c *Comm) Idup() (*Comm, *Request) {
+	dup, r := c.core().Idup()
+	return (*Comm)(dup), (*Request)(r)
+}
+
 // Split returns a communicator of the ranks that gave the same color, ordered by
 // key and then by rank, or nil for the color Undefined. It is collective. On an
 // intercommunicator, a color that only one group gave also yields nil.

@@ -95,7 +95,7 @@ func ScattervInit[T any](c *Comm, send []T, sendCounts []int, recv []T, root int
 func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Allgather", c.allgather(&a, s, r, equal, opts))
+	return adviseAllgatherSlices(a.run(c, "Allgather", c.allgather(&a, s, r, equal, opts)))
 }
 
 // Iallgather starts an Allgather.
@@ -211,6 +211,9 @@ func (c *Comm) allgather(a *blockArgs, send, recv *operand, d division, opts []O
 	}
 	if a.Kind, a.Varying = coll.Allgather, d.varying; d.varying {
 		a.Kind = coll.Allgatherv
+	}
+	if !d.varying && len(opts) == 0 && len(recv.data) != n*len(send.data) && !sameSlice(send, recv) {
+		return errAllgatherLengths(send, recv, n)
 	}
 	if err := recv.divide(&a.Recvs, d, n, 0, writing); err != nil {
 		return err

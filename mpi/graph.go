@@ -3,6 +3,7 @@ package mpi
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/core"
@@ -146,7 +147,7 @@ func (c *Comm) distGraphCreate(sources, degrees, dests, weights []int) (*Comm, e
 	if len(degrees) != len(sources) {
 		return nil, errDegrees
 	}
-	news, at := make([][]halfEdge, c.Size()), 0
+	news, at := map[int][]halfEdge{}, 0
 	for i, source := range sources {
 		if uint(degrees[i]) > uint(len(dests)-at) {
 			return nil, errDegrees
@@ -163,12 +164,16 @@ func (c *Comm) distGraphCreate(sources, degrees, dests, weights []int) (*Comm, e
 	if at != len(dests) {
 		return nil, errDegrees
 	}
-	news, err := AlltoallSlices(c, news)
+	news, err := AlltoallSparse(c, news)
 	if err != nil {
 		return nil, core.CauseOf(err)
 	}
+	var edges []halfEdge
+	for _, giver := range slices.Sorted(maps.Keys(news)) {
+		edges = append(edges, news[giver]...)
+	}
 	t, weighted := new(topology), false
-	for _, e := range slices.Concat(news...) {
+	for _, e := range edges {
 		if weighted = weighted || e.weighted; e.outgoing {
 			t.Dests, t.DestWeights = append(t.Dests, e.far), append(t.DestWeights, e.weight)
 		} else {

@@ -95,14 +95,51 @@ func SendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag int
 		describe(&core.Transfer{}, "SendrecvReplace from", core.Receiving, buf, source, recvTag, nil), opts)
 }
 
+// SendrecvSlice is Sendrecv for a message of any length, which it receives into a new slice.
+func SendrecvSlice[T any](c *Comm, send []T, dest, sendTag, source, recvTag int) ([]T, Status, error) {
+	var recv []T
+	status, err := c.sendrecv(describe(&core.Transfer{}, "SendrecvSlice to", core.Standard, send, dest, sendTag, nil),
+		growing("SendrecvSlice from", &recv, source, recvTag), nil)
+	if err != nil {
+		recv = nil
+	}
+	return recv, status, err
+}
+
+// Isendrecv starts a Sendrecv. The request is done once both halves are, and has the
+// Status of the receive. Its Cancel applies to each half that has not matched.
+func Isendrecv[T any](c *Comm, send []T, dest, sendTag int, recv []T, source, recvTag int, opts ...Option) *Request {
+	return c.isendrecv(describe(&core.Transfer{}, "Isendrecv to", core.Standard, send, dest, sendTag, nil),
+		describe(&core.Transfer{}, "Isendrecv from", core.Receiving, recv, source, recvTag, nil), opts)
+}
+
+// IsendrecvReplace starts a SendrecvReplace.
+func IsendrecvReplace[T any](c *Comm, buf []T, dest, sendTag, source, recvTag int, opts ...Option) *Request {
+	return c.isendrecv(describe(&core.Transfer{}, "IsendrecvReplace to", core.Standard, buf, dest, sendTag, nil),
+		describe(&core.Transfer{}, "IsendrecvReplace from", core.Receiving, buf, source, recvTag, nil), opts)
+}
+
 func (c *Comm) sendrecv(out, in *core.Transfer, opts []Option) (Status, error) {
-	if len(opts) > 0 && out.Err == nil {
-		send, recv := operand{data: out.Buffer.Data, typ: out.Type}, operand{data: in.Buffer.Data, typ: in.Type}
-		if out.Err = apply(opts, layouts, &send, &recv); out.Err == nil {
-			send.describe(out)
-			recv.describe(in)
-		}
+	if len(opts) > 0 {
+		applyToBoth(out, in, opts)
 	}
 	status, err := c.core().Exchange(out, in, inPlace)
 	return Status(status), err
+}
+
+func (c *Comm) isendrecv(out, in *core.Transfer, opts []Option) *Request {
+	applyToBoth(out, in, opts)
+	return (*Request)(c.core().StartExchange(out, in, inPlace))
+}
+
+// applyToBoth gives the options to the two halves of a Sendrecv.
+func applyToBoth(out, in *core.Transfer, opts []Option) {
+	if out.Err != nil {
+		return
+	}
+	send, recv := operand{data: out.Buffer.Data, typ: out.Type}, operand{data: in.Buffer.Data, typ: in.Type}
+	if out.Err = apply(opts, layouts, &send, &recv); out.Err == nil {
+		send.describe(out)
+		recv.describe(in)
+	}
 }

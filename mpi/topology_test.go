@@ -227,3 +227,14 @@ func TestDistGraph(t *testing.T) {
 		expectError(errorOf2(c.DistGraphNeighbors()), mpi.ErrComm)
 	})
 }
+
+func TestCartMapAgreesWithCartCreate(t *testing.T) {
+	noError(runJob(mpi.Config{NP: 5}, checked(func(c *mpi.Comm) {
+		want := mpi.Undefined
+		if grid := valueOf(c.CartCreate([]int{2, 2}, nil, true)); grid != nil {
+			want = grid.Rank()
+		}
+		expect(valueOf(c.CartMap([]int{2, 2}, nil)), want)
+		expectError(errorOf(c.CartMap([]int{2, 3}, nil)), mpi.ErrArg)
+	})))
+}

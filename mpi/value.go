@@ -9,18 +9,26 @@ import (
 	"github.com/mpjgo/mpj/internal/core"
 )
 
-// SendValue sends a deep copy of v, which may hold strings, slices, maps and
-// pointers. It uses encoding/gob, whose rules for nil and zero apply. A value
-// that gob cannot carry whole, such as one with an unexported field or a cycle,
-// is [ErrType], and nothing is sent.
+// SendValue sends a deep copy of v, which may hold strings, slices, maps, pointers
+// and interfaces. A named type inside an interface needs gob.Register in every
+// process; without that, an error travels as its text. A value that would not arrive
+// as it is, such as one with an unexported field or a cycle, is [ErrType], and nothing is sent.
 func SendValue[T any](c *Comm, v T, dest, tag int) error {
-	_, err := c.do(sendingValue("SendValue to", v, dest, tag))
+	room := encodingRoom.Get().(*[]byte)
+	defer encodingRoom.Put(room)
+	var err error
+	*room, err = value.Append((*room)[:0], v)
+	_, err = c.do(sendingValue(&core.Transfer{}, "SendValue to", *room, err, dest, tag))
 	return err
 }
 
+// encodingRoom keeps the memory of finished sends, since new memory costs more than filling it.
+var encodingRoom = sync.Pool{New: func() any { return new([]byte) }}
+
 // IsendValue starts a SendValue. v may change as soon as it returns.
 func IsendValue[T any](c *Comm, v T, dest, tag int) *Request {
-	return c.initiate(sendingValue("IsendValue to", v, dest, tag))
+	data, err := value.Encode(v)
+	return c.initiate(sendingValue(&core.Transfer{}, "IsendValue to", data, err, dest, tag))
 }
 
 // RecvValue receives a value of any size that was sent as a T. A message of
@@ -68,10 +76,9 @@ func (f *Future[T]) Wait() (T, Status, error) {
 // [WaitAny] and the like. Only [Future.Wait] reports a value of another type.
 func (f *Future[T]) Request() *Request { return f.request }
 
-func sendingValue[T any](name string, v T, dest, tag int) *core.Transfer {
-	data, err := value.Encode(v)
-	t := describe(&core.Transfer{}, name, core.Standard, raw.Slice[value.Byte](data), dest, tag, nil)
-	t.Err = valueError(err)
+// sendingValue fills in t as the send of an encoding, or of the error that came in its place.
+func sendingValue(t *core.Transfer, name string, data []byte, err error, dest, tag int) *core.Transfer {
+	describe(t, name, core.Standard, raw.Slice[value.Byte](data), dest, tag, nil).Err = valueError(err)
 	return t
 }
 
@@ -95,7 +102,7 @@ func receivedValue[T any](c *Comm, k core.Call, data []value.Byte, status Status
 	if err != nil || k.Peer == ProcNull {
 		return v, status, err
 	}
-	if v, err = value.Decode[T](raw.Bytes(data)); err == nil {
+	if v, err = value.Adopt[T](raw.Bytes(data)); err == nil {
 		status.Count = 1
 	}
 	return v, status, c.failCall(k, valueError(err))

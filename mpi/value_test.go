@@ -1,12 +1,17 @@
 package mpi_test
 
 import (
+	"bytes"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -103,7 +108,9 @@ func checkValueCollectives(c *mpi.Comm) error {
 	gathered, gatherErr := mpi.GatherValue(c, mine, root)
 	scattered, scatterErr := mpi.ScatterValue(c, atRoot, root)
 	everyone, err := mpi.AllgatherValue(c, mine)
-	return errors.Join(wantValue("bcast", bcastErr, []any{shared, shared == mine}, []any{all[root], false}),
+	swapped, alltoallErr := mpi.AlltoallValue(c, all)
+	return errors.Join(wantValue("alltoall", alltoallErr, swapped, slices.Repeat([]*valueTree{mine}, c.Size())),
+		wantValue("bcast", bcastErr, []any{shared, shared == mine}, []any{all[root], false}),
 		wantValue("gather", gatherErr, gathered, atRoot), wantValue("scatter", scatterErr, scattered, mine), wantValue("allgather", err, everyone, all))
 }
 
@@ -136,6 +143,17 @@ func TestValueFailureHangsNobody(t *testing.T) {
 		expect("too few", err, true, []error{mpi.ErrCount, mpi.ErrType, mpi.ErrType}[rank], "1 values for 3 ranks")
 		_, err = mpi.AllgatherValue(world, values[rank])
 		expect("allgather", err, true, mpi.ErrType, "rank 1")
+		_, err = mpi.AlltoallValue(world, values[:3-rank/2])
+		expect("alltoall", err, true, []error{mpi.ErrType, mpi.ErrType, mpi.ErrCount}[rank], []string{"cycle", "cycle", "2 values for 3 ranks"}[rank])
+		keep := func(acc, _ *valueTree) *valueTree { return acc }
+		_, err = mpi.ReduceValue(world, values[rank], keep, 0)
+		expect("reduce", err, rank != 2, mpi.ErrType, "cycle")
+		_, err = mpi.AllreduceValue(world, values[rank], keep)
+		expect("allreduce", err, true, mpi.ErrType, "cycle")
+		_, err = mpi.AllreduceValue(world, values[0], func(_, _ *valueTree) *valueTree { return cyclicTree() })
+		expect("a result with a cycle", err, true, mpi.ErrType, "cycle")
+		_, err = mpi.AllreduceValue(world, 0, nil)
+		expect("no merge", err, true, mpi.ErrArg, "nil")
 		if rank == 2 {
 			_, err = mpi.BcastValue(world, 0, 0)
 		} else {
@@ -170,7 +188,108 @@ func TestValuesAcrossAnIntercommunicator(t *testing.T) {
 		gathered, gatherErr := mpi.GatherValue(c, mine, root)
 		scattered, scatterErr := mpi.ScatterValue(c, treesOf(3), root)
 		others, err := mpi.AllgatherValue(c, mine)
-		return errors.Join(wantValue("bcast", bcastErr, shared, wantShared), wantValue("gather", gatherErr, gathered, wantGathered),
+		names, reduceErr := mpi.AllreduceValue(c, fmt.Sprint(world.Rank()), func(acc, next string) string { return acc + next })
+		return errors.Join(wantValue("allreduce", reduceErr, names, []string{"234", "01"}[side]), wantValue("bcast", bcastErr, shared, wantShared), wantValue("gather", gatherErr, gathered, wantGathered),
 			wantValue("scatter", scatterErr, scattered, wantScattered), wantValue("allgather", err, others, treesOf(3-side)))
 	})
+}
+
+func TestReduceValueKeepsRankOrder(t *testing.T) {
+	for _, np := range []int{1, 7} {
+		onRanks(t, np, func(c *mpi.Comm) {
+			mine := []int{c.Rank()}
+			join := func(acc, next []int) []int {
+				all := slices.Concat(acc, next)
+				acc[0], next[0] = untouched, untouched
+				return all
+			}
+			expectAll(valueOf(mpi.AllreduceValue(c, mine, join)), series(0, np)...)
+			for root := range np {
+				if got := valueOf(mpi.ReduceValue(c, mine, join, root)); root == c.Rank() {
+					expectAll(got, series(0, np)...)
+				} else {
+					expectAll(got)
+				}
+			}
+			expectAll(mine, c.Rank())
+		})
+	}
+}
+
+func TestBcastValueOfMuchDataAllocatesItOnceOnEachRank(t *testing.T) {
+	const np, size = 2, 16 << 20
+	type model struct {
+		Name    string
+		Weights []float64
+	}
+	sent := model{"odd", make([]float64, size/8)}
+	sent.Weights[size/8-1] = 1
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	noError(runJob(mpi.Config{NP: np}, checked(func(c *mpi.Comm) {
+		got := valueOf(mpi.BcastValue(c, sent, 0))
+		expect(got.Weights[size/8-1], 1)
+		expect(&got.Weights[0] == &sent.Weights[0], false)
+	})))
+	runtime.ReadMemStats(&after)
+	// Under the race detector, growing a slice allocates twice.
+	if n := after.TotalAlloc - before.TotalAlloc; n > np*size*5/4 && !race.Enabled {
+		t.Errorf("%d ranks allocated %d bytes for a value of %d", np, n, size)
+	}
+}
+
+// BenchmarkValue times a message from one rank to another and back, as a value and in the ways that it is compared with.
+func BenchmarkValue(b *testing.B) {
+	type task struct {
+		ID     int
+		Name   string
+		Weight float64
+		Tags   []string
+	}
+	type weights struct{ Data []float32 }
+	// A way makes a rank's send and receive.
+	type way func(c *mpi.Comm, peer int) (send, receive func())
+	large, small := make([]float32, 4<<20), task{7, "seven", 0.5, []string{"a", "b"}}
+	for i := range large {
+		large[i] = float32(i)
+	}
+	for name, way := range inOrder(map[string]way{
+		"large/Recv": func(c *mpi.Comm, peer int) (send, receive func()) {
+			in := make([]float32, len(large))
+			return func() { noError(mpi.Send(c, large, peer, 0)) }, func() { valueOf(mpi.Recv(c, in, peer, 0)) }
+		},
+		"large/RecvSlice": func(c *mpi.Comm, peer int) (send, receive func()) {
+			return func() { noError(mpi.Send(c, large, peer, 0)) }, func() { noError(errorOf2(mpi.RecvSlice[float32](c, peer, 0))) }
+		},
+		"large/value": func(c *mpi.Comm, peer int) (send, receive func()) {
+			return func() { noError(mpi.SendValue(c, weights{large}, peer, 0)) }, func() { noError(errorOf2(mpi.RecvValue[weights](c, peer, 0))) }
+		},
+		"small/gob": func(c *mpi.Comm, peer int) (send, receive func()) {
+			var out, in bytes.Buffer
+			encoder, decoder, room := gob.NewEncoder(&out), gob.NewDecoder(&in), make([]byte, 1<<10)
+			return func() {
+					out.Reset()
+					noError(errors.Join(encoder.Encode(small), mpi.Send(c, out.Bytes(), peer, 0)))
+				}, func() {
+					in.Write(room[:valueOf(mpi.Recv(c, room, peer, 0)).Count])
+					noError(decoder.Decode(new(task)))
+				}
+		},
+		"small/value": func(c *mpi.Comm, peer int) (send, receive func()) {
+			return func() { noError(mpi.SendValue(c, small, peer, 0)) }, func() { noError(errorOf2(mpi.RecvValue[task](c, peer, 0))) }
+		},
+	}) {
+		b.Run(name, func(b *testing.B) {
+			noError(runJob(mpi.Config{NP: 2}, checked(func(c *mpi.Comm) {
+				first, second := way(c, 1-c.Rank())
+				if c.Rank() == 1 {
+					first, second = second, first
+				}
+				for range b.N {
+					first()
+					second()
+				}
+			})))
+		})
+	}
 }

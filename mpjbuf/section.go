@@ -138,8 +138,8 @@ func (b *Buffer) read(elem Type, dst []byte, l *Layout, room int) (count int, er
 	return count, err
 }
 
-// WriteValue appends v to the dynamic part of b. It may hold pointers, and is
-// encoded with encoding/gob. A value that gob cannot carry whole is ErrType.
+// WriteValue appends v to the dynamic part of b. It may hold strings, slices, maps,
+// pointers and interfaces. A value that could not be read back as it is, is ErrType.
 func WriteValue[T any](b *Buffer, v T) error {
 	data, err := value.Encode(v)
 	if err != nil {

@@ -42,6 +42,7 @@ type comm struct {
 	owner    *Rank
 	topology *Topology // or nil
 	labels   labels
+	sparse   sparseCalls
 
 	needs      *topo.Group   // set by NeedAll
 	agreements atomic.Uint64 // calls of Agree and Shrink so far

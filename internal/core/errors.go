@@ -25,6 +25,7 @@ func (c *Comm) Fail(call string, cause error) error {
 	}
 	err := c.explain(call, cause)
 	c.Announce(err)
+	c.exitIfFatal(err)
 	return err
 }
 
@@ -42,7 +43,9 @@ func (c *Comm) Announce(err error) {
 	if c != nil && c.comm != nil {
 		w = c.watch
 	} else if errors.Is(err, errNilComm) {
-		w = watchOfGoroutine()
+		if r := rankOfGoroutine(); r != nil {
+			w = r.watch
+		}
 	}
 	for _, o := range w {
 		o.Failed(err)

@@ -26,8 +26,11 @@ type Rank struct {
 	Parent context.Context
 	// Abort ends the job and the calling goroutine.
 	Abort func(code int)
+	// Fail ends the job with a cause, and returns.
+	Fail func(error)
 
 	slab      atomic.Pointer[slab]
+	fatal     atomic.Pointer[func(error) error] // see RunFatally
 	observers []Observer
 	watch     watch // those of them that see every call
 	buffered  bufferedSends
@@ -41,7 +44,9 @@ type Rank struct {
 
 // Run runs the rank's body on the calling goroutine, and then what has to follow one that returned nil.
 func (r *Rank) Run(body func(world *Comm) error) error {
-	defer r.enrollGoroutine()()
+	if r.watch != nil {
+		defer r.enrollGoroutine()()
+	}
 	size := r.Endpoint.Process().Job().Size()
 	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0)
 	world.SetName("world")

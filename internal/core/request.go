@@ -28,6 +28,7 @@ type requestExtra struct {
 	name       string // of the call, unless it is the usual one for the mode
 	err        error
 	persistent *persistent
+	pair       *pair         // of an Isendrecv
 	done       chan struct{} // for Done
 	unbind     func() bool   // detaches the request from its context
 	observers  finishers     // until they have seen the end
@@ -69,6 +70,7 @@ func (t *Transfer) Describe() string { return describe(t.Call, t.Mode) }
 func (c *Comm) failedRequest(k *Call, m Mode, cause error) *Request {
 	r := new(Request).init(c, k, m)
 	r.record(nil, cause)
+	c.exitIfFatal(r.extra.err)
 	return r
 }
 
@@ -227,6 +229,9 @@ func (r *Request) Wait() (Status, error) {
 		err = r.extra.err
 	}
 	r.mu.Unlock()
+	if err != nil {
+		r.comm.exitIfFatal(err)
+	}
 	return status, err
 }
 
@@ -281,6 +286,7 @@ func (r *Request) Cancel() {
 	}
 	if active := r.hold(); active != nil {
 		active.Cancel()
+		r.cancelPair()
 		r.drop(active)
 	}
 }

@@ -42,12 +42,15 @@ func (c *Comm) bcastWords(words []int64, root int) error {
 	return CauseOf(c.Run("Bcast", &coll.Args{Kind: coll.Bcast, Root: root, Type: wordType, Size: 8 * len(words), Recv: wordBuffer(words)}, nil, nil))
 }
 
+func greatestOp() coll.Op {
+	return coll.Op{Builtin: kernel.Max, Kernel: kernel.Lookup(kernel.Max, reflect.Int64), Exact: true}
+}
+
 // Greatest sets each value to its greatest over all ranks, of both groups if there are two.
 func (c *Comm) Greatest(values []int64) error {
-	op := coll.Op{Builtin: kernel.Max, Kernel: kernel.Lookup(kernel.Max, reflect.Int64), Exact: true}
 	for range 1 + min(1, c.coll.Boundary) {
 		most := make([]int64, len(values))
-		a := coll.Args{Kind: coll.Allreduce, Type: wordType, Size: 8 * len(values), Send: wordBuffer(values), Recv: wordBuffer(most), Op: op}
+		a := coll.Args{Kind: coll.Allreduce, Type: wordType, Size: 8 * len(values), Send: wordBuffer(values), Recv: wordBuffer(most), Op: greatestOp()}
 		if err := c.Run("Allreduce", &a, nil, c.Usable()); err != nil {
 			return CauseOf(err)
 		}

@@ -14,8 +14,9 @@ import (
 // A typeInfo is what the definition of a type tells.
 type typeInfo struct {
 	err         error
-	fingerprint uint64 // of the names and kinds of everything in it
-	open        bool   // it is recursive or holds an interface, so each value needs a check too
+	name        string
+	fingerprint uint64 // of the names and kinds of everything in it. Stored values have it, so it must never change
+	plan        *plan  // nil if err is not
 }
 
 var infos sync.Map // reflect.Type to *typeInfo
@@ -24,37 +25,33 @@ func infoOf(t reflect.Type) *typeInfo {
 	if info, ok := infos.Load(t); ok {
 		return info.(*typeInfo)
 	}
-	w := typeWalk{hash: fnv.New64a(), active: map[reflect.Type]bool{}}
-	info := &typeInfo{err: w.visit(t, t.String())}
-	info.fingerprint, info.open = w.hash.Sum64(), w.open
+	w := typeWalk{hash: fnv.New64a(), seen: map[reflect.Type]bool{}}
+	info := &typeInfo{err: w.visit(t, t.String()), name: t.String()}
+	if info.fingerprint = w.hash.Sum64(); info.err == nil {
+		info.plan = compile(t)
+	}
 	infos.Store(t, info)
 	return info
 }
 
 type typeWalk struct {
-	hash   hash.Hash64
-	active map[reflect.Type]bool // every type seen, and whether it is still being visited
-	open   bool
+	hash hash.Hash64
+	seen map[reflect.Type]bool
 }
 
 // visit checks t, which path leads to.
 func (w *typeWalk) visit(t reflect.Type, path string) error {
 	fmt.Fprintf(w.hash, "%v %v;", t, t.Kind())
-	if active, seen := w.active[t]; seen {
-		w.open = w.open || active
+	if w.seen[t] {
 		return nil
 	}
-	w.active[t] = true
-	defer func() { w.active[t] = false }()
-
+	w.seen[t] = true
 	if own, err := marshals(t, path); own || err != nil {
 		return err
 	}
 	switch t.Kind() {
 	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return fmt.Errorf("%s is a %v, which gob cannot carry; remove it, or add GobEncode and GobDecode methods", path, t.Kind())
-	case reflect.Interface:
-		w.open = true
+		return fmt.Errorf("%s is a %v, which cannot be sent; remove it, or add GobEncode and GobDecode methods", path, t.Kind())
 	case reflect.Map:
 		if err := w.visit(t.Key(), path); err != nil {
 			return err
@@ -74,7 +71,7 @@ func (w *typeWalk) visitFields(t reflect.Type, path string) error {
 			continue
 		}
 		if !f.IsExported() {
-			return fmt.Errorf("gob would drop the unexported field %s.%s; export it, or give %v GobEncode and GobDecode methods", path, f.Name, t)
+			return fmt.Errorf("the unexported field %s.%s cannot be sent; export it, or give %v GobEncode and GobDecode methods", path, f.Name, t)
 		}
 		fmt.Fprintf(w.hash, "%s:", f.Name)
 		if err := w.visit(f.Type, path+"."+f.Name); err != nil {
@@ -84,13 +81,13 @@ func (w *typeWalk) visitFields(t reflect.Type, path string) error {
 	return nil
 }
 
-// marshalers are the method pairs that gob uses, in its order of preference.
+// marshalers are the method pairs with which a type can encode itself, in order of preference.
 var marshalers = [][2]reflect.Type{
 	{reflect.TypeFor[gob.GobEncoder](), reflect.TypeFor[gob.GobDecoder]()},
 	{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()},
 }
 
-// marshals reports whether gob leaves t to its own methods.
+// marshals reports whether t is left to its own methods.
 func marshals(t reflect.Type, path string) (bool, error) {
 	p := reflect.PointerTo(t)
 	for _, pair := range marshalers {
@@ -104,7 +101,7 @@ func marshals(t reflect.Type, path string) (bool, error) {
 		if t.Kind() == reflect.Struct && t.NumField() > 1 && !declaresMarshaler(t) && !declaresMarshaler(p) {
 			for f := range t.Fields() {
 				if f.Anonymous && (f.Type.Implements(pair[0]) || reflect.PointerTo(f.Type).Implements(pair[0])) {
-					return false, fmt.Errorf("gob would encode only the embedded field %s.%s and drop the others; give that field a name", path, f.Name)
+					return false, fmt.Errorf("the methods of the embedded field %s.%s would encode it and drop the others; give that field a name", path, f.Name)
 				}
 			}
 		}

@@ -1,5 +1,9 @@
-// Package value encodes Go values with encoding/gob, and refuses those that gob
-// would change in silence or never finish.
+// Package value encodes Go values for messages and buffers. A value is decoded as it
+// was encoded, or else one of the two fails. docs/buffers.md describes the format.
+//
+// A type is checked (types.go) and compiled into a plan (plan.go) once. measure.go,
+// encode.go and decode.go follow the plan. The types inside interfaces are named
+// by dynamic.go, and errors.go carries the errors whose own types cannot travel.
 package value
 
 import (
@@ -14,13 +18,14 @@ import (
 // A Byte is a byte of an encoded value. Its type keeps such messages apart from all others.
 type Byte byte
 
-// An encoding is a header, the name of the type, and a gob stream unless the
-// value is nil. The header holds, in little-endian order, the type's
-// fingerprint (8 bytes), the length of its name (4) and one of these forms (1).
+// An encoding is a header, the name of the type, and a body. The header holds, in
+// little-endian order, the type's fingerprint (8 bytes), the length of its name (4)
+// and one of these forms (1).
 const (
-	formGob = iota
-	formNil
-	formFailure // the reason stands in place of the name
+	formGob     = iota // version 1, which is only read: the body is a gob stream
+	formNil            // version 1, with no body
+	formFailure        // the reason stands in place of the name
+	formPlanned        // version 2. Its fingerprint is inverted, so a reader of version 1 refuses it
 
 	formAt     = 12
 	headerSize = 13
@@ -29,82 +34,112 @@ const (
 var errDamaged = errors.New("the data is not an encoded value, or is damaged")
 
 // Encode returns the encoding of v.
-func Encode[T any](v T) (data []byte, err error) {
-	rv := reflect.ValueOf(&v).Elem()
-	info := infoOf(rv.Type())
+func Encode[T any](v T) ([]byte, error) { return Append(nil, v) }
+
+// Append appends the encoding of v to data. On an error it returns data unchanged.
+func Append[T any](data []byte, v T) ([]byte, error) {
+	root := reflect.ValueOf(&v).Elem()
+	info := infoOf(root.Type())
 	if info.err != nil {
-		return nil, info.err
+		return data, info.err
 	}
-	if err := checkGraph(rv); err != nil {
-		return nil, fmt.Errorf("%v: %w", rv.Type(), err)
+	encoded, err := encode(data, info, root)
+	if err != nil {
+		return data, fmt.Errorf("encoding %s: %w", info.name, err)
 	}
-	name := rv.Type().String()
-	data = binary.LittleEndian.AppendUint64(make([]byte, 0, 256), info.fingerprint)
-	data = binary.LittleEndian.AppendUint32(data, uint32(len(name)))
-	if isNil(rv) {
-		return append(append(data, formNil), name...), nil
-	}
-	out := bytes.NewBuffer(append(append(data, formGob), name...))
-	if rv.Kind() != reflect.Pointer {
-		rv = rv.Addr() // so that gob sees an interface as one, and can call pointer methods
-	}
-	if err := guard(func() error { return gob.NewEncoder(out).EncodeValue(rv) }); err != nil {
-		return nil, fmt.Errorf("encoding %s: %w", name, err)
-	}
-	return out.Bytes(), nil
+	return encoded, nil
 }
 
-// Failure returns what stands in for a value that could not be encoded. Decoding it reports err.
-func Failure(err error) []byte {
-	reason := err.Error()
-	data := binary.LittleEndian.AppendUint32(make([]byte, 8), uint32(len(reason)))
-	return append(append(data, formFailure), reason...)
+func appendHeader(data []byte, fingerprint uint64, form byte, name string) []byte {
+	data = binary.LittleEndian.AppendUint64(data, fingerprint)
+	data = binary.LittleEndian.AppendUint32(data, uint32(len(name)))
+	return append(append(data, form), name...)
 }
+
+// AppendFailure appends what stands in for a value that could not be encoded. Decoding it reports err.
+func AppendFailure(data []byte, err error) []byte {
+	return appendHeader(data, 0, formFailure, err.Error())
+}
+
+// A Failure is the error of decoding what AppendFailure wrote. It is the text of the sender's error.
+type Failure string
+
+func (f Failure) Error() string { return "the sender could not encode its value: " + string(f) }
 
 // Check returns the error of a type whose values can never be encoded.
 func Check[T any]() error { return infoOf(reflect.TypeFor[T]()).err }
 
-// Decode returns the value that Encode[T] encoded. It keeps no reference to data.
-func Decode[T any](data []byte) (T, error) {
-	var v, zero T
+// Decode returns the value that was encoded as a T. It keeps no reference to data.
+func Decode[T any](data []byte) (T, error) { return decodeAs[T](data, false) }
+
+// Adopt is Decode for data on the heap that the caller gives up. The large slices of the value may lie in it.
+func Adopt[T any](data []byte) (T, error) { return decodeAs[T](data, true) }
+
+func decodeAs[T any](data []byte, adopt bool) (zero T, err error) {
+	v := new(T)
+	if err := decodeInto(reflect.ValueOf(v).Elem(), data, adopt); err != nil {
+		return zero, err
+	}
+	return *v, nil
+}
+
+func decodeInto(v reflect.Value, data []byte, adopt bool) (err error) {
 	if len(data) < headerSize || uint64(binary.LittleEndian.Uint32(data[8:])) > uint64(len(data)-headerSize) {
-		return zero, errDamaged
+		return errDamaged
 	}
 	end := headerSize + int(binary.LittleEndian.Uint32(data[8:]))
-	t, sent := reflect.TypeFor[T](), data[headerSize:end]
-	switch info := infoOf(t); {
+	info, fingerprint, form, sent := infoOf(v.Type()), binary.LittleEndian.Uint64(data), data[formAt], data[headerSize:end]
+	if form == formPlanned {
+		fingerprint = ^fingerprint
+	}
+	switch {
 	case info.err != nil:
-		return zero, info.err
-	case data[formAt] == formFailure:
-		return zero, fmt.Errorf("the sender could not encode its value: %s", sent)
-	case string(sent) != t.String():
-		return zero, fmt.Errorf("the value has type %.200s, not %v; use one type on both sides", sent, t)
-	case binary.LittleEndian.Uint64(data) != info.fingerprint:
-		return zero, fmt.Errorf("the value has another definition of %v; use one type on both sides", t)
-	case data[formAt] == formNil:
-		return zero, nil
+		return info.err
+	case form == formFailure:
+		return Failure(sent)
+	case form > formPlanned:
+		return fmt.Errorf("the value has the unknown form %d; it is damaged, or a later version of MPJ Go wrote it", form)
+	case string(sent) != info.name:
+		return fmt.Errorf("the value has type %.200s, not %s; use one type on both sides", sent, info.name)
+	case fingerprint != info.fingerprint:
+		return errDefinition(v.Type())
+	case form == formPlanned:
+		err = decode(data, end, adopt, info.plan, v)
+	case form == formGob:
+		err = decodeGob(data[end:], v.Addr().Interface())
 	}
-	if err := guard(func() error { return gob.NewDecoder(bytes.NewReader(data[end:])).Decode(&v) }); err != nil {
-		return zero, fmt.Errorf("decoding %v: %w", t, err)
+	if err != nil {
+		return fmt.Errorf("decoding %s: %w", info.name, err)
 	}
-	return v, nil
+	return nil
 }
 
-func isNil(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.Pointer, reflect.Interface, reflect.Map, reflect.Slice:
-		return v.IsNil()
-	}
-	return false
+func errDefinition(t reflect.Type) error {
+	return fmt.Errorf("the value has another definition of %v; use one type on both sides", t)
 }
 
-// guard turns a panic into an error. Gob panics on some nil pointers, and a
+func decodeGob(stream []byte, into any) (err error) {
+	defer catch(&err)
+	return gob.NewDecoder(bytes.NewReader(stream)).Decode(into)
+}
+
+// A refusal is the panic with which a walk over a value gives up. It never leaves the package.
+type refusal struct{ error }
+
+func refuseIf(err error) {
+	if err != nil {
+		panic(refusal{err})
+	}
+}
+
+// catch, when deferred, turns a refusal or any other panic into an error. A
 // marshaler may run on a goroutine where its author could not recover.
-func guard(f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-	}()
-	return f()
+func catch(err *error) {
+	switch p := recover().(type) {
+	case nil:
+	case refusal:
+		*err = p.error
+	default:
+		*err = fmt.Errorf("panic: %v", p)
+	}
 }

@@ -1,14 +1,29 @@
 package value
 
 import (
+	"bytes"
+	"context"
+	"encoding/binary"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"math"
 	"math/big"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"reflect"
+	"runtime"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/race"
 )
 
 type tree struct {
@@ -24,7 +39,7 @@ type secret struct {
 type sealed struct{ n byte }
 
 func (s sealed) MarshalBinary() ([]byte, error) {
-	if s.n == 0 {
+	if s.n == 0 || s.n == 255 {
 		panic("unset")
 	}
 	return []byte{s.n}, nil
@@ -57,24 +72,27 @@ type oneWay struct{ N int }
 
 func (oneWay) GobEncode() ([]byte, error) { return nil, errors.New("unused") }
 
-func arrives[T any](t *testing.T, sent, want T) {
+func roundTrip[T any](t *testing.T, sent T) T {
 	t.Helper()
 	data, err := Encode(sent)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Decode[T](data); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("%#v arrived as %#v, %v", sent, got, err)
+	got, err := Decode[T](data)
+	if err != nil {
+		t.Fatal(err)
 	}
+	return got
 }
 
 func intact[T any](t *testing.T, v T) {
 	t.Helper()
-	arrives(t, v, v)
+	if got := roundTrip(t, v); !reflect.DeepEqual(got, v) {
+		t.Errorf("%.500s arrived as %.500s", fmt.Sprintf("%#v", v), fmt.Sprintf("%#v", got))
+	}
 }
 
 func TestRoundTrip(t *testing.T) {
-	gob.Register(tree{})
 	leaf := &tree{Name: "shared"}
 	intact(t, "")
 	intact(t, &tree{Left: leaf, Right: leaf})
@@ -98,17 +116,169 @@ func TestNilAndZero(t *testing.T) {
 	intact[[]int](t, nil)
 	intact(t, new(int))
 	intact(t, map[int]int{})
-	arrives(t, []int{}, nil)
+	intact(t, []int{})
+	intact(t, []*float64{nil, new(0.0)})
+	intact(t, map[string]*tree{"": nil})
+	intact(t, struct{ S sealed }{}) // its method would panic
 	type fields struct {
 		P *int
+		B **bool
 		T *tree
 		S []int
 		M map[int]int
 	}
-	arrives(t, fields{new(int), &tree{}, []int{}, map[int]int{}}, fields{T: &tree{}, M: map[int]int{}})
-	data, _ := Encode(struct{ F float64 }{math.Copysign(0, -1)})
-	if got, err := Decode[struct{ F float64 }](data); err != nil || math.Signbit(got.F) {
-		t.Errorf("a field of -0 arrived as %v, %v", got, err)
+	intact(t, fields{new(0), new(new(false)), &tree{}, []int{}, map[int]int{}})
+	zero := math.Copysign(0, -1)
+	got := roundTrip(t, struct {
+		F float64
+		C celsius
+	}{zero, celsius{zero}})
+	if !math.Signbit(got.F) || !math.Signbit(got.C.degrees) {
+		t.Errorf("fields of -0 arrived as %v", got)
+	}
+}
+
+type celsius struct{ degrees float64 }
+
+func (c celsius) GobEncode() ([]byte, error) {
+	return binary.BigEndian.AppendUint64(nil, math.Float64bits(c.degrees)), nil
+}
+
+func (c *celsius) GobDecode(b []byte) error {
+	c.degrees = math.Float64frombits(binary.BigEndian.Uint64(b))
+	return nil
+}
+
+type byPointer struct{ N *int }
+
+type pair [2]*int // gob cannot encode its zero value
+
+type codeError struct{ Code int }
+
+func (e codeError) Error() string { return fmt.Sprint("code ", e.Code) }
+
+func init() {
+	gob.Register(tree{})
+	gob.Register(&byPointer{})
+	gob.Register(pair{})
+	gob.Register(sealed{})
+	gob.Register(codeError{})
+	gob.Register([]secretless{})
+}
+
+type secretless struct{ Public int }
+
+func TestInterfaces(t *testing.T) {
+	var parsed any
+	if err := json.Unmarshal([]byte(`{"a": [1, null, {"b": []}, true], "c": {}, "d": null}`), &parsed); err != nil {
+		t.Fatal(err)
+	}
+	intact(t, parsed)
+	intact(t, []any{time.Unix(1e9, 0).UTC(), time.Second, json.Number("1"), big.NewInt(3), [2]int8{1, 2}, map[any]struct{}{1: {}}})
+	intact(t, []any{tree{}, &tree{}, (*tree)(nil), []tree{{}}, byPointer{new(0)}, &byPointer{}, []secretless{{1}}})
+	intact(t, []any{pair{new(0), new(1)}, pair{}, &pair{new(2), new(3)}, sealed{1}, &sealed{2}})
+	intact[fmt.Stringer](t, time.Minute)
+}
+
+func TestErrors(t *testing.T) {
+	type result struct{ Err error }
+	intact(t, []result{{nil}, {io.EOF}, {context.DeadlineExceeded}, {codeError{3}}})
+	_, missing := os.Open(filepath.Join(t.TempDir(), "missing"))
+	for _, sent := range []error{errors.New("plain"), missing, fmt.Errorf("reading: %w", missing), syscall.EINVAL} {
+		for _, got := range []error{roundTrip(t, roundTrip(t, result{sent})).Err, roundTrip[any](t, sent).(error)} {
+			if got.Error() != sent.Error() || errors.Is(got, fs.ErrNotExist) != errors.Is(sent, fs.ErrNotExist) || errors.Is(got, io.EOF) {
+				t.Errorf("%#v arrived as %#v", sent, got)
+			}
+		}
+	}
+}
+
+// A medley has every step of a plan.
+type medley struct {
+	Flag   bool
+	Padded struct {
+		A int8
+		B float64
+	}
+	Numbers []complex64
+	Grid    [2][]uint
+	Text    map[string]*medley
+	Empty   []struct{}
+	Next    []medley
+}
+
+func TestRandomValues(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var draw func(depth int) medley
+	draw = func(depth int) (m medley) {
+		m.Flag, m.Padded.A, m.Padded.B = random.IntN(2) == 0, int8(random.Int()), random.NormFloat64()
+		m.Numbers, m.Empty = slices.Repeat([]complex64{complex(random.Float32(), 1)}, random.IntN(1<<random.IntN(15))), make([]struct{}, random.IntN(999))
+		m.Grid[random.IntN(2)] = slices.Repeat([]uint{random.Uint()}, random.IntN(3))
+		for range random.IntN(depth) {
+			m.Next, m.Text = append(m.Next, draw(depth-1)), map[string]*medley{fmt.Sprint(random.Int()): new(draw(1)), "": nil}
+		}
+		return m
+	}
+	for range 100 {
+		m := draw(4)
+		intact(t, m)
+		data, _ := Encode(m)
+		if got, err := Adopt[medley](data); err != nil || !reflect.DeepEqual(got, m) {
+			t.Fatalf("an adopted value differs: %v", err)
+		}
+		if _, err := Decode[medley](data[:random.IntN(len(data))]); !errors.Is(err, errDamaged) {
+			t.Fatalf("a part of an encoding gave %v", err)
+		}
+	}
+	intact(t, make([]struct{ _ [3]int }, 5))
+}
+
+func allocated(f func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestLargeValuesAreCopiedOnce(t *testing.T) {
+	const size = 8 << 20
+	type model struct {
+		Name    string
+		Weights []float32
+		Rows    [][]byte
+	}
+	var data []byte
+	for _, m := range []model{{Rows: slices.Repeat([][]byte{make([]byte, 1<<10)}, size>>10)}, {Name: "odd", Weights: make([]float32, size/4)}} {
+		// Under the race detector, growing a slice allocates twice.
+		if n := allocated(func() { data, _ = Encode(m) }); n > size*9/8 && !race.Enabled {
+			t.Errorf("encoding %d bytes allocated %d", size, n)
+		}
+	}
+	copied, _ := Decode[model](data)
+	var adopted model
+	if n := allocated(func() { adopted, _ = Adopt[model](data) }); n > size/8 {
+		t.Errorf("adopting %d bytes allocated %d", size, n)
+	}
+	if adopted.Weights[0] = 1; copied.Weights[0] != 0 || cap(adopted.Weights) != size/4 {
+		t.Error("a decoded slice shares memory that it must not")
+	}
+}
+
+func TestBadLengthsAllocateNothing(t *testing.T) {
+	type nest []nest
+	header, _ := Encode(nest(nil))
+	header = header[:len(header)-1]
+	const size = 1 << 16
+	for name, body := range map[string][]byte{
+		"one immense length":     binary.AppendUvarint(nil, 1<<30),
+		"each promises the rest": append(bytes.Repeat(binary.AppendUvarint(nil, size/2), size/8), make([]byte, size/2)...),
+	} {
+		var err error
+		data := slices.Concat(header, body)
+		if n := allocated(func() { _, err = Decode[nest](data) }); !errors.Is(err, errDamaged) || n > 64*size {
+			t.Errorf("%s: got %v after allocating %d bytes", name, err, n)
+		}
 	}
 }
 
@@ -134,6 +304,8 @@ func TestRefusals(t *testing.T) {
 	type unregistered struct{ N int }
 	number, _ := Encode(int32(1))
 	outer, _ := Encode(tree{})
+	now := time.Now()
+	instants, _ := Encode(map[time.Time]int{now: 1, now.Round(0): 2})
 	type tree struct{ Name string }
 	for i, c := range []struct {
 		err  error
@@ -142,7 +314,7 @@ func TestRefusals(t *testing.T) {
 		{failure(Encode(secret{hidden: 1})), "value.secret.hidden"},
 		{Check[struct{ In map[int][]*secret }](), ".In.hidden"},
 		{failure(Encode([]any{secret{}})), "value.secret.hidden"},
-		{Check[struct{ secret }](), ".secret;"},
+		{Check[struct{ secret }](), ".secret cannot"},
 		{Check[struct{ Done chan int }](), ".Done is a chan"},
 		{Check[func()](), "is a func"},
 		{Check[event](), "embedded field value.event.Time"},
@@ -151,12 +323,13 @@ func TestRefusals(t *testing.T) {
 		{failure(Encode(slice)), "cycle"},
 		{failure(Encode(table)), "cycle"},
 		{failure(Encode(chain(60, true))), "parts"},
-		{failure(Encode([]*int{nil})), "nil element"},
-		{failure(Encode[any](unregistered{})), "not registered"},
-		{failure(Encode(sealed{})), "panic: unset"},
+		{failure(Encode[any](unregistered{})), "call gob.Register"},
+		{failure(Encode(sealed{255})), "panic: unset"},
 		{failure(Decode[int64](number)), "type int32, not int64"},
 		{failure(Decode[tree](outer)), "another definition"},
 		{failure(Decode[int32](number[:15])), "damaged"},
+		{failure(Decode[int32](append(number, 0))), "damaged"},
+		{failure(Decode[map[time.Time]int](instants)), "two keys"},
 	} {
 		if c.err == nil || !strings.Contains(c.err.Error(), c.want) {
 			t.Errorf("case %d: got %v, want %q", i, c.err, c.want)
@@ -183,12 +356,26 @@ func TestDepthLimit(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	data, _ := Encode(map[string]*tree{"a": chain(3, true)})
-	f.Add(data)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		v, err := Decode[map[string]*tree](data)
-		if err != nil && v != nil {
-			t.Errorf("a value came with the error %v", err)
+	for _, seed := range []any{nil, []any{io.EOF, errors.New("x"), time.Second, [2]bool{}}, map[string]*tree{"a": chain(3, true)}} {
+		data, err := Encode(fuzzed{Any: seed, Medley: medley{Next: make([]medley, 2), Numbers: []complex64{1}}})
+		if err != nil {
+			f.Fatal(err)
 		}
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		v, err := Decode[fuzzed](data)
+		if err != nil {
+			if !reflect.DeepEqual(v, fuzzed{}) {
+				t.Errorf("a value came with the error %v", err)
+			}
+			return
+		}
+		roundTrip(t, v)
 	})
+}
+
+type fuzzed struct {
+	Any    any
+	Medley medley
 }

@@ -1,0 +1,32 @@
+package core
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// RunFatally runs body on the calling goroutine. Meanwhile an error of any of r's calls ends the
+// job, with the cause that locate makes of it, and ends the goroutine that would have got it.
+func (r *Rank) RunFatally(body func(), locate func(error) error) {
+	defer r.enrollGoroutine()()
+	defer r.fatal.Store(r.fatal.Swap(&locate))
+	body()
+}
+
+// exitIfFatal comes just before a call returns err. The caller holds no lock that it would not release in a deferred call.
+func (c *Comm) exitIfFatal(err error) {
+	var r *Rank
+	if c != nil && c.comm != nil {
+		r = c.owner
+	} else if r = rankOfGoroutine(); r == nil {
+		return
+	}
+	// A request that the program cancelled itself has not failed.
+	asked := errors.Is(err, xdev.ErrCancelled) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+	if locate := r.fatal.Load(); locate != nil && !asked {
+		r.Fail((*locate)(err))
+		r.Abort(1)
+	}
+}

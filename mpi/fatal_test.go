@@ -1,0 +1,57 @@
+package mpi_test
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+func TestErrorsAreFatal(t *testing.T) {
+	for name, c := range map[string]struct {
+		call func(world *mpi.Comm)
+		want error
+	}{
+		"a blocking call":   {func(c *mpi.Comm) { _ = mpi.Send(c, blank(1), 9, 0) }, mpi.ErrRank},
+		"a request":         {func(c *mpi.Comm) { _, _ = mpi.Isendrecv(c, blank(2), 0, 0, blank(1), 0, 0).Wait() }, mpi.ErrTruncate},
+		"a dropped request": {func(c *mpi.Comm) { _ = mpi.Isend(c, blank(1), 0, -1) }, mpi.ErrTag},
+		"a nil Comm":        {func(*mpi.Comm) { _ = (*mpi.Comm)(nil).Barrier() }, mpi.ErrComm},
+		"a datatype":        {func(*mpi.Comm) { _, _ = mpi.TypeContiguous(-1, mpi.TypeOf[int]()) }, mpi.ErrCount},
+	} {
+		for _, beside := range []bool{false, true} {
+			returned := false
+			err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+				call := func() {
+					c.call(world)
+					returned = true
+				}
+				if world.Rank() == 0 && beside {
+					var wg sync.WaitGroup
+					wg.Go(call)
+					wg.Wait()
+				} else if world.Rank() == 0 {
+					call()
+				}
+				for {
+					_ = world.Barrier()
+				}
+			}))
+			if returned || !errors.Is(err, c.want) || !strings.Contains(err.Error(), "fatal_test.go:") {
+				t.Errorf("%s: the call returned: %v; the job ended with %v", name, returned, err)
+			}
+		}
+	}
+}
+
+func TestCancelIsNotFatal(t *testing.T) {
+	noError(runJob(mpi.Config{NP: 1}, func(world *mpi.Comm) error {
+		noError(mpi.ErrorsAreFatal(func(c *mpi.Comm) {
+			r := mpi.Irecv(c, blank(1), 0, 0)
+			r.Cancel()
+			expectError(mpi.WaitAll(r), mpi.ErrCancelled)
+		})(world))
+		return wantError("after the body", mpi.Send(world, blank(1), 9, 0), mpi.ErrRank)
+	}))
+}
