@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/recipe"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
@@ -33,6 +34,7 @@ func TypeCreateSubarrayOrder(sizes, subsizes, starts []int, order Order, old Dat
 	} else if err == nil && order != OrderC {
 		t, err = nil, order.check()
 	}
+	record(t, recipe.Subarray, recipe.Args{Sizes: sizes, Subsizes: subsizes, Starts: starts, Order: int(order)}, old)
 	return t, failLocal("TypeCreateSubarrayOrder", err)
 }
 
@@ -62,6 +64,9 @@ const (
 // and nil gives it for all. The extent is that of the whole array.
 func TypeCreateDarray(size, rank int, gsizes []int, distribs []Distribution, dargs, psizes []int, order Order, old Datatype) (Datatype, error) {
 	t, err := darray(size, rank, gsizes, distribs, dargs, psizes, order, old)
+	record(t, recipe.Darray, recipe.Args{
+		Size: size, Rank: rank, Sizes: gsizes, Distribs: converted[int](distribs), Dargs: dargs, Psizes: psizes, Order: int(order),
+	}, old)
 	return t, failLocal("TypeCreateDarray", err)
 }
 

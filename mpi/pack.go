@@ -30,14 +30,21 @@ func Pack[T any](data []Packed, buf []T, opts ...Option) ([]Packed, error) {
 // not record its types; an [mpjbuf.Buffer] does.
 func Unpack[T any](data []Packed, buf []T, opts ...Option) (rest []Packed, err error) {
 	dst, err := selected(buf, opts, recvLayout, writing)
-	if err == nil && dst.Len > len(data) {
-		err = fmt.Errorf("%w: the buffer takes %d bytes, and %d are left", ErrCount, dst.Len, len(data))
+	if err == nil {
+		err = checkLeft(dst.Len, len(data))
 	}
 	if err != nil {
 		return data, failLocal("Unpack", err)
 	}
 	xdev.Copy(dst, xdev.Contiguous(raw.Bytes(data[:dst.Len])))
 	return data[dst.Len:], nil
+}
+
+func checkLeft(need, left int) error {
+	if need > left {
+		return fmt.Errorf("%w: the buffer takes %d bytes, and %d are left", ErrCount, need, left)
+	}
+	return nil
 }
 
 // PackSize returns the number of bytes that [Pack] appends for these arguments.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/recipe"
 )
 
 var errNoLayout = fmt.Errorf("%w: the layout is nil or was not made by a constructor", ErrType)
@@ -23,6 +25,7 @@ func LayoutOf[T any]() (*Layout, error) {
 		root: run(0, size), apart: true,
 	}
 	l.compileStream()
+	recipe.Set(l, &recipe.Recipe[Layout]{Combiner: recipe.Named, Elem: e.goType})
 	return l, nil
 }
 
@@ -59,7 +62,8 @@ func toBytes(old *Layout, distances ...int) ([]int, error) {
 
 // Contiguous returns count instances of old, one extent apart.
 func Contiguous(count int, old *Layout) (*Layout, error) {
-	return HindexedBlock(count, []int{0}, old)
+	l, err := equalBlocks(old, count, []int{0})
+	return madeBy(l, err, recipe.Contiguous, recipe.Args{Count: count}, old)
 }
 
 // Vector returns count blocks of blockLen instances of old. The blocks start
@@ -69,7 +73,8 @@ func Vector(count, blockLen, stride int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Hvector(count, blockLen, bytes[0], old)
+	l, err := Hvector(count, blockLen, bytes[0], old)
+	return madeBy(l, err, recipe.Vector, recipe.Args{Count: count, BlockLen: blockLen, Stride: stride}, old)
 }
 
 // Hvector is [Vector] with the stride in bytes.
@@ -81,7 +86,8 @@ func Hvector(count, blockLen, stride int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return combine(pieces{like: piece{layout: block, count: count, stride: stride}, offsets: []int{0}})
+	l, err := combine(pieces{like: piece{layout: block, count: count, stride: stride}, offsets: []int{0}})
+	return madeBy(l, err, recipe.Hvector, recipe.Args{Count: count, BlockLen: blockLen, Stride: stride}, old)
 }
 
 // Indexed returns blocks of blockLens[i] instances of old, which start
@@ -91,12 +97,14 @@ func Indexed(blockLens, displs []int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return blocks(old, blockLens, bytes, nil)
+	l, err := blocks(old, blockLens, bytes, nil)
+	return listedBy(l, err, recipe.Indexed, displs)
 }
 
 // Hindexed is [Indexed] with the displacements in bytes.
 func Hindexed(blockLens, displs []int, old *Layout) (*Layout, error) {
-	return blocks(old, blockLens, slices.Clone(displs), nil)
+	l, err := blocks(old, blockLens, slices.Clone(displs), nil)
+	return listedBy(l, err, recipe.Hindexed, nil)
 }
 
 // IndexedBlock is [Indexed] with one length for all blocks.
@@ -105,12 +113,14 @@ func IndexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	return equalBlocks(old, blockLen, bytes)
+	l, err := equalBlocks(old, blockLen, bytes)
+	return listedBy(l, err, recipe.IndexedBlock, displs)
 }
 
 // HindexedBlock is [IndexedBlock] with the displacements in bytes.
 func HindexedBlock(blockLen int, displs []int, old *Layout) (*Layout, error) {
-	return equalBlocks(old, blockLen, slices.Clone(displs))
+	l, err := equalBlocks(old, blockLen, slices.Clone(displs))
+	return listedBy(l, err, recipe.HindexedBlock, nil)
 }
 
 // equalBlocks takes over offsets.
@@ -137,7 +147,8 @@ func Struct(blockLens, displs []int, fields []*Layout) (*Layout, error) {
 			return nil, err
 		}
 	}
-	return blocks(like, blockLens, slices.Clone(displs), slices.Clone(fields))
+	l, err := blocks(like, blockLens, slices.Clone(displs), slices.Clone(fields))
+	return listedBy(l, err, recipe.Struct, nil)
 }
 
 // blocks takes over offsets and fields. Without fields, all blocks are of old.
@@ -159,6 +170,7 @@ func Subarray(sizes, subsizes, starts []int, old *Layout) (*Layout, error) {
 		return nil, fmt.Errorf("%w: %d sizes, %d subsizes and %d starts; give one of each for every dimension",
 			ErrCount, len(sizes), len(subsizes), len(starts))
 	}
+	elem := old
 	for dim, size := range slices.Backward(sizes) {
 		if size < 0 || subsizes[dim] < 0 || starts[dim] < 0 || subsizes[dim] > size-starts[dim] {
 			return nil, fmt.Errorf("%w: dimension %d has size %d, which does not hold %d elements from index %d",
@@ -175,7 +187,7 @@ func Subarray(sizes, subsizes, starts []int, old *Layout) (*Layout, error) {
 			return nil, err
 		}
 	}
-	return old, nil
+	return madeBy(old, nil, recipe.Subarray, recipe.Args{Sizes: slices.Clone(sizes), Subsizes: slices.Clone(subsizes), Starts: slices.Clone(starts)}, elem)
 }
 
 // Resized returns old with another lower bound and extent. The data stays where it is.
@@ -189,5 +201,5 @@ func Resized(old *Layout, lower, extent int) (*Layout, error) {
 	}
 	l.marks, l.bounds = resizedBounds, span{lower, lower + extent}
 	l.compileStream()
-	return l, nil
+	return madeBy(l, nil, recipe.Resized, recipe.Args{Lower: lower, Extent: extent}, old)
 }

@@ -12,6 +12,8 @@ import (
 // derived datatype. It is immutable and safe for concurrent use, and needs
 // neither commit nor free. Sizes, offsets and extents are in bytes.
 type Layout struct {
+	recipeHolder
+
 	// The definition: one Go type, or else pieces of other layouts.
 	goType reflect.Type
 	pieces pieces
