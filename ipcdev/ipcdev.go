@@ -115,9 +115,10 @@ func (d *device) alive(rank int) bool { return topo.Of(d.process).Alive(rank) }
 
 // drop ends every transfer with a process that has been declared dead.
 func (d *device) drop(peer int) {
+	d.host.AnswerBell()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l := d.links[peer].Load(); l != nil && !d.stopped {
+	if l := d.links[peer].Load(); slices.Contains(*d.active.Load(), l) && !d.stopped {
 		active := slices.DeleteFunc(slices.Clone(*d.active.Load()), func(other *link) bool { return other == l })
 		d.active.Store(&active)
 		d.aborts.Go(func() { l.abort(xdev.ErrProcFailed) })

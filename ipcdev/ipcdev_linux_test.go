@@ -254,3 +254,19 @@ func TestSmallestRings(t *testing.T) {
 		return nil
 	}))
 }
+
+// A process clears its peer's word for "asleep" and then sends a bell. If it dies
+// in between, the others take the peer for awake, until its death is declared.
+func TestDeathOfAProcessThatOwesABellWakesTheDevice(t *testing.T) {
+	ranks := pair(t)
+	d := ranks[1].Process().Device().(*device)
+	must(t, move(ranks[0], ranks[1], 1))
+	recv, received := request(ranks[1], 0, 0, xdev.Contiguous(make([]byte, 1))), make(chan error, 1)
+	recv.Then = func(r *xdev.Request) { received <- r.Err() }
+	ranks[1].Recv(recv)
+	time.Sleep(10 * longNap) // the device goes to sleep
+	d.host.SetAsleep(false)
+	must(t, isend(ranks[0], 1, xdev.Contiguous([]byte{1})).Wait(nil))
+	d.drop(1) // it has no link to this one, as it need have none to the dead
+	must(t, <-received)
+}

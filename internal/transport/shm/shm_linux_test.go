@@ -184,6 +184,26 @@ func TestWakeReachesAParkedRank(t *testing.T) {
 	ranks.Wait()
 }
 
+// Process 1 marks process 0's status block as it does before it sends a bell, and ends.
+func TestAProcessThatEndsOwingABellSilencesNobody(t *testing.T) {
+	processes := open(t, plain, plain)
+	sleeper, ringer := Of(processes[0]), Of(processes[1])
+	marked := &sleeper.self.status.signalled
+	awaitAnswer := func(to string) {
+		for deadline := time.Now().Add(10 * time.Second); marked.Load() != 0; time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the mark outlasts %s, so no other process would ring", to)
+			}
+		}
+	}
+	marked.Store(1)
+	ringer.sendBell(ringer.peers[0])
+	awaitAnswer("a bell")
+	marked.Store(1)
+	ringer.Disconnect()
+	awaitAnswer("the process that made it")
+}
+
 var target = make([]byte, 2*maxCopy+1)
 
 func TestSingleCopy(t *testing.T) {

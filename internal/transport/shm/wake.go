@@ -179,16 +179,22 @@ func (h *Host) listenForBells(c *conn) {
 	case <-h.ctx.Done():
 		return
 	}
-	for bell := make([]byte, 1); ; {
-		if _, err := c.Read(bell); err != nil {
-			return
-		}
-		// One bell may stand for several, so the status block says what it is for.
-		if h.self.status.signalled.Swap(0) != 0 {
-			h.signal.Notify()
-		}
-		if h.self.status.asleep.Load() == 0 {
-			h.Ring()
-		}
+	var err error
+	for bell := make([]byte, 1); err == nil; h.AnswerBell() {
+		_, err = c.Read(bell)
 	}
+}
+
+// AnswerBell wakes whom the status block says that a bell is for; one bell may stand for several.
+//
+// Call it too when a process has ended. That one may have marked the block and
+// never sent its bell, and the others, who see the mark, would send none either.
+func (h *Host) AnswerBell() {
+	if h.self.status.signalled.Swap(0) != 0 {
+		h.signal.Notify()
+	}
+	if h.self.status.asleep.Load() == 0 {
+		h.Ring()
+	}
+	runtime.KeepAlive(h)
 }
