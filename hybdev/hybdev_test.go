@@ -69,3 +69,31 @@ func TestNetworkCarriesOnlyWhatLeavesTheHost(t *testing.T) {
 		t.Errorf("the network sent to the ranks %04b, not %04b; %v", ranks.Load(), want, err)
 	}
 }
+
+func TestNetworkKeepsNoBudgetForTheHost(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("processes share memory only on Linux")
+	}
+	const budget, window = 48 << 20, 4 << 20 // a third of the network's quarter
+	for _, c := range []struct {
+		name string
+		open xdev.Opener
+		want int
+	}{
+		{"one host", hybdev.Over(niodev.Open), budget - budget/4},
+		{"two hosts", lastApart(hybdev.Over(niodev.Open)), budget - budget/4 - window},
+	} {
+		var free int
+		open := func(p *xdev.Process) (xdev.Device, error) {
+			d, err := c.open(p)
+			if p.Job().Process == 0 {
+				free = p.Budget().Free()
+			}
+			return d, err
+		}
+		run := devtest.InProcess(open, func(int) []int { return []int{0, 1, 2, 3} })
+		if err := run(devtest.Settings{Ranks: 3, Budget: budget}, func(*xdev.Endpoint) error { return nil }); err != nil || free != c.want {
+			t.Errorf("%s: %d bytes of the budget are free, not %d; %v", c.name, free, c.want, err)
+		}
+	}
+}

@@ -1,6 +1,10 @@
 package wire
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
+)
 
 // credits bound what a process must store for one peer. The receiver sets a
 // window aside from its budget. An eager message spends its xdev.Cost, which
@@ -18,6 +22,21 @@ const maxWindow = 1 << 30
 // firstWindow is the window that every link starts with, unasked: a quarter of
 // the budget for all of them together.
 func (d *Device) firstWindow() int { return min(maxWindow, d.Job().Budget/4/len(d.links)) }
+
+// unusedLinks counts the processes that hybdev reaches without this device, and that
+// need no window: those of this host, if there are several. It is known once the transport is open.
+func (d *Device) unusedLinks() (n int) {
+	table := topo.Of(d.process)
+	for process := range d.links {
+		if table.Host(process) == table.Host(table.Self()) {
+			n++
+		}
+	}
+	if n == 1 {
+		return 0
+	}
+	return n
+}
 
 func (c *credits) openWindow(window int) {
 	c.credit.Store(int64(window))

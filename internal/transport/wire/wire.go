@@ -83,6 +83,7 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 		return nil, err
 	}
 	d.transport = transport
+	p.Budget().Repay(d.firstWindow() * d.unusedLinks())
 	d.opened.Store(true)
 	for i := range d.links {
 		if l := d.links[i].Load(); l != nil && l.Pending() {
