@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
 var excuses = []excuse{
@@ -83,7 +84,9 @@ var recipes = []recipe{
 	{"docs/nativedev.md", "handle, err", func(t *testing.T, b block) {
 		testenv.Long(t)
 		testenv.Program(t, "mpiexec.mpich")
-		inModule(t, surround("native.go", b)).prints("mpjrun -np 2 -dev nativedev -mpi mpich .", "C sees 2 ranks\n")
+		s := inModule(t, surround("native.go", b))
+		s.command = netns.New(t, 1).Head.Command // Hydra listens on every address
+		s.prints("mpjrun -np 2 -dev nativedev -mpi mpich .", "C sees 2 ranks\n")
 	}},
 
 	{"docs/one-sided.md", "shmem.Main", fragment("shmem.go", "")},
