@@ -135,6 +135,8 @@ func (t *transport) silent(peer int, silence time.Duration) {
 	}
 }
 
+var _ wire.Dropper = (*transport)(nil)
+
 func (t *transport) Drop(peer int) {
 	t.Lock()
 	defer t.Unlock()

@@ -141,6 +141,8 @@ func (t *transport) connected(process int, conn net.Conn) {
 	flush()
 }
 
+var _ wire.Dropper = (*transport)(nil)
+
 func (t *transport) Drop(process int) {
 	t.adopting.Lock()
 	t.peers[process].dropped = true

@@ -7,6 +7,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -35,12 +36,16 @@ type Transport interface {
 	Sleep()
 	// Wake ends the current Sleep or, if there is none, the next.
 	Wake()
-	// Drop gives up the stream of a dead process. When it returns, the transport has
-	// called Done on that Link's batches, and never again takes one or feeds the Link.
-	Drop(peer int)
 	// Close is the last call, and runs beside no other. When it returns, the
 	// transport has called Done on every Batch and uses no Link or buffer.
 	Close() error
+}
+
+// A Dropper is a Transport that can go on without a dead process. On any other, a death ends this process too.
+type Dropper interface {
+	// Drop gives up the stream of a dead process. When it returns, the transport has
+	// called Done on that Link's batches, and never again takes one or feeds the Link.
+	Drop(peer int)
 }
 
 // Sizes fit the protocol to a transport. They must be the same in every process.
@@ -152,6 +157,11 @@ func (d *Device) failNow(peer int, cause error) {
 
 // drop ends every transfer with a process that has been declared dead.
 func (d *Device) drop(peer int) {
+	dropper, ok := d.transport.(Dropper)
+	if !ok {
+		d.failNow(peer, errors.New("it has died, and this device cannot go on without it"))
+		return
+	}
 	if !d.enter() {
 		return
 	}
@@ -160,7 +170,7 @@ func (d *Device) drop(peer int) {
 	l.mu.Lock()
 	l.dropped = true
 	l.mu.Unlock()
-	d.transport.Drop(peer)
+	dropper.Drop(peer)
 	l.abort(xdev.ErrProcFailed)
 }
 
