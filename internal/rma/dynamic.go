@@ -20,9 +20,10 @@ var errNotDynamic = fmt.Errorf("%w: only one from WinCreateDynamic allows that",
 
 // attachments are the pieces of memory of a Dynamic window's region.
 type attachments struct {
-	mu     sync.RWMutex // guards the rest
-	pieces []piece      // by offset
-	next   int          // where the search for free offsets starts, so that a stale one fails for as long as possible
+	mu        sync.RWMutex // guards the rest
+	pieces    []piece      // by offset
+	byAddress []piece
+	next      int // where the search for free offsets starts, so that a stale one fails for as long as possible
 }
 
 type piece struct {
@@ -33,6 +34,15 @@ type piece struct {
 // after returns the index of the first piece that ends after an offset.
 func (a *attachments) after(offset int) int {
 	return sort.Search(len(a.pieces), func(i int) bool { return a.pieces[i].offset+len(a.pieces[i].memory) > offset })
+}
+
+// overlapping returns the index in byAddress of a piece that shares a byte with memory or, if none does, where memory belongs.
+func (a *attachments) overlapping(memory []byte) (int, bool) {
+	i := sort.Search(len(a.byAddress), func(i int) bool {
+		p := a.byAddress[i].memory
+		return raw.Address(p)+uintptr(len(p)) > raw.Address(memory)
+	})
+	return i, i < len(a.byAddress) && raw.Meet(a.byAddress[i].memory, memory)
 }
 
 func (a *attachments) at(offset, size int) ([]byte, bool) {
@@ -52,12 +62,13 @@ func (w *Window) Attach(memory []byte) (offset int, err error) {
 	a, gap := &w.own.attachments, w.own.unit
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	place, overlaps := a.overlapping(memory)
 	switch {
 	case !w.dynamic:
 		return 0, errNotDynamic
 	case len(memory) == 0:
 		return 0, fmt.Errorf("%w: the slice is empty", ErrAttach)
-	case slices.ContainsFunc(a.pieces, func(p piece) bool { return raw.Meet(p.memory, memory) }):
+	case overlaps:
 		return 0, fmt.Errorf("%w: the slice overlaps one that is attached; Detach that first", ErrAttach)
 	}
 	for _, end := range []int{a.next, 0} {
@@ -67,6 +78,7 @@ func (w *Window) Attach(memory []byte) (offset int, err error) {
 		}
 		if offset = end + gap; len(memory) <= maxDynamic-offset {
 			a.pieces, a.next = slices.Insert(a.pieces, i, piece{offset, memory}), offset+len(memory)
+			a.byAddress = slices.Insert(a.byAddress, place, piece{offset, memory})
 			return offset, nil
 		}
 	}
@@ -81,10 +93,11 @@ func (w *Window) Detach(memory []byte) error {
 	a := &w.own.attachments
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	i := slices.IndexFunc(a.pieces, func(p piece) bool { return len(p.memory) == len(memory) && &p.memory[0] == &memory[0] })
-	if i < 0 {
+	place, found := a.overlapping(memory)
+	if !found || len(a.byAddress[place].memory) != len(memory) || &a.byAddress[place].memory[0] != &memory[0] {
 		return fmt.Errorf("%w: the slice is not one that was given to Attach", ErrAttach)
 	}
-	a.pieces = slices.Delete(a.pieces, i, i+1)
+	i := a.after(a.byAddress[place].offset)
+	a.pieces, a.byAddress = slices.Delete(a.pieces, i, i+1), slices.Delete(a.byAddress, place, place+1)
 	return nil
 }

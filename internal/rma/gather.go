@@ -35,7 +35,7 @@ func record(offset int, op AtomicOp, size int) uint64 {
 type allowance struct{ gatherings, largeBlocks xdev.Budget }
 
 func (a *allowance) init(budget int) {
-	a.gatherings.Repay(budget / 4 / int(unsafe.Sizeof(gathering{})))
+	a.gatherings.Repay(budget / 8 / int(unsafe.Sizeof(gathering{})))
 	a.largeBlocks.Repay(max(1, budget/2/largeBlock))
 }
 
