@@ -14,9 +14,9 @@ import (
 //	}))
 //
 // A call that fails, on any communicator and any goroutine of the rank, does not return.
-// It ends the job as if the body had returned the error, with the call's file and line, and
-// ends its goroutine as [Comm.Abort] does. Only the [ErrCancelled] that follows a
-// [Request.Cancel] is still returned.
+// It ends the whole job and its own goroutine, as [Comm.Abort] does, with status 1. The
+// job's error is the call's, with its file and line. Only the [ErrCancelled] that follows
+// a [Request.Cancel] is still returned.
 func ErrorsAreFatal(body func(world *Comm)) func(world *Comm) error {
 	return func(world *Comm) error {
 		world.core().Owner().RunFatally(func() { body(world) }, withPlace)

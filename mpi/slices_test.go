@@ -119,6 +119,16 @@ func TestAlltoallSparseFailures(t *testing.T) {
 	})
 }
 
+func TestDeathEndsASparseExchange(t *testing.T) {
+	surviving(t, 4, func(world *mpi.Comm) error {
+		if world.Rank() == 3 {
+			return errDies
+		}
+		_, right := cycle(world)
+		return wantError("AlltoallSparse", errorOf(mpi.AlltoallSparse(world, map[int][]int{right: blank(1 << 15)})), mpi.ErrProcFailed)
+	})
+}
+
 func TestDistGraphCreateOfARingNeedsNoTables(t *testing.T) {
 	const np = 1000
 	var before, after runtime.MemStats

@@ -31,6 +31,9 @@ func (c *Comm) Idup() (*Comm, *Request) {
 			return
 		}
 		next := c.owner.join(uint64(context[0]), func() *topo.Group { return c.coll.Group }, c.coll.Boundary)
+		if c.needs != nil {
+			next.NeedAll(c)
+		}
 		if copyErr != nil {
 			req.extra.err = c.explain(name, copyErr)
 			return
