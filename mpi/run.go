@@ -3,6 +3,7 @@ package mpi
 import (
 	"context"
 	"io"
+	"log/slog"
 	"runtime/pprof"
 	"strconv"
 
@@ -19,7 +20,7 @@ import (
 // A rank that returns nil still has its sends delivered.
 func Main(body func(world *Comm) error) { boot.Main(asRank(context.Background(), body)) }
 
-// Config describes a job for [Run].
+// Config describes a job for [Run], or this process's part of one for [Join].
 type Config struct {
 	// NP is the number of ranks.
 	NP int
@@ -39,17 +40,25 @@ type Config struct {
 	// Survive is mpjrun's -survive: a rank that returns an error or panics is dead, and
 	// the others go on. Run then fails only if all die, on an Abort, or if its context ends.
 	Survive bool
+	// Logger takes the job's warnings: deadlock reports, and the deaths that it survives.
+	// Without one they go to standard error. With one, nothing does but what ranks write there.
+	Logger *slog.Logger
+}
+
+func (cfg Config) options() boot.Options {
+	return boot.Options{
+		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
+		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
+		NoSharedMemory: cfg.NoSharedMemory, Survive: cfg.Survive, Logger: cfg.Logger,
+	}
 }
 
 // Run runs a job inside this program, and never exits the process. It waits for
 // every body, and returns the first cause of failure: an error, a panic, an
 // Abort or the end of ctx. Calls that block elsewhere then return [ErrProcFailed].
+// If a rank is to blame, the error holds a [RankError].
 func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
-	return boot.Run(ctx, boot.Options{
-		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
-		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
-		NoSharedMemory: cfg.NoSharedMemory, Survive: cfg.Survive,
-	}, asRank(ctx, body))
+	return boot.Run(ctx, cfg.options(), asRank(ctx, body))
 }
 
 // asRank gives a rank of the runtime its core, and the observers that the job asks for.

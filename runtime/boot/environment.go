@@ -3,6 +3,7 @@ package boot
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"time"
@@ -54,6 +55,7 @@ type part struct {
 	control.Settings
 	index, count, ranks int
 	joinTimeout, grace  time.Duration
+	logger              *slog.Logger // nil for standard error
 }
 
 // readPart takes the process's index and the job's count from the named variables.

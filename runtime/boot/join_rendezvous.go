@@ -35,13 +35,31 @@ func joinRendezvous() (*member, leaver, error) {
 		return nil, nil, err
 	}
 	address, secret := os.Getenv(envRendezvous), []byte(strings.TrimSpace(os.Getenv(envSecret)))
+	if err := checkRendezvous(envRendezvous, address, envSecret, secret); err != nil {
+		return nil, nil, err
+	}
+	m, leave, err := p.meetAt(context.Background(), address, secret)
+	return m, func(f *control.Failure) {
+		printFailure(f) // each process may have a log of its own
+		leave(f)
+	}, err
+}
+
+// checkRendezvous checks an address and a secret, each after the name that the user knows it by.
+func checkRendezvous(addressName, address, secretName string, secret []byte) error {
 	host, port, err := net.SplitHostPort(address)
 	if number, _ := strconv.ParseUint(port, 10, 32); err != nil || host == "" || number < 1 || number > 65535 {
-		return nil, nil, fmt.Errorf("%s must be the host and port of process 0, such as node0:7000, not %q", envRendezvous, address)
+		return fmt.Errorf("%s must be the host and port of process 0, such as node0:7000, not %q", addressName, address)
 	}
 	if len(secret) < minSecret {
-		return nil, nil, fmt.Errorf("%s must be at least %d characters, random, and the same in every process", envSecret, minSecret)
+		return fmt.Errorf("%s must be at least %d characters, random, and the same in every process", secretName, minSecret)
 	}
+	return nil
+}
+
+// meetAt joins the rendezvous at a checked address, which process 0 opens.
+func (p part) meetAt(ctx context.Context, address string, secret []byte) (*member, leaver, error) {
+	host, port, _ := net.SplitHostPort(address)
 	if host == "localhost" { // it may resolve to an address that loopback lacks
 		host = netaddr.Loopback().Addr().String()
 		address = net.JoinHostPort(host, port)
@@ -52,39 +70,53 @@ func joinRendezvous() (*member, leaver, error) {
 		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() {
 			host = ""
 		}
-		l, err := netaddr.Listen(context.Background(), net.ListenConfig{}, host, port)
+		l, err := netaddr.Listen(ctx, net.ListenConfig{}, host, port)
 		if err != nil {
 			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
 		listeners = append(listeners, l)
 	}
 	began, limit := time.Now(), p.joinTimeout
-	m, leave, err := p.meet(listeners, []string{address}, secret)
+	m, leave, err := p.meetUntil(ctx, listeners, []string{address}, secret)
 	// A scheduler may start process 0 again if it dies before the job has formed.
-	for err == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
+	for err == nil && ctx.Err() == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
 		leave(m.failure)
 		p.joinTimeout = limit - time.Since(began)
-		m, leave, err = p.meet(nil, []string{address}, secret)
+		m, leave, err = p.meetUntil(ctx, nil, []string{address}, secret)
 	}
-	return m, func(f *control.Failure) {
-		printFailure(f) // each process may have a log of its own
-		leave(f)
-	}, err
+	return m, leave, err
 }
 
 // meet joins a rendezvous. Process 0 serves it on listeners, and the others look for it at addresses.
 func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
+	return p.meetUntil(context.Background(), listeners, addresses, secret)
+}
+
+// meetUntil is meet that gives up if ctx ends before the job has formed.
+func (p part) meetUntil(ctx context.Context, listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
 	var link *rendezvous.Link
 	var leave leaver
+	var giveUp func()
 	if p.index == 0 {
 		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
-		link, leave = server.Local(), func(*control.Failure) { server.Wait(max(exitDelay, p.grace)) }
+		if p.logger != nil {
+			server.SayWith(warnWith(p.logger))
+		}
+		link = server.Local()
+		giveUp = func() {
+			server.Stop(control.Failf(control.Direct, 1, "process 0 stopped waiting for the job to form: %w", context.Cause(ctx)))
+		}
+		leave = func(*control.Failure) {
+			server.Wait(max(exitDelay, p.grace))
+			server.Close()
+			link.Close()
+		}
 	} else {
 		var err error
-		if link, err = rendezvous.Dial(addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
+		if link, err = rendezvous.Dial(ctx, addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
 			return nil, nil, fmt.Errorf("process %d %w", p.index, err)
 		}
-		leave = func(*control.Failure) { link.Close() }
+		giveUp, leave = link.Close, func(*control.Failure) { link.Close() }
 	}
 	conn := link.Conn
 	silent := make(chan struct{})
@@ -94,7 +126,9 @@ func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) 
 			link.Close()
 		}
 	}()
+	formed := context.AfterFunc(ctx, giveUp)
 	setup, failure := rendezvous.Join(conn, p.index, rendezvous.Self(p.ranks, p.count), secret)
+	formed()
 	m := newMember(setup, conn.Post)
 	m.minGrace = p.grace
 	if failure != nil {

@@ -27,7 +27,9 @@ type member struct {
 	begun chan struct{} // gets a value from Begin
 	over  chan struct{} // closed by the first Release or End
 
-	endsDeadlock    bool          // even without Check
+	endsDeadlock    bool // even without Check
+	ignoresEnv      bool // MPJ_DEADLOCK is not read
+	reported        reportedErrors
 	minGrace        time.Duration // MPJ_GRACE
 	lostCoordinator atomic.Bool   // the coordinator has been lost
 	suspects        suspects
@@ -83,6 +85,7 @@ func (m *member) finish(f *control.Failure) {
 		return
 	default:
 	}
+	f = m.reported.restore(f)
 	m.failure = f
 	close(m.over)
 	if f != nil && m.process != nil {
@@ -102,6 +105,7 @@ func jobError(f *control.Failure) error {
 }
 
 func (m *member) report(f *control.Failure) {
+	m.reported.keep(f)
 	m.post(control.Message{Kind: control.Failed, Process: m.setup.Process, Failure: f})
 }
 

@@ -68,7 +68,10 @@ func (r *Rank) failure(cause control.Cause, status int, format string, args ...a
 	if r.member.process.Err() != nil {
 		cause = control.Echo // whatever a rank does about a failure, it is not the root
 	}
-	return control.Failf(cause, status, "rank %d on %s "+format, append([]any{r.Endpoint.Rank(), r.Host}, args...)...)
+	rank := r.Endpoint.Rank()
+	f := control.Failf(cause, status, "rank %d on %s "+format, append([]any{rank, r.Host}, args...)...)
+	f.Culprit = &rank
+	return f
 }
 
 func (r *Rank) flush() {

@@ -1,12 +1,13 @@
 // Package boot turns a process into ranks of a job: it joins the job, opens the
 // device, runs a body for each rank, and ends the job when one fails. Programs
-// reach it through mpi.Main and mpi.Run.
+// reach it through mpi.Main, mpi.Run and mpi.Join.
 package boot
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/tools/stall"
@@ -34,12 +35,22 @@ type Options struct {
 	NoSharedMemory bool
 	// Survive lets the other ranks go on when one fails, as mpjrun's -survive does.
 	Survive bool
+	// Logger takes the warnings that would go to standard error.
+	Logger *slog.Logger
 }
 
 // stopped is the error of a job whose context ended.
 type stopped struct{ error }
 
 func (s stopped) Unwrap() error { return s.error }
+
+func stoppedBy(ctx context.Context) *control.Failure {
+	return control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)})
+}
+
+func warnWith(logger *slog.Logger) func(text string) {
+	return func(text string) { logger.Warn("mpj: " + text) }
+}
 
 // Run runs body once for each rank, waits for them all, and returns the first
 // cause of failure: an error, panic, Goexit or Abort, or the end of ctx.
@@ -56,9 +67,10 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 		return runNative(ctx, setup, body)
 	}
 	coordinator, members := inProcess(setup)
-	defer context.AfterFunc(ctx, func() {
-		coordinator.Fail(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))
-	})()
+	if o.Logger != nil {
+		coordinator.Say = warnWith(o.Logger)
+	}
+	defer context.AfterFunc(ctx, func() { coordinator.Fail(stoppedBy(ctx)) })()
 
 	var wg sync.WaitGroup
 	for _, m := range members {
@@ -72,7 +84,7 @@ func Run(ctx context.Context, o Options, body func(*Rank) error) error {
 	wg.Wait()
 	for _, m := range members {
 		if f := m.failure; f != nil && !errors.Is(f.Err, errExpelled) {
-			return f.Err
+			return outcome(f, setup.Starts)
 		}
 	}
 	return nil

@@ -36,9 +36,7 @@ func runNative(ctx context.Context, setup control.Setup, body func(*Rank) error)
 	if m != nil {
 		if m.setup != nil {
 			m.endsDeadlock = stall.IsFatal(ctx)
-			defer context.AfterFunc(ctx, func() {
-				m.report(control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)}))
-			})()
+			defer context.AfterFunc(ctx, func() { m.report(stoppedBy(ctx)) })()
 			if process := m.run(body); process != nil {
 				err = process.Close()
 			}

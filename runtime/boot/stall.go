@@ -14,6 +14,9 @@ import (
 func (m *member) policy() (stall.Policy, error) {
 	var e environment
 	p := stall.Policy{Patience: stall.DefaultPatience, Fatal: m.setup.Check || m.endsDeadlock, Unbuffered: m.setup.Check}
+	if m.ignoresEnv {
+		return p, nil
+	}
 	if setting(&e, "MPJ_DEADLOCK", &p.Patience, units.Duration); p.Patience == 0 {
 		p.Patience = -1
 	}

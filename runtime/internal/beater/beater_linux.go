@@ -28,7 +28,9 @@ type Beater struct {
 	beat   byte
 	period unix.Timespec
 
-	mu      sync.Mutex     // guards running and the stores to first
+	mu      sync.Mutex     // guards running, sockets, and the stores to first and wakeups
+	sockets int            // added and not hung up
+	wakeups uint32         // the futex that the thread sleeps on
 	running bool           // the thread exists
 	first   unsafe.Pointer // *target; the list only grows while the thread exists
 }
@@ -64,6 +66,7 @@ func (b *Beater) Add(socket syscall.RawConn) (hangUp func(), err error) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.sockets++
 	t.next = (*target)(b.first)
 	atomic.StorePointer(&b.first, unsafe.Pointer(t))
 	if !b.running {
@@ -75,7 +78,22 @@ func (b *Beater) Add(socket syscall.RawConn) (hangUp func(), err error) {
 	return sync.OnceFunc(func() {
 		_ = unix.Shutdown(t.fd, unix.SHUT_RDWR) // the peer may have hung up first
 		atomic.StoreUint32(&t.removed, 1)
+		b.release()
 	}), nil
+}
+
+// The operations of futex(2), within one process.
+const futexWait, futexWake = 128, 129
+
+// release wakes the thread when its last socket has gone. Otherwise a service that
+// runs job after job would have a thread and a descriptor for each job of the last period.
+func (b *Beater) release() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.sockets--; b.sockets == 0 {
+		atomic.AddUint32(&b.wakeups, 1)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.wakeups)), futexWake, 1, 0, 0, 0)
+	}
 }
 
 func (b *Beater) run(started chan<- struct{}) {
@@ -109,7 +127,7 @@ func (b *Beater) leaveScheduler() unsafe.Pointer {
 //go:noinline
 func (b *Beater) beatUntilIdle() unsafe.Pointer {
 	for {
-		first, idle := b.first, true
+		wakeups, first, idle := b.wakeups, b.first, true
 		for t := (*target)(first); t != nil; t = t.next {
 			switch {
 			case t.closed:
@@ -125,7 +143,7 @@ func (b *Beater) beatUntilIdle() unsafe.Pointer {
 			return first
 		}
 		// A signal only brings the next beat forward.
-		_, _, _ = syscall.RawSyscall6(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&b.period)), 0, 0, 0, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(&b.wakeups)), futexWait, uintptr(wakeups), uintptr(unsafe.Pointer(&b.period)), 0, 0)
 	}
 }
 

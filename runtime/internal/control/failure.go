@@ -43,6 +43,8 @@ type Failure struct {
 	Dead []int `json:"dead,omitempty"`
 	// Rank is set if the failure is the death of that rank alone.
 	Rank *int `json:"rank,omitempty"`
+	// Culprit is set if the failure began in that rank's body, whether or not it ends the job.
+	Culprit *int `json:"culprit,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.

@@ -106,6 +106,7 @@ func (c *Coordinator) survivesLocked(f *Failure) bool {
 	c.Say("died: " + f.Text)
 	if c.authority.Deaths() >= c.starts[len(c.starts)-1] {
 		c.failure = Failf(Direct, c.first.Status, "no rank has survived")
+		c.failure.Culprit = c.first.Culprit
 		if c.first.Err != nil {
 			c.failure.Err = fmt.Errorf("%w: %w", c.failure.Err, c.first.Err)
 		}

@@ -40,9 +40,9 @@ func Self(ranks, processes int) *control.Member {
 }
 
 // Dial returns a connection to the first of addresses at which the job's
-// server answers. It keeps trying for limit, since that may not have started yet.
-func Dial(addresses []string, secret []byte, limit, heartbeat time.Duration) (*Link, error) {
-	ctx, cancel := context.WithCancel(context.Background())
+// server answers. It keeps trying for limit or until ctx ends, since that may not have started yet.
+func Dial(ctx context.Context, addresses []string, secret []byte, limit, heartbeat time.Duration) (*Link, error) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer liveness.AfterFunc(limit, cancel)()
 	type result struct {

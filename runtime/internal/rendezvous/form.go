@@ -82,9 +82,7 @@ func (s *Server) withdraw(process int) bool {
 
 // welcome starts the job, now that all its processes are known. The caller holds mu.
 func (s *Server) welcome() {
-	for _, l := range s.listeners {
-		l.Close()
-	}
+	s.closeListeners()
 	s.starts = []int{0}
 	ranks, names, remote := map[string]int{}, map[int]string{}, false
 	for i, p := range s.peers {

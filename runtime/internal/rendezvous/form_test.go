@@ -31,7 +31,7 @@ func newForming(t *testing.T) forming {
 }
 
 func (f forming) dial() *Link {
-	link, err := Dial([]string{f.address}, testSecret, time.Minute, 0)
+	link, err := Dial(f.Context(), []string{f.address}, testSecret, time.Minute, 0)
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -41,7 +41,7 @@ func TestRecordedHandshakeIsWorthless(t *testing.T) {
 		}
 		admitted <- err
 	}()
-	conn, err := Dial([]string{l.Addr().String()}, secret, time.Minute, 0)
+	conn, err := Dial(t.Context(), []string{l.Addr().String()}, secret, time.Minute, 0)
 	if err = errors.Join(err, <-admitted); err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func TestDialFindsTheRightServer(t *testing.T) {
 	silent, other, right := listen(t), listen(t), listen(t)
 	Serve([]net.Listener{other}, []byte("another job's"), control.Settings{}, 2, time.Hour)
 	Serve([]net.Listener{right}, secret, control.Settings{}, 2, time.Hour)
-	conn, err := Dial([]string{silent.Addr().String(), other.Addr().String(), right.Addr().String()}, secret, time.Minute, 0)
+	conn, err := Dial(t.Context(), []string{silent.Addr().String(), other.Addr().String(), right.Addr().String()}, secret, time.Minute, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

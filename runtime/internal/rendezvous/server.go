@@ -2,6 +2,7 @@ package rendezvous
 
 import (
 	"container/list"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -26,7 +27,9 @@ type Server struct {
 	coordinator *control.Coordinator
 	survive     sync.Once // not under mu, which the coordinator's broadcasts take
 	beater      *beater.Beater
-	finished    chan struct{} // closed when the job is over and the other processes have hung up
+	finished    chan struct{}   // closed when the job is over and the other processes have hung up
+	open        context.Context // ended by Close
+	cancel      func()          // ends open and the limit on forming
 
 	mu              sync.Mutex // guards the rest, and each peer's pings
 	changed         sync.Cond  // a peer has answered a ping, or has been removed
@@ -51,15 +54,42 @@ func Serve(listeners []net.Listener, secret []byte, settings control.Settings, c
 	s.changed.L = &s.mu
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
 	s.beater = beater.New(beat, settings.Heartbeat)
-	liveness.AfterFunc(limit, func() {
+	var endOpen func()
+	s.open, endOpen = context.WithCancel(context.Background())
+	stopLimit := liveness.AfterFunc(limit, func() {
 		if missing := s.missing(); missing != "" {
 			s.fail(control.Direct, "the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): no word from process %s", limit, missing)
 		}
+	})
+	s.cancel = sync.OnceFunc(func() {
+		stopLimit()
+		endOpen()
 	})
 	for _, l := range listeners {
 		go s.accept(l)
 	}
 	return s
+}
+
+// SayWith replaces the coordinator's Say. Call it before Local.
+func (s *Server) SayWith(say func(text string)) { s.coordinator.Say = say }
+
+// Stop ends the job with f, whether or not it has formed, and admits no more processes.
+func (s *Server) Stop(f *control.Failure) {
+	s.closeListeners()
+	s.coordinator.Fail(f)
+}
+
+// Close frees the port and hangs up on every process, which ends the server's goroutines.
+func (s *Server) Close() {
+	s.closeListeners()
+	s.cancel()
+}
+
+func (s *Server) closeListeners() {
+	for _, l := range s.listeners {
+		l.Close()
+	}
 }
 
 // Local returns process 0's own connection.
@@ -99,6 +129,7 @@ func (s *Server) accept(l net.Listener) {
 		s.mu.Unlock()
 		go func() {
 			defer conn.Close()
+			defer context.AfterFunc(s.open, func() { conn.Close() })()
 			timer := time.AfterFunc(handshakeLimit, func() { conn.Close() })
 			err := serverHandshake(conn, s.secret)
 			s.mu.Lock()
@@ -119,6 +150,7 @@ func (s *Server) accept(l net.Listener) {
 // serve deals with one process, from its Join until it hangs up.
 func (s *Server) serve(link *Link) {
 	defer link.Close()
+	defer context.AfterFunc(s.open, link.Close)()
 	conn := link.Conn
 	join, err := conn.Receive()
 	if err != nil || join.Kind != control.Join {

@@ -1,0 +1,98 @@
+package boot
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Rendezvous says where the processes of a job meet, and which of them this one is.
+type Rendezvous struct {
+	Addr         string
+	Index, Count int
+	Secret       string
+}
+
+// Join is Run for one process of a job of several, which has o.NP ranks here.
+// It reads no environment, takes no signal and never exits the process.
+func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) error {
+	p, err := r.part(o)
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	m, leave, err := p.meetAt(ctx, r.Addr, []byte(r.Secret))
+	if err == nil {
+		defer func() { leave(m.failure) }()
+		if m.setup != nil {
+			return inTermsOfJoin(m.runUntil(ctx, body))
+		}
+		err = outcome(m.failure, nil)
+	}
+	if ctx.Err() != nil {
+		err = fmt.Errorf("the job did not form: %w (%s)", context.Cause(ctx), err.Error())
+	}
+	return inTermsOfJoin(err)
+}
+
+func (r Rendezvous) part(o Options) (part, error) {
+	switch {
+	case r.Count < 1 || r.Count > xdev.MaxRanks:
+		return part{}, fmt.Errorf("the rendezvous has a Count of %d: give 1 to %d processes", r.Count, xdev.MaxRanks)
+	case r.Index < 0 || r.Index >= r.Count:
+		return part{}, fmt.Errorf("the rendezvous has an Index of %d: give 0 to %d", r.Index, r.Count-1)
+	case o.Instances != 0 && o.Instances != 1 || o.Starts != nil:
+		return part{}, fmt.Errorf("each call of Join is one instance: leave Instances zero, and raise Count from %d", r.Count)
+	}
+	if err := checkRendezvous("Rendezvous.Addr", r.Addr, "Rendezvous.Secret", []byte(r.Secret)); err != nil {
+		return part{}, err
+	}
+	setup, err := o.setup()
+	if err != nil {
+		return part{}, err
+	}
+	switch dev := (device.Choice{Device: setup.Device, Net: setup.Net}); {
+	case dev.IsNative():
+		return part{}, fmt.Errorf("%s needs processes that its library's launcher started: use Main, or leave Device and Net empty", device.Native)
+	case dev.Processes(o.NP*r.Count, r.Count) != r.Count:
+		return part{}, fmt.Errorf("%s cannot run %d processes of %d ranks: leave Device empty", dev.Device, r.Count, o.NP)
+	}
+	setup.Heartbeat = control.DefaultHeartbeat
+	return part{Settings: setup.Settings, index: r.Index, count: r.Count, ranks: o.NP, joinTimeout: defaultJoinTimeout, logger: o.Logger}, nil
+}
+
+// runUntil runs the ranks of a job that has formed, and ends the job if ctx ends.
+func (m *member) runUntil(ctx context.Context, body func(*Rank) error) error {
+	m.endsDeadlock, m.ignoresEnv = stall.IsFatal(ctx), true
+	defer context.AfterFunc(ctx, func() {
+		f := control.Failf(control.Direct, 1, "%s stopped: %w", m.setup.Describe(), stopped{context.Cause(ctx)})
+		if m.report(f); !within(exitDelay, m.over) {
+			m.finish(f) // process 0 is frozen or cut off
+		}
+	})()
+	if process := m.run(body); process != nil {
+		_ = process.Close() // the outcome is settled, and peers are closing too
+	}
+	if m.failure == nil {
+		return nil
+	}
+	return outcome(m.failure, m.setup.Starts)
+}
+
+// inTermsOfJoin rewords the rendezvous's advice, which names variables that Join does not read.
+func inTermsOfJoin(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &worded{strings.NewReplacer(
+		" (MPJ_JOIN_TIMEOUT sets the limit)", "", " (MPJ_HEARTBEAT sets the limit)", "",
+		"the same MPJ_COUNT", "the same Count", "its own MPJ_INDEX", "its own Index",
+	).Replace(err.Error()), err}
+}

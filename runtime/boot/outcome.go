@@ -1,0 +1,72 @@
+package boot
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A RankError names the rank that ended a job.
+type RankError struct {
+	// Rank failed first, or is the first of a process that died. Code is the status that mpjrun would exit with.
+	Rank, Code int
+	// Err is what the rank returned, or else describes its end. Another process gets only its text.
+	Err error
+}
+
+func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Err) }
+
+func (e *RankError) Unwrap() error { return e.Err }
+
+// A worded error has a text of its own in place of its cause's.
+type worded struct {
+	text  string
+	cause error
+}
+
+func (w *worded) Error() string { return w.text }
+func (w *worded) Unwrap() error { return w.cause }
+
+// outcome returns the error of Run or Join for a job that f ended.
+func outcome(f *control.Failure, starts []int) error {
+	err := f.Err
+	switch {
+	case len(f.Dead) > 0:
+		err = &worded{f.Text, xdev.ErrProcFailed}
+	case err == nil && f.Cause == control.Deadlock:
+		err = &worded{f.Text, stall.ErrDeadlock}
+	case err == nil:
+		err = errors.New(f.Text)
+	}
+	switch {
+	case f.Culprit != nil:
+		return &worded{err.Error(), &RankError{*f.Culprit, f.Status, cmp.Or(errors.Unwrap(err), err)}}
+	case len(f.Dead) > 0 && uint(f.Dead[0]) < uint(len(starts)):
+		return &worded{err.Error(), &RankError{starts[f.Dead[0]], f.Status, err}}
+	}
+	return err
+}
+
+// reportedErrors holds the errors behind the failures that a process has reported, by
+// their text. A failure that comes back over a connection has lost its error on the way.
+type reportedErrors struct{ byText sync.Map }
+
+func (r *reportedErrors) keep(f *control.Failure) {
+	r.byText.LoadOrStore(string([]rune(f.Text)), f.Err) // JSON replaces invalid UTF-8 as this conversion does
+}
+
+// restore returns f, with its error if this process reported it.
+func (r *reportedErrors) restore(f *control.Failure) *control.Failure {
+	if f == nil || f.Err != nil {
+		return f
+	}
+	kept, _ := r.byText.Load(f.Text)
+	own := *f
+	own.Err, _ = kept.(error)
+	return &own
+}
