@@ -95,14 +95,14 @@ func (d *device) serve() (idle bool) {
 		}
 		wakes := wait.Wakes()
 		progress := d.poll()
-		if wait.Wakes() != wakes || wait.Crowded() {
+		if wait.Wakes() != wakes || wait.Oversubscribed() {
 			runtime.Gosched() // a rank may be queued behind this goroutine
 		}
 		switch {
 		case progress:
 			active = wait.Now()
 		case d.process.Spins() && d.parked.Load() > 0 && wait.Now()-active < linger:
-			wait.Offer()
+			wait.Yield()
 		case d.polled.Load() && d.parked.Load() == 0:
 		default:
 			return true
@@ -121,7 +121,7 @@ func (d *device) sleep() {
 	for _, l := range *d.active.Load() {
 		// A rank that holds the read lock may leave frames behind.
 		if state := l.in.state.Load(); state&1 != 0 || l.in.waiting(state/2) || l.copying.Load() {
-			wait.Offer()
+			wait.Yield()
 			return
 		}
 	}

@@ -97,7 +97,7 @@ func (l *link) pullLocked(in *incoming) {
 	}
 }
 
-// beginPullLocked offers the sender a share. That frame wakes the sender if need
+// beginPullLocked asks the sender to take part. That frame wakes the sender if need
 // be, and its answer wakes this process, so the copy ends even if no rank polls.
 func (l *link) beginPullLocked() {
 	in := *l.pulls.first()
@@ -110,7 +110,7 @@ func (l *link) beginPullLocked() {
 	l.copying.Store(true)
 }
 
-// askedToShare handles the offer. It and the rest of this file run under the read lock.
+// askedToShare handles that request. It and the rest of this file run under the read lock.
 func (l *link) askedToShare(c *control) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 type poller struct {
 	wire  *wire.Device
 	epoll int
-	*wait.Gate
+	*wait.EpollWaiter
 	sockets []atomic.Pointer[socket] // by process
 
 	// likely is the socket that the last small messages came from. Trying to read
@@ -31,12 +31,12 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 	if err != nil {
 		return portable, os.NewSyscallError("epoll_create1", err)
 	}
-	g, err := wait.NewGate(epoll)
+	waiter, err := wait.NewEpollWaiter(epoll)
 	if err != nil {
 		unix.Close(epoll)
 		return portable, err
 	}
-	return &poller{wire: w, epoll: epoll, Gate: g, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+	return &poller{wire: w, epoll: epoll, EpollWaiter: waiter, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
 func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), int, error) {

@@ -125,7 +125,7 @@ func (e *Endpoint) Poll() bool {
 	if e.process.spins {
 		wait.MakeWay()
 	} else {
-		wait.Offer()
+		wait.Yield()
 	}
 	return false
 }

@@ -122,7 +122,7 @@ func (w *Window) contend(lock *atomic.Uint64) error {
 			time.Sleep(wait.Patience / 10)
 		} else {
 			runtime.Gosched()
-			wait.Offer()
+			wait.Yield()
 		}
 	}
 }

@@ -68,7 +68,7 @@ func (n *Node) onData(p *peer, l *lane, offset uint64, data []byte) {
 		offset, data = l.next, data[old:]
 	}
 	if offset == l.next && !l.stopped {
-		data = data[n.offer(p, l, data):]
+		data = data[n.handOver(p, l, data):]
 		offset = l.next
 	}
 	if len(data) > 0 {
@@ -77,7 +77,7 @@ func (n *Node) onData(p *peer, l *lane, offset uint64, data []byte) {
 	n.release(p, l)
 }
 
-func (n *Node) offer(p *peer, l *lane, data []byte) int {
+func (n *Node) handOver(p *peer, l *lane, data []byte) int {
 	taken := n.cfg.Handler.Receive(p.index, l.id, data)
 	l.next += uint64(taken)
 	l.stopped = taken < len(data)
@@ -115,7 +115,7 @@ func (n *Node) hold(l *lane, offset uint64, data []byte) {
 	}
 }
 
-// release offers the held bytes that are now next, and renews the lane's credit.
+// release hands over the held bytes that are now next, and renews the lane's credit.
 func (n *Node) release(p *peer, l *lane) {
 	for !l.stopped && l.held.first != nil {
 		f := &l.held.first.item
@@ -124,7 +124,7 @@ func (n *Node) release(p *peer, l *lane) {
 			break
 		}
 		if old < int64(f.size) {
-			n.offer(p, l, f.data[old:f.size])
+			n.handOver(p, l, f.data[old:f.size])
 		}
 		if !l.stopped {
 			n.fragments.put(l.held.remove(nil))

@@ -15,7 +15,7 @@ import (
 type socket struct {
 	fd     int
 	timer  int // a timerfd, because an idle Go scheduler rounds its own timers up to a millisecond
-	gate   *wait.Gate
+	waiter *wait.EpollWaiter
 	port   uint16
 	buffer int
 	sender
@@ -42,7 +42,7 @@ func Listen(addr netip.AddrPort) (Socket, error) {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("timerfd_create", err)
 	}
-	if s.gate, err = wait.NewGate(fd, s.timer); err != nil {
+	if s.waiter, err = wait.NewEpollWaiter(fd, s.timer); err != nil {
 		unix.Close(s.timer)
 		unix.Close(fd)
 		return nil, err
@@ -105,7 +105,7 @@ func (s *socket) Wait(timeout time.Duration) {
 		s.setTimer(timeout)
 		defer s.setTimer(0)
 	}
-	s.gate.Sleep()
+	s.waiter.Sleep()
 }
 
 // setTimer makes the timer readable after d, or never if d is 0.
@@ -114,14 +114,14 @@ func (s *socket) setTimer(d time.Duration) {
 	_ = unix.TimerfdSettime(s.timer, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil)
 }
 
-func (s *socket) Wake() { s.gate.Wake() }
+func (s *socket) Wake() { s.waiter.Wake() }
 
 func (s *socket) Port() uint16   { return s.port }
 func (s *socket) Buffer() int    { return s.buffer }
 func (s *socket) Refusal() error { return s.refusal }
 
 func (s *socket) Close() error {
-	s.gate.Close()
+	s.waiter.Close()
 	unix.Close(s.timer)
 	return os.NewSyscallError("close", unix.Close(s.fd))
 }

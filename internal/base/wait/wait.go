@@ -15,7 +15,7 @@ const (
 	// Patience is how long a waiter polls without progress before it parks.
 	// A park and its wake-up can cost a tenth of this, and make the peer park in turn.
 	Patience = 2 * time.Millisecond
-	// yieldEvery is how often a spinning waiter offers its CPU to others, in case
+	// yieldEvery is how often a spinning waiter yields its CPU to others, in case
 	// the one it waits for was scheduled behind it.
 	yieldEvery = 20 * time.Microsecond
 	// MemoryStride and networkStride are the polls between looks at the clock. Polling the heap or shared memory is a few
@@ -48,7 +48,7 @@ type Waiter struct {
 
 	// These belong to the goroutine that set spinning.
 	yields    uint          // by yieldToHost
-	displaced int           // offers in a row that were taken up
+	displaced int           // yields in a row during which another thread ran
 	moved     time.Duration // when it last changed CPU
 }
 
@@ -107,7 +107,7 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 	}
 	defer w.spinning.Store(false)
 	active := Now()
-	offered := active
+	yielded := active
 	for !closed(cancel) {
 		ok, progress := w.burst(stride, network, ready)
 		if ok {
@@ -119,19 +119,19 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 		} else if now-active > Patience {
 			break
 		}
-		due := now-offered > yieldEvery
+		due := now-yielded > yieldEvery
 		if due {
-			offered = now
+			yielded = now
 			if !network && w.driver.Poll(true) {
 				active = now
 			}
 		}
 		switch {
 		case w.spin && due:
-			w.offer()
+			w.yieldOrMove()
 		case w.spin || progress:
 		case network:
-			Offer()
+			Yield()
 		default:
 			w.yieldToHost()
 		}
@@ -171,24 +171,24 @@ func (w *Waiter) yield(ready func() bool) bool {
 	return ready()
 }
 
-// yieldToHost is Offer for an oversubscribed rank that waits for another process
+// yieldToHost is Yield for an oversubscribed rank that waits for another process
 // of its host. Go's scheduler costs as much as the rest of a turn, so it is called
 // only now and then, unless another goroutine is known to want the thread.
 func (w *Waiter) yieldToHost() {
 	if w.yields++; w.yields%schedulerTurn == 0 || awake.Load() > procs.Load() || woken.Load() > 0 {
-		Offer()
+		Yield()
 	} else {
 		yieldThread()
 	}
 }
 
-// offer is Offer for a rank that spins. If another thread keeps taking the CPU
+// yieldOrMove is Yield for a rank that spins. If another thread keeps taking the CPU
 // although each rank should have its own, the kernel has put two on one, and
 // would take tens of milliseconds to part them. So this one moves, at a random
 // turn: the other notices just as soon, and in step would follow it every time.
-func (w *Waiter) offer() {
+func (w *Waiter) yieldOrMove() {
 	before := Now()
-	Offer()
+	Yield()
 	now := Now()
 	if now-before < yieldEvery/2 {
 		w.displaced = 0

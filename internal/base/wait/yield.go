@@ -56,22 +56,22 @@ func (z *sleeper) markAwake() {
 	}
 }
 
-// Offer lets whatever is runnable on the caller's CPU go first. It calls Go's
+// Yield lets whatever is runnable on the caller's CPU go first. It calls Go's
 // scheduler only if that may be full, because the call wakes idle threads.
-func Offer() {
-	if Crowded() {
+func Yield() {
+	if Oversubscribed() {
 		runtime.Gosched()
 	}
 	yieldThread()
 }
 
-// Crowded reports whether a goroutine may be queued behind the caller.
-func Crowded() bool { return awake.Load() >= procs.Load() || woken.Load() > 0 }
+// Oversubscribed reports whether a goroutine may be queued behind the caller.
+func Oversubscribed() bool { return awake.Load() >= procs.Load() || woken.Load() > 0 }
 
-// MakeWay is Offer for a rank that has a CPU to itself: it yields only if some
+// MakeWay is Yield for a rank that has a CPU to itself: it yields only if some
 // other goroutine is known to want one.
 func MakeWay() {
 	if awake.Load() > ranks.Load() || woken.Load() > 0 {
-		Offer()
+		Yield()
 	}
 }

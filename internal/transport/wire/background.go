@@ -132,7 +132,7 @@ func (d *Device) read() {
 		nap = shortNap
 		wakes := wait.Wakes()
 		progress := d.poll()
-		if wait.Wakes() != wakes || wait.Crowded() {
+		if wait.Wakes() != wakes || wait.Oversubscribed() {
 			runtime.Gosched() // a rank is queued behind this goroutine, perhaps holding a socket
 		}
 		switch {
@@ -140,7 +140,7 @@ func (d *Device) read() {
 			active = wait.Now()
 		case d.process.Spins() && d.sleepers.Load() > 0 && wait.Now()-active < absentAfter:
 			// Traffic is flowing that needs no rank, and the parked rank's CPU is free.
-			wait.Offer()
+			wait.Yield()
 		default:
 			d.transport.Sleep()
 		}

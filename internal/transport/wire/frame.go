@@ -17,15 +17,15 @@ type kind uint8
 
 const (
 	kindEager  kind = 1 + iota // a message; its payload follows
-	kindOffer                  // a message whose payload waits at the sender
-	kindClear                  // send the payload of an offer
+	kindRTS                    // request to send: a message whose payload waits at the sender
+	kindCTS                    // clear to send: that payload is wanted
 	kindData                   // the next chunk of a payload follows
-	kindEnd                    // an offer ends without its payload; the code says how
-	kindCancel                 // withdraw an offer, if nothing has matched it
+	kindEnd                    // a rendezvous ends without its payload; the code says how
+	kindCancel                 // withdraw a request to send, if nothing has matched it
 	kindCredit                 // nothing but the credit field
 )
 
-// The code of an offer that would have been eager, had there been credit.
+// The code of a request to send that would have been eager, had there been credit.
 const codeWantsCredit = 1
 
 // outcomes gives the result of a send for each code of kindEnd.
@@ -36,7 +36,7 @@ type header struct {
 	code   uint8
 	to     uint32 // the destination's rank in the job
 	credit uint32 // given to the frame's receiver
-	id     uint32 // of an offer, chosen by its sender
+	id     uint32 // of a rendezvous, chosen by its sender
 	env    xdev.Envelope
 	size   uint64
 }

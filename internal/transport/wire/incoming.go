@@ -8,8 +8,8 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// An incoming is the receiver's side of an offer. Its payload is asked for when
-// a receive matches it. An offer made only for lack of credit is asked for at
+// An incoming is the receiver's side of a rendezvous. Its payload is asked for when
+// a receive matches it. That of a message which only lacked credit is asked for at
 // once, into a block, if the budget has room: its send need not wait.
 type incoming struct {
 	xdev.Message
@@ -27,13 +27,13 @@ type incoming struct {
 	received int
 }
 
-func (l *Link) offered(h *header, to *xdev.Endpoint) error {
+func (l *Link) requestedToSend(h *header, to *xdev.Endpoint) error {
 	in := &incoming{link: l, to: to, id: h.id}
 	in.Envelope, in.Size, in.Payload = h.env, int(h.size), in
 	l.mu.Lock()
 	if l.incoming[h.id] != nil {
 		l.mu.Unlock()
-		return errors.New("two offers with one id")
+		return errors.New("two requests to send with one id")
 	}
 	if l.incoming == nil {
 		l.incoming = make(map[uint32]*incoming)
@@ -57,15 +57,15 @@ func (in *incoming) store() {
 	if !in.settled && l.device.process.Budget().Take(xdev.Cost(in.Size)) {
 		in.block, in.stored = l.alloc(in.Size)
 		if in.stored {
-			in.clearLocked()
+			in.clearToSendLocked()
 		}
 	}
 	l.mu.Unlock()
 	l.device.flush(l)
 }
 
-// clearLocked asks for the payload.
-func (in *incoming) clearLocked() {
+// clearToSendLocked asks for the payload.
+func (in *incoming) clearToSendLocked() {
 	in.cleared = true
 	if in.Size == 0 {
 		in.endLocked(nil)
@@ -84,7 +84,7 @@ func (l *Link) step() int { return max(l.device.sizes.Chunk, 1<<20) }
 
 func (in *incoming) askLocked() {
 	in.asked = min(in.Size, in.received+stepsAhead*in.link.step())
-	in.link.frameLocked(&header{kind: kindClear, id: in.id, size: uint64(in.asked)}, 0)
+	in.link.frameLocked(&header{kind: kindCTS, id: in.id, size: uint64(in.asked)}, 0)
 }
 
 // endLocked ends the send without its payload. Any other cause than those of
@@ -126,7 +126,7 @@ func (in *incoming) settle(r *xdev.Request, cause error) {
 	switch {
 	case in.cleared:
 	case r != nil:
-		in.clearLocked()
+		in.clearToSendLocked()
 	default:
 		in.endLocked(cause)
 	}
@@ -202,7 +202,7 @@ func (in *incoming) abortLocked(err error) {
 	}
 }
 
-// cancel withdraws an offer. One that is gone or cleared has had its answer.
+// cancel withdraws a request to send. One that is gone or cleared has had its answer.
 func (l *Link) cancel(id uint32) {
 	l.mu.Lock()
 	in := l.incoming[id]

@@ -112,18 +112,18 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 		l.credit.Add(int64(h.credit))
 	}
 	switch h.kind {
-	case kindEager, kindOffer:
+	case kindEager, kindRTS:
 		to := l.device.process.Endpoint(int(h.to))
 		if to == nil {
 			return 0, fmt.Errorf("a message for rank %d, which is not here", h.to)
 		}
-		if h.kind == kindOffer {
-			return 0, l.offered(h, to)
+		if h.kind == kindRTS {
+			return 0, l.requestedToSend(h, to)
 		}
 		return l.eager(h, to, rest)
 	case kindData:
 		return 0, l.chunk(h)
-	case kindClear, kindEnd:
+	case kindCTS, kindEnd:
 		return 0, l.answered(h)
 	case kindCancel:
 		l.cancel(h.id)

@@ -13,12 +13,12 @@ import (
 
 // An outgoing is a send whose payload is still in its rank's buffer.
 type outgoing struct {
-	request *xdev.Request
-	id      uint32
-	offered bool // waiting for the receiver's answer
-	cleared int  // bytes that the receiver has asked for
-	taken   int  // bytes put in batches
-	unsent  int  // bytes that the transport is not done with
+	request      *xdev.Request
+	id           uint32
+	awaitsAnswer bool // to its request to send
+	cleared      int  // bytes that the receiver has asked for
+	taken        int  // bytes put in batches
+	unsent       int  // bytes that the transport is not done with
 }
 
 var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
@@ -80,7 +80,7 @@ func (d *Device) Send(r *xdev.Request) {
 		r.Finish(nil)
 		return
 	}
-	h := header{kind: kindOffer, to: uint32(r.Peer), env: r.Envelope, size: uint64(size)}
+	h := header{kind: kindRTS, to: uint32(r.Peer), env: r.Envelope, size: uint64(size)}
 	l.mu.Lock()
 	if !r.Sync && size <= d.Job().EagerLimit {
 		if size > 0 && l.spendLocked(xdev.Cost(size)) {
@@ -110,12 +110,12 @@ func (l *Link) startLocked(r *xdev.Request, h *header) bool {
 		return false
 	}
 	out := outgoings.Get().(*outgoing)
-	*out = outgoing{request: r, id: h.id, offered: h.kind == kindOffer, unsent: r.Buffer.Len}
+	*out = outgoing{request: r, id: h.id, awaitsAnswer: h.kind == kindRTS, unsent: r.Buffer.Len}
 	if l.outgoing == nil {
 		l.outgoing = make(map[uint32]*outgoing)
 	}
 	l.outgoing[h.id] = out
-	if out.offered {
+	if out.awaitsAnswer {
 		r.Handle = h.id
 	} else if source := l.attachLocked(l.last, out, r.Buffer.Len); source.Layout != nil {
 		xdev.Copy(xdev.Contiguous(l.last.Body), source)
@@ -183,7 +183,7 @@ func (out *outgoing) finish(err error) {
 	liveness.FinishSend(r, err)
 }
 
-// Cancel implements xdev.Device. Only the receiver knows whether the offer has matched.
+// Cancel implements xdev.Device. Only the receiver knows whether the message has matched.
 func (d *Device) Cancel(r *xdev.Request) {
 	id, ok := r.Handle.(uint32)
 	if !ok {
@@ -191,22 +191,22 @@ func (d *Device) Cancel(r *xdev.Request) {
 	}
 	l := d.linkTo(r.Peer)
 	l.mu.Lock()
-	if out := l.outgoing[id]; out != nil && out.request == r && out.offered {
+	if out := l.outgoing[id]; out != nil && out.request == r && out.awaitsAnswer {
 		l.frameLocked(&header{kind: kindCancel, id: id}, 0)
 	}
 	l.mu.Unlock()
 	d.flush(l)
 }
 
-// answered handles the receiver's answer to an offer.
+// answered handles the receiver's answer to a request to send.
 func (l *Link) answered(h *header) error {
 	l.mu.Lock()
 	out := l.outgoing[h.id]
 	if out == nil || !out.fits(h) {
 		l.mu.Unlock()
-		return errors.New("an answer that fits no offer")
+		return errors.New("an answer that fits no request to send")
 	}
-	out.offered = false
+	out.awaitsAnswer = false
 	if h.kind == kindEnd {
 		delete(l.outgoing, h.id)
 		l.mu.Unlock()
@@ -225,8 +225,8 @@ func (l *Link) answered(h *header) error {
 
 func (out *outgoing) fits(answer *header) bool {
 	if answer.kind == kindEnd {
-		return out.offered && int(answer.code) < len(outcomes)
+		return out.awaitsAnswer && int(answer.code) < len(outcomes)
 	}
 	size := int(answer.size)
-	return (out.offered || out.cleared > 0) && size > out.cleared && size <= out.request.Buffer.Len
+	return (out.awaitsAnswer || out.cleared > 0) && size > out.cleared && size <= out.request.Buffer.Len
 }

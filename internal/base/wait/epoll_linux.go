@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Gate lets a goroutine sleep on descriptors through Go's network poller, so
+// An EpollWaiter lets a goroutine sleep on descriptors through Go's network poller, so
 // that it holds no thread, while that poller hears nothing of them at other
 // times. It is an epoll set whose entries are armed for each sleep.
-type Gate struct {
+type EpollWaiter struct {
 	fd      int
 	watched []int
 	file    *os.File
@@ -28,8 +28,8 @@ type Gate struct {
 	over   func(uintptr) bool
 }
 
-// NewGate returns a gate on the given descriptors, which stay the caller's.
-func NewGate(watched ...int) (*Gate, error) {
+// NewEpollWaiter returns a waiter on the given descriptors, which stay the caller's.
+func NewEpollWaiter(watched ...int) (*EpollWaiter, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -38,51 +38,51 @@ func NewGate(watched ...int) (*Gate, error) {
 	for i := 0; i < len(watched) && err == nil; i++ {
 		err = unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, watched[i], &unix.EpollEvent{Events: unix.EPOLLONESHOT})
 	}
-	g := &Gate{fd: fd, watched: watched, file: os.NewFile(uintptr(fd), "gate")}
-	g.over = g.sleepIsOver
+	w := &EpollWaiter{fd: fd, watched: watched, file: os.NewFile(uintptr(fd), "epoll")}
+	w.over = w.sleepIsOver
 	if err == nil {
-		g.raw, err = g.file.SyscallConn()
+		w.raw, err = w.file.SyscallConn()
 	}
 	if err == nil {
-		err = g.file.SetReadDeadline(time.Time{}) // fails if Go cannot poll it
+		err = w.file.SetReadDeadline(time.Time{}) // fails if Go cannot poll it
 	}
 	if err != nil {
-		g.Close()
+		w.Close()
 		return nil, os.NewSyscallError("epoll", err)
 	}
-	return g, nil
+	return w, nil
 }
 
 // Sleep returns when a descriptor is readable, or after Wake. It treats any
 // error as a reason to return early, which is always allowed.
-func (g *Gate) Sleep() {
-	_ = g.file.SetReadDeadline(time.Time{})
-	if g.woken.Swap(false) {
+func (w *EpollWaiter) Sleep() {
+	_ = w.file.SetReadDeadline(time.Time{})
+	if w.woken.Swap(false) {
 		return
 	}
-	for _, fd := range g.watched {
-		_ = unix.EpollCtl(g.fd, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
+	for _, fd := range w.watched {
+		_ = unix.EpollCtl(w.fd, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
 	}
-	g.waited = false
-	_ = g.raw.Read(g.over)
+	w.waited = false
+	_ = w.raw.Read(w.over)
 }
 
 // sleepIsOver lets Read wait once.
-func (g *Gate) sleepIsOver(uintptr) bool {
+func (w *EpollWaiter) sleepIsOver(uintptr) bool {
 	var event [1]unix.EpollEvent
-	done := ReadyNow(g.fd, event[:]) > 0 || g.waited // taking the event disarms the entry
-	g.waited = true
+	done := ReadyNow(w.fd, event[:]) > 0 || w.waited // taking the event disarms the entry
+	w.waited = true
 	return done
 }
 
 // Wake ends the present or the next Sleep.
-func (g *Gate) Wake() {
-	g.woken.Store(true)
-	_ = g.file.SetReadDeadline(time.Unix(0, 1))
+func (w *EpollWaiter) Wake() {
+	w.woken.Store(true)
+	_ = w.file.SetReadDeadline(time.Unix(0, 1))
 }
 
-// Close frees the gate.
-func (g *Gate) Close() { g.file.Close() }
+// Close frees the epoll set.
+func (w *EpollWaiter) Close() { w.file.Close() }
 
 // ReadyNow fills events from an epoll set without waiting, and returns their number.
 func ReadyNow(epoll int, events []unix.EpollEvent) int {
