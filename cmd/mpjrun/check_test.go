@@ -25,6 +25,9 @@ func mpiMain(name string, args []string) {
 	if m, ok := mistakes[name]; ok {
 		mpi.Main(func(c *mpi.Comm) error { return m.run(c, len(args) > 0) })
 	}
+	if name == "fails-at-first" {
+		mpi.Main(func(c *mpi.Comm) error { return failAtFirst(c, atoi(args[0])) })
+	}
 	if body, ok := stalls[name]; ok {
 		mpi.Main(body)
 	}

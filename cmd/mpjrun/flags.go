@@ -61,6 +61,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("grace", "give ranks the time `D` to finish after SIGTERM (default 10s) or a failure (default 500ms)", parsed(&o.Grace, parseGrace))
 	f.Func("heartbeat", "take a process or host for dead after the silence `D`; 0 for never (default 15s)", parsed(&o.Heartbeat, units.Duration))
 	f.BoolVar(&o.Survive, "survive", false, "go on without ranks that die, and succeed if the others do")
+	f.Func("restarts", "start the job again if it fails, up to `N` times", parsed(&o.Restarts, parseRestarts))
 	f.BoolVar(&o.Race, "race", false, "build the program with the race detector, and fail the job on a data race")
 	f.Func("trace", "write a timeline of every rank's calls, for Perfetto, to the JSON file `F`", text(&o.Trace))
 	f.Func("trace-limit", "put at most `N` calls in the trace (default 1000000)", positive(&o.TraceLimit))
@@ -83,6 +84,14 @@ func parseInstances(s string) (int, error) {
 	n, err := strconv.Atoi(s)
 	if err != nil || n < 1 {
 		return 0, errors.New("give a whole number, at least 1, or all")
+	}
+	return n, nil
+}
+
+func parseRestarts(s string) (int, error) {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 0 {
+		return 0, errors.New("give a whole number, 0 or more")
 	}
 	return n, nil
 }

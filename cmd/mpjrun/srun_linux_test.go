@@ -60,7 +60,7 @@ func TestSrunLauncher(t *testing.T) {
 		}
 	})
 	t.Run("the scheduler warns every task", func(t *testing.T) {
-		j := start(t, allocated(batch, app, "handle"))
+		j := start(t, allocated(batch, "-restarts", "1", app, "handle"))
 		j.ready(4)
 		signalTasks(j, syscall.SIGUSR1)
 		j.printed("handled", 2)
@@ -77,6 +77,12 @@ func TestSrunLauncher(t *testing.T) {
 		signalTasks(j, syscall.SIGTERM)
 		j.signal(-cmd.Process.Pid, syscall.SIGTERM)
 		j.ends(7, "mpjrun: process .* exited with status 7 in mid-job").printed("saved", 2)
+	})
+	t.Run("restarts", func(t *testing.T) {
+		start(t, allocated(batch, "-np", "3", "-restarts", "1", app, "fails-at-first", "1")).
+			ends(0, "mpjrun: .* not yet\nmpjrun: restart 1 of 1 in 250ms").prints("0 after 1", "1 after 1", "2 after 1")
+		start(t, allocated("SLURM_JOB_NODELIST=node[7,0] SLURM_TASKS_PER_NODE=2(x2)", "-np", "2", "-restarts", "1", app, "ring")).
+			ends(0, "mpjrun: .* on node7: .*\nmpjrun: restart 1 of 1 in 250ms, without node7").prints(ringLines(2)...)
 	})
 	t.Run("mistakes", func(t *testing.T) {
 		start(t, allocated(batch, "-launcher", "srun", "-host", "far", app)).ends(2, "mpjrun: -launcher srun: far is not a node of the allocation.*")

@@ -14,6 +14,9 @@
 // A body should fail by returning an error, which names its rank and ends the
 // other ranks' calls. It may call t.Error and t.Log, but t.Fatal and t.Skip belong
 // to the test's own goroutine.
+//
+// To test a recovery, [RunProcesses] and [RunWithRestarts] give the ranks real
+// processes, and [Kill] ends one at a point that the test chooses.
 package mpitest
 
 import (

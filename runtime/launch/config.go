@@ -30,7 +30,7 @@ const (
 const maxProcesses = 4096
 
 // A Config holds mpjrun's flags, which docs/reference.md describes. It is
-// exported for that command alone, and is no part of the stable API.
+// exported for that command and mpitest alone, and is no part of the stable API.
 type Config struct {
 	Command []string // the program and its arguments
 
@@ -40,12 +40,14 @@ type Config struct {
 	Reproducible, Check bool
 	NoSharedMemory      bool
 	Survive             bool
+	Restarts            int
 	Library, Mpirun     string // for nativedev
 
 	MachinesFile, Hosts string
 	SSH, Launcher       string
 	RanksPerHost        int // zero for the hosts' own slots
 	Oversubscribe       bool
+	IgnoreAllocation    bool // run here, though a scheduler offers hosts
 	Parallel            int
 	Interfaces, Ports   string
 	TLS                 bool
@@ -77,11 +79,12 @@ func Run(c Config) int {
 	if c.DryRun {
 		return printPlan(j.plan)
 	}
-	run := j.run
+	var status int
 	if j.native() {
-		run = j.runNative
+		status = j.runNative()
+	} else {
+		j, status = runWithRestarts(j)
 	}
-	status := run()
 	j.explainRace(status)
 	return j.finishRecording(status)
 }
@@ -126,10 +129,20 @@ func (c *Config) job() (*job, error) {
 	if np == 0 {
 		np = hosts.Slots(list)
 	}
-	j := &job{config: c}
-	if j.plan, err = hosts.Place(list, np, dev, c.Instances); err != nil {
+	if c.Restarts > 0 && dev.IsNative() {
+		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
+	}
+	s := &series{hosts: list, np: np, device: dev}
+	plan, err := hosts.Place(list, np, dev, c.Instances)
+	if err != nil {
 		return nil, err
 	}
+	return c.jobFor(s, plan)
+}
+
+// jobFor returns the next start of s, placed as plan says.
+func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
+	j, dev := &job{config: c, series: s, plan: plan}, s.device
 	settings := control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
 		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
@@ -167,7 +180,8 @@ func (c *Config) job() (*job, error) {
 	if len(c.Command) == 0 && !c.DryRun {
 		return nil, errors.New("no program is named: run mpjrun [flags] program [arguments]")
 	}
-	return j, c.fillLaunch(&j.launch)
+	err = c.fillLaunch(&j.launch, s.restarts)
+	return j, err
 }
 
 func (c *Config) hosts() ([]hosts.Host, error) {
@@ -188,14 +202,14 @@ func (c *Config) hosts() ([]hosts.Host, error) {
 		}
 		return list, nil
 	}
-	if list, err := hosts.FromBatch(os.Getenv); list != nil || err != nil {
+	if list, err := hosts.FromBatch(os.Getenv); !c.IgnoreAllocation && (list != nil || err != nil) {
 		return list, err
 	}
 	return []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}, nil
 }
 
 // fillLaunch fills in what is the same for every host.
-func (c *Config) fillLaunch(l *control.Launch) error {
+func (c *Config) fillLaunch(l *control.Launch, restarts int) error {
 	switch bind := strings.ToLower(c.Bind); bind {
 	case "", "none":
 	case "core", "numa":
@@ -210,7 +224,7 @@ func (c *Config) fillLaunch(l *control.Launch) error {
 	if isTerminal(os.Stderr) && !c.TagOutput {
 		terminal += "1"
 	}
-	l.Env = append(l.Env, []byte(terminal))
+	l.Env = append(l.Env, []byte(terminal), fmt.Append(nil, "MPJ_RESTARTS=", restarts))
 	if c.Race {
 		l.Env = append(l.Env, raceOptions())
 	}
@@ -227,7 +241,9 @@ func (c *Config) fillLaunch(l *control.Launch) error {
 		if !hasValue {
 			value, set := os.LookupEnv(name)
 			if !set {
-				warnf("-x %s passes nothing, as there is no such variable here: set it, or write -x %[1]s=VALUE", name)
+				if restarts == 0 {
+					warnf("-x %s passes nothing, as there is no such variable here: set it, or write -x %[1]s=VALUE", name)
+				}
 				continue
 			}
 			entry += "=" + value

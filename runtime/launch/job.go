@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,9 +21,12 @@ const (
 	finalMessageWait = 200 * time.Millisecond
 )
 
-// A job is one run of the launcher.
+const timeoutFormat = "the job timed out: it ran for longer than -timeout %v"
+
+// A job is one start of the program. -restarts makes a new one for each.
 type job struct {
 	config *Config
+	series *series
 	plan   *hosts.Plan
 	setup  control.Setup
 	launch control.Launch
@@ -42,16 +46,19 @@ type job struct {
 	stopStart    context.CancelFunc
 	pools        *poolCounter
 	agentSignals chan syscall.Signal // those that agents got
-	timeLimit    sync.Once           // starts the time limit
+	timeLimit    sync.Once           // sets timer
+	timer        *time.Timer         // of -timeout
+	final        atomic.Bool         // a failure must not be answered with a restart
 	began        time.Time
 	attached     chan struct{} // closed once every host has its Start message
 	timedOut     chan struct{} // closed when -timeout has passed and the processes have had time to die
 
-	mu    sync.Mutex // guards links, and the ending of starting
-	links []*agent.Link
+	mu          sync.Mutex // guards the rest, and the ending of starting
+	links       []*agent.Link
+	unreachable []string // the targets of hosts
 }
 
-func (j *job) run() int {
+func (j *job) run(signals <-chan os.Signal) int {
 	j.began, j.attached, j.timedOut = time.Now(), make(chan struct{}), make(chan struct{})
 	j.starting, j.stopStart = context.WithCancel(context.Background())
 	defer j.stopStart()
@@ -64,11 +71,6 @@ func (j *job) run() int {
 	}
 	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
 	j.coordinator.Say = func(text string) { j.notices.add(func() { j.output.say(text) }) }
-	j.program = &program{job: j}
-	defer j.program.clean()
-
-	signals := make(chan os.Signal, 8)
-	notify(signals)
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
@@ -122,6 +124,7 @@ func (j *job) runHosts() {
 		j.inputs, err = gather(j.config.Files)
 	}
 	if err != nil {
+		j.final.Store(true)
 		j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
 		return
 	}
@@ -158,6 +161,7 @@ func (j *job) outputFailed(err error) {
 	if brokenPipe(err) {
 		f = &control.Failure{Cause: control.Direct, Status: 128 + int(syscall.SIGPIPE)} // silent, as after "| head"
 	}
+	j.final.Store(true)
 	j.stop(control.DefaultGrace, f)
 }
 
@@ -180,10 +184,14 @@ func (j *job) broadcast(m control.Message) {
 // limitTime enforces -timeout. It is called when the first host is ready, so as to leave out the build.
 func (j *job) limitTime() {
 	if limit := j.config.Timeout; limit > 0 {
-		time.AfterFunc(limit, func() {
+		if j.series.deadline.IsZero() {
+			j.series.deadline = time.Now().Add(limit)
+		}
+		j.timer = time.AfterFunc(time.Until(j.series.deadline), func() {
+			j.final.Store(true)
 			untilKill := j.config.failureGrace() + agent.KillDelay
 			j.stop(untilKill,
-				control.Failf(control.Direct, statusTimeout, "the job timed out: it ran for longer than -timeout %v%s", limit, j.describe()))
+				control.Failf(control.Direct, statusTimeout, timeoutFormat+"%s", limit, j.describe()))
 			time.Sleep(untilKill + killWait)
 			close(j.timedOut)
 		})

@@ -206,7 +206,7 @@ func (j *job) superviseNative(cmd *exec.Cmd, signals <-chan os.Signal) (int, err
 			}
 			return status, cause
 		case <-timeout:
-			status, cause = statusTimeout, fmt.Errorf("the job timed out: it ran for longer than -timeout %v", j.config.Timeout)
+			status, cause = statusTimeout, fmt.Errorf(timeoutFormat, j.config.Timeout)
 			_ = cmd.Process.Signal(syscall.SIGTERM)
 			graceOver = time.After(j.config.signalGrace())
 		case s := <-warnings:

@@ -117,6 +117,7 @@ func (n *node) serve(link *agent.Link) {
 	go func() {
 		if link.Control.Watch(j.setup.Heartbeat, stop, finished.Load) != nil {
 			silent.Store(true)
+			n.markUnreachable()
 			n.fail(control.Lost, "cannot be reached: the host has been silent for %v (-heartbeat sets the limit)", j.setup.Heartbeat)
 			n.login.kill()
 			link.Close()
@@ -127,6 +128,7 @@ func (n *node) serve(link *agent.Link) {
 		switch {
 		case err != nil:
 			if !silent.Load() {
+				n.markUnreachable()
 				n.fail(control.Lost, "cannot be reached: the link to the host broke%s", n.login.explain())
 			}
 			link.Close()

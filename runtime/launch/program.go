@@ -23,7 +23,7 @@ const ours = runtime.GOOS + "/" + runtime.GOARCH
 
 // A program is what the user asked to run: a file, or Go source to build.
 type program struct {
-	job         *job
+	job         *job     // the current start; replaced only between two
 	path        string   // of the file; empty for source
 	dir, source string   // where to run go build, and on what
 	library     *library // the MPI to link, if any
@@ -141,6 +141,13 @@ func (p *program) binary(platform string) (*binary, error) {
 func (p *program) build(platform string) (*binary, error) {
 	path, err := p.compile(platform)
 	if err != nil {
+		if p.job.starting.Err() == nil {
+			p.job.final.Store(true)
+		} else { // another failure has cut the build short, and a restart will repeat it
+			p.mu.Lock()
+			delete(p.binaries, platform)
+			p.mu.Unlock()
+		}
 		p.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "cannot build %s for %s: %w", p.job.config.Command[0], platform, err))
 		return nil, err
 	}
@@ -192,7 +199,7 @@ func (p *program) folder(name string) (string, error) {
 		p.unguard = agent.Guard(p.temp)
 	}
 	dir := filepath.Join(p.temp, name)
-	return dir, os.Mkdir(dir, 0o700)
+	return dir, os.MkdirAll(dir, 0o700)
 }
 
 func (p *program) clean() {

@@ -104,6 +104,9 @@ func (n *node) logIn() (string, error) {
 	defer n.login.expectWithin(0)
 	line, err := n.login.await(hostLine)
 	if err != nil {
+		if j.starting.Err() == nil { // else we have ended the login ourselves
+			n.markUnreachable()
+		}
 		if j.slurm != nil {
 			return "", fmt.Errorf("srun cannot start a step on %s: %w%s", n.Name, err, n.login.explain())
 		}

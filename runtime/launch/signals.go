@@ -69,6 +69,10 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 	handle := func(s syscall.Signal, direct bool) {
 		name := agent.SignalName(s)
 		_, interrupt := agent.Interrupts[name]
+		// Outside Slurm, an agent's SIGTERM means that its host is shutting down, and the job may restart.
+		if endsRestarts(s) && (direct || j.slurm != nil) {
+			j.final.Store(true)
+		}
 		switch {
 		case !history.isNew(s, direct, time.Now()):
 		case s == syscall.SIGPIPE: // the write that caused it has failed too

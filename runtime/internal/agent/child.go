@@ -33,6 +33,9 @@ const (
 	envLocalProcess = "MPJ_LOCAL_PROCESS"
 )
 
+// BeforeJoining ends the report of a process that exited before it had joined.
+const BeforeJoining = "before it joined the job by calling mpi.Main"
+
 // A child is one process of the job, or the wrapper that runs it.
 type child struct {
 	agent          *agent
@@ -135,7 +138,7 @@ func (c *child) supervise() {
 	if released {
 		when = "after its ranks had returned"
 	} else if c.pid.Load() == 0 {
-		when = "before it joined the job by calling mpi.Main"
+		when = BeforeJoining
 	}
 	if err != nil {
 		c.fail(control.Lost, 1, "cannot be waited for: %v", err)
