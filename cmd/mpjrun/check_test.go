@@ -22,6 +22,9 @@ func hasten(t *testing.T) {
 
 // mpiMain runs the test program of that name, if there is one.
 func mpiMain(name string, args []string) {
+	if body, ok := survivors[name]; ok {
+		mpi.Main(body)
+	}
 	if m, ok := mistakes[name]; ok {
 		mpi.Main(func(c *mpi.Comm) error { return m.run(c, len(args) > 0) })
 	}

@@ -3,6 +3,8 @@ package stall
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 )
 
 // A Judge decides whether a job is deadlocked. It is not safe for concurrent use.
@@ -19,12 +21,19 @@ type Judge struct {
 	insist   bool           // the last answers spoke of a deadlock, but some were stale
 	reported bool
 
-	processes int
+	processes int // that are alive
 }
 
 // NewJudge returns the judge of a job.
 func NewJudge(processes int) *Judge {
 	return &Judge{processes: processes, calm: map[int]Pulse{}, ranks: map[int][]Rank{}}
+}
+
+// Forget leaves a dead process out from now on.
+func (j *Judge) Forget(process int) {
+	j.processes--
+	delete(j.ranks, process)
+	j.calm, j.asked, j.answers = map[int]Pulse{}, nil, nil
 }
 
 // Calm notes that a process stands still, and reports whether it is time to ask all of them.
@@ -65,7 +74,7 @@ func (j *Judge) Answer(process int, s *Snapshot) (report error, fatal bool) {
 	}
 	all, hope, stale := j.answers, "", false
 	j.asked, j.answers = nil, nil
-	for p := j.processes - 1; p >= 0; p-- {
+	for _, p := range slices.Backward(slices.Sorted(maps.Keys(all))) {
 		hope, stale = cmp.Or(all[p].Hope, hope), stale || all[p].Stale
 	}
 	fatal = s.Policy.Fatal && hope == ""

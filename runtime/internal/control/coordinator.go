@@ -67,7 +67,7 @@ func NewCoordinator(processes int, echoWait time.Duration, broadcast func(Messag
 		done:      tally{seen: make([]bool, processes)},
 		grace:     DefaultGrace,
 		judge:     stall.NewJudge(processes),
-		survival:  survival{authority: recovery.NewAuthority()},
+		survival:  survival{authority: recovery.NewAuthority(), alive: processes},
 		Say:       func(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) },
 	}
 }

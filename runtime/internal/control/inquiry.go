@@ -17,6 +17,7 @@ func Encoded(kind Kind, process int, v any) Message {
 // An inquiry collects the snapshots for Describe. Its rounds are negative, and the judge's positive.
 type inquiry struct {
 	round    int
+	asked    int // processes
 	answers  map[int]*stall.Snapshot
 	complete chan struct{}
 }
@@ -46,7 +47,7 @@ func (c *Coordinator) weigh(process int, s *stall.Snapshot) (report error, fatal
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if q := c.inquiry; q != nil && s.Round == q.round && q.answers[process] == nil {
-		if q.answers[process] = s; len(q.answers) == len(c.cards) {
+		if q.answers[process] = s; len(q.answers) == q.asked {
 			close(q.complete)
 		}
 	}
@@ -68,7 +69,7 @@ func (c *Coordinator) Describe(limit time.Duration) string {
 		return ""
 	}
 	c.inquiries++
-	q := &inquiry{-c.inquiries, map[int]*stall.Snapshot{}, make(chan struct{})}
+	q := &inquiry{-c.inquiries, c.alive, map[int]*stall.Snapshot{}, make(chan struct{})}
 	c.inquiry = q
 	c.broadcast(Encoded(Survey, 0, stall.Question{Round: q.round, Always: true}))
 	c.mu.Unlock()
@@ -83,8 +84,8 @@ func (c *Coordinator) Describe(limit time.Duration) string {
 	if len(q.answers) > 0 {
 		text = "\n" + stall.Describe(q.answers)
 	}
-	if silent := len(c.cards) - len(q.answers); silent > 0 {
-		text += fmt.Sprintf("\n  %d of %d processes did not answer: they are stopped, or their ranks have not started", silent, len(c.cards))
+	if silent := q.asked - len(q.answers); silent > 0 {
+		text += fmt.Sprintf("\n  %d of %d processes did not answer: they are stopped, or their ranks have not started", silent, q.asked)
 	}
 	return text
 }

@@ -18,6 +18,7 @@ type survival struct {
 	surviving bool   // all processes are ready, and StopSurviving has not been called
 	stopped   bool   // StopSurviving has
 	dead      []bool // by process
+	alive     int    // processes
 	first     *Failure
 }
 
@@ -98,6 +99,8 @@ func (c *Coordinator) survivesLocked(f *Failure) bool {
 	}
 	for _, process := range processes {
 		c.dead[process] = true
+		c.alive--
+		c.judge.Forget(process)
 	}
 	if c.first == nil {
 		c.first = f
@@ -136,6 +139,9 @@ func (c *Coordinator) separate(accuser int, f *Failure) {
 	}
 	if slices.Contains(f.Dead, c.home) {
 		f.Dead = []int{accuser}
+	}
+	if lost := f.Dead; c.surviving && len(lost) == 1 {
+		f = Failf(f.Cause, f.Status, "process %d was removed, since %s", lost[0], f.Text).Declaring(lost[0], 1)
 	}
 	c.failLocked(f)
 }

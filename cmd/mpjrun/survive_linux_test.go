@@ -1,0 +1,155 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+func init() {
+	survivors["shrink"] = func(world *mpi.Comm) error {
+		small, err := awaitDeath(world)
+		// A further death makes the sum fail, and then all shrink again.
+		for sum := 0; err == nil; small, err = small.Shrink() {
+			sum, err = mpi.AllreduceOne(small, 1<<world.Rank(), mpi.Sum)
+			if ok, err := small.Agree(err == nil); ok && err == nil {
+				fmt.Fprintf(world.Stdout(), "%d with %b\n", world.Rank(), sum)
+				return nil
+			}
+		}
+		return err
+	}
+	survivors["unprepared"] = func(world *mpi.Comm) error {
+		if _, err := awaitDeath(world); err != nil {
+			return err
+		}
+		return world.Barrier()
+	}
+	survivors["stuck after"] = func(world *mpi.Comm) error {
+		small, err := awaitDeath(world)
+		if err == nil {
+			_, err = mpi.Recv(small, []int{0}, 1-small.Rank(), 0)
+		}
+		return err
+	}
+}
+
+// awaitDeath connects all ranks, says that they are ready, and shrinks once one has died.
+func awaitDeath(world *mpi.Comm) (*mpi.Comm, error) {
+	if err := mpi.Alltoall(world, make([]int, world.Size()), make([]int, world.Size())); err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(world.Stdout(), "ready", world.Rank(), os.Getpid())
+	if _, err := mpi.Recv(world, []int{0}, mpi.AnySource, 0); !errors.Is(err, mpi.ErrProcFailed) {
+		return nil, fmt.Errorf("the receive ended with %q", fmt.Sprint(err))
+	}
+	return world.Shrink()
+}
+
+func TestSurviveUnderMpjrun(t *testing.T) {
+	t.Parallel()
+	const died = `mpjrun: died: process 0 \(rank 0\) on \S+ `
+	for name, c := range map[string]struct {
+		program string
+		signal  syscall.Signal
+		status  int
+		stderr  string
+	}{
+		"killed":   {"shrink", syscall.SIGKILL, 0, died + "was killed by SIGKILL"},
+		"frozen":   {"shrink", syscall.SIGSTOP, 0, died + "is frozen.*"},
+		"all die":  {"unprepared", syscall.SIGKILL, 137, died + `was killed by SIGKILL\n(mpjrun: died: rank [12] .*rank 0 is dead.*\n){2}mpjrun: no rank has survived`},
+		"deadlock": {"stuck after", syscall.SIGKILL, 1, died + `was killed by SIGKILL\nmpjrun: deadlock(?s).*Recv.*`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			patience, check := "MPJ_DEADLOCK=0", "-check=false"
+			if name == "deadlock" {
+				patience, check = "MPJ_DEADLOCK=1s", "-check"
+			}
+			j := start(t, withEnv(command("-np", "3", "-instances", "all", "-heartbeat", "1s", check, app, c.program), "MPJ_SURVIVE=1", patience))
+			pids := j.ready(3)
+			j.signal(pids[0], c.signal)
+			if j.ends(c.status, c.stderr).noSurvivors(pids); c.status == 0 {
+				j.printed(" with 110\n", 2)
+			}
+		})
+	}
+}
+
+func TestInterruptEndsASurvivingJob(t *testing.T) {
+	t.Parallel()
+	j := launched(t, "-survive", "-np", "3", "-instances", "all", app, "shrink")
+	pids := j.ready(3)
+	j.signal(j.cmd.Process.Pid, syscall.SIGINT)
+	j.ends(130, `mpjrun: process .* was killed by SIGINT`).noSurvivors(pids)
+}
+
+func TestSurviveIsRefused(t *testing.T) {
+	t.Parallel()
+	launched(t, "-survive", "-dev", "nativedev", app).ends(2, `mpjrun: nativedev cannot survive a death, since .*`)
+	start(t, withEnv(command(app), "MPJ_SURVIVE=perhaps")).ends(2, `mpjrun: MPJ_SURVIVE="perhaps": give true or false.*`)
+	launched(t, "-survive", "-np", "2", "-instances", "all", "false").ends(1, `mpjrun: process .* before it joined the job.*`)
+}
+
+// survivingRendezvous starts three processes in a network namespace, and returns them and their ids.
+func survivingRendezvous(t *testing.T) (jobs []*job, pids []int) {
+	t.Helper()
+	host := netns.New(t, 1).Head
+	for i := range 3 {
+		jobs = append(jobs, start(t, member(host.Command(app, "shrink"), "127.0.0.1:7000", i, 3, "MPJ_SURVIVE=1", "MPJ_HEARTBEAT=1s")))
+	}
+	for i, j := range jobs {
+		pids = append(pids, j.ready(1)[i])
+	}
+	return jobs, pids
+}
+
+func TestProcessThatComesBackIsShutOut(t *testing.T) {
+	t.Parallel()
+	jobs, pids := survivingRendezvous(t)
+	jobs[1].signal(pids[1], syscall.SIGSTOP)
+	jobs[2].printed("2 with 101\n", 1).ends(0, "")
+	jobs[1].signal(pids[1], syscall.SIGCONT)
+	jobs[0].ends(0, `mpj: died: process 1 \(rank 1\) on \S+ has been silent.*`)
+	jobs[1].ends(1, `mpj: .*`).prints(fmt.Sprint("ready 1 ", pids[1]))
+}
+
+func TestRendezvousEndsWithItsAuthority(t *testing.T) {
+	t.Parallel()
+	jobs, pids := survivingRendezvous(t)
+	jobs[0].signal(pids[0], syscall.SIGKILL)
+	for _, j := range jobs[1:] {
+		j.ends(1, `mpj: process 0 \(rank 0\) on \S+ exited or was killed in mid-job`)
+	}
+}
+
+func TestSurviveTheLossOfAHost(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 2)
+	j := c.launch(t, "-survive -heartbeat 2s -np 4 -instances 2 -host node0:2,node1:2", app, "shrink")
+	pids := j.ready(4)
+	must(c.Cut(c.Hosts[0], 0))
+	j.ends(0, `mpjrun: died: processes 0-1 \(ranks 0-1\) on node0 cannot be reached.*`).printed(" with 1100\n", 2).noSurvivors(pids)
+}
+
+func TestOnlyOneHalfOfACutNetworkGoesOn(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 2)
+	must(c.AddNetwork())
+	j := c.launch(t, "-survive -heartbeat 3s -iface eth1 -host node0,node1", app, "shrink")
+	pids := j.ready(2)
+	must(c.Cut(c.Hosts[1], 1)) // ssh is on the other network, so each half can accuse the other
+	j.ends(0, `mpjrun: died: .*`).noSurvivors(pids)
+	if got := strings.Count(j.stdout.String(), " with "); got != 1 {
+		t.Errorf("%d halves went on: %v", got, j)
+	}
+}
