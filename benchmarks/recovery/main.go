@@ -1,9 +1,9 @@
-// Recovery measures how long a job takes to get over a killed process. Its last
-// rank kills its own process, and the others wait in a receive from any source.
+// Recovery measures how long a job takes to get over a killed process. Five times
+// over, the last rank kills its own process while the others wait in a receive from any source.
 //
 //	mpjrun -survive -np 64 -instances all ./benchmarks/recovery
 //
-// It prints two times in seconds, each that of the slowest survivor: from the kill until
+// Each round prints two times in seconds, those of the slowest survivor: from the kill until
 // the receive fails, and for Revoke, Shrink and the first Allreduce after them.
 // The ranks must share a clock. c/recovery.c is the same for Open MPI's ULFM.
 package main
@@ -17,44 +17,57 @@ import (
 	"github.com/mpjgo/mpj/mpi"
 )
 
-func main() { mpi.Main(run) }
+const rounds = 5
+
+func main() {
+	mpi.Main(func(c *mpi.Comm) (err error) {
+		for i := 0; i < rounds && c.Size() > 1 && err == nil; i++ {
+			c, err = loseOne(c)
+		}
+		return err
+	})
+}
 
 func seconds() float64 { return float64(time.Now().UnixMicro()) / 1e6 }
 
-func run(world *mpi.Comm) error {
+// loseOne returns the survivors.
+func loseOne(c *mpi.Comm) (*mpi.Comm, error) {
 	// All agree on the moment of the kill, late enough for every rank to be waiting.
 	const pause = 0.3
-	killAt, err := mpi.AllreduceOne(world, seconds()+pause, mpi.Max)
+	killAt, err := mpi.AllreduceOne(c, seconds()+pause, mpi.Max)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if world.Rank() == world.Size()-1 {
+	if c.Rank() == c.Size()-1 {
 		time.Sleep(time.Duration((killAt - seconds()) * float64(time.Second)))
 		self, err := os.FindProcess(os.Getpid())
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return self.Kill()
+		if err = self.Kill(); err == nil {
+			time.Sleep(time.Minute) // the signal is on its way
+		}
+		return nil, err
 	}
 	// A quicker rank's revocation may come before the news of the death.
-	if _, err = mpi.Recv(world, []int{0}, mpi.AnySource, 0); !errors.Is(err, mpi.ErrProcFailed) && !errors.Is(err, mpi.ErrRevoked) {
-		return errors.Join(errors.New("the receive did not end with the death"), err)
+	if _, err = mpi.Recv(c, []int{0}, mpi.AnySource, 0); !errors.Is(err, mpi.ErrProcFailed) && !errors.Is(err, mpi.ErrRevoked) {
+		return nil, errors.Join(errors.New("the receive did not end with the death"), err)
 	}
 	noticed := seconds()
-	if err = world.Revoke(); err != nil {
-		return err
+	if err = c.Revoke(); err != nil {
+		return nil, err
 	}
-	survivors, err := world.Shrink()
+	survivors, err := c.Shrink()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	count, err := mpi.AllreduceOne(survivors, 1, mpi.Sum)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	times := []float64{noticed - killAt, seconds() - noticed}
 	if err = mpi.Allreduce(survivors, times, times, mpi.Max); err == nil && survivors.Rank() == 0 {
-		fmt.Fprintf(world.Stdout(), "survivors %d notice %.4f recover %.4f\n", count, times[0], times[1])
+		fmt.Fprintf(c.Stdout(), "survivors %d notice %.4f recover %.4f\n", count, times[0], times[1])
 	}
-	return err
+	return survivors, err
 }

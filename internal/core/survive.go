@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"weak"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
@@ -23,7 +24,13 @@ func (c *comm) view() *recovery.View { return recovery.Of(c.endpoint.Process()) 
 func (c *comm) register() {
 	if view := c.view(); view.Survives() {
 		view.Register(c.context, c.coll.Group)
-		runtime.AddCleanup(c.coll, view.Unregister, c.context)
+		// The view may lead to c, so a strong pointer would keep the whole process from the collector.
+		context := c.context
+		runtime.AddCleanup(c.coll, func(w weak.Pointer[recovery.View]) {
+			if view := w.Value(); view != nil {
+				view.Unregister(context)
+			}
+		}, weak.Make(view))
 	}
 }
 

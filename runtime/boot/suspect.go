@@ -15,6 +15,7 @@ import (
 //
 // No rank hears of them from here. A suspicion goes to the coordinator, whose End
 // gives every rank the same cause, usually a failure that broke the connection.
+// Under -survive, the coordinator declares a death instead.
 type suspects struct {
 	scheduler liveness.Scheduler
 
@@ -32,6 +33,7 @@ type suspect struct {
 // reportingOpener wraps an opener, so that its devices report to this member until the job is over.
 func (m *member) reportingOpener(open xdev.Opener) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
+		m.connectRecovery(p)
 		m.suspects.peers = map[int]suspect{}
 		remove := liveness.SetJudge(topo.Of(p), func(s liveness.Suspicion) { m.suspect(p.Job(), s) })
 		device, err := open(p)

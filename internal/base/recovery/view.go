@@ -25,7 +25,7 @@ type View struct {
 	table     *topo.Table
 	endpoints Endpoints
 
-	// These are set before any rank runs.
+	// These are set before the device is open.
 	survives bool
 	post     func(Request)
 	drops    []func(process int)
