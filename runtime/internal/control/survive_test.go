@@ -1,0 +1,47 @@
+package control
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// accusations returns the processes that are declared dead, in order, once each pair's first has accused its second.
+func accusations(t *testing.T, home int, pairs ...[2]int) (dead []int) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		c := NewCoordinator(3, EchoWait, func(m Message) {
+			if m.Kind == Recovery && m.Failure != nil {
+				dead = append(dead, m.Failure.Dead...)
+			}
+		})
+		c.Say = func(string) {}
+		c.Survive([]int{0, 1, 2, 3}, home)
+		for process := range 3 {
+			c.Handle(Message{Kind: Ready, Process: process})
+		}
+		for _, pair := range pairs {
+			c.Handle(Message{Kind: Suspect, Process: pair[0], Failure: Failf(Echo, 1, "no path").Declaring(pair[1], 1)})
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(2 * EchoWait)
+		synctest.Wait()
+		for _, process := range dead {
+			c.Handle(Message{Kind: Failed, Process: process, Failure: Failf(Direct, 7, "it came back and called Abort")})
+		}
+		if f := c.Failure(); f != nil {
+			t.Errorf("the job ended: %s", f.Text)
+		}
+	})
+	return dead
+}
+
+func TestOneOfTwoThatAccuseEachOtherDies(t *testing.T) {
+	if dead := accusations(t, NoProcess, [2]int{1, 2}, [2]int{2, 1}, [2]int{2, 0}, [2]int{0, 2}); !slices.Equal(dead, []int{2}) {
+		t.Errorf("the dead are %v, want only process 2", dead)
+	}
+	if dead := accusations(t, 0, [2]int{1, 0}, [2]int{0, 1}); !slices.Equal(dead, []int{1}) {
+		t.Errorf("the dead are %v, want only process 1, since the coordinator is in process 0", dead)
+	}
+}
