@@ -3,8 +3,10 @@ package mpi_test
 import (
 	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -202,4 +204,51 @@ func TestWaitNeverReturnsARestartThatIsPending(t *testing.T) {
 			expect(<-got, mpi.Status{Tag: 7, Count: 1})
 		}
 	})
+}
+
+// A request's state is reused once a Wait has its result, which the request must still give, also to goroutines that ask meanwhile.
+func TestRequestsKeepTheirResults(t *testing.T) {
+	const n = 500
+	onRanks(t, 1, func(c *mpi.Comm) {
+		var kept []*mpi.Request
+		var others sync.WaitGroup
+		for tag := range n {
+			r := mpi.Irecv(c, make([]int, 3), 0, mpi.AnyTag)
+			others.Go(func() {
+				if tag%3 == 0 {
+					<-r.Done()
+				} else if tag%3 == 1 {
+					_, _, _ = mpi.WaitAny(r)
+				}
+				expect(valueOf(r.Wait()), mpi.Status{Tag: tag, Count: tag % 4})
+			})
+			noError(mpi.WaitAll(mpi.Isend(c, make([]int, tag%4), 0, tag), r))
+			kept = append(kept, r)
+		}
+		others.Wait()
+		for tag, r := range kept {
+			expect(valueOf(r.Wait()), mpi.Status{Tag: tag, Count: tag % 4})
+		}
+		index, _, _ := mpi.WaitAny(kept...)
+		expect(index, mpi.Undefined)
+	})
+}
+
+func TestHaloLoopsDoNotAllocateMuch(t *testing.T) {
+	if race.Enabled {
+		t.Skip("the race detector turns the pools off")
+	}
+	const rounds = 20000
+	var before, after runtime.MemStats
+	noError(runJob(mpi.Config{NP: 1}, checked(func(c *mpi.Comm) {
+		in, out := make([]int, 8), make([]int, 8)
+		runtime.ReadMemStats(&before)
+		for range rounds {
+			noError(mpi.WaitAll(mpi.Irecv(c, in, 0, 0), mpi.Isend(c, out, 0, 0)))
+		}
+		runtime.ReadMemStats(&after)
+	})))
+	if each := (after.TotalAlloc - before.TotalAlloc) / (2 * rounds); each > 16 {
+		t.Errorf("a request leaves %d bytes", each)
+	}
 }

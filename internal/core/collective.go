@@ -34,22 +34,18 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 	if err != nil {
 		return c.failedRequest(&k, Collective, err)
 	}
-	req := c.newCollectiveRequest(name, a)
-	if c.watch != nil {
-		defer req.observe(c.collectiveOperation(name, a, parts)).leave()
+	if c.watch == nil {
+		active, err := c.coll.Start(c.ctx, a, parts)
+		return c.follow(&k, Collective, active, err, 0, a.Op.User != nil) // a collective lets go of its buffers when it ends
 	}
-	req.track(c.coll.Start(c.ctx, a, parts))
-	return req
+	s := c.collectiveState(name, a)
+	defer s.observe(c.collectiveOperation(name, a, parts)).leave()
+	s.track(c.coll.Start(c.ctx, a, parts))
+	return s.request()
 }
 
-func (c *Comm) newCollectiveRequest(name string, a *coll.Args) *Request {
-	both := new(struct { // one allocation
-		Request
-		requestExtra
-	})
-	both.name, both.offloaded = name, a.Op.User != nil
-	both.comm, both.mode, both.extra = c, Collective, &both.requestExtra
-	return &both.Request
+func (c *Comm) collectiveState(name string, a *coll.Args) *requestState {
+	return &requestState{comm: c, name: name, mode: Collective, offloaded: a.Op.User != nil}
 }
 
 func collectiveError(err error) error {

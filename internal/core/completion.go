@@ -22,13 +22,11 @@ func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pendin
 			if r == nil {
 				continue
 			}
-			r.mu.Lock()
-			if !r.settleLocked() {
+			if done, fresh := r.report(); !done {
 				waiting = r
-			} else if !r.reported {
-				r.reported, found = true, append(found, i)
+			} else if fresh {
+				found = append(found, i)
 			}
-			r.mu.Unlock()
 			if len(found) == limit {
 				break
 			}
@@ -46,19 +44,37 @@ func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pendin
 	}
 }
 
+// report marks r as reported if it is done, and says whether this call was the one to do so.
+func (r *Request) report() (done, fresh bool) {
+	s := r.lock()
+	for ; s == unreportedResult; s = r.lock() {
+		if r.state.CompareAndSwap(s, emptyResult) {
+			return true, true
+		}
+	}
+	if s.shared {
+		return true, false
+	}
+	defer s.mu.Unlock()
+	if done = s.settleLocked(); done {
+		fresh, s.reported = !s.reported, true
+	}
+	return done, fresh
+}
+
 // awaitOne returns once one of the requests that are not yet reported is done.
 func (reqs Requests) awaitOne() error {
-	owners, held := make([]*Request, 0, reqs.Len), make([]*xdev.Request, 0, reqs.Len)
+	owners, held := make([]*requestState, 0, reqs.Len), make([]*xdev.Request, 0, reqs.Len)
 	defer func() {
 		for i, r := range owners {
 			r.drop(held[i])
 		}
 	}()
 	for i := range reqs.Len {
-		r := reqs.At(i)
-		if r == nil {
+		if reqs.At(i) == nil {
 			continue
 		}
+		r := reqs.At(i).pin()
 		r.mu.Lock()
 		active, reported := r.holdLocked(), r.reported
 		r.mu.Unlock()

@@ -21,11 +21,11 @@ func (c *Comm) Idup() (*Comm, *Request) {
 
 	dup, context := new(Comm), []int64{int64(coll.NewContext(c.endpoint))}
 	args, parts := c.contextAgreement(context)
-	req := c.newCollectiveRequest(name, args)
+	req := c.collectiveState(name, args)
 	if c.watch != nil {
 		defer req.observe(c.collectiveOperation(name, args, parts)).leave()
 	}
-	req.extra.observers = append(req.extra.observers, func(_ Status, err error) {
+	req.extras().observers = append(req.extras().observers, func(_ Status, err error) {
 		if err != nil {
 			req.extra.err = errors.Join(err, holder.deleteAttributes())
 			return
@@ -42,7 +42,7 @@ func (c *Comm) Idup() (*Comm, *Request) {
 		dup.comm = next.comm
 	})
 	req.track(c.coll.Start(c.ctx, args, parts))
-	return dup, req
+	return dup, req.request()
 }
 
 // contextAgreement returns a collective that leaves one rank's context at all ranks, of both groups if there are two.

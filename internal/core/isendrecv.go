@@ -38,7 +38,7 @@ func (c *Comm) StartExchange(out, in *Transfer, inPlace func(send, recv xdev.Buf
 	if replace {
 		out.Buffer = Snapshot(out.Buffer)
 	}
-	req, p, source := new(Request).init(c, &in.Call, Receiving), &pair{both: c.endpoint.NewRequest(), out: out.Call}, in.Peer
+	req, p, source := new(requestState).init(c, &in.Call, Receiving), &pair{both: c.endpoint.NewRequest(), out: out.Call}, in.Peer
 	var sent, received finishers
 	if c.watch != nil {
 		visits := c.watch.enter(c, out.Call)
@@ -53,7 +53,7 @@ func (c *Comm) StartExchange(out, in *Transfer, inPlace func(send, recv xdev.Buf
 	}}
 	p.start(c, out, in)
 	req.track(p.both, nil)
-	return req
+	return req.request()
 }
 
 // ifFailed returns err if half has failed.
@@ -125,7 +125,7 @@ func (p *pair) Goal() wait.Goal {
 }
 
 // cancelPair cancels the halves of r, if it has any.
-func (r *Request) cancelPair() {
+func (r *requestState) cancelPair() {
 	var halves [2]*xdev.Request
 	r.mu.Lock()
 	if r.extra != nil && r.extra.pair != nil {

@@ -14,15 +14,15 @@ type persistent struct {
 	invalid    error      // why it cannot start
 }
 
-func (r *Request) makePersistent(p *persistent) *Request {
+func (r *requestState) makePersistent(p *persistent) *Request {
 	r.status, r.reported = emptyStatus, true
-	r.extras().name, r.extra.persistent, r.extra.err = p.transfer.Name, p, p.invalid
-	return r
+	r.name, r.extras().persistent, r.extra.err = p.transfer.Name, p, p.invalid
+	return r.request()
 }
 
 // Persist returns a persistent request for a transfer. Until its first Start, it counts as done.
 func (c *Comm) Persist(t *Transfer) *Request {
-	return (&Request{comm: c, mode: t.Mode}).makePersistent(&persistent{transfer: *t, invalid: c.FailCall(t.Call, c.check(t))})
+	return (&requestState{comm: c, mode: t.Mode}).makePersistent(&persistent{transfer: *t, invalid: c.FailCall(t.Call, c.check(t))})
 }
 
 // Init is Persist for a collective. It takes the arguments of Run.
@@ -41,7 +41,7 @@ func (c *Comm) Init(name string, a *coll.Args, parts *coll.Parts, err error) *Re
 		err = init()
 	}
 	p.invalid = c.Fail(name, collectiveError(err))
-	return c.newCollectiveRequest(name, a).makePersistent(p)
+	return c.collectiveState(name, a).makePersistent(p)
 }
 
 // Start begins a persistent request.
@@ -49,6 +49,10 @@ func (r *Request) Start() error {
 	if r == nil {
 		return fmt.Errorf("mpi: Start: %w: the request is nil", ErrArg)
 	}
+	return r.pin().start()
+}
+
+func (r *requestState) start() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c := r.comm

@@ -70,10 +70,10 @@ func (m *Message) Receive(t *Transfer) *Request {
 	if c == nil || err == nil && m.received.Swap(true) {
 		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
 	}
-	req := new(Request).init(c, &t.Call, Receiving)
+	req := new(requestState).init(c, &t.Call, Receiving)
 	if err != nil || t.Peer == ProcNull {
 		req.track(nil, err)
-		return req
+		return req.request()
 	}
 	if c.watch != nil {
 		defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
@@ -81,5 +81,5 @@ func (m *Message) Receive(t *Transfer) *Request {
 	r := p2p.NewRequest(c.endpoint, c.jobRank(t.Peer), xdev.Envelope{Type: t.Type}, &t.Buffer, p2p.Options{})
 	c.endpoint.RecvMessage(r, &m.probe)
 	req.track(r, nil)
-	return req
+	return req.request()
 }

@@ -29,7 +29,7 @@ type Rank struct {
 	// Fail ends the job with a cause, and returns.
 	Fail func(error)
 
-	slab      atomic.Pointer[slab]
+	requests  requests
 	fatal     atomic.Pointer[func(error) error] // see RunFatally
 	observers []Observer
 	watch     watch // those of them that see every call

@@ -1,205 +1,131 @@
 package core
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
-	"github.com/mpjgo/mpj/internal/base/wait"
-	"github.com/mpjgo/mpj/xdev"
 )
 
 // A Request is an operation in progress. A nil one is done, and its methods are safe from
 // several goroutines. mpi.Request has the same fields.
-type Request struct {
-	comm *Comm
+//
+// A program may keep a Request for ever and ask for its result again, so only the collector
+// can free one. To keep that garbage small, a Request is one word. While its operation runs,
+// that points to a state which Wait then takes back for the next, leaving in its place a result
+// that all requests which ended alike share.
+type Request struct{ state atomic.Pointer[requestState] }
 
-	mu       spin.Mutex    // guards the fields below
-	active   *xdev.Request // nil once the result has been taken from it
-	extra    *requestExtra
-	status   Status // until then, the call's peer and tag
-	users    int32  // goroutines that use active without the lock
-	mode     Mode
-	reported bool // some Wait or Test has returned its completion
+// The shared results of sends and collectives, before and after a Wait or Test has returned them.
+var (
+	unreportedResult = &requestState{shared: true, status: emptyStatus}
+	emptyResult      = &requestState{shared: true, status: emptyStatus, reported: true}
+)
+
+// requests is where a rank's Requests and their states come from.
+type requests struct {
+	slab    atomic.Pointer[slab]
+	results [16]atomic.Pointer[requestState] // shared ones, by a hash of their status
+
+	mu    spin.Mutex // guards spare
+	spare []*requestState
 }
 
-// requestExtra holds what few requests need, to keep the others to one cache line.
-type requestExtra struct {
-	name       string // of the call, unless it is the usual one for the mode
-	err        error
-	persistent *persistent
-	pair       *pair         // of an Isendrecv
-	done       chan struct{} // for Done
-	unbind     func() bool   // detaches the request from its context
-	observers  finishers     // until they have seen the end
-	offloaded  bool          // a collective whose steps run on another goroutine
-}
-
-var usualNames = [...]string{Standard: "Isend to", Receiving: "Irecv from", Collective: ""}
-
-// init names the call that r stands for.
-func (r *Request) init(c *Comm, k *Call, m Mode) *Request {
-	r.comm, r.mode, r.status.Source, r.status.Tag = c, m, k.Peer, k.Tag
-	if k.Name != usualNames[m] {
-		r.extras().name = k.Name
-	}
-	return r
-}
-
-// call returns the call of a request that has no result yet. A collective's is only a name.
-func (r *Request) call() Call {
-	k := Call{usualNames[r.mode], r.status.Source, r.status.Tag}
-	if r.extra != nil && r.extra.name != "" {
-		k.Name = r.extra.name
-	}
-	return k
-}
-
-// describe words a call of the given mode.
-func describe(k Call, m Mode) string {
-	if m == Collective {
-		return k.Name
-	}
-	return k.String()
-}
-
-// Describe words the transfer's call.
-func (t *Transfer) Describe() string { return describe(t.Call, t.Mode) }
-
-// failedRequest returns the request of a call that could not start.
-func (c *Comm) failedRequest(k *Call, m Mode, cause error) *Request {
-	r := new(Request).init(c, k, m)
-	r.record(nil, cause)
-	c.exitIfFatal(r.extra.err)
-	return r
-}
-
-// observe shows the observers that r starts op. The caller leaves the result.
-func (r *Request) observe(op *Operation) visits {
-	all := r.comm.watch.enter(r.comm, op.Call)
-	r.extras().observers = all.start(op)
-	return all
-}
-
-// Comm returns the communicator of r's call.
-func (r *Request) Comm() *Comm { return r.comm }
-
-// A slab is requests allocated together, which is several times cheaper than one
-// by one. They are also collected together, so only small transfers use one.
+// A slab is Requests allocated together, which is several times cheaper than one
+// by one. They are also collected together, with the buffers of any never waited for.
 type slab struct {
 	used     atomic.Int64
-	requests [31]Request
+	requests [63]Request
 }
 
-const slabUpTo = 4 << 10
+const (
+	// slabUpTo is the largest buffer that a slab may keep from the collector.
+	slabUpTo       = 4 << 10
+	maxSpareStates = 256
+)
 
-func (r *Rank) slabRequest() *Request {
-	if s := r.slab.Load(); s != nil {
-		if i := s.used.Add(1); i < int64(len(s.requests)) {
-			return &s.requests[i]
+// request returns a Request that has state s. size is the bytes that s refers to.
+func (p *requests) request(s *requestState, size int) *Request {
+	var r *Request
+	if size > slabUpTo {
+		r = new(Request)
+	} else if current := p.slab.Load(); current != nil {
+		if i := current.used.Add(1); i < int64(len(current.requests)) {
+			r = &current.requests[i]
 		}
 	}
-	s := new(slab)
-	r.slab.Store(s)
-	return &s.requests[0]
+	if r == nil {
+		next := new(slab)
+		p.slab.Store(next)
+		r = &next.requests[0]
+	}
+	spin.Publish(&r.state, s)
+	return r
 }
 
-func (r *Request) extras() *requestExtra {
-	if r.extra == nil {
-		r.extra = new(requestExtra)
+// newState returns a blank state that Wait may take back.
+func (p *requests) newState() (s *requestState) {
+	p.mu.Lock()
+	if n := len(p.spare) - 1; n >= 0 {
+		s, p.spare = p.spare[n], p.spare[:n]
 	}
-	return r.extra
+	p.mu.Unlock()
+	if s == nil {
+		s = &requestState{reuse: mayReuse}
+	}
+	return s
 }
 
-// track makes r follow an operation. If that is nil, it ended with err.
-// The caller holds the lock, or the only reference.
-func (r *Request) track(active *xdev.Request, err error) {
-	if active == nil {
-		r.record(nil, err)
-		return
+// result returns a shared, reported result with the given status.
+func (p *requests) result(status Status) *requestState {
+	if status == emptyStatus {
+		return emptyResult
 	}
-	r.active = active
-	if r.comm.cancel != nil && r.mode != Collective {
-		r.bind(r.comm.ctx)
+	cell := &p.results[uint(status.Source*5+status.Tag*3+status.Count)%uint(len(p.results))]
+	s := cell.Load()
+	if s == nil || s.status != status {
+		s = &requestState{shared: true, status: status, reported: true}
+		cell.Store(s)
 	}
+	return s
 }
 
-// bind has ctx cancel r, but not before unbind is set: the caller may hold no lock.
-func (r *Request) bind(ctx context.Context) {
-	bound := make(chan struct{})
-	r.extras().unbind = context.AfterFunc(ctx, func() {
-		<-bound
-		r.Cancel()
-	})
-	close(bound)
+// request returns a Request that keeps s for good.
+func (s *requestState) request() *Request {
+	s.own.state.Store(s)
+	return &s.own
 }
 
-func (r *Request) record(active *xdev.Request, err error) {
-	if active != nil {
-		err = active.Err()
-	}
-	if err != nil {
-		r.extras().err = r.comm.explain(describe(r.call(), r.mode), collectiveError(err))
-	}
-	r.status = statusAfter(r.mode, r.status.Source, active)
-	if x := r.extra; x != nil && x.observers != nil {
-		x.observers.finish(r.status, x.err)
-		x.observers = nil
-	}
-	// This comes second, so that a report names where the request started, whichever call found it done.
-	if err != nil {
-		r.comm.Announce(r.extra.err)
-	}
-}
-
-// settleLocked reports whether r is done, and if so makes sure that it has its result.
-func (r *Request) settleLocked() bool {
-	active := r.active
-	if active == nil {
-		return true
-	}
-	if !active.Done() {
-		return false
-	}
-	if r.extra == nil && r.mode == Receiving && active.Err() == nil {
-		r.status = statusOf(active.Received())
-	} else {
-		if r.extra != nil && r.extra.unbind != nil {
-			r.extra.unbind()
+// lock returns r's state, which it has locked unless that is a shared result. A goroutine
+// may lock a state that has just gone to another request, so it looks again under the lock.
+func (r *Request) lock() *requestState {
+	for {
+		s := r.state.Load()
+		if s == nil { // the zero Request
+			return emptyResult
 		}
-		r.record(active, nil)
+		if s.shared {
+			return s
+		}
+		if s.mu.Lock(); r.state.Load() == s {
+			return s
+		}
+		s.mu.Unlock()
 	}
-	if r.users == 0 { // otherwise they still look at it, and it is left to the collector
-		active.Release()
-	}
-	r.active, r.users = nil, 0
-	return true
 }
 
-// hold returns the operation if it is still in progress. The caller may use it until it calls drop.
-func (r *Request) hold() *xdev.Request {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.holdLocked()
-}
-
-func (r *Request) holdLocked() *xdev.Request {
-	if r.settleLocked() {
-		return nil
-	}
-	r.users++
-	return r.active
-}
-
-func (r *Request) drop(active *xdev.Request) {
-	r.mu.Lock()
-	r.dropLocked(active)
-	r.mu.Unlock()
-}
-
-func (r *Request) dropLocked(active *xdev.Request) {
-	if r.active == active {
-		r.users--
+// pin returns a state that is r's alone, and stays so.
+func (r *Request) pin() *requestState {
+	for {
+		s := r.lock()
+		if !s.shared {
+			s.reuse = pinned
+			s.mu.Unlock()
+			return s
+		}
+		own := &requestState{status: s.status, reported: s.reported}
+		if r.state.CompareAndSwap(s, own) || r.state.CompareAndSwap(nil, own) {
+			return own
+		}
 	}
 }
 
@@ -209,41 +135,35 @@ func (r *Request) Wait() (Status, error) {
 	if r == nil {
 		return emptyStatus, nil
 	}
-	r.mu.Lock()
-	// It goes round again only if another goroutine has restarted a persistent request.
-	for r.active != nil && !r.settleLocked() {
-		active, offloaded := r.active, r.extra != nil && r.extra.offloaded
-		r.users++
-		r.mu.Unlock()
-		if r.comm.watch != nil || offloaded {
-			r.await(active, offloaded)
-		} else {
-			_ = active.Wait(nil) // settleLocked takes the error
-		}
-		r.mu.Lock()
-		r.dropLocked(active)
+	s := r.lock()
+	for s == unreportedResult && !r.state.CompareAndSwap(s, emptyResult) {
+		s = r.lock()
 	}
-	r.reported = true
-	status, err := r.status, error(nil)
-	if r.extra != nil {
-		err = r.extra.err
+	if s.shared {
+		return s.status, nil
 	}
-	r.mu.Unlock()
-	if err != nil {
-		r.comm.exitIfFatal(err)
-	}
-	return status, err
-}
-
-func (r *Request) await(active *xdev.Request, offloaded bool) {
-	if w := r.comm.watch; w != nil {
-		defer w.enter(r.comm, Call{Name: "Wait"}).leave()
-	}
-	if offloaded {
-		active.Watch() // the other goroutine may need this CPU
+	if s.reuse == mayReuse {
+		s.reuse = awaited
 	} else {
-		_ = active.Wait(nil) // settleLocked takes the error
+		s.reuse = pinned
 	}
+	status, err := s.waitLocked()
+	if s.reuse != awaited || s.extra != nil {
+		if s.mu.Unlock(); err != nil {
+			s.comm.exitIfFatal(err)
+		}
+		return status, err
+	}
+	p := &s.comm.owner.requests
+	spin.Publish(&r.state, p.result(status))
+	s.reuse, s.reported, s.offloaded, s.comm = mayReuse, false, false, nil
+	s.mu.Unlock()
+	p.mu.Lock()
+	if len(p.spare) < maxSpareStates {
+		p.spare = append(p.spare, s)
+	}
+	p.mu.Unlock()
+	return status, nil
 }
 
 // Test is Wait, but reports whether the operation is done instead of waiting.
@@ -257,45 +177,28 @@ func (r *Request) Test() (status Status, done bool, err error) {
 
 // Poll makes some progress, and reports whether r is done.
 func (r *Request) Poll() bool {
-	if r == nil {
-		return true
-	}
-	// A message may lie behind others, and each Poll delivers only some.
+	// A message may lie behind others, and each poll delivers only some.
 	const maxPolls = 256
-	for range maxPolls {
-		if r.done() {
-			return true
-		}
-		if !r.comm.endpoint.Poll() {
+	for polls, progress := 0, true; r != nil; polls++ {
+		s := r.lock()
+		if s.shared {
 			break
 		}
+		done, c := s.settleLocked(), s.comm
+		if s.mu.Unlock(); done || !progress || polls == maxPolls {
+			return done
+		}
+		progress = c.endpoint.Poll()
 	}
-	return r.done()
-}
-
-func (r *Request) done() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.settleLocked()
+	return true
 }
 
 // Cancel asks for a send or receive to end. A collective is ended only by its context.
 func (r *Request) Cancel() {
-	if r == nil {
-		return
-	}
-	if active := r.hold(); active != nil {
-		active.Cancel()
-		r.cancelPair()
-		r.drop(active)
+	if r != nil {
+		r.pin().cancel()
 	}
 }
-
-var alreadyDone = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
 
 // Done returns a channel that is closed once Wait would not block, for use in a
 // select. A persistent request has a new one after each Start.
@@ -303,22 +206,8 @@ func (r *Request) Done() <-chan struct{} {
 	if r == nil {
 		return alreadyDone
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.settleLocked() {
-		return alreadyDone
-	}
-	if r.extras().done != nil {
-		return r.extra.done
-	}
-	active, done := r.active, make(chan struct{})
-	r.extra.done = done
-	r.users++
-	wait.Go(func() {
-		active.Watch()
-		r.drop(active)
-		r.done() // the observers see the end before the program does
-		close(done)
-	})
-	return done
+	return r.pin().doneChannel()
 }
+
+// Comm returns the communicator of a call whose receive grows its own buffer.
+func (r *Request) Comm() *Comm { return r.pin().comm }

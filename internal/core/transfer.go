@@ -173,28 +173,35 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 			return c.failedRequest(&t.Call, t.Mode, err)
 		}
 		if c.watch != nil {
-			req := new(Request).init(c, &t.Call, t.Mode)
-			req.launch(t)
-			return req
+			s := new(requestState).init(c, &t.Call, t.Mode)
+			s.launch(t)
+			return s.request()
 		}
 	}
 	r, err := c.begin(t, true)
-	var req *Request
-	if len(t.Buffer.Data) <= slabUpTo && t.Grow == nil {
-		req = c.owner.slabRequest()
-	} else {
-		req = new(Request)
+	if t.Grow != nil {
+		s := new(requestState).init(c, &t.Call, t.Mode)
+		s.track(r, err)
+		return s.request()
 	}
-	if r == nil && err == nil && t.Mode != Receiving { // a send that is over needs nothing but its result
-		req.status.Source, req.status.Tag = AnySource, AnyTag
-		return req
+	return c.follow(&t.Call, t.Mode, r, err, len(t.Buffer.Data), false)
+}
+
+// follow returns the Request of an unwatched operation that has begun, with buffers of size bytes.
+// It has no active request if it has ended already, with the given cause.
+func (c *Comm) follow(k *Call, m Mode, active *xdev.Request, cause error, size int, offloaded bool) *Request {
+	p := &c.owner.requests
+	if active == nil && cause == nil && m != Receiving {
+		return p.request(unreportedResult, 0)
 	}
-	req.init(c, &t.Call, t.Mode).track(r, err)
-	return req
+	s := p.newState().init(c, k, m)
+	s.offloaded = offloaded
+	s.track(active, cause)
+	return p.request(s, size)
 }
 
 // launch makes r follow t, which it starts. The caller holds r's lock, or the only reference.
-func (r *Request) launch(t *Transfer) {
+func (r *requestState) launch(t *Transfer) {
 	c := r.comm
 	if c.watch != nil {
 		defer r.observe(&Operation{Comm: c, Transfer: *t}).leave()

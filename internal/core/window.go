@@ -138,9 +138,9 @@ func (w *Win) Request(call string, target int, cause error) *Request {
 	if cause != nil || target == ProcNull || !w.Ops.Pending() {
 		return w.comm.failedRequest(&k, Collective, cause)
 	}
-	r, active := new(Request).init(w.comm, &k, Collective), w.comm.endpoint.NewRequest()
-	r.extras().offloaded, active.Peer = true, w.comm.jobRank(target)
+	r, active := new(requestState).init(w.comm, &k, Collective), w.comm.endpoint.NewRequest()
+	r.offloaded, active.Peer = true, w.comm.jobRank(target)
 	r.track(active, nil)
 	wait.Go(func() { active.Finish(w.Ops.FlushLocal(target)) })
-	return r
+	return r.request()
 }

@@ -2,7 +2,7 @@
 
 package spin
 
-// unsafe is sound here because an atomic.Uint64 is one word, amd64 makes an aligned
+// unsafe is sound here because an atomic.Uint64 or atomic.Pointer is one word, amd64 makes an aligned
 // store of it visible whole and after earlier ones, and Go's compiler keeps stores in order.
 
 import (
@@ -42,3 +42,6 @@ func (m *Mutex) wait() {
 
 // Release stores v after the caller's earlier loads and stores. Unlike an atomic store, a later load may pass it.
 func Release(word *atomic.Uint64, v uint64) { *(*uint64)(unsafe.Pointer(word)) = v }
+
+// Publish is Release for a pointer.
+func Publish[T any](p *atomic.Pointer[T], v *T) { *(**T)(unsafe.Pointer(p)) = v }

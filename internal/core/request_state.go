@@ -1,0 +1,257 @@
+package core
+
+import (
+	"context"
+
+	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A requestState is what a Request knows of its operation.
+type requestState struct {
+	shared bool // it is only a result, which many requests have and none changes
+	comm   *Comm
+	name   string // of the call
+	own    Request
+
+	mu        spin.Mutex    // guards the fields below
+	active    *xdev.Request // nil once the result has been taken from it
+	extra     *requestExtra
+	status    Status // the result; before there is one, the call's peer and tag
+	users     int32  // goroutines that use active without the lock
+	mode      Mode
+	reuse     reuse
+	reported  bool // some Wait or Test has returned its completion
+	offloaded bool // its steps run on another goroutine
+}
+
+// reuse says whether a Wait may take a state away from its Request.
+type reuse uint8
+
+const (
+	pinned   reuse = iota // no: some goroutine may have it without going through the Request
+	mayReuse              // yes
+	awaited               // yes, by the one goroutine that is in Wait
+)
+
+// requestExtra holds what few requests need. A state that has one is not reused.
+type requestExtra struct {
+	err        error
+	persistent *persistent
+	pair       *pair         // of an Isendrecv
+	done       chan struct{} // for Done
+	unbind     func() bool   // detaches the request from its context
+	observers  finishers     // until they have seen the end
+}
+
+// init names the call that r stands for.
+func (r *requestState) init(c *Comm, k *Call, m Mode) *requestState {
+	r.comm, r.name, r.mode, r.status.Source, r.status.Tag = c, k.Name, m, k.Peer, k.Tag
+	return r
+}
+
+// call returns the call of a request that has no result yet. A collective's is only a name.
+func (r *requestState) call() Call { return Call{r.name, r.status.Source, r.status.Tag} }
+
+// describe words a call of the given mode.
+func describe(k Call, m Mode) string {
+	if m == Collective {
+		return k.Name
+	}
+	return k.String()
+}
+
+// Describe words the transfer's call.
+func (t *Transfer) Describe() string { return describe(t.Call, t.Mode) }
+
+// failedRequest returns the request of a call that could not start.
+func (c *Comm) failedRequest(k *Call, m Mode, cause error) *Request {
+	r := new(requestState).init(c, k, m)
+	r.record(nil, cause)
+	if cause != nil {
+		c.exitIfFatal(r.extra.err)
+	}
+	return r.request()
+}
+
+// observe shows the observers that r starts op. The caller ends the visits that it returns.
+func (r *requestState) observe(op *Operation) visits {
+	all := r.comm.watch.enter(r.comm, op.Call)
+	r.extras().observers = all.start(op)
+	return all
+}
+
+func (r *requestState) extras() *requestExtra {
+	if r.extra == nil {
+		r.extra = new(requestExtra)
+	}
+	return r.extra
+}
+
+// track makes r follow an operation. If that is nil, it ended with err.
+// The caller holds the lock, or the only reference.
+func (r *requestState) track(active *xdev.Request, err error) {
+	if active == nil {
+		r.record(nil, err)
+		return
+	}
+	r.active = active
+	if r.comm.cancel != nil && r.mode != Collective {
+		r.bind(r.comm.ctx)
+	}
+}
+
+// bind has ctx cancel r, but not before unbind is set: the caller may hold no lock.
+func (r *requestState) bind(ctx context.Context) {
+	bound := make(chan struct{})
+	r.extras().unbind = context.AfterFunc(ctx, func() {
+		<-bound
+		r.cancel()
+	})
+	close(bound)
+}
+
+func (r *requestState) record(active *xdev.Request, err error) {
+	if active != nil {
+		err = active.Err()
+	}
+	if err != nil {
+		r.extras().err = r.comm.explain(describe(r.call(), r.mode), collectiveError(err))
+	}
+	r.status = statusAfter(r.mode, r.status.Source, active)
+	if x := r.extra; x != nil && x.observers != nil {
+		x.observers.finish(r.status, x.err)
+		x.observers = nil
+	}
+	// This comes second, so that a report names where the request started, whichever call found it done.
+	if err != nil {
+		r.comm.Announce(r.extra.err)
+	}
+}
+
+// settleLocked reports whether r is done, and if so makes sure that it has its result.
+func (r *requestState) settleLocked() bool {
+	active := r.active
+	if active == nil {
+		return true
+	}
+	if !active.Done() {
+		return false
+	}
+	if r.extra == nil && r.mode == Receiving && active.Err() == nil {
+		r.status = statusOf(active.Received())
+	} else {
+		if r.extra != nil && r.extra.unbind != nil {
+			r.extra.unbind()
+		}
+		r.record(active, nil)
+	}
+	if r.users == 0 { // otherwise they still look at it, and it is left to the collector
+		active.Release()
+	}
+	r.active, r.users = nil, 0
+	return true
+}
+
+// hold returns the operation if it is still in progress. The caller may use it until it calls drop.
+func (r *requestState) hold() *xdev.Request {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.holdLocked()
+}
+
+func (r *requestState) holdLocked() *xdev.Request {
+	if r.settleLocked() {
+		return nil
+	}
+	r.users++
+	return r.active
+}
+
+func (r *requestState) drop(active *xdev.Request) {
+	r.mu.Lock()
+	r.dropLocked(active)
+	r.mu.Unlock()
+}
+
+func (r *requestState) dropLocked(active *xdev.Request) {
+	if r.active == active {
+		r.users--
+	}
+}
+
+// waitLocked returns the result. It lets go of the lock while it waits.
+func (r *requestState) waitLocked() (Status, error) {
+	// It goes round again only if another goroutine has restarted a persistent request.
+	for r.active != nil && !r.settleLocked() {
+		active, offloaded := r.active, r.offloaded
+		r.users++
+		r.mu.Unlock()
+		if r.comm.watch != nil || offloaded {
+			r.await(active, offloaded)
+		} else {
+			_ = active.Wait(nil) // settleLocked takes the error
+		}
+		r.mu.Lock()
+		r.dropLocked(active)
+	}
+	r.reported = true
+	status, err := r.status, error(nil)
+	if r.extra != nil {
+		err = r.extra.err
+	}
+	return status, err
+}
+
+func (r *requestState) await(active *xdev.Request, offloaded bool) {
+	if w := r.comm.watch; w != nil {
+		defer w.enter(r.comm, Call{Name: "Wait"}).leave()
+	}
+	if offloaded {
+		active.Watch() // the other goroutine may need this CPU
+	} else {
+		_ = active.Wait(nil) // settleLocked takes the error
+	}
+}
+
+func (r *requestState) done() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.settleLocked()
+}
+
+func (r *requestState) cancel() {
+	if active := r.hold(); active != nil {
+		active.Cancel()
+		r.cancelPair()
+		r.drop(active)
+	}
+}
+
+var alreadyDone = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+func (r *requestState) doneChannel() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.settleLocked() {
+		return alreadyDone
+	}
+	if r.extras().done != nil {
+		return r.extra.done
+	}
+	active, done := r.active, make(chan struct{})
+	r.extra.done = done
+	r.users++
+	wait.Go(func() {
+		active.Watch()
+		r.drop(active)
+		r.done() // the observers see the end before the program does
+		close(done)
+	})
+	return done
+}
