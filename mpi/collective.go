@@ -83,7 +83,8 @@ func (c *Comm) Ibarrier() *Request { return c.start("Ibarrier", &coll.Args{}, c.
 //
 // Every collective has such a form. It takes the arguments once, and each start sends
 // what the slices then hold. All ranks make theirs in the same order, among their other
-// collectives on c, and may then start them in any order. Starting allocates nothing.
+// collectives on c, and may then start them in any order. Starting allocates nothing, unless
+// c has a context or the operation is the user's.
 func (c *Comm) BarrierInit() *Request { return c.init("BarrierInit", &coll.Args{}, c.usable()) }
 
 // Bcast copies the root's buf to every rank's. All must be as long.

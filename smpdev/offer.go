@@ -69,6 +69,10 @@ func (d *device) offer(send *xdev.Request, dest *rank) {
 		list.add(o)
 	}
 	list.mu.Unlock()
+	// Park stored the offers so far. This one is from a collective that goes on while its rank is parked.
+	if from.sleepers.Load() != 0 {
+		list.storeAll()
+	}
 }
 
 // Fetch implements xdev.Payload.

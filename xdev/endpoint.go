@@ -35,7 +35,7 @@ type Endpoint struct {
 	failure    error
 	services   map[uint64]*service // by context
 
-	trouble  wait.Signal // a check may fail that did not
+	trouble  wait.Signal // a communicator was revoked, or a rank or the process failed
 	_        cpu.CacheLinePad
 	waiter   wait.Waiter
 	progress progress.Engine

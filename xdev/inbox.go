@@ -10,7 +10,7 @@ type Inbox interface {
 	Drop(received bool)
 }
 
-// SetInbox has no effect. Every message reaches a receive through [Endpoint.Deliver] or its kin.
+// SetInbox has no effect. Every message reaches a receive through [Endpoint.Deliver], [Endpoint.Claim] or [Endpoint.Arrive].
 func (e *Endpoint) SetInbox(Inbox, int) {}
 
 // TryRecv receives, without waiting, the oldest message that want matches, if that

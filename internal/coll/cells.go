@@ -25,7 +25,7 @@ import (
 // from the mapping is used as a length or an address.
 
 const (
-	// cellSize is the data in a cell. Both of a process's cells fit a core's second cache.
+	// cellSize is the data in a cell. Both of a process's cells fit a core's L2 cache.
 	cellSize = 64 << 10
 	// maxCellProcesses is the most processes for which reading every cell beats a tree of messages.
 	maxCellProcesses = 16
@@ -40,7 +40,7 @@ func usesCells(kind Kind) bool { return inCells[kind] != nil }
 
 // processCells is one process's part of the mapping. Its fields start cache lines.
 type processCells struct {
-	// bypassed is 1 + the tag of its last collective that did not use the cells, times 16, plus that one's kind.
+	// bypassed names its last collective that did not use the cells: (tag+1)<<4 | kind.
 	bypassed atomic.Uint64
 	_        [120]byte
 	cells    [2]struct {

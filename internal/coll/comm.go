@@ -39,14 +39,14 @@ type Comm struct {
 	team      *team
 	member    int // index in the team
 	force     forced
-	announced *atomic.Bool // see shared
+	announcer *atomic.Int64 // see shared
 
-	busy      spin.Mutex // only ever tried; guards the fields from here to blocking
+	busy      spin.Mutex // taken only by TryLock; guards the fields from here to blocking
 	phase     uint64     // meetings of the team so far
 	sequence  int        // collectives so far: each one's tag
 	history   uint16     // see signature
 	cells     *cells     // the host's, once they are mapped
-	cellsDue  bool       // they may be, and that has not been tried
+	cellsDue  bool       // the placement allows cells, and mapping them has not been tried
 	schedules cache
 	blocking  call
 
@@ -63,7 +63,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 		return ErrBusy
 	}
 	var err error
-	if c.cellsDue && c.sequence >= cellsAfter && usesCells(args.Kind) {
+	if c.cellsDue && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(args.Kind) {
 		err = c.mapCells(cancel)
 	}
 	if err == nil {
@@ -108,9 +108,10 @@ func (c *Comm) Revoke() {
 		return
 	}
 	// Thousands of ranks may give up at once, and one of each process is enough to tell the rest.
-	var others []int
-	if !c.announced.Swap(true) {
-		others = c.Group.Ranks()
+	// Each of that rank's goroutines passes the list, since only the first to get to the endpoint counts.
+	if c.announcer.CompareAndSwap(0, int64(c.Rank+1)); c.announcer.Load() == int64(c.Rank+1) {
+		c.Endpoint.Revoke(c.Context, c.Group.Ranks())
+	} else {
+		c.Endpoint.Revoke(c.Context, nil)
 	}
-	c.Endpoint.Revoke(c.Context, others)
 }

@@ -15,7 +15,7 @@ const (
 
 // stageAt returns the stage of this rank's group at a level. Its root is the rank that
 // goes on to the next: the call's root if that is in the group, and otherwise the first.
-// Its cut gives where each member's blocks lie in a table that is in the placement's order.
+// For an Allgather, its cut gives the offset of each rank's blocks in the result, sorted by host and process.
 func (p planner) stageAt(l level) stage {
 	c, s, blockLen := p.comm, p.stage, p.blockLen
 	rootProcess, rootMember := c.locate(p.root)
@@ -74,7 +74,7 @@ func (p planner) climb(l level, in, out ref) {
 		return
 	}
 	if s.size > 1 && p.kind != Bcast {
-		up := Reduce // of nothing, in a Barrier
+		up := Reduce // a Barrier reduces 0 bytes
 		if p.kind == Allgather {
 			up = Gather
 		}

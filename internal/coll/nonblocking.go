@@ -100,7 +100,8 @@ func (a *async) start(ctx context.Context) (r *xdev.Request, err error) {
 	if a.rewind(); ctx != nil && ctx.Err() != nil {
 		a.fail(xdev.ErrRevoked)
 	}
-	if a.err != nil || a.advance() {
+	offloaded := a.Op.User != nil // the caller may hold a lock that the operation takes
+	if a.err != nil || !offloaded && a.advance() {
 		return nil, a.endAndUnlock()
 	}
 	c := a.comm
@@ -113,12 +114,14 @@ func (a *async) start(ctx context.Context) (r *xdev.Request, err error) {
 	}
 	a.request = r
 	a.engine.Begin()
-	a.mu.Unlock()
+	if a.mu.Unlock(); offloaded {
+		a.engine.Offload(a)
+	}
 	return r, nil
 }
 
-// suspend reports whether the transfers have all finished already. If not, Run follows when they have.
-func (k *call) suspend() bool {
+// transfersDone reports whether the transfers have all finished already. If not, Run follows when they have.
+func (k *call) transfersDone() bool {
 	if n := len(k.sends) + len(k.recvs); n > 0 && k.async.unfinished.Add(int64(n)) != 0 {
 		return false
 	}

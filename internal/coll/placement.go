@@ -92,7 +92,7 @@ type shared struct {
 	context   uint64
 	placement *Placement
 	team      *team
-	announced atomic.Bool // one of them has told all ranks of a revocation
+	announcer atomic.Int64 // 1 + the one of them that tells all ranks of a revocation
 
 	listing sync.Once // sets ranks
 	ranks   []int     // the team's, in the job
@@ -118,7 +118,7 @@ func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
 	pl := s.placement
 	_, member := pl.locate(rank)
 	return &Comm{
-		Endpoint: e, Context: s.context, Rank: rank, Placement: pl, Reproducible: reproducible, team: s.team, member: member, announced: &s.announced,
+		Endpoint: e, Context: s.context, Rank: rank, Placement: pl, Reproducible: reproducible, team: s.team, member: member, announcer: &s.announcer,
 		cellsDue: len(pl.hostLeaders) == 1 && len(pl.leaders) > 1 && len(pl.leaders) <= maxCellProcesses,
 	}
 }

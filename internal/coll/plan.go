@@ -65,7 +65,7 @@ func (p *planner) nameBlocks(k *call) {
 }
 
 // prepareBuffers gives algorithms what they may assume: a reduction's elements are
-// contiguous, an Alltoall's buffers are apart, and a ref in place equals the other.
+// contiguous, an Alltoall's buffers are apart, and in a call in place, in is the same ref as out or its block.
 func (p *planner) prepareBuffers(k *call) {
 	pack := func() {
 		packed := p.temporary(p.in.len)
@@ -135,9 +135,16 @@ func (p planner) alltoall(k *call) {
 	c := p.comm
 	hosts, processes := len(c.hostLeaders), len(c.leaders)
 	teams := k.blocking && processes < p.size
+	if hosts > 1 && (hosts < processes || !teams && hosts < p.size) && c.blocked {
+		if p.blockLen <= hostsBlock && p.in.len*c.largestHost() <= hostsMemory {
+			alltoallHosts(p)
+			return
+		}
+		empty := p // ranks that differ in size find out here
+		empty.blockLen, empty.in, empty.out = 0, p.in.slice(0, 0), p.out.slice(0, 0)
+		alltoallHosts(empty)
+	}
 	switch {
-	case hosts > 1 && (hosts < processes || !teams && hosts < p.size) && c.blocked && p.blockLen <= hostsBlock && p.in.len*c.largestHost() <= hostsMemory:
-		alltoallHosts(p)
 	case teams && p.blockLen <= alltoallCombine:
 		alltoallProcesses(p)
 	case teams:
@@ -158,7 +165,7 @@ func (pl *Placement) largestHost() (ranks int) {
 }
 
 // overTeams plans a blocking call whose heap level is the team's. One member then
-// takes the levels above as its process's leader, on the buffer of the holder.
+// takes the levels above for its process, working in the root's buffer or else the first member's.
 func (p planner) overTeams() {
 	c, above := p.comm, p
 	rootProcess, holder := c.locate(p.root)

@@ -17,7 +17,7 @@ func foldFromSlots(k *call, _ *step, _ int) { k.fold(k.ownRecv.Data, 0) }
 func foldToHolder(k *call, s *step, member int) { k.foldSegment(member, k.recvOf(s.peer).Data, false) }
 func foldToAll(k *call, _ *step, member int)    { k.foldSegment(member, k.recvOf(member).Data, true) }
 
-// foldPiece is how much is reduced at a time, so that it is still in the first
+// foldPiece is how much is reduced at a time, so that it is still in the L1
 // cache when it is copied out.
 const foldPiece = 8 << 10
 

@@ -63,7 +63,9 @@ func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
 	if c.Boundary != 0 { // the groups' roots and sizes need not agree
 		s.root, s.size = 0, 0
 	} else if args.Kind == Gather || args.Kind == Scatter { // each message's length is checked
-		s.size = 0
+		if s.size = 0; args.Varying && len(c.leaders) > gatherMany {
+			s.op = varyingForm // it takes no tree, and so cannot meet the plain form
+		}
 	}
 	c.sequence, c.history = c.sequence+1, s.nextHistory()
 	k.schedule = c.schedules.find(k)
@@ -91,10 +93,7 @@ func (k *call) toFirstStep() {
 
 // forget keeps a call that is over from holding the user's memory back from the collector.
 func (k *call) forget() {
-	if len(k.Send.Data)+len(k.Recv.Data) <= keptScratch && !k.Varying && k.Op.User == nil && k.result == nil {
-		return
-	}
-	if k.entered != 0 {
+	if k.entered != 0 && !k.inline {
 		k.unpublish()
 	}
 	k.Send.Data, k.Recv.Data, k.Op.User, k.result = nil, nil, nil, nil
@@ -127,7 +126,7 @@ func (k *call) advance() bool {
 		case doWait:
 			if k.blocking {
 				k.awaitTransfers()
-			} else if !k.suspend() {
+			} else if !k.transfersDone() {
 				return false
 			}
 		default:

@@ -18,7 +18,7 @@ type schedule struct {
 	next      *schedule // in the cache
 }
 
-// An action is what a step does. After an error, a call skips those below doWait.
+// An action is what a step does. After an error, a call takes only the last four.
 type action uint8
 
 const (
@@ -42,10 +42,10 @@ type step struct {
 	// inline makes doEnter publish a copy of a, so that the call needs no second meeting.
 	// Its task, if it has one, follows the meeting.
 	inline bool
-	// peer is a rank of the Comm, or blockPeer. A task may use it as it likes.
+	// peer is a rank of the Comm, or blockPeer. For a task it is an argument, such as the root.
 	peer int
-	// count is doRepeat's turns. A meeting that has one elects the last to arrive,
-	// who alone takes the next count steps.
+	// count is the number of doRepeat's turns. In a meeting, a count above 0 means that only the
+	// last member to arrive takes the next count steps, while the others wait for it.
 	count   int
 	a, b, c ref
 	task    task
@@ -91,14 +91,14 @@ func (r ref) isBlock() bool { return wholeSend <= r.space && r.space <= inRecvBl
 type builder struct {
 	schedule
 	// unit is the bytes that an operation has to be given whole. For a user's
-	// operation, it is right only in the body of a later.
+	// operation, the ranks agree on it as the call runs, so only steps planned by stage.later may use it.
 	unit int
 }
 
 func (b *builder) add(s step) { b.steps = append(b.steps, s) }
 
 // temporary returns n bytes that last until the call ends. They cost nothing
-// unless a step uses them. The body of a repeat or a later must not call it.
+// unless a step uses them. It must not be called inside stage.repeat or stage.later.
 func (b *builder) temporary(n int) ref {
 	b.scratch = append(b.scratch, n)
 	return ref{len: n, index: int32(len(b.scratch) - 1), space: inScratch}
@@ -148,7 +148,7 @@ func (f shapeFlags) when(set bool) shapeFlags {
 	return 0
 }
 
-// fits reports whether s is the shape of k, given the parts of that which take work to find.
+// fits reports whether s is the shape of k. The caller has worked out k's sends, recvs and flags.
 func (s *shape) fits(k *call, sends, recvs int, flags shapeFlags) bool {
 	return s.size == k.Size && s.root == k.Root && s.sends == sends && s.recvs == recvs && s.typ == k.Type &&
 		s.flags == flags && s.builtin == k.Op.Builtin && s.op == k.Op.class()
@@ -185,7 +185,7 @@ func (c *cache) find(k *call) *schedule {
 	return c.add(k, shape{k.Size, k.Root, sends, recvs, k.Type, k.Kind, k.Op.class(), k.Op.Builtin, flags}, last)
 }
 
-// add plans the schedule of k, in place of the one that evicted links to unless that is nil.
+// add plans the schedule of k. If evicted is not nil, it points to the entry that has to make room.
 func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 	var s *schedule
 	if evicted != nil {

@@ -53,7 +53,7 @@ func (k *call) freeScratch() {
 	}
 }
 
-// copySends is the task that makes a Varying call in place send from copies of its blocks.
+// copySends copies the blocks to send, for an Alltoallv or an Exchange that receives into the same memory.
 func copySends(k *call, _ *step, _ int) {
 	from, total := &k.parts.Sends, 0
 	for i := range from.N {

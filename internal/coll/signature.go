@@ -39,6 +39,9 @@ func (s *signature) nextHistory() uint16 {
 // The fields of a stamp begin at these bits. The size and the history share the rest.
 const stampKind, stampOp, stampRoot = 28, 24, 17
 
+// varyingForm is the op in the signature of a Gatherv or Scatterv that a Gather or Scatter could not take part in.
+const varyingForm = 15
+
 // stamp condenses s for an envelope, which carries the type apart.
 func (s *signature) stamp() uint32 {
 	return uint32(s.kind)<<stampKind | uint32(s.op)<<stampOp | uint32(s.root%127)<<stampRoot |
@@ -50,6 +53,8 @@ func stampsDiffer(ours, theirs uint32, peer int) error {
 	switch differs := ours ^ theirs; {
 	case differs>>stampKind != 0:
 		return fmt.Errorf("%w: rank %d called %v", xdev.ErrMismatch, peer, Kind(theirs>>stampKind))
+	case differs>>stampOp == varyingForm && Kind(ours>>stampKind) >= Gather:
+		return fmt.Errorf("%w: only one of rank %d and this one called the v form; call it at every rank", xdev.ErrMismatch, peer)
 	case differs>>stampOp != 0:
 		return fmt.Errorf("%w: rank %d gave another operation", xdev.ErrMismatch, peer)
 	case differs>>stampRoot != 0:

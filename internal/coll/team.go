@@ -14,8 +14,8 @@ import (
 //
 // A rank that gives up must not leave while its buffers can be touched. So it
 // sets broken and then looks whether all have arrived, while a rank that finds
-// that all have arrived then looks at broken. Either the first sees that it has
-// to stay to the end, or the second sees that it must touch nothing.
+// that all have arrived then looks at broken. So either the rank that gives up sees that
+// all have come and stays to the end, or the others see broken and touch nothing.
 type team struct {
 	members []member
 	flags   bool // ranks watch each other's slots, rather than count arrivals
@@ -73,7 +73,7 @@ func (k *call) members() int { return len(k.comm.team.members) }
 // dataOf returns the contiguous data that a member published.
 func (k *call) dataOf(member int) []byte {
 	switch {
-	case member == k.comm.member: // its slot's line has gone to a reader's cache
+	case member == k.comm.member: // reading its own slot would fetch the line back from another core
 		return k.ownSend.Data
 	case k.inline:
 		return k.slot(member).inline[:]
@@ -141,7 +141,7 @@ func (k *call) published(r *ref, room *xdev.Buffer) *xdev.Buffer {
 
 // unpublish keeps the slot from holding large slices back from the collector.
 func (k *call) unpublish() {
-	if !k.inline && k.err == nil && len(k.ownSend.Data)+len(k.ownRecv.Data) > 64<<10 {
+	if k.err == nil && len(k.ownSend.Data)+len(k.ownRecv.Data) > 64<<10 {
 		own := k.slot(k.comm.member)
 		own.send, own.recv = xdev.Buffer{}, xdev.Buffer{}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Each collective has one function in the face that checks its arguments, and fills in
-// a coll.Args and, if the call is Varying, coll.Parts. These take them, with the cause if that failed.
+// a coll.Args and, if the call is Varying, coll.Parts. The methods here take those, and the error of the check if it failed.
 
 // Run is a blocking collective.
 func (c *Comm) Run(name string, a *coll.Args, parts *coll.Parts, err error) error {

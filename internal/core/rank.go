@@ -2,7 +2,8 @@
 // collectives on bytes. Packages mpi and shmem are its typed faces. Tools watch it
 // through one hook (observer.go).
 //
-// Methods that return an error name the rank and the call in it, unless they say that they return a cause.
+// Methods that return an error name the rank and the call in it, unless they say that they return a
+// cause: a bare error, which the caller passes to Fail.
 package core
 
 import (
