@@ -7,7 +7,7 @@ import (
 )
 
 // This keeps the name of the embedded field unexported.
-type recipeHolder = recipe.Holder[Layout]
+type recipeHolder = recipe.Holder
 
 // madeBy records the constructor of l, which is new, unless that failed with err.
 func madeBy(l *Layout, err error, c recipe.Combiner, args recipe.Args, old *Layout) (*Layout, error) {

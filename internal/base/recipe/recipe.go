@@ -45,14 +45,20 @@ type Recipe[L any] struct {
 }
 
 // A Holder is embedded in an L. It has no exported method, so its Recipe stays out of L's API.
-type Holder[L any] struct{ r *Recipe[L] }
+type Holder struct{ recipe any }
 
-func (h *Holder[L]) slot() **Recipe[L] { return &h.r }
+func (h *Holder) holder() *Holder { return h }
 
-type holder[L any] interface{ slot() **Recipe[L] }
+type embedder interface{ holder() *Holder }
 
 // Of returns the recipe of l, or nil if no constructor made it.
-func Of[L any](l holder[L]) *Recipe[L] { return *l.slot() }
+func Of[L any, P interface {
+	*L
+	embedder
+}](l P) *Recipe[L] {
+	r, _ := embedder(l).holder().recipe.(*Recipe[L])
+	return r
+}
 
 // Set gives l its recipe, in place of that of the constructor that did the last step.
-func Set[L any](l holder[L], r *Recipe[L]) { *l.slot() = r }
+func Set[L any](l embedder, r *Recipe[L]) { l.holder().recipe = r }
