@@ -20,7 +20,7 @@ import (
 // survivors are the programs that expect deaths, by name.
 var survivors = map[string]func(*mpi.Comm) error{"chaos": chaos}
 
-// A chaosPlan is the argument of the program that TestChaos runs.
+// A chaosPlan is the first argument of the program that TestChaos runs. The second names a file to write.
 type chaosPlan struct {
 	Seed    uint64
 	Steps   int
@@ -225,6 +225,34 @@ var chaosCalls = []struct {
 			return err
 		}
 		return cmp.Or(chaosAllreduce(dup, n), dup.Free())
+	}},
+	{"Idup", 3, false, func(c *mpi.Comm, n int) error {
+		dup, made := c.Idup()
+		return inTurn(func() error { return waited(made) }, func() error { return chaosAllreduce(dup, n) })
+	}},
+	{"AlltoallSparse", 10, false, func(c *mpi.Comm, n int) error {
+		left, right := around(c)
+		got, err := mpi.AlltoallSparse(c, map[int][]int{right: count(c.Rank(), n)})
+		return same(err, got[left], count(left, n))
+	}},
+	{"AllreduceValue", 3, false, func(c *mpi.Comm, _ int) error {
+		got, err := mpi.AllreduceValue(c, []int{c.Rank()}, func(acc, next []int) []int { return append(acc, next...) })
+		return same(err, got, count(0, c.Size()))
+	}},
+	{"a file", 1, false, func(c *mpi.Comm, n int) error {
+		f, err := mpi.FileOpen(c, os.Args[3], os.O_RDWR|os.O_CREATE)
+		if err != nil {
+			return err
+		}
+		left, _ := around(c)
+		got := make([]int, n)
+		if err = mpi.WriteAtAll(f, int64(8*n*c.Rank()), count(c.Rank(), n)); err == nil {
+			err = inTurn(f.Sync, c.Barrier)
+		}
+		if err == nil {
+			_, err = mpi.ReadAtAll(f, int64(8*n*left), got)
+		}
+		return cmp.Or(same(err, got, count(left, n)), f.Close())
 	}},
 	{"SplitHost", 3, false, func(c *mpi.Comm, _ int) error {
 		_, err := c.SplitHost(0)

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func runChaos(t *testing.T, seed uint64) {
 	}
 	text, err := json.Marshal(plan)
 	must(err)
-	j := launched(t, append(strings.Fields(fmt.Sprint("-survive -timeout 30s -np ", kind.np, " ", kind.flags)), app, "chaos", string(text))...)
+	j := launched(t, append(strings.Fields(fmt.Sprint("-survive -timeout 30s -np ", kind.np, " ", kind.flags)), app, "chaos", string(text), filepath.Join(t.TempDir(), "data"))...)
 	j.ends(0, `(?s)(mpjrun: died: .*)?`)
 
 	histories := map[int]string{}

@@ -186,7 +186,11 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 	// No peer closes before this process is done, so a failure until now is
 	// real, even if the ranks ignored it.
 	if err := process.Err(); err != nil {
-		m.report(control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err).Declaring(m.setup.Process, 1))
+		f := control.Failf(control.Echo, 1, "%s: %w", m.setup.Describe(), err)
+		if m.setup.Survive {
+			f.Declaring(m.setup.Process, 1)
+		}
+		m.report(f)
 	}
 	<-returned
 	m.flushRecords()

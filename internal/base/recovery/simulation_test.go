@@ -219,7 +219,7 @@ func (n *network) state() string {
 func TestAgreementInEveryOrder(t *testing.T) {
 	scenarios := []scenario{{[]int{0, 1, 2, 3}, "A", 2}, {[]int{0, 2, 3}, "A", 2}, {[]int{0, 1, 2, 3}, "aS", 1}}
 	if testenv.IsLong() {
-		scenarios = append(scenarios, scenario{[]int{0, 1, 2, 3}, "AS", 2}, scenario{[]int{0, 2, 3}, "aAS", 2}, scenario{[]int{0, 1, 2, 4}, "A", 2})
+		scenarios = append(scenarios, scenario{[]int{0, 1, 2, 3}, "AS", 2}, scenario{[]int{0, 2, 3}, "AS", 1}, scenario{[]int{0, 1, 2, 3, 4}, "A", 1})
 	}
 	for _, s := range scenarios {
 		t.Run(fmt.Sprint(s), func(t *testing.T) {
