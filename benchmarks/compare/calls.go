@@ -53,6 +53,15 @@ func oneHostRows(options) []row {
 	return append(rows, onOneHost(us, plain("winstream", 8), 1))
 }
 
+// manyProcessRows has more processes than most machines' cores. MPICH cannot yield, so it is left out.
+func manyProcessRows(options) (rows []row) {
+	us := ours(16, memory).with("-instances all")
+	for _, w := range []what{touched("pingpong", 8), plain("barrier", 0), touched("allreduce", 8), touched("alltoall", kib)} {
+		rows = append(rows, versus(w, ratio(1), us, peer(openMPI, 16, memory)))
+	}
+	return rows
+}
+
 func programRows(options) []row {
 	us := ours(2, memory)
 	return []row{

@@ -9,6 +9,7 @@ import (
 var suites = []suite{
 	{"process", "One process, 2 ranks", processRows},
 	{"host", "Two processes on one host", oneHostRows},
+	{"processes", "16 processes on one host", manyProcessRows},
 	{"programs", "What programs call, one process, 2 ranks", programRows},
 	{"api", "Every call, in one process and between two", apiRows},
 	{"solver", "A conjugate-gradient solver, 2 ranks", solverRows},

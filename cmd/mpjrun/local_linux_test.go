@@ -75,8 +75,8 @@ func TestEightRanksOnOneCPU(t *testing.T) {
 	for !allowed.IsSet(cpu) {
 		cpu++
 	}
-	for _, dev := range []string{"smpdev", "niodev"} {
-		cmd := exec.Command(testenv.Program(t, "taskset"), "-c", strconv.Itoa(cpu), mpjrun, "-np", "8", "-dev", dev, app, "rings")
+	for _, dev := range []string{"-dev=smpdev", "-dev=niodev", "-instances=all"} {
+		cmd := exec.Command(testenv.Program(t, "taskset"), "-c", strconv.Itoa(cpu), mpjrun, "-np", "8", dev, app, "rings")
 		start(t, cmd).ends(0, "")
 		if used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); used > 4*time.Second {
 			t.Errorf("%s used %v of CPU", dev, used)

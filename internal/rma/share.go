@@ -97,7 +97,7 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 	var file *shm.File
 	var cause error
 	if shares && w.rank == first {
-		if file, cause = host.CreateFile(controls + data); cause == nil {
+		if file, cause = createFile(host, controls, data, kind); cause == nil {
 			defer file.Close()
 			ids[first] = file.Name().ID
 		}
@@ -135,6 +135,19 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 	w.host, w.firstDirect = host, first
 	w.place(ranks, starts, kind)
 	return nil
+}
+
+// createFile makes a host's file. The system grants one of any size, and would kill
+// whoever then filled it. So it is first asked for private memory, unless that is there already.
+func createFile(host *shm.Host, controls, data int, kind Kind) (*shm.File, error) {
+	if kind == Contiguous {
+		probe, err := privateMemory.take(data)
+		if err != nil {
+			return nil, err
+		}
+		privateMemory.give(probe)
+	}
+	return host.CreateFile(controls + data)
 }
 
 // mapFile maps a host's file, whose two parts have the given sizes.

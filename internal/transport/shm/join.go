@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -102,8 +103,9 @@ func (h *Host) attach() (founder int, singleCopy bool, err error) {
 		h.serve(h.listeners[1])
 		return h.job.Process, true, nil
 	}
-	ctx, cancel := context.WithTimeout(h.ctx, joinTimeout)
+	ctx, cancel := context.WithCancel(h.ctx)
 	defer cancel()
+	defer liveness.AfterFunc(joinTimeout, cancel)()
 	c, err := h.call(ctx, anyFounder, request{Kind: wantHostFile})
 	// The founder refuses calls between its bind and its listen.
 	for pause := time.Millisecond; errors.Is(err, syscall.ECONNREFUSED) && pause < time.Second; pause *= 2 {
