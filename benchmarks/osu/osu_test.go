@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -89,7 +90,7 @@ func TestTwinHasTheSameCases(t *testing.T) {
 	}
 	cases := everyCase(4)
 	args := strings.Fields("--allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader -np 4")
-	out, err := exec.Command(launcher, slices.Concat(args, []string{twin, "-time", "0.0001"}, cases)...).CombinedOutput()
+	out, err := netns.New(t, 1).Head.Command(launcher, slices.Concat(args, []string{twin, "-time", "0.0001"}, cases)...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

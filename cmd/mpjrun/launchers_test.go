@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"os/exec"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
 func member(cmd *exec.Cmd, address string, index, count int, env ...string) *exec.Cmd {
@@ -20,26 +20,15 @@ func member(cmd *exec.Cmd, address string, index, count int, env ...string) *exe
 	}, env...)...)
 }
 
-// freeAddress returns a loopback address that nothing listens on. Its port is
-// outside the range that the system hands out, where another test could get it.
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	for range 100 {
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))); err == nil {
-			l.Close()
-			return l.Addr().String()
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
+// loopbackRendezvous is free in every new network namespace.
+const loopbackRendezvous = "127.0.0.1:7000"
 
-// gathering starts the processes of a rendezvous, process 0 last.
+// gathering starts the processes of a rendezvous in a network namespace, process 0 last.
 func gathering(t *testing.T, count int, env string, args ...string) []*job {
 	t.Helper()
-	address, jobs := freeAddress(t), make([]*job, count)
+	host, jobs := netns.New(t, 1).Head, make([]*job, count)
 	for i := count - 1; i >= 0; i-- {
-		jobs[i] = start(t, member(exec.Command(app, args...), address, i, count, strings.Fields(env)...))
+		jobs[i] = start(t, member(host.Command(app, args...), loopbackRendezvous, i, count, strings.Fields(env)...))
 	}
 	return jobs
 }
@@ -87,24 +76,28 @@ func TestRendezvousLosesAProcess(t *testing.T) {
 
 func TestRendezvousIgnoresStrangers(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t)
-	first := start(t, member(exec.Command(app, "ring"), address, 0, 2))
-	start(t, member(exec.Command(app, "ring"), address, 1, 2, "MPJ_SECRET=the secret of another job")).
+	host, address := netns.New(t, 1).Head, loopbackRendezvous
+	first := start(t, member(host.Command(app, "ring"), address, 0, 2))
+	start(t, member(host.Command(app, "ring"), address, 1, 2, "MPJ_SECRET=the secret of another job")).
 		ends(1, "mpj: process 1 cannot reach process 0; tried "+address+": it has another secret")
 	for i := range 400 { // more than may wait at once
-		conn, err := net.Dial("tcp", address)
-		must(err)
+		var conn net.Conn
+		must(host.Do(func() (err error) {
+			conn, err = net.Dial("tcp", address)
+			return err
+		}))
 		defer conn.Close()
 		if i%10 == 0 {
 			fmt.Fprint(conn, strings.Repeat("\xffgarbage", i))
 		}
 	}
-	start(t, member(exec.Command(app, "ring"), address, 1, 2, "MPJ_INDEX=", "JOB_COMPLETION_INDEX=1")).ends(0, "").prints("1 got 0")
+	start(t, member(host.Command(app, "ring"), address, 1, 2, "MPJ_INDEX=", "JOB_COMPLETION_INDEX=1")).ends(0, "").prints("1 got 0")
 	first.ends(0, "").prints("0 got 1")
 }
 
 func TestRendezvousMistakes(t *testing.T) {
 	t.Parallel()
+	host, address := netns.New(t, 1).Head, loopbackRendezvous
 	for env, message := range map[string]string{
 		"MPJ_INDEX=2":                      "MPJ_INDEX must be a whole number from 0 to 1.*",
 		"MPJ_COUNT=":                       "MPJ_COUNT must be.*",
@@ -115,19 +108,18 @@ func TestRendezvousMistakes(t *testing.T) {
 		"MPJ_JOIN_TIMEOUT=0.2":             "the job did not form within 200ms.*no word from process 1",
 		"MPJ_JOIN_TIMEOUT=0.2 MPJ_INDEX=1": "process 1 cannot reach process 0; tried 127.0.0.1:.*",
 	} {
-		start(t, member(exec.Command(app, "ring"), freeAddress(t), 0, 2, strings.Fields(env)...)).ends(1, "mpj: "+message)
+		start(t, member(host.Command(app, "ring"), address, 0, 2, strings.Fields(env)...)).ends(1, "mpj: "+message)
 	}
-	address := freeAddress(t)
-	first := start(t, member(exec.Command(app, "ring"), address, 0, 2))
-	start(t, member(exec.Command(app, "ring"), address, 1, 3)).ends(1, "mpj: .*give all the same MPJ_COUNT")
+	first := start(t, member(host.Command(app, "ring"), address, 0, 2))
+	start(t, member(host.Command(app, "ring"), address, 1, 3)).ends(1, "mpj: .*give all the same MPJ_COUNT")
 	first.ends(1, "mpj: .*give all the same MPJ_COUNT")
 }
 
 func TestHydra(t *testing.T) {
 	t.Parallel()
-	mpiexec := testenv.Program(t, "mpiexec.mpich")
+	mpiexec, host := testenv.Program(t, "mpiexec.mpich"), netns.New(t, 1).Head
 	hydra := func(args ...string) *job {
-		return start(t, exec.Command(mpiexec, append([]string{"-iface", "lo", "-n", "3"}, args...)...))
+		return start(t, host.Command(mpiexec, append([]string{"-iface", "lo", "-n", "3"}, args...)...))
 	}
 	hydra(app, "ring").ends(0, "").prints(ringLines(3)...)
 	hydra("-genv", "MPJ_RANKS", "4", app, "ring").ends(0, "").prints(ringLines(12)...)
@@ -146,7 +138,7 @@ func TestHydraJobThatNeverForms(t *testing.T) {
 		"sleep 0.1": "mpj: the job did not form within 500ms", "env MPJ_RANKS=none " + app: "mpj: MPJ_RANKS must be",
 	} {
 		args := append([]string{"-iface", "lo", "-n", "1", app, "ring", ":", "-n", "1"}, append(strings.Fields(other), "0")...)
-		cmd := exec.Command(testenv.Program(t, "mpiexec.mpich"), args...)
+		cmd := netns.New(t, 1).Head.Command(testenv.Program(t, "mpiexec.mpich"), args...)
 		if other == "sleep 0.1" {
 			withEnv(cmd, "MPJ_JOIN_TIMEOUT=500ms")
 		}
@@ -158,7 +150,8 @@ func TestHydraJobThatNeverForms(t *testing.T) {
 
 func TestLauncherThatCannotBeJoined(t *testing.T) {
 	t.Parallel()
-	under := func(env ...string) *job { return start(t, withEnv(exec.Command(app, "ring"), env...)) }
+	host := netns.New(t, 1).Head
+	under := func(env ...string) *job { return start(t, withEnv(host.Command(app, "ring"), env...)) }
 	under("SLURM_STEP_NUM_TASKS=4").ends(1, "mpj: .*use srun --mpi=pmix or --mpi=pmi2")
 	under("PMIX_RANK=1").ends(1, "mpj: .*cannot join.*")
 	under("SLURM_STEP_NUM_TASKS=4", "MPJ_ALONE=1").ends(0, "").prints("0 got 0")

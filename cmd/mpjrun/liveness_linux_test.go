@@ -30,7 +30,7 @@ func everyWay(t *testing.T, host *netns.Host, count int, heartbeat string, args 
 		program := func() []string { return append([]string{app}, args(len(ways))...) }
 		flags := []string{"-np", fmt.Sprint(count), "-dev", dev, "-heartbeat", heartbeat, nice}
 		ways = append(ways, []*job{start(t, host.Command(mpjrun, append(flags, program()...)...))})
-		address, jobs := freeAddress(t), make([]*job, count)
+		address, jobs := fmt.Sprint("127.0.0.1:", 7000+len(ways)), make([]*job, count)
 		for i := range jobs {
 			jobs[i] = start(t, member(host.Command(nice, program()...), address, i, count, "MPJ_DEV="+dev, "MPJ_HEARTBEAT="+heartbeat))
 		}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
 type traceEvent struct {
@@ -148,7 +149,8 @@ func TestTraceOnNativedev(t *testing.T) {
 	testenv.Program(t, "mpiexec.mpich")
 	t.Setenv("UCX_TLS", "sm,self")
 	flags, trace, report := outputs(t)
-	launched(t, append(flags, "-np", "3", "-dev", "nativedev", "-mpi", "mpich", "./testdata/racy", "right")...).ends(0, "(?s:.*)")
+	flags = append(flags, "-np", "3", "-dev", "nativedev", "-mpi", "mpich", "./testdata/racy", "right")
+	start(t, netns.New(t, 1).Head.Command(mpjrun, flags...)).ends(0, "(?s:.*)")
 	if f := readTrace(t, trace); len(f.events("i", "end")) != 3 || len(f.events("s", "")) == 0 {
 		t.Errorf("want three ranks and their arrows: %+v", f)
 	}
