@@ -25,7 +25,7 @@ func LayoutOf[T any]() (*Layout, error) {
 		root: run(0, size), apart: true,
 	}
 	l.compileStream()
-	recipe.Set(l, &recipe.Recipe[Layout]{Combiner: recipe.Named, Elem: e.goType})
+	recipe.Set(&l.recipeHolder, &recipe.Recipe[Layout]{Combiner: recipe.Named, Elem: e.goType})
 	return l, nil
 }
 

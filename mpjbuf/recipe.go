@@ -14,7 +14,7 @@ func madeBy(l *Layout, err error, c recipe.Combiner, args recipe.Args, old *Layo
 	if err != nil {
 		return nil, err
 	}
-	recipe.Set(l, &recipe.Recipe[Layout]{Combiner: c, Args: args, Types: []*Layout{old}})
+	recipe.Set(&l.recipeHolder, &recipe.Recipe[Layout]{Combiner: c, Args: args, Types: []*Layout{old}})
 	return l, nil
 }
 
@@ -34,6 +34,6 @@ func listedBy(l *Layout, err error, c recipe.Combiner, displs []int) (*Layout, e
 			r.Displs = slices.Clone(displs)
 		}
 	}
-	recipe.Set(l, r)
+	recipe.Set(&l.recipeHolder, r)
 	return l, nil
 }
