@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// batchTime is how long a batch should take: a few hundred round trips.
-	batchTime = 10 * time.Millisecond
+	// batchTime is how long a batch should take: long beside a worker's wait for the next, which
+	// can be a millisecond when the dealer shares its CPU with a task.
+	batchTime = 30 * time.Millisecond
 	maxBatch  = 4096
 	// maxDeaths is how many workers may die with a task in hand before it is given up.
 	maxDeaths = 3
@@ -33,14 +34,20 @@ type task[In any] struct {
 
 type workerID struct{ rank, number int }
 
+// An assignment is a batch that a worker has, and the time that it took to encode and send.
+type assignment[In any] struct {
+	tasks   []task[In]
+	sending time.Duration
+}
+
 // A rankState is what the dealer knows of a rank.
 type rankState struct {
-	workers, dismissed int
+	workers, dismissed int // workers is 0 until its first report
 	process            string
 	dead               bool
 }
 
-// A dealer hands out the tasks, at rank 0.
+// A dealer hands out the tasks, at rank 0. Only the goroutine of the call uses it.
 type dealer[In, Out any] struct {
 	comm   *mpi.Comm
 	cancel context.CancelCauseFunc // stops rank 0's tasks
@@ -51,7 +58,7 @@ type dealer[In, Out any] struct {
 	taken, count int // tasks from the source, and its length if known
 	drained      bool
 	returned     []task[In] // to be dealt again
-	inHand       map[workerID][]task[In]
+	inHand       map[workerID]assignment[In]
 	idle         []workerID // they wait for a batch
 	ranks        []rankState
 	present      int // living ranks that have a worker yet to be dismissed
@@ -67,7 +74,7 @@ func deal[In, Out any](ctx context.Context, cancel context.CancelCauseFunc, c *m
 	defer stop()
 	d := &dealer[In, Out]{
 		comm: c.WithContext(k.broken), cancel: cancel, next: next, done: done, count: tasks.count, line: progressLine{to: s.progress, total: tasks.count},
-		inHand: map[workerID][]task[In]{}, ranks: make([]rankState, c.Size()), present: c.Size(), batchSize: 1,
+		inHand: map[workerID]assignment[In]{}, ranks: make([]rankState, c.Size()), present: c.Size(), batchSize: 1,
 	}
 	defer d.line.end()
 	finished := false
@@ -88,11 +95,20 @@ func deal[In, Out any](ctx context.Context, cancel context.CancelCauseFunc, c *m
 				d.stop(context.Cause(ctx))
 			}
 		}
+		decodeStart := time.Now()
 		switch r, status, err := incoming.Wait(); {
 		case err == nil:
+			r.Took += time.Since(decodeStart)
 			d.take(&r, status.Source)
-		case !errors.Is(err, mpi.ErrProcFailed) || !d.buryDead():
+		case errors.Is(err, mpi.ErrType): // whose report it was is unknown, so no orderly end is possible
+			return errors.Join(err, c.Revoke())
+		case !errors.Is(err, mpi.ErrProcFailed) || c.Context().Err() != nil:
 			return err
+		default:
+			// There may be no new death: a receive also fails if it matches a report that a dead rank left half sent.
+			if d.buryDead(); d.ranks[0].dead {
+				return err
+			}
 		}
 	}
 	finished = true
@@ -121,7 +137,7 @@ func (d *dealer[In, Out]) take(r *report[Out], rank int) {
 	if state.workers = r.Workers; r.Process != "" {
 		state.process = r.Process
 	}
-	batch := d.inHand[id]
+	batch, took := d.inHand[id].tasks, r.Took+d.inHand[id].sending
 	delete(d.inHand, id)
 	if d.idle = append(d.idle, id); r.Stop != nil {
 		d.stop(r.Stop.err())
@@ -136,7 +152,8 @@ func (d *dealer[In, Out]) take(r *report[Out], rank int) {
 	d.returned = append(d.returned, batch[len(r.Results):]...)
 	if n := len(r.Results); n > 0 {
 		// It grows at most fourfold, since a few quick tasks say little of the rest.
-		d.batchSize = max(1, min(maxBatch, 4*max(n, d.batchSize), int(int64(n)*int64(batchTime)/max(1, int64(r.Took)))))
+		// The time for copying counts, so that large tasks and results make small batches.
+		d.batchSize = max(1, min(maxBatch, 4*max(n, d.batchSize), int(int64(n)*int64(batchTime)/max(1, int64(took)))))
 	}
 }
 
@@ -153,8 +170,8 @@ func (d *dealer[In, Out]) deliver(index int, out Out, err error) {
 	}
 }
 
-// buryDead takes back the tasks of ranks that have died, and reports whether any has. If none has, the whole job has failed.
-func (d *dealer[In, Out]) buryDead() (found bool) {
+// buryDead takes back the tasks of ranks that have died.
+func (d *dealer[In, Out]) buryDead() {
 	failed := d.comm.AckFailed()
 	members := make([]int, failed.Size())
 	for i := range members {
@@ -163,7 +180,7 @@ func (d *dealer[In, Out]) buryDead() (found bool) {
 	dead, _ := failed.TranslateRanks(members, d.comm.Group()) // these are all its members
 	for _, rank := range dead {
 		if state := &d.ranks[rank]; !state.dead {
-			if state.dead, found = true, true; state.workers == 0 || state.dismissed < state.workers {
+			if state.dead = true; state.workers == 0 || state.dismissed < state.workers {
 				d.present--
 			}
 		}
@@ -172,10 +189,9 @@ func (d *dealer[In, Out]) buryDead() (found bool) {
 	for id, batch := range d.inHand {
 		if d.ranks[id.rank].dead {
 			delete(d.inHand, id)
-			d.takeBack(batch)
+			d.takeBack(batch.tasks)
 		}
 	}
-	return found && !d.ranks[0].dead
 }
 
 func (d *dealer[In, Out]) takeBack(batch []task[In]) {
@@ -199,9 +215,11 @@ func (d *dealer[In, Out]) dealToIdle() {
 		if len(batch) > 0 {
 			d.send(id, batch)
 		}
-		return d.inHand[id] != nil
+		return d.inHand[id].tasks != nil
 	})
-	if d.drained && len(d.returned) == 0 && len(d.inHand) == 0 {
+	// Success waits for every rank's first report, which may tell of a wrong argument.
+	unheard := func(r rankState) bool { return r.workers == 0 && !r.dead }
+	if d.drained && len(d.returned) == 0 && len(d.inHand) == 0 && !d.stopping && !slices.ContainsFunc(d.ranks, unheard) {
 		d.stop(nil)
 	}
 	if !d.stopping {
@@ -222,9 +240,10 @@ func (d *dealer[In, Out]) send(id workerID, batch []task[In]) {
 	for i := range batch {
 		inputs[i] = batch[i].in
 	}
+	start := time.Now()
 	switch err := mpi.SendValue(d.comm, inputs, id.rank, tagFirstWorker+id.number); {
 	case err == nil:
-		d.inHand[id] = batch
+		d.inHand[id] = assignment[In]{batch, time.Since(start)}
 	case errors.Is(err, mpi.ErrProcFailed): // it died idle, which the next receive tells
 		d.returned = append(d.returned, batch...)
 	default:
@@ -249,10 +268,13 @@ func (d *dealer[In, Out]) batchFor(id workerID) (batch []task[In]) {
 			return batch
 		}
 	}
-	for len(batch) < size && !d.drained {
+	for start := time.Now(); len(batch) < size && !d.drained; {
 		in, ok := d.next()
 		if d.drained = !ok; ok {
 			batch, d.taken = append(batch, task[In]{index: d.taken, in: in}), d.taken+1
+		}
+		if d.count == unknown && time.Since(start) > batchTime { // a slow stream's tasks must not wait for a full batch
+			break
 		}
 	}
 	return batch

@@ -20,7 +20,7 @@ type settings struct {
 // maxWorkers is the most workers of one rank.
 const maxWorkers = 1 << 16
 
-// Workers runs n tasks at a time on this rank, in place of 1. n is at most 65,536.
+// Workers runs n tasks at a time on this rank, in place of 1, so work must be safe for concurrent use. n is at most 65,536.
 func Workers(n int) Option {
 	return Option{func(s *settings) error {
 		if n < 1 || n > maxWorkers {

@@ -7,9 +7,12 @@
 // Every rank makes the call. Rank 0 deals the tasks to workers as they come free, works
 // too, and gets the results. Tasks and results are copied as by mpi.SendValue.
 //
+// A task's panic is its error. Errors cross between ranks as text: errors.Is
+// compares that, and errors.As finds nothing, so put details in the result.
+//
 // Under -survive, the tasks of a worker that dies go to others, so a task may run
-// more than once; its result is delivered once. If rank 0 dies, the call
-// returns mpi.ErrProcFailed everywhere else.
+// more than once; its result is delivered once. A task that keeps killing its workers
+// fails with [ErrGivenUp]. If rank 0 dies, the call returns mpi.ErrProcFailed everywhere else.
 package pool
 
 import (
@@ -42,9 +45,11 @@ func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (O
 
 // Each is Map for a stream of any length, in bounded memory. It calls done at rank 0
 // once for each task, as the results come, with the task's place in the stream. If done
-// returns an error, the rest is stopped. A nil done stops at the first task that fails.
+// returns an error, the rest is stopped, and every rank returns that error; if it returns
+// nil for a task that failed, the rest goes on. A nil done stops at the first task that fails.
 //
-// tasks and done run in turn, and never at the same time. While either blocks, no task is dealt.
+// tasks and done run in turn, and never at the same time. While either blocks, no task
+// is dealt and no result is delivered, so tasks must not wait for something that done does.
 func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Context, In) (Out, error),
 	done func(index int, out Out, err error) error, opts ...Option) error {
 	if done == nil {

@@ -233,7 +233,7 @@ func TestTaskThatKillsItsWorkersIsGivenUp(t *testing.T) {
 			for dealerBusy.CompareAndSwap(false, c.Rank() == 0); !dealerBusy.Load() || c.Rank() == 0 && deaths.Load() == 0; {
 				time.Sleep(time.Millisecond)
 			}
-			if time.Sleep(20 * time.Millisecond); n == poison { // too slow to be batched
+			if time.Sleep(40 * time.Millisecond); n == poison { // too slow to be batched
 				deaths.Add(1)
 				runtime.Goexit()
 			}

@@ -120,6 +120,7 @@ func (w *worker[In, Out]) runBatch(batch []In, r *report[Out]) {
 		if w.comm.Rank() == 0 && r.Took-turn > dealerTurn {
 			turn = r.Took
 			_, _, _ = w.comm.Iprobe(0, tagVerdict) // it finds nothing, but delivers the reports that have come
+			runtime.Gosched()
 		}
 	}
 }
