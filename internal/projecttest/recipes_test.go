@@ -29,6 +29,15 @@ const (
 )
 
 var recipes = []recipe{
+	{"docs/restarting.md", "mpjrun -np 4 -restarts", session{before: copyExamples, want: "4 ranks: .* verified$"}.test},
+	{"docs/restarting.md", "func Test", func(t *testing.T, b block) {
+		testenv.Long(t)
+		s := inModule(t, readmeProgram().text)
+		write(t, filepath.Join(s.dir, "main_test.go"), surround("recovery_test.go", b))
+		s.prints("go test -v . | grep -c '^--- PASS'", "1\n")
+	}},
+	{"docs/restarting.md", "mpjrun -np 4 -instances", session{before: copyExamples, want: "^3 ranks go back to step 400$|^3 of 4 .* verified$", times: 2}.test},
+
 	{"docs/surviving.md", "package main", func(t *testing.T, b block) {
 		inModule(t, b.text).prints("mpjrun -survive -np 4 -instances all main.go 2>/dev/null", b.output)
 	}},
