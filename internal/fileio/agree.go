@@ -2,6 +2,7 @@ package fileio
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc64"
 	"reflect"
@@ -40,6 +41,9 @@ func (f *File) agree(step string, cause error, greatest ...*int64) error {
 		words[3+i] = *v
 	}
 	if err := c.Greatest(words); err != nil {
+		if errors.Is(err, xdev.ErrProcFailed) && errors.Is(cause, xdev.ErrMismatch) {
+			cause = nil // rank 0 may have heard of the death first, and removed the file that it had made
+		}
 		return cmp.Or(cause, f.withPath(err))
 	}
 	if words[2] != 0 {
