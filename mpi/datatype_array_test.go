@@ -26,9 +26,10 @@ func TestDarrayGivesEachElementToItsOwner(t *testing.T) {
 		for range dims {
 			n, p, darg := rapid.IntRange(0, 11).Draw(t, "n"), rapid.IntRange(1, 4).Draw(t, "p"), rapid.IntRange(0, 4).Draw(t, "darg")
 			d, block := mpi.Distribution(rapid.IntRange(0, 2).Draw(t, "distribution")), max(darg, 1)
-			if d == mpi.DistributeNone {
+			switch d {
+			case mpi.DistributeNone:
 				p = 1
-			} else if d == mpi.DistributeBlock {
+			case mpi.DistributeBlock:
 				block = (n+p-1)/p + darg
 				darg = min(darg, 1) * block
 			}

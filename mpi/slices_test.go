@@ -57,13 +57,15 @@ func TestWrongAllgatherSizeNamesTheRemedy(t *testing.T) {
 		expectError(err, mpi.ErrCount)
 		expectText(err, "send has 3 elements and recv has 5", "AllgatherSlices")
 	})))
-	err := runJob(mpi.Config{NP: 2}, func(c *mpi.Comm) error {
-		if err := mpi.Allgather(c, blank(3+c.Rank()), blank(6+2*c.Rank())); !errors.Is(err, mpi.ErrRevoked) {
-			return err
-		}
-		return nil
-	})
-	expectText(err, "3", "4", "AllgatherSlices")
+	for instances := 1; instances <= 2; instances++ {
+		err := runJob(mpi.Config{NP: 2, Instances: instances}, func(c *mpi.Comm) error {
+			if err := mpi.Allgather(c, blank(3+c.Rank()), blank(6+2*c.Rank())); !errors.Is(err, mpi.ErrRevoked) {
+				return err
+			}
+			return nil
+		})
+		expectText(err, " 3", " 4", "AllgatherSlices")
+	}
 }
 
 func TestAlltoallSparse(t *testing.T) {

@@ -95,6 +95,9 @@ func checkReceived(r *xdev.Request) error {
 		return nil
 	case matched && env.Stamp != r.Stamp && (!errors.Is(err, mpjbuf.ErrType) || (env.Stamp^r.Stamp)>>stampRoot != 0):
 		cause := stampsDiffer(r.Stamp, env.Stamp, int(r.Source))
+		if unit := max(1, r.Type.Size()); (env.Stamp^r.Stamp)>>stampRoot == 0 && size != r.Buffer.Len {
+			cause = fmt.Errorf("%w: it sent %d elements where %d were expected", cause, size/unit, r.Buffer.Len/unit)
+		}
 		if errors.Is(err, xdev.ErrTruncate) {
 			cause = countError{cause}
 		}
