@@ -3,8 +3,10 @@
 package projecttest
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/testenv"
@@ -26,6 +28,8 @@ const (
 	useMPICH     = `mpiexec() { mpiexec.mpich "$@"; }; `
 	useOpenMPI   = `mpirun() { mpirun.openmpi --oversubscribe "$@"; }; `
 	copyExamples = `cp -R "$ROOT/examples" .`
+	// delve is the environment that .ci/run makes for it.
+	delve = "delve-1.26.0"
 )
 
 var recipes = []recipe{
@@ -44,6 +48,11 @@ var recipes = []recipe{
 	{"README.md", "go run ./cmd/mpjrun", session{before: inClone, want: "8 ranks: .* verified$"}.test},
 	{"README.md", "go install", session{before: inClone, after: `ls "$GOBIN" "$MPJ/go.mod"`, want: `^mpj(run|vet)$`, times: 2}.test},
 	{"README.md", "go mod init", session{before: "MPJ=$ROOT; rm go.mod go.sum", want: "^4 ranks add up to 6$"}.test},
+	{"README.md", "GOPROXY=off go get -tool", session{
+		// No mpjrun in PATH may stand in for the tool.
+		before: `rm go.mod go.sum; go mod init demo; go mod edit -replace ` + module + `="$ROOT"; go mod tidy; ln -s /bin/false "$GOBIN/mpjrun"`,
+		want:   "^4 ranks add up to 6$",
+	}.test},
 
 	{"CONTRIBUTING.md", "go test", notRun("these are the checks of .ci/run, and the first runs this test")},
 	{"CONTRIBUTING.md", "scripts/api.sh", notRun("it downloads apidiff; .ci/run runs the check")},
@@ -83,6 +92,17 @@ var recipes = []recipe{
 	{"docs/debugging.md", "mpjrun: deadlock", notRun("a report")},
 	{"docs/debugging.md", "mpjrun -check", session{before: buildApp, want: sums}.test},
 	{"docs/debugging.md", "mpjrun: rank 0", notRun("a report")},
+	{"docs/debugging.md", "go build -gcflags", func(t *testing.T, b block) {
+		testenv.Long(t)
+		dlv := testenv.Program(t, filepath.Join(os.Getenv("MPJ_TEST_CONDA"), delve, "bin", "dlv"))
+		blocks := blocksOf("docs/debugging.md")
+		typed := blocks[slices.Index(blocks, b)+1].text
+		session{
+			before: "ln -s '" + dlv + `' "$GOBIN"`, replace: []string{"./app\n", "./app <<'END'\n" + typed + "END\n"}, cluster: true,
+			want: `(?s)Breakpoint 1 set.*"rank":"2"\n\[1 goroutines\]\n\(dlv\) 6\n.*4 ranks add up to 6`,
+		}.test(t, b)
+	}},
+	{"docs/debugging.md", "break ", notRun("it is typed at the prompt of the block before it")},
 
 	{"docs/gmdev.md", "mpjrun", session{before: "go build -o program .; mv machines hosts", cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
 	{"docs/gmdev.md", "go test", session{
