@@ -38,7 +38,7 @@ func double(_ context.Context, n int) (int, error) { return 2 * n, nil }
 
 func wantError(err, want error, text string) error {
 	if !errors.Is(err, want) || !strings.Contains(err.Error(), text) {
-		return fmt.Errorf("got error %q, want %q with %q", fmt.Sprint(err), want, text)
+		return fmt.Errorf("got error %q, want %q with %q", fmt.Sprint(err), want.Error(), text)
 	}
 	return nil
 }

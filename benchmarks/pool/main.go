@@ -8,6 +8,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -84,14 +85,14 @@ func compute(rounds int) int {
 func efficiency(world *mpi.Comm, each int) (float64, error) {
 	const trial = 5_000_000
 	start := time.Now()
-	compute(trial)
+	runtime.KeepAlive(compute(trial))
 	rounds, err := mpi.BcastValue(world, int(trial*time.Millisecond/time.Since(start)), 0)
 	if err != nil {
 		return 0, err
 	}
 	loop, err := timed(world, func() error {
 		for range each {
-			compute(rounds)
+			runtime.KeepAlive(compute(rounds))
 		}
 		return nil
 	})
