@@ -1,9 +1,12 @@
 package fileio
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc64"
 	"io"
 	"io/fs"
 	"os"
@@ -90,10 +93,37 @@ func (f *File) joinFirst(first identity, err error) error {
 	if data, err = f.bcast(data, 0); err != nil {
 		return err
 	}
+	var isCopy bool
 	if err = json.Unmarshal(data, &first); err == nil && f.comm.Rank() != 0 {
-		err = f.openSame(first)
+		isCopy, err = f.openSame(first)
+	}
+	var copies int64
+	if isCopy {
+		copies = 1
+	}
+	if err := f.agree("FileOpen", err, &copies); err != nil || copies == 0 {
+		return err
+	}
+	return f.compareCopies(isCopy, first.Size)
+}
+
+// compareCopies checks that the ranks that have a copy have all the bytes of rank 0's file.
+func (f *File) compareCopies(isCopy bool, size int64) (err error) {
+	rank, sum := f.comm.Rank(), crc64.New(crc64.MakeTable(crc64.ECMA))
+	reads := rank == 0 || isCopy && !f.inProcess(rank-1) // once for a process's run of ranks
+	if reads {
+		_, err = io.Copy(sum, io.NewSectionReader(f.os, 0, size))
+	}
+	first, bcastErr := f.bcast(sum.Sum(nil), 0)
+	if err = cmp.Or(err, bcastErr); err == nil && reads && !bytes.Equal(first, sum.Sum(nil)) {
+		err = f.differs(otherContents)
 	}
 	return f.agree("FileOpen", err)
+}
+
+// inProcess reports whether a rank is in this process, and so has its view of the file system.
+func (f *File) inProcess(rank int) bool {
+	return f.comm.Owner().Endpoint.Process().Endpoint(f.comm.Group().Rank(rank)) != nil
 }
 
 // create opens the file at rank 0, and reports whether that made it.
@@ -159,29 +189,33 @@ func (f *File) leaveProbe() string {
 	return name
 }
 
-// openSame opens the file, and checks that it is the one that rank 0 has.
-func (f *File) openSame(first identity) error {
-	differs := func(how string) error {
-		return fmt.Errorf("%w: the hosts do not see the same file: on %s %s; put it on a file system that all hosts share, or open one for each rank with Self",
-			xdev.ErrMismatch, f.comm.Owner().Host, how)
-	}
+const otherContents = "its size, time or contents are not those at the first rank"
+
+func (f *File) differs(how string) error {
+	return fmt.Errorf("%w: the hosts do not see the same file: on %s %s; put it on a file system that all hosts share, or open one for each rank with Self",
+		xdev.ErrMismatch, f.comm.Owner().Host, how)
+}
+
+// openSame opens the file, and checks that it is the one that rank 0 has. For reading,
+// it may be a copy with another time, as -files makes. The caller then compares all of it.
+func (f *File) openSame(first identity) (isCopy bool, err error) {
 	if err := f.openLocally(f.flag &^ creationFlags); errors.Is(err, fs.ErrNotExist) {
-		return differs("it does not exist")
-	} else if err != nil {
-		return err
-	}
-	if f.comm.Owner().Endpoint.Process().Endpoint(f.comm.Group().Rank(0)) != nil {
-		return nil // a process has one view of the file system
+		return false, f.differs("it does not exist")
+	} else if err != nil || f.inProcess(0) {
+		return false, err
 	}
 	own, err := f.identify()
 	if own.Probe = first.Probe; err != nil {
-		return err
+		return false, err
+	}
+	if isCopy = own.Modified != first.Modified && f.flag&accessModes == os.O_RDONLY; isCopy {
+		own.Modified = first.Modified
 	}
 	if own != first {
-		return differs("its size, time or contents are not those at the first rank")
+		return false, f.differs(otherContents)
 	}
 	if _, err := os.Lstat(f.beside(first.Probe)); err != nil {
-		return differs("it is a copy")
+		return false, f.differs("it is a copy")
 	}
-	return nil
+	return isCopy, nil
 }
