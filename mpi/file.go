@@ -38,6 +38,7 @@ func (f *File) Truncate(size int64) error { return f.engine().Truncate(size) }
 func (f *File) Sync() error { return f.engine().Sync() }
 
 // Close closes the file, without a Sync. It is collective. Later calls fail with fs.ErrClosed.
+// If one rank closes early, the others' collective calls on the file fail with [ErrMismatch].
 func (f *File) Close() error { return f.engine().Close() }
 
 // Lines yields this rank's lines of a text file, without their LF or CRLF, and

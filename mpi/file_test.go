@@ -369,3 +369,17 @@ func TestALineAboveTheLimit(t *testing.T) {
 		expectError(errs[0], mpi.ErrLimit)
 	})))
 }
+
+// A rank that returns early with a deferred Close makes no more calls on the file.
+func TestNobodyWaitsForARankThatClosedEarly(t *testing.T) {
+	onRanks(t, 3, func(c *mpi.Comm) {
+		path, remove := sharedPath(c)
+		f := valueOf(mpi.FileOpen(c, path, os.O_RDWR|os.O_CREATE))
+		if c.Rank() != 1 {
+			expectError(mpi.WriteAtAll(f, 0, blank(1)), mpi.ErrMismatch)
+			expectText(f.Sync(), "another rank has closed the file")
+		}
+		expectError(f.Close(), mpi.ErrMismatch)
+		remove()
+	})
+}

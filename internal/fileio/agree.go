@@ -33,7 +33,10 @@ func digest(data []byte) int64 { return int64(crc64.Checksum(data, crc64.MakeTab
 func (f *File) agree(step string, cause error, greatest ...*int64) error {
 	c, sum := f.comm, digest([]byte(step))
 	cause = f.withPath(cause)
-	words := []int64{sum, ^sum, 0, 0, 0}
+	words := []int64{sum, ^sum, 0, 0, 0, 0}
+	if f.closed.Load() {
+		words[5] = 1
+	}
 	if cause != nil {
 		words[2] = int64(c.Size() - c.Rank()) // the lowest rank wins
 	}
@@ -46,6 +49,7 @@ func (f *File) agree(step string, cause error, greatest ...*int64) error {
 		}
 		return cmp.Or(cause, f.withPath(err))
 	}
+	f.abandoned = words[5] != 0
 	if words[2] != 0 {
 		return f.shareCause(cause, c.Size()-int(words[2]))
 	}

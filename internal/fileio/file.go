@@ -5,6 +5,7 @@
 package fileio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // A File is an open file at one rank. mpi.File has the same fields, so a pointer
@@ -27,6 +29,8 @@ type File struct {
 
 	closed atomic.Bool
 	busy   atomic.Bool // a collective call is under way
+	// abandoned means that a rank has closed the file, and will join no more calls. busy guards it.
+	abandoned bool
 }
 
 // Storage is where a File's bytes go.
@@ -39,8 +43,9 @@ type Storage interface {
 func (f *File) Intercept(wrap func(Storage) Storage) { f.data = wrap(f.data) }
 
 var (
-	errNilFile = fmt.Errorf("%w: the file is nil or was not made by FileOpen", core.ErrArg)
-	errBusy    = fmt.Errorf("%w: another goroutine of this rank is in a collective call on the file", core.ErrComm)
+	errNilFile   = fmt.Errorf("%w: the file is nil or was not made by FileOpen", core.ErrArg)
+	errAbandoned = fmt.Errorf("%w: another rank has closed the file", xdev.ErrMismatch)
+	errBusy      = fmt.Errorf("%w: another goroutine of this rank is in a collective call on the file", core.ErrComm)
 )
 
 // usable returns the cause if f is nil or closed.
@@ -93,6 +98,9 @@ func (f *File) collective(call string, body func() error) error {
 		return f.fail(call, f.withPath(errBusy))
 	}
 	defer f.busy.Store(false)
+	if f.abandoned && call != "Close" {
+		return f.fail(call, f.withPath(errAbandoned))
+	}
 	return f.fail(call, body())
 }
 
@@ -141,7 +149,12 @@ func (f *File) Sync() error {
 func (f *File) Close() error {
 	return f.collective("Close", func() error {
 		f.closed.Store(true)
-		err := f.agree("Close", f.os.Close())
+		err := f.os.Close()
+		if f.abandoned {
+			err = f.withPath(cmp.Or(err, errAbandoned))
+		} else {
+			err = f.agree("Close", err)
+		}
 		if freeErr := f.comm.Free(); err == nil {
 			err = core.CauseOf(freeErr)
 		}
