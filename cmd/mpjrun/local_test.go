@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/testenv"
+	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
 // The jobs run at once, and must not notice each other.
@@ -22,12 +23,20 @@ func TestDevices(t *testing.T) {
 	var jobs []*job
 	for _, flags := range []string{
 		"", "-dev multicore", "-dev niodev", "-dev niodev -tls", "-dev gmdev", "-instances 2", "-instances 9",
-		"-dev HYBRID -net gmdev -instances 3", "-host localhost,localhost:4", "-host localhost,127.0.0.1",
+		"-dev HYBRID -net gmdev -instances 3",
 	} {
 		jobs = append(jobs, launched(t, append(strings.Fields(flags), "-np", "5", app, "ring")...))
 	}
 	for _, j := range jobs {
 		j.ends(0, "").prints(ringLines(5)...)
+	}
+}
+
+func TestNamesOfThisHost(t *testing.T) {
+	t.Parallel()
+	head := netns.New(t, 1).Head
+	for _, hosts := range []string{"localhost,localhost:4", "localhost,127.0.0.1"} {
+		start(t, head.Command(mpjrun, "-host", hosts, "-np", "5", app, "ring")).ends(0, "").prints(ringLines(5)...)
 	}
 }
 
