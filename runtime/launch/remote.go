@@ -144,7 +144,7 @@ func (n *node) choose(platform string) (shipment, error) {
 	t := b.traits()
 	offered := n.job.inputs
 	switch {
-	case p.installed() && !t.agent:
+	case p.installed() && !t.agent && !t.otherRelease:
 		n.launch.Path = []byte(n.job.config.Command[0])
 	case t.platform != "" && t.platform != platform:
 		return shipment{}, fmt.Errorf("the host is %s and %s is built for %s: name its package, and mpjrun builds it for each host",
@@ -159,6 +159,10 @@ func (n *node) choose(platform string) (shipment, error) {
 	needsLibraries := slices.ContainsFunc(n.launch.Env, func(entry []byte) bool { return bytes.HasPrefix(entry, []byte("LD_LIBRARY_PATH=")) })
 	if t.agent && (!needsLibraries || platform != ours) {
 		return n.shipments[0], nil
+	}
+	if platform != ours && t.otherRelease {
+		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s, which was built with another release of MPJ Go: rebuild it with mpjrun's",
+			platform, ours, b.Name)
 	}
 	if platform != ours {
 		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s for you: name a Go program that imports mpi",
