@@ -104,6 +104,11 @@ var recipes = []recipe{
 	}},
 	{"docs/debugging.md", "break ", notRun("it is typed at the prompt of the block before it")},
 
+	{"docs/files.md", "mpjrun", session{before: copyExamples, want: `^resuming after step 1000\n.* 3 ranks: .* verified$`}.test},
+	{"docs/files.md", "go run", session{
+		before: inClone, replace: []string{"-np 2", "-np 2 -n 16 -rounds 1 -only mpich"}, needs: []string{"mpicc.mpich"}, cluster: true, want: `^mpich +\d`,
+	}.test},
+
 	{"docs/gmdev.md", "mpjrun", session{before: "go build -o program .; mv machines hosts", cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
 	{"docs/gmdev.md", "go test", session{
 		before: inClone, replace: []string{"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
