@@ -215,9 +215,10 @@ func TestRequestsKeepTheirResults(t *testing.T) {
 		for tag := range n {
 			r := mpi.Irecv(c, make([]int, 3), 0, mpi.AnyTag)
 			others.Go(func() {
-				if tag%3 == 0 {
+				switch tag % 3 {
+				case 0:
 					<-r.Done()
-				} else if tag%3 == 1 {
+				case 1:
 					_, _, _ = mpi.WaitAny(r)
 				}
 				expect(valueOf(r.Wait()), mpi.Status{Tag: tag, Count: tag % 4})

@@ -9,6 +9,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
+	released "github.com/mpjgo/mpj/internal/wait"
 )
 
 // An Endpoint is where one rank sends, receives and waits. This file is the
@@ -132,7 +133,7 @@ func (e *Endpoint) Poll() bool {
 
 // A Signal wakes goroutines in [Endpoint.Await]. Its zero value is ready for
 // use, and its method Notify is to be called after each change that they wait for.
-type Signal = wait.Signal
+type Signal = released.Signal
 
 // Await makes progress until ready returns true, and reports false if cancel is
 // closed first. It looks again when s is notified, the process fails or a context
@@ -142,7 +143,7 @@ func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready f
 	if remote {
 		from = e.process.distance(AnySource)
 	}
-	return e.waiter.Until(from, cancel, ready, s, &e.trouble)
+	return e.waiter.Until(from, cancel, ready, (*wait.Signal)(s), &e.trouble)
 }
 
 // driver is the device as one rank's waiter sees it.

@@ -127,7 +127,7 @@ func (c *cells) await(k *call) (err error) {
 		}
 		return err != nil
 	}
-	if !k.endpoint.Await(c.host.Signal(), true, k.cancel, ready) {
+	if !k.endpoint.Await((*xdev.Signal)(c.host.Signal()), true, k.cancel, ready) {
 		return xdev.ErrRevoked
 	}
 	return err

@@ -169,7 +169,7 @@ func TestWakeReachesAParkedRank(t *testing.T) {
 		ranks.Go(func() {
 			h, turn := Of(processes[i]), &raw.Slice[atomic.Int32](s.Bytes())[0]
 			for mine := int32(i); mine < 10; mine += 2 {
-				processes[i].Endpoint(i).Await(h.Signal(), true, giveUp, func() bool { return turn.Load() == mine })
+				processes[i].Endpoint(i).Await((*xdev.Signal)(h.Signal()), true, giveUp, func() bool { return turn.Load() == mine })
 				select {
 				case <-giveUp:
 					t.Errorf("turn %d woke nobody", mine)
