@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,6 +26,16 @@ func init() {
 			}
 		}
 		return err
+	}
+	survivors["shrink after SIGTERM"] = func(world *mpi.Comm) error {
+		signals := make(chan os.Signal, 4)
+		signal.Notify(signals, syscall.SIGTERM)
+		go func() {
+			for range signals {
+				fmt.Println("warned")
+			}
+		}()
+		return survivors["shrink"](world)
 	}
 	survivors["unprepared"] = func(world *mpi.Comm) error {
 		if _, err := awaitDeath(world); err != nil {
@@ -152,4 +163,36 @@ func TestOnlyOneHalfOfACutNetworkGoesOn(t *testing.T) {
 	if got := strings.Count(j.stdout.String(), " with "); got != 1 {
 		t.Errorf("%d halves went on: %v", got, j)
 	}
+}
+
+func TestSurviveAHostThatShutsDown(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	c := newCluster(t, 2)
+	const flags = "-survive -np 4 -instances 2 -host node0:2,node1:2"
+
+	t.Run("its ranks die of the signal", func(t *testing.T) {
+		j := c.launch(t, flags, app, "shrink")
+		pids := j.ready(4)
+		j.signal(agentOf(pids[0]), syscall.SIGTERM)
+		j.ends(0, `(mpjrun: died: process [01] \(rank [01]\) on node0 was killed by SIGTERM\n){2}`).printed(" with 1100\n", 2).noSurvivors(pids)
+	})
+	t.Run("its ranks outlive their grace", func(t *testing.T) {
+		j := c.launch(t, flags+" -grace 300ms", app, "shrink after SIGTERM")
+		pids := j.ready(4)
+		j.signal(agentOf(pids[0]), syscall.SIGTERM)
+		j.ends(0, `mpjrun: died: processes 0-1 \(ranks 0-1\) on node0 had to be killed after the host's SIGTERM: it still ran 300ms later .*`)
+		if j.printed(" with 1100\n", 2).noSurvivors(pids); strings.Count(j.stdout.String(), "warned") != 2 {
+			t.Errorf("only the host's two ranks should get the signal: %v", j)
+		}
+	})
+	t.Run("mpjrun gets the signal too", func(t *testing.T) {
+		j := c.launch(t, flags+" -grace 2s", app, "shrink after SIGTERM")
+		pids := j.ready(4)
+		j.signal(agentOf(pids[0]), syscall.SIGTERM)
+		j.printed("warned", 2).signal(j.cmd.Process.Pid, syscall.SIGTERM)
+		if j.ends(143, `mpjrun: the job was killed after SIGTERM.*`).noSurvivors(pids); strings.Count(j.stdout.String(), "warned") != 4 {
+			t.Errorf("each rank should get the signal once: %v", j)
+		}
+	})
 }

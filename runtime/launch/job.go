@@ -55,7 +55,8 @@ type job struct {
 
 	mu          sync.Mutex // guards the rest, and the ending of starting
 	links       []*agent.Link
-	unreachable []string // the targets of hosts
+	unreachable []string             // the targets of hosts
+	terminated  map[*agent.Link]bool // those whose processes have been sent SIGTERM
 }
 
 func (j *job) run(signals <-chan os.Signal) int {
@@ -65,7 +66,7 @@ func (j *job) run(signals <-chan os.Signal) int {
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
 	j.coordinator.SetGrace(j.config.failureGrace())
-	j.agentSignals = make(chan syscall.Signal, 8)
+	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[*agent.Link]bool{}
 	if j.setup.Survive {
 		j.coordinator.Survive(j.plan.Starts, control.NoProcess)
 	}
@@ -177,8 +178,21 @@ func (j *job) broadcast(m control.Message) {
 		j.stopStart()
 	}
 	for _, link := range j.links {
-		link.Control.Post(m)
+		j.postLocked(link, m)
 	}
+}
+
+// postLocked posts m to one agent, and reports whether it did. A host gets only
+// one SIGTERM, since a program may take a second as an order to stop at once.
+func (j *job) postLocked(link *agent.Link, m control.Message) bool {
+	if isTermination(m) {
+		if j.terminated[link] {
+			return false
+		}
+		j.terminated[link] = true
+	}
+	link.Control.Post(m)
+	return true
 }
 
 // limitTime enforces -timeout. It is called when the first host is ready, so as to leave out the build.

@@ -32,9 +32,13 @@ func (n *node) name() string {
 	return n.Name
 }
 
+// describe names the host's processes and ranks.
+func (n *node) describe() string {
+	return control.Describe(n.job.plan.Starts, n.First, n.Count, n.name())
+}
+
 func (n *node) fail(cause control.Cause, format string, args ...any) {
-	who := control.Describe(n.job.plan.Starts, n.First, n.Count, n.name())
-	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", who, fmt.Sprintf(format, args...)).Declaring(n.First, n.Count))
+	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", n.describe(), fmt.Sprintf(format, args...)).Declaring(n.First, n.Count))
 }
 
 // run takes the host through the job.
@@ -64,7 +68,7 @@ func (n *node) run() {
 	setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
 	setup.Process, setup.Host = n.First, n.name()
 	if n.job.attach(link, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
-		n.job.log("starting %s", control.Describe(setup.Starts, n.First, n.Count, n.name()))
+		n.job.log("starting %s", n.describe())
 		n.serve(link)
 		n.job.log("%s has finished", n.name())
 	}
@@ -142,7 +146,7 @@ func (n *node) serve(link *agent.Link) {
 		case m.Kind == control.Need:
 			go n.ship(link.Stage, m.Files)
 		case m.Kind == control.Signal:
-			j.agentSignalled(string(m.Data))
+			n.signalled(link, m, stop)
 		case m.Kind == control.Notice:
 			printing.Go(func() { j.output.say(string(m.Data)) })
 		default:

@@ -100,7 +100,7 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 		case <-j.timedOut:
 			return false
 		case <-graceOver:
-			kill(": it still ran " + j.config.signalGrace().String() + " later (-grace sets the limit)")
+			kill(j.config.overdue())
 		case s := <-signals:
 			handle(s.(syscall.Signal), true)
 		case s := <-j.agentSignals:
@@ -109,12 +109,42 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 	}
 }
 
-// agentSignalled takes an agent's report of a signal that it got.
-func (j *job) agentSignalled(name string) {
-	if s, ok := agent.SchedulerSignals[name]; ok {
+// overdue ends the report of processes that outlived their grace.
+func (c *Config) overdue() string {
+	return ": it still ran " + c.signalGrace().String() + " later (-grace sets the limit)"
+}
+
+func isTermination(m control.Message) bool {
+	return m.Kind == control.Signal && string(m.Data) == "SIGTERM"
+}
+
+// signalled takes the agent's report of a signal that it got. finished is closed once the host has.
+func (n *node) signalled(link *agent.Link, m control.Message, finished <-chan struct{}) {
+	j := n.job
+	// Slurm's SIGTERM is meant for the whole job. Any other means that this host is shutting down.
+	if isTermination(m) && j.slurm == nil && j.coordinator.Surviving() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.postLocked(link, m) {
+			go n.killAfterGrace(finished)
+		}
+	} else if s, ok := agent.SchedulerSignals[string(m.Data)]; ok {
 		select {
 		case j.agentSignals <- s:
 		default: // the queue is full of other hosts' copies
+		}
+	}
+}
+
+// killAfterGrace declares dead the processes that a host still has when its grace is over. Its agent then kills them.
+func (n *node) killAfterGrace(finished <-chan struct{}) {
+	j := n.job
+	select {
+	case <-finished:
+	case <-time.After(j.config.signalGrace()):
+		if j.coordinator.Surviving() { // or else the whole job is ending, with a grace of its own
+			f := control.Failf(control.Killed, 128+int(syscall.SIGTERM), "%s had to be killed after the host's SIGTERM%s", n.describe(), j.config.overdue())
+			j.coordinator.Fail(f.Declaring(n.First, n.Count))
 		}
 	}
 }

@@ -36,7 +36,7 @@ type agent struct {
 // Serve runs one host's part of a job for the launcher at the other end of
 // conn, and returns when its processes and the link are gone. Shipped programs
 // are kept in cache. Rank 0's process reads stdin, or the link if stdin is nil.
-// What comes on signals is reported to the launcher, which passes it to the whole job.
+// What comes on signals is reported to the launcher, which decides who gets it.
 func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File, signals <-chan os.Signal) error {
 	link, err := accept(conn)
 	if err != nil {

@@ -42,6 +42,13 @@ func (c *Coordinator) StopSurviving() {
 	c.surviving, c.stopped = false, true
 }
 
+// Surviving reports whether the job would go on after a death now.
+func (c *Coordinator) Surviving() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.surviving && c.failure == nil
+}
+
 func (c *Coordinator) readyLocked(process int) {
 	if c.starts != nil && c.ready.add(process) {
 		c.surviving = !c.stopped
