@@ -188,11 +188,23 @@ func (d *decoder) marshaled(v reflect.Value, data []byte) {
 	if !d.adopt {
 		data = bytes.Clone(data) // the method may keep it
 	}
+	allocateEmbedded(v)
 	switch m := v.Addr().Interface().(type) {
 	case gob.GobDecoder:
 		refuseIf(m.GobDecode(data))
 	case encoding.BinaryUnmarshaler:
 		refuseIf(m.UnmarshalBinary(data))
+	}
+}
+
+// allocateEmbedded gives a receiver to the decoding method of a type such as
+// struct{ *big.Int }, which inherits that method through a pointer.
+func allocateEmbedded(v reflect.Value) {
+	for v.Kind() == reflect.Struct && v.NumField() == 1 && v.Field(0).CanSet() && v.Type().Field(0).Anonymous && inheritsMarshaler(v.Type()) {
+		if v = v.Field(0); v.Kind() == reflect.Pointer {
+			v.Set(reflect.New(v.Type().Elem()))
+			v = v.Elem()
+		}
 	}
 }
 

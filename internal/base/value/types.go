@@ -98,7 +98,7 @@ func marshals(t reflect.Type, path string) (bool, error) {
 		if !encodes {
 			continue
 		}
-		if t.Kind() == reflect.Struct && t.NumField() > 1 && !declaresMarshaler(t) && !declaresMarshaler(p) {
+		if t.Kind() == reflect.Struct && t.NumField() > 1 && inheritsMarshaler(t) {
 			for f := range t.Fields() {
 				if f.Anonymous && (f.Type.Implements(pair[0]) || reflect.PointerTo(f.Type).Implements(pair[0])) {
 					return false, fmt.Errorf("the methods of the embedded field %s.%s would encode it and drop the others; give that field a name", path, f.Name)
@@ -108,6 +108,11 @@ func marshals(t reflect.Type, path string) (bool, error) {
 		return true, nil
 	}
 	return false, nil
+}
+
+// inheritsMarshaler takes a struct that has an encoding method, and reports whether that comes from an embedded field.
+func inheritsMarshaler(t reflect.Type) bool {
+	return !declaresMarshaler(t) && !declaresMarshaler(reflect.PointerTo(t))
 }
 
 // declaresMarshaler tells an encoding method written for t from one promoted

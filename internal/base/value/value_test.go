@@ -379,3 +379,20 @@ type fuzzed struct {
 	Any    any
 	Medley medley
 }
+
+// Amount and Price inherit their encoding methods through a pointer, which is nil in a new value.
+type (
+	Amount struct{ *big.Int }
+	Price  struct{ *Amount }
+)
+
+func TestMethodsInheritedThroughAPointer(t *testing.T) {
+	sent := []Price{{&Amount{big.NewInt(-3)}}, {}}
+	data, err := Encode(sent)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Decode[[]Price](data); err != nil || !reflect.DeepEqual(got, sent) {
+		t.Errorf("got %v and %v, want %v", got, err, sent)
+	}
+}
