@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/mpjgo/mpj/mpi"
@@ -86,6 +87,7 @@ func TestIdupFailures(t *testing.T) {
 			noError(mpi.SetAttr(c, key, 1))
 			dup, r := c.Idup()
 			expectError(dup.Barrier(), mpi.ErrComm)
+			expect(strings.Contains(dup.Barrier().Error(), "came from Idup"), true)
 			noError(mpi.Send(c, blank(0), 1, 0))
 			expectError(mpi.WaitAll(r), context.Canceled)
 			return

@@ -107,17 +107,20 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 
 var (
 	errNilComm   = fmt.Errorf("%w: it is nil, as it is for a rank left out of a Split or Create", ErrComm)
+	errEarlyComm = fmt.Errorf("%w: it has not been made; if it came from Idup, first wait for the request to succeed", ErrComm)
 	errFreedComm = fmt.Errorf("%w: it was freed", ErrComm)
 	// ErrInterComm is the cause for a call that needs a single group.
 	ErrInterComm = fmt.Errorf("%w: this call is not defined on an intercommunicator; Merge it first", ErrComm)
 )
 
-// Usable returns the cause if c is nil or freed.
+// Usable returns the cause if c is nil, not yet made, or freed.
 func (c *Comm) Usable() error {
-	if c == nil || c.comm == nil {
+	switch {
+	case c == nil:
 		return errNilComm
-	}
-	if c.freed.Load() {
+	case c.comm == nil:
+		return errEarlyComm
+	case c.freed.Load():
 		return errFreedComm
 	}
 	return nil
