@@ -21,7 +21,9 @@ type Rendezvous struct {
 // The rest of process 0's cfg holds for the whole job, and its Logger gets the warnings.
 //
 // It returns once this process's bodies have, and the job is over. A failure anywhere,
-// or the end of any process's ctx, is an error at every process.
+// or the end of any process's ctx, is an error at every process. Under Survive, a rank's
+// failure is only a warning, so Join may return nil though a body here did not. The job
+// then also outlives any process but process 0. The end of a ctx still ends it everywhere.
 //
 // Join reads no environment, takes no signal and never exits the process. It may
 // be called again, and by several goroutines for jobs that have different addresses.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -95,6 +96,8 @@ func joinEveryWay(t *testing.T) {
 			})...)
 		},
 		func(port int) error { return joinWithFailure(ctx, port) },
+		func(port int) error { return joinAndSurvive(ctx, port) },
+		func(port int) error { return joinAndAllDie(ctx, port) },
 		func(port int) error { return joinAndCancel(ctx, port) },
 		func(port int) error { return joinNobody(ctx, port, 0, 1) },
 		func(port int) error { return joinNobody(ctx, port, 1, 2) },
@@ -114,6 +117,52 @@ func joinWithFailure(ctx context.Context, port int) error {
 	}) {
 		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 3 || e.Code != 1 || errors.Is(err, errJoinBody) != (i == 1) {
 			return fmt.Errorf("process %d does not blame rank 3: %w", i, err)
+		}
+	}
+	return nil
+}
+
+// joinAndSurvive loses rank 0, in the authority's process, and then both ranks of another.
+func joinAndSurvive(ctx context.Context, port int) error {
+	var finished atomic.Int32
+	errs := together(3, func(i int) error {
+		// Only process 0 asks to survive, since its Config holds for the job.
+		cfg := mpi.Config{NP: 2, Survive: i == 0, Logger: slog.New(slog.DiscardHandler)}
+		return mpi.Join(ctx, meeting(port, i, 3), cfg, func(world *mpi.Comm) error {
+			if world.Rank() == 0 {
+				panic(errJoinBody)
+			}
+			five, err := world.Shrink()
+			if err != nil || i == 1 {
+				return errors.Join(err, errJoinBody)
+			}
+			three, err := five.Shrink()
+			if err != nil {
+				return err
+			}
+			ranks, err := mpi.AllgatherValue(three, world.Rank())
+			if err == nil && slices.Equal(ranks, []int{1, 4, 5}) {
+				finished.Add(1)
+			}
+			return err
+		})
+	})
+	if errors.Join(errs...) != nil || finished.Load() != 3 {
+		return fmt.Errorf("%d of 3 survivors finished, and Join returned %q", finished.Load(), errs)
+	}
+	return nil
+}
+
+func joinAndAllDie(ctx context.Context, port int) error {
+	cfg := mpi.Config{NP: 1, Survive: true, Logger: slog.New(slog.DiscardHandler)}
+	for i, err := range joinAll(ctx, port, cfg, func(world *mpi.Comm) error {
+		if world.Rank() != 1 {
+			_ = world.Barrier() // it ends with rank 1's death
+		}
+		return errJoinBody
+	}) {
+		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 1 || !strings.Contains(err.Error(), "no rank has survived") {
+			return fmt.Errorf("process %d does not blame the first death: %w", i, err)
 		}
 	}
 	return nil
@@ -169,7 +218,7 @@ func joinLeaksNothing(t *testing.T) {
 			t.Fatalf("goroutines, descriptors and mappings went from %v to %v", before, holdings())
 		}
 	}
-	// Go keeps idle threads. A round has about 17 connections with a thread each.
+	// Go keeps idle threads. A round has about 23 connections with a thread each.
 	if most := 80 + 2*runtime.GOMAXPROCS(0); threads.Count() > most {
 		t.Errorf("%d threads after %d rounds, want at most %d", threads.Count(), rounds, most)
 	}
