@@ -3,6 +3,7 @@ package mpi
 import (
 	"iter"
 
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/fileio"
 )
 
@@ -24,22 +25,35 @@ func (f *File) engine() *fileio.File { return (*fileio.File)(f) }
 // If the hosts do not see the same file, it fails with [ErrMismatch], and creates
 // and truncates nothing.
 func FileOpen(c *Comm, name string, flag int) (*File, error) {
+	defer c.core().Begin(core.Span{Name: "FileOpen", Target: ProcNull})()
 	f, err := fileio.Open(c.core(), name, flag)
 	return (*File)(f), err
 }
 
 // Size returns the file's size in bytes, with all that any rank wrote before the call. It is collective.
-func (f *File) Size() (int64, error) { return f.engine().Size() }
+func (f *File) Size() (int64, error) {
+	defer f.engine().Begin(core.Span{Name: "File.Size"})()
+	return f.engine().Size()
+}
 
 // Truncate cuts the file to size bytes, or extends it with zeros. It is collective.
-func (f *File) Truncate(size int64) error { return f.engine().Truncate(size) }
+func (f *File) Truncate(size int64) error {
+	defer f.engine().Begin(core.Span{Name: "File.Truncate"})()
+	return f.engine().Truncate(size)
+}
 
 // Sync puts all that any rank wrote before the call on stable storage. It is collective.
-func (f *File) Sync() error { return f.engine().Sync() }
+func (f *File) Sync() error {
+	defer f.engine().Begin(core.Span{Name: "File.Sync"})()
+	return f.engine().Sync()
+}
 
 // Close closes the file, without a Sync. It is collective. Later calls fail with fs.ErrClosed.
 // If one rank closes early, the others' collective calls on the file fail with [ErrMismatch].
-func (f *File) Close() error { return f.engine().Close() }
+func (f *File) Close() error {
+	defer f.engine().Begin(core.Span{Name: "File.Close"})()
+	return f.engine().Close()
+}
 
 // Lines yields this rank's lines of a text file, without their LF or CRLF, and
 // without a UTF-8 byte order mark. Each rank gets the lines that start in its equal
@@ -48,4 +62,10 @@ func (f *File) Close() error { return f.engine().Close() }
 // A line is valid until the next is yielded. One above 1 GiB is [ErrLimit], and an
 // error ends the sequence. Lines waits for no other rank, and the file must not
 // change while any is reading it.
-func (f *File) Lines() iter.Seq2[[]byte, error] { return f.engine().Lines() }
+func (f *File) Lines() iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		// It is a region and no call, since the time of the loop's body is in it.
+		defer f.engine().Begin(core.Span{Name: "File.Lines", Region: true})()
+		f.engine().Lines()(yield)
+	}
+}

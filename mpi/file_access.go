@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/fileio"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
@@ -16,20 +17,26 @@ func FileAs(t Datatype, count int) Option { return Option{kind: fileLayout, layo
 // WriteAt writes buf at an offset, without the other ranks. [As] selects from
 // buf, and [FileAs] lays the data out in the file. No other byte of the file changes.
 func WriteAt[T any](f *File, offset int64, buf []T, opts ...Option) error {
-	return f.engine().WriteAt(operandOf(&operand{}, buf).fileAccess(offset, sendLayout|fileLayout, opts))
+	a := operandOf(&operand{}, buf).fileAccess(offset, sendLayout|fileLayout, opts)
+	defer f.engine().Begin(core.Span{Name: "WriteAt", Out: a.Memory.Len})()
+	return f.engine().WriteAt(a)
 }
 
 // WriteAtAll is WriteAt as a collective, in which a rank's buf may be empty. It
 // joins the ranks' short pieces into long writes, and no two hosts write within one page.
 // A byte that several ranks write gets one of their values.
 func WriteAtAll[T any](f *File, offset int64, buf []T, opts ...Option) error {
-	return f.engine().WriteAtAll(operandOf(&operand{}, buf).fileAccess(offset, sendLayout|fileLayout, opts))
+	a := operandOf(&operand{}, buf).fileAccess(offset, sendLayout|fileLayout, opts)
+	defer f.engine().Begin(core.Span{Name: "WriteAtAll", Out: a.Memory.Len})()
+	return f.engine().WriteAtAll(a)
 }
 
 // WriteOrdered appends each rank's buf to the end of the file, in rank order. It is
 // collective, and the lengths may differ.
 func WriteOrdered[T any](f *File, buf []T, opts ...Option) error {
-	return f.engine().WriteOrdered(operandOf(&operand{}, buf).fileAccess(0, sendLayout, opts))
+	a := operandOf(&operand{}, buf).fileAccess(0, sendLayout, opts)
+	defer f.engine().Begin(core.Span{Name: "WriteOrdered", Out: a.Memory.Len})()
+	return f.engine().WriteOrdered(a)
 }
 
 // ReadAt reads into buf from an offset, without the other ranks, and returns the
@@ -37,7 +44,9 @@ func WriteOrdered[T any](f *File, buf []T, opts ...Option) error {
 // count is of the whole elements before the first that it lacks.
 func ReadAt[T any](f *File, offset int64, buf []T, opts ...Option) (int, error) {
 	o := operandOf(&operand{}, buf)
-	n, err := f.engine().ReadAt(o.fileAccess(offset, recvLayout|fileLayout, opts))
+	a := o.fileAccess(offset, recvLayout|fileLayout, opts)
+	defer f.engine().Begin(core.Span{Name: "ReadAt", In: a.Memory.Len})()
+	n, err := f.engine().ReadAt(a)
 	return n / max(1, o.wireType().Size()), err
 }
 
@@ -45,7 +54,9 @@ func ReadAt[T any](f *File, offset int64, buf []T, opts ...Option) (int, error) 
 // gets its elements and their count, and an error for which errors.Is finds io.EOF.
 func ReadAtAll[T any](f *File, offset int64, buf []T, opts ...Option) (int, error) {
 	o := operandOf(&operand{}, buf)
-	n, err := f.engine().ReadAtAll(o.fileAccess(offset, recvLayout|fileLayout, opts))
+	a := o.fileAccess(offset, recvLayout|fileLayout, opts)
+	defer f.engine().Begin(core.Span{Name: "ReadAtAll", In: a.Memory.Len})()
+	n, err := f.engine().ReadAtAll(a)
 	return n / max(1, o.wireType().Size()), err
 }
 

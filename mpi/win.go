@@ -61,6 +61,7 @@ func WinAllocateShared[T any](c *Comm, n int) (*Win[T], error) {
 }
 
 func newWin[T any](c *Comm, name string, part rma.Part) (_ *Win[T], err error) {
+	defer c.core().Begin(core.Span{Name: name, Target: ProcNull})()
 	w := new(Win[T])
 	if part.Type, err = mpjbuf.TypeOf[T](); err == nil {
 		err = c.core().OpenWin(&w.win, part)
@@ -98,7 +99,7 @@ func (w *Win[T]) Shared(rank int) []T {
 func (w *Win[T]) Group() Group { return w.comm().Group() }
 
 // Free ends the window, which must have no open epoch but an unused Fence. It is collective.
-func (w *Win[T]) Free() error { return w.fail("Win.Free", w.win.Free()) }
+func (w *Win[T]) Free() error { return w.synchronize("Win.Free", w.win.Free) }
 
 func (w *window) comm() *Comm { return (*Comm)(w.win.Comm()) }
 

@@ -144,6 +144,9 @@ func (w *window) put(lender string, target, index int, src []byte, opts []Option
 	if !ok {
 		return err
 	}
+	if w.win.Observed() {
+		defer w.win.Begin("Win.Put", target, a.place.Len, 0)()
+	}
 	if err = w.win.Ops.Write(target, a.place, a.src, rma.Deferred); err == nil && lender != "" {
 		w.win.Lend(lender, target, a.src)
 	}
@@ -158,10 +161,13 @@ func (w *Win[T]) Get(target, index int, dst []T, opts ...Option) error {
 func (w *window) get(target, index int, dst []byte, opts []Option) error {
 	var a access
 	ok, err := w.prepare(&a, target, index, nil, dst, recvLayout, false, opts)
-	if ok {
-		err = w.win.Ops.Read(target, a.place, a.dst, rma.Deferred)
+	if !ok {
+		return err
 	}
-	return err
+	if w.win.Observed() {
+		defer w.win.Begin("Win.Get", target, 0, a.place.Len)()
+	}
+	return w.win.Ops.Read(target, a.place, a.dst, rma.Deferred)
 }
 
 // Accumulate is Put, but combines src with what is there by a built-in operation
@@ -182,6 +188,9 @@ func (w *Win[T]) GetAccumulate(target, index int, src, result []T, op Op[T], opt
 
 // FetchAndOp is GetAccumulate of one element. It returns the old value at once, and needs no Flush.
 func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (old T, _ error) {
+	if w.win.Observed() {
+		defer w.win.Begin("Win.FetchAndOp", target, w.typ.Size(), w.typ.Size())()
+	}
 	r, both := reducerOf(op), [2]T{v}
 	if done, err := w.win.UpdateElement(target, index, w.engineOp(r), raw.Bytes(both[:1]), raw.Bytes(both[1:])); done {
 		return both[1], w.failAt("Win.FetchAndOp", target, err)
@@ -202,6 +211,9 @@ func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (old T, _ error) {
 func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error) {
 	if w.padded {
 		return held, w.failAt("Win.CompareAndSwap", target, fmt.Errorf("%w: %v has padding, which cannot be compared; fill it with named fields", ErrType, w.typ))
+	}
+	if w.win.Observed() {
+		defer w.win.Begin("Win.CompareAndSwap", target, 2*w.typ.Size(), w.typ.Size())()
 	}
 	all := [3]T{next, old}
 	if done, err := w.win.UpdateElement(target, index, rma.Op{Op: rma.ReplaceIf}, raw.Bytes(all[:2]), raw.Bytes(all[2:])); done {
@@ -284,6 +296,13 @@ func (w *window) accumulate(lender string, target, index int, src, dst []byte, s
 	ok, err := w.prepare(&a, target, index, src, dst, sides, true, opts)
 	if !ok {
 		return err
+	}
+	if w.win.Observed() {
+		call := "Win.GetAccumulate"
+		if sides == sendLayout {
+			call = "Win.Accumulate"
+		}
+		defer w.win.Begin(call, target, a.src.Len, a.dst.Len)()
 	}
 	if err = w.win.Ops.Update(target, a.place, op, a.src, a.dst, rma.Deferred); err == nil && lender != "" {
 		w.win.Lend(lender, target, a.src)

@@ -4,7 +4,15 @@ import "fmt"
 
 // Fence completes all operations since the last Fence, at every rank, and opens
 // an epoch in which any rank may be a target. It is collective.
-func (w *Win[T]) Fence() error { return w.fail("Win.Fence", w.win.Fence()) }
+func (w *Win[T]) Fence() error { return w.synchronize("Win.Fence", w.win.Fence) }
+
+// synchronize makes a call that may wait, and has no one target.
+func (w *window) synchronize(name string, call func() error) error {
+	if w.win.Observed() {
+		defer w.win.Begin(name, ProcNull, 0, 0)()
+	}
+	return w.fail(name, call())
+}
 
 // withMembers calls open with g as ranks of the window.
 func (w *window) withMembers(g Group, open func(ranks []int) error) error {
@@ -24,14 +32,14 @@ func (w *Win[T]) Post(origins Group) error {
 
 // Start opens an epoch for access to the targets, once each has called Post.
 func (w *Win[T]) Start(targets Group) error {
-	return w.fail("Win.Start", w.withMembers(targets, w.win.Start))
+	return w.synchronize("Win.Start", func() error { return w.withMembers(targets, w.win.Start) })
 }
 
 // Complete closes the epoch of Start, and completes its operations.
-func (w *Win[T]) Complete() error { return w.fail("Win.Complete", w.win.Complete()) }
+func (w *Win[T]) Complete() error { return w.synchronize("Win.Complete", w.win.Complete) }
 
 // Wait closes the epoch of Post, once each origin has called Complete.
-func (w *Win[T]) Wait() error { return w.fail("Win.Wait", w.win.Wait()) }
+func (w *Win[T]) Wait() error { return w.synchronize("Win.Wait", w.win.Wait) }
 
 // Test is Wait if that would not block, and reports whether it was.
 func (w *Win[T]) Test() (bool, error) {

@@ -19,6 +19,9 @@ const (
 // Lock opens an epoch for access to one target, in which that rank takes no
 // part. It returns once it has the lock. Ranks get it in the order they asked.
 func (w *Win[T]) Lock(kind LockType, target int) error {
+	if w.win.Observed() {
+		defer w.win.Begin("Win.Lock", target, 0, 0)()
+	}
 	ok, err := w.checkTarget(target)
 	if kind > LockShared {
 		err = fmt.Errorf("%w: lock type %d; use LockExclusive or LockShared", ErrArg, kind)
@@ -30,6 +33,9 @@ func (w *Win[T]) Lock(kind LockType, target int) error {
 
 // Unlock completes the operations on a target, and closes the epoch of Lock.
 func (w *Win[T]) Unlock(target int) error {
+	if w.win.Observed() {
+		defer w.win.Begin("Win.Unlock", target, 0, 0)()
+	}
 	ok, err := w.checkTarget(target)
 	if ok {
 		err = w.win.Unlock(target)
@@ -38,10 +44,10 @@ func (w *Win[T]) Unlock(target int) error {
 }
 
 // LockAll takes LockShared at every rank. It is not collective.
-func (w *Win[T]) LockAll() error { return w.fail("Win.LockAll", w.win.LockAll()) }
+func (w *Win[T]) LockAll() error { return w.synchronize("Win.LockAll", w.win.LockAll) }
 
 // UnlockAll completes all operations, and closes the epoch of LockAll.
-func (w *Win[T]) UnlockAll() error { return w.fail("Win.UnlockAll", w.win.UnlockAll()) }
+func (w *Win[T]) UnlockAll() error { return w.synchronize("Win.UnlockAll", w.win.UnlockAll) }
 
 // Flush completes the caller's operations on a locked target, there and here.
 func (w *Win[T]) Flush(target int) error { return w.flush("Win.Flush", target, true) }
@@ -50,6 +56,9 @@ func (w *Win[T]) Flush(target int) error { return w.flush("Win.Flush", target, t
 func (w *Win[T]) FlushLocal(target int) error { return w.flush("Win.FlushLocal", target, false) }
 
 func (w *window) flush(name string, target int, confirm bool) error {
+	if w.win.Observed() {
+		defer w.win.Begin(name, target, 0, 0)()
+	}
 	ok, err := w.checkTarget(target)
 	if ok {
 		err = w.win.Flush(target, confirm)
@@ -58,11 +67,13 @@ func (w *window) flush(name string, target int, confirm bool) error {
 }
 
 // FlushAll is Flush of every target.
-func (w *Win[T]) FlushAll() error { return w.fail("Win.FlushAll", w.win.Flush(rma.Everyone, true)) }
+func (w *Win[T]) FlushAll() error {
+	return w.synchronize("Win.FlushAll", func() error { return w.win.Flush(rma.Everyone, true) })
+}
 
 // FlushLocalAll is FlushLocal of every target.
 func (w *Win[T]) FlushLocalAll() error {
-	return w.fail("Win.FlushLocalAll", w.win.Flush(rma.Everyone, false))
+	return w.synchronize("Win.FlushLocalAll", func() error { return w.win.Flush(rma.Everyone, false) })
 }
 
 // Sync orders the caller's plain loads and stores of the window with those that

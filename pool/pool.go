@@ -29,6 +29,7 @@ import (
 // tasks are read, and the other ranks get nil. The first task that fails, or the end of
 // c's context, cancels the context of the running tasks, and every rank returns that error.
 func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (Out, error), opts ...Option) ([]Out, error) {
+	defer c.Region("pool.Map")()
 	var results []Out
 	if c != nil && c.Rank() == 0 {
 		results = make([]Out, len(tasks))
@@ -52,6 +53,7 @@ func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (O
 // is dealt and no result is delivered, so tasks must not wait for something that done does.
 func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Context, In) (Out, error),
 	done func(index int, out Out, err error) error, opts ...Option) error {
+	defer c.Region("pool.Each")()
 	if done == nil {
 		done = func(_ int, _ Out, err error) error { return err }
 	}

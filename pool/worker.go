@@ -127,6 +127,7 @@ func (w *worker[In, Out]) runBatch(batch []In, r *report[Out]) {
 
 // try runs a task once. A panic is that task's error.
 func (w *worker[In, Out]) try(task In) (out Out, err error) {
+	defer w.comm.Region("pool task")()
 	ctx := w.ctx
 	if w.deadline > 0 {
 		var cancel func()

@@ -16,6 +16,9 @@ type Integer = mpi.Integer
 type Real = mpi.Real
 
 func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (uint64, error) {
+	if v.pe.watched {
+		defer v.context.begin(call, target, 0, v.unit)()
+	}
 	if !v.admits(target, index, 1) {
 		return 0, v.pe.failAt(call, target, v.explain(target, index, 1))
 	}
@@ -24,6 +27,9 @@ func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, com
 }
 
 func (v *view) apply(call string, target, index int, op rma.AtomicOp, value uint64) error {
+	if v.pe.watched {
+		defer v.context.begin(call, target, v.unit, 0)()
+	}
 	if !v.admits(target, index, 1) {
 		return v.pe.failAt(call, target, v.explain(target, index, 1))
 	}

@@ -79,6 +79,9 @@ func (c *Context) Quiet() error {
 }
 
 func (c *Context) quiet() error {
+	if c.pe.watched {
+		defer c.begin("Quiet", -1, 0, 0)()
+	}
 	if err := c.usable(); err != nil {
 		return err
 	}

@@ -45,6 +45,9 @@ func (l *Locks) check(i int) error {
 // Lock waits for lock i. It ends with ErrProcFailed if the job fails, and
 // with ErrFreed if another goroutine closes the PE.
 func (l *Locks) Lock(i int) error {
+	if l.pe.watched {
+		defer l.pe.standard.begin("Lock", -1, 0, 0)()
+	}
 	err := l.check(i)
 	if err == nil {
 		err = l.pe.window.Lock(i%l.pe.Size(), l.first+i, rma.Exclusive)

@@ -23,6 +23,7 @@ type PE struct {
 	shared   *Team
 	standard *Context // the default one
 	debug    bool
+	watched  bool // some observer sees the calls
 
 	mu       sync.Mutex // guards the fields below
 	heap     heap
@@ -102,7 +103,7 @@ func (pe *PE) makeTeams() error {
 		return err
 	}
 	pe.world, pe.shared = &Team{pe: pe, comm: all}, pe.newTeam(near)
-	pe.standard = pe.world.NewContext()
+	pe.standard, pe.watched = pe.world.NewContext(), coreOf(pe.comm).Watched()
 	return nil
 }
 

@@ -13,6 +13,9 @@ import (
 // Put writes src into a target's array, from an index on. It returns once src may
 // be reused; Quiet completes the write.
 func (a *Array[T]) Put(target, index int, src []T) error {
+	if a.pe.watched {
+		defer a.context.begin("Put", target, len(src)*a.unit, 0)()
+	}
 	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxGathered && a.admits(target, index, len(src)) {
 		return a.pe.failAt("Put", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), bytes))
 	}
@@ -21,6 +24,9 @@ func (a *Array[T]) Put(target, index int, src []T) error {
 
 // PutNBI is Put, but may go on reading src until Quiet.
 func (a *Array[T]) PutNBI(target, index int, src []T) error {
+	if a.pe.watched {
+		defer a.context.begin("PutNBI", target, len(src)*a.unit, 0)()
+	}
 	return a.pe.failAt("PutNBI", target, a.put(target, index, len(src), raw.Bytes(src), rma.Deferred))
 }
 
@@ -34,6 +40,9 @@ func (v *view) put(target, index, n int, src []byte, mode rma.Mode) error {
 
 // PutOne is Put of one element.
 func (a *Array[T]) PutOne(target, index int, v T) error {
+	if a.pe.watched {
+		defer a.context.begin("PutOne", target, a.unit, 0)()
+	}
 	if a.unit > rma.MaxGathered || !a.admits(target, index, 1) {
 		return a.pe.failAt("PutOne", target, a.put(target, index, 1, raw.Bytes([]T{v}), rma.Blocking))
 	}
@@ -42,11 +51,17 @@ func (a *Array[T]) PutOne(target, index int, v T) error {
 
 // Get fills dst from a target's array, from an index on.
 func (a *Array[T]) Get(target, index int, dst []T) error {
+	if a.pe.watched {
+		defer a.context.begin("Get", target, 0, len(dst)*a.unit)()
+	}
 	return a.pe.failAt("Get", target, a.get(target, index, len(dst), raw.Bytes(dst), rma.Blocking))
 }
 
 // GetNBI is Get, but dst is filled only by the next Quiet.
 func (a *Array[T]) GetNBI(target, index int, dst []T) error {
+	if a.pe.watched {
+		defer a.context.begin("GetNBI", target, 0, len(dst)*a.unit)()
+	}
 	return a.pe.failAt("GetNBI", target, a.get(target, index, len(dst), raw.Bytes(dst), rma.Deferred))
 }
 
@@ -60,6 +75,9 @@ func (v *view) get(target, index, n int, dst []byte, mode rma.Mode) error {
 
 // GetOne is Get of one element.
 func (a *Array[T]) GetOne(target, index int) (v T, err error) {
+	if a.pe.watched {
+		defer a.context.begin("GetOne", target, 0, a.unit)()
+	}
 	pe, offset, err := a.locate(target, index, 1)
 	if err != nil {
 		return v, a.pe.failAt("GetOne", target, err)
@@ -76,6 +94,9 @@ func (a *Array[T]) GetOne(target, index int) (v T, err error) {
 // PutStrided writes src[i*srcStride] to element index+i*stride of a target, for
 // each i below n. Strides are 1 or more. It returns as Put does.
 func (a *Array[T]) PutStrided(target, index, stride int, src []T, srcStride, n int) error {
+	if a.pe.watched {
+		defer a.context.begin("PutStrided", target, n*a.unit, 0)()
+	}
 	pe, far, near, err := a.strided(target, index, stride, src, srcStride, n)
 	if err == nil && n > 0 {
 		err = a.context.engine.Write(pe, far, near, rma.Blocking)
@@ -85,6 +106,9 @@ func (a *Array[T]) PutStrided(target, index, stride int, src []T, srcStride, n i
 
 // GetStrided reads element index+i*stride of a target into dst[i*dstStride], for each i below n.
 func (a *Array[T]) GetStrided(target, index, stride int, dst []T, dstStride, n int) error {
+	if a.pe.watched {
+		defer a.context.begin("GetStrided", target, 0, n*a.unit)()
+	}
 	pe, far, near, err := a.strided(target, index, stride, dst, dstStride, n)
 	if err == nil && n > 0 {
 		err = a.context.engine.Read(pe, far, near, rma.Blocking)
@@ -144,6 +168,9 @@ const (
 // atomically. A PE that sees the update, by WaitUntil or Fetch, sees the data too.
 // Both parts run on a's context.
 func (a *Array[T]) PutSignal(target, index int, src []T, signal *Array[uint64], signalIndex int, op SignalOp, value uint64) error {
+	if a.pe.watched {
+		defer a.context.begin("PutSignal", target, len(src)*a.unit, 0)()
+	}
 	if signal == nil || signal.pe != a.pe || op != SignalSet && op != SignalAdd {
 		return a.pe.failAt("PutSignal", target, fmt.Errorf("%w: give an array of this PE as the signal, and SignalSet or SignalAdd", ErrArg))
 	}

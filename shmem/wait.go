@@ -81,6 +81,9 @@ func (w *watch[T]) run(call string, wait bool, ready func() bool) (ok bool, err 
 	switch err = w.check(); {
 	case err != nil:
 	case wait:
+		if a.pe.watched {
+			defer a.context.begin(call, -1, 0, 0)()
+		}
 		err = pe.window.Await(a.offset(w.index), w.n*a.unit, func() bool { return ready() || a.gone() })
 		if err == nil && a.gone() { // what ready saw may be a later array
 			err = w.check()

@@ -66,6 +66,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("trace", "write a timeline of every rank's calls, for Perfetto, to the JSON file `F`", text(&o.Trace))
 	f.Func("trace-limit", "put at most `N` calls in the trace (default 1000000)", positive(&o.TraceLimit))
 	f.Func("report", "write a summary of time and traffic to the HTML file `F`", text(&o.Report))
+	f.Func("cpuprofile", "write one CPU profile of all processes, with ranks as labels, to the file `F`", text(&o.CPUProfile))
 	f.BoolVar(&o.DryRun, "dry-run", false, "print \"rank host instance\" for each rank, and start nothing")
 	f.BoolVar(&o.Verbose, "v", false, "tell of each step of the launch")
 	f.Bool("allow-run-as-root", false, "nothing: root needs no permission")

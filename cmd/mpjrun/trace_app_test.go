@@ -17,7 +17,7 @@ const markup = "</title><script>alert(1)</script><img src=x onerror=alert(2)>\"'
 
 // As "app mpi NAME", the test binary runs one of these.
 var bodies = map[string]func(*mpi.Comm) error{
-	"mix": mix,
+	"mix": mix, "kinds": everyKind, "burn": burn,
 	"pingpong": func(world *mpi.Comm) (err error) {
 		for i, peer := 0, 1-world.Rank(); i < 2*atoi(os.Args[3]) && err == nil; i++ {
 			if i%2 == world.Rank() {

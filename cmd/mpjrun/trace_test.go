@@ -25,9 +25,9 @@ type traceEvent struct {
 	Tid, ID       int
 	Ts, Dur       float64
 	Args          struct {
-		Name, Comm  string
-		Peer, Bytes int
-		Unfinished  bool
+		Name, Comm, Place string
+		Peer, Bytes       int
+		Unfinished        bool
 	}
 }
 

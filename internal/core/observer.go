@@ -9,7 +9,7 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// This file is the one place where tools see what a rank does. If none watches its
+// This file and span.go are the one place where tools see what a rank does. If none watches its
 // calls, each pays one nil check. Observers get copies, so that the arguments of an
 // unwatched call stay on its stack.
 

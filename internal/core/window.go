@@ -73,6 +73,7 @@ func (c *Comm) RanksIn(whole *Comm) []int {
 type Win struct {
 	rma.Epochs
 	comm      *Comm // its own
+	parent    *Comm // what it was made from, if that is watched
 	observers []AccessObserver
 }
 
@@ -102,6 +103,9 @@ func (c *Comm) OpenWin(w *Win, part rma.Part) (err error) {
 			w.observers, w.Completing = append(w.observers, o), w.completing
 		}
 	}
+	if c.Watched() {
+		w.parent = c
+	}
 	c.owner.Opened(w)
 	return nil
 }
@@ -112,8 +116,8 @@ func (w *Win) Comm() *Comm { return w.comm }
 // Freed reports whether Free has been called.
 func (w *Win) Freed() bool { return w.Usable() != nil }
 
-// Observed reports whether anybody wants to hear of Lend.
-func (w *Win) Observed() bool { return w.observers != nil }
+// Observed reports whether anybody wants to hear of Begin and Lend.
+func (w *Win) Observed() bool { return w.parent != nil }
 
 // Lend shows the observers that the named call may read source until the operations on target are completed.
 func (w *Win) Lend(call string, target int, source xdev.Buffer) {

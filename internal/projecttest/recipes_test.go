@@ -109,6 +109,12 @@ var recipes = []recipe{
 		before: inClone, replace: []string{"-np 2", "-np 2 -n 16 -rounds 1 -only mpich"}, needs: []string{"mpicc.mpich"}, cluster: true, want: `^mpich +\d`,
 	}.test},
 
+	{"docs/embedding.md", "package main\n\nimport (\n\t\"context\"\n\t\"crypto/rand\"", func(t *testing.T, b block) {
+		s := inModule(t, b.text)
+		s.command = netns.New(t, 1).Head.Command // where its port is free
+		s.prints("go run main.go", b.output)
+	}},
+
 	{"docs/gmdev.md", "mpjrun", session{before: "go build -o program .; mv machines hosts", cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
 	{"docs/gmdev.md", "go test", session{
 		before: inClone, replace: []string{"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
@@ -130,14 +136,14 @@ var recipes = []recipe{
 	{"docs/one-sided.md", "win, err", fragment("window.go", "")},
 
 	{"docs/profiling.md", "mpjrun", session{
-		before: copyExamples, after: `grep -l '<html' out.html; grep -l traceEvents out.json`, want: `^out\.(html|json)$`, times: 2,
+		before: copyExamples, after: `grep -l '<html' out.html; grep -l traceEvents out.json; ls cpu.prof`, want: `^(out\.html|out\.json|cpu\.prof)$`, times: 3,
 	}.test},
-	{"docs/profiling.md", "if world.Rank() == 0", func(t *testing.T, b block) {
-		inModule(t, surround("profile.go", b)).run("mpjrun -np 2 .; test -s cpu.prof")
+	{"docs/profiling.md", "end := world.Region", func(t *testing.T, b block) {
+		inModule(t, surround("profile.go", b)).run("mpjrun -np 2 -report out.html .; grep -q '>exchange<td>2<' out.html")
 	}},
 	{"docs/profiling.md", "go tool pprof", func(t *testing.T, b block) {
 		profiled := surround("profile.go", blocksOf("docs/profiling.md")[1])
-		session{program: profiled, before: "mpjrun -np 4 . -work 1s", want: `(?s)rank: Total.*main\.work`}.test(t, b)
+		session{program: profiled, before: "mpjrun -np 4 -instances 2 -cpuprofile cpu.prof . -work 1s", want: `(?s)rank: Total.*main\.work`}.test(t, b)
 	}},
 
 	{"docs/reference.md", "mpjrun [flags]", notRun("a synopsis")},

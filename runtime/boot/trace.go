@@ -11,7 +11,7 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 
-// startRecording starts the recorder, if -trace or -report asks for one.
+// startRecording starts the recorder, if -trace, -report or -cpuprofile asks for one.
 func (m *member) startRecording() {
 	s := m.setup
 	if s.Trace == nil {
@@ -24,6 +24,11 @@ func (m *member) startRecording() {
 	recorder := trace.NewProcess(*s.Trace, s.Starts, s.Process, s.Host, func(batch []byte) {
 		post(control.Message{Kind: control.Records, Process: s.Process, Data: batch})
 	})
+	if s.Trace.CPU {
+		if err := recorder.StartCPUProfile(); err != nil {
+			printError(s.Describe() + " is left out of -cpuprofile: " + err.Error())
+		}
+	}
 	m.recorder.Store(recorder)
 	recorder.Start(m.over)
 }
@@ -34,14 +39,18 @@ func (r *Rank) record() (end func()) {
 	if recorder == nil {
 		return func() {}
 	}
-	r.Trace = recorder.Rank(r.Endpoint.Rank())
-	r.Trace.Begin()
-	return r.Trace.End
+	own := recorder.Rank(r.Endpoint.Rank())
+	if !r.member.setup.Trace.OnlyCPU {
+		r.Trace = own
+	}
+	own.Begin()
+	return own.End
 }
 
 // flushRecords sends what is left, ahead of whatever the process posts next.
 func (m *member) flushRecords() {
 	if recorder := m.recorder.Load(); recorder != nil {
+		recorder.StopCPUProfile()
 		recorder.Flush()
 	}
 }
@@ -64,6 +73,7 @@ func spool(path string) func(control.Message) {
 // saveRecords sends what is left when the job has failed, and waits for it to arrive.
 func (m *member) saveRecords() {
 	if recorder := m.recorder.Load(); recorder != nil {
+		recorder.StopCPUProfile()
 		within(agent.KillDelay, recorder.Flush())
 	}
 }

@@ -57,6 +57,7 @@ type Config struct {
 
 	Race          bool
 	Trace, Report string
+	CPUProfile    string
 	TraceLimit    int // zero for the default
 
 	Timeout, Heartbeat         time.Duration // zero for none

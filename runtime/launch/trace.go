@@ -27,7 +27,7 @@ const (
 	maxTraceLimit     = 100_000_000
 )
 
-// A recording is what -trace and -report add to a job.
+// A recording is what -trace, -report and -cpuprofile add to a job.
 type recording struct {
 	*profile.Job
 	files []*outputFile
@@ -41,7 +41,7 @@ type outputFile struct {
 	write      func(*profile.Job, io.Writer) error
 }
 
-// planRecording checks the paths of -trace and -report, and has the processes record.
+// planRecording checks the paths of the files, and has the processes record.
 func (j *job) planRecording() error {
 	c, r := j.config, new(recording)
 	switch {
@@ -53,6 +53,7 @@ func (j *job) planRecording() error {
 	for _, f := range []*outputFile{
 		{flag: "-trace", name: c.Trace, start: profile.TraceStart, write: (*profile.Job).WriteTrace},
 		{flag: "-report", name: c.Report, start: profile.ReportStart, write: (*profile.Job).WriteReport},
+		{flag: "-cpuprofile", name: c.CPUProfile, start: profile.CPUProfileStart, write: (*profile.Job).WriteCPUProfile},
 	} {
 		if f.name == "" {
 			continue
@@ -60,15 +61,17 @@ func (j *job) planRecording() error {
 		if err := f.check(); err != nil {
 			return fmt.Errorf("%s %s: %w", f.flag, f.name, err)
 		}
+		for _, other := range r.files {
+			if other.path == f.path {
+				return fmt.Errorf("%s and %s name the same file: give each its own", other.flag, f.flag)
+			}
+		}
 		r.files = append(r.files, f)
 	}
 	if len(r.files) == 0 {
 		return nil
 	}
-	if len(r.files) == 2 && r.files[0].path == r.files[1].path {
-		return errors.New("-trace and -report name the same file: give each its own")
-	}
-	r.Job, j.recording, j.setup.Trace = profile.NewJob(j.plan.Starts, hosts.Own()), r, new(trace.Settings)
+	r.Job, j.recording, j.setup.Trace = profile.NewJob(j.plan.Starts, hosts.Own()), r, &trace.Settings{CPU: c.CPUProfile != "", OnlyCPU: c.Trace == "" && c.Report == ""}
 	if c.Trace != "" {
 		j.setup.Trace.Calls = int64(cmp.Or(c.TraceLimit, defaultTraceLimit))
 	}
@@ -229,6 +232,9 @@ func (j *job) finishRecording(status int) int {
 	}
 	if heard > 0 && heard < size {
 		say("warning: %d of the %d ranks left no records", size-heard, size)
+	}
+	if missing := r.MissingCPUProfiles(); heard > 0 && missing > 0 && j.config.CPUProfile != "" {
+		say("warning: %d of the %d processes left no CPU profile", missing, len(j.plan.Starts)-1)
 	}
 	if after, cut := r.Cut(); cut && j.config.Trace != "" {
 		say("warning: the trace is complete only for the first %v, when it reached -trace-limit %d", after.Round(time.Microsecond), j.setup.Trace.Calls)

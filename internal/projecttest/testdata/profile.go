@@ -2,8 +2,6 @@ package main
 
 import (
 	"flag"
-	"os"
-	"runtime/pprof"
 	"time"
 
 	"github.com/mpjgo/mpj/mpi"
@@ -23,5 +21,6 @@ func main() {
 			work()
 		}
 		// The page's block.
+		return err
 	})
 }

@@ -21,7 +21,7 @@ type chrome struct {
 	out    *bufio.Writer // keeps the first error
 	origin int64
 	names  [][2][]byte // by label: the start of a call's event, and of a completion's
-	comms  [][]byte    // by label
+	args   [][]byte    // by label: the start of its arguments
 }
 
 // WriteTrace writes a finished job as a Chrome trace: a process for each of the
@@ -30,10 +30,14 @@ func (j *Job) WriteTrace(w io.Writer) error {
 	c := &chrome{Job: j, out: bufio.NewWriterSize(w, 256<<10)}
 	c.origin, _ = j.extent()
 	for _, l := range j.labels {
-		start := func(name string) []byte {
-			return fmt.Appendf(nil, ",\n"+`{"ph":"X","cat":"mpi","name":%s`, quote(name))
+		category, args := "mpi", fmt.Appendf(nil, `"comm":%s,"place":%s`, quote(l.Comm), quote(l.Place))
+		if l.Region {
+			category, args = "region", fmt.Appendf(nil, `"place":%s`, quote(l.Place))
 		}
-		c.names, c.comms = append(c.names, [2][]byte{start(l.Call), start(l.Call + " done")}), append(c.comms, quote(l.Comm))
+		start := func(name string) []byte {
+			return fmt.Appendf(nil, ",\n"+`{"ph":"X","cat":"%s","name":%s`, category, quote(name))
+		}
+		c.names, c.args = append(c.names, [2][]byte{start(l.Call), start(l.Call + " done")}), append(c.args, args)
 	}
 	_, cut := j.Cut()
 	fmt.Fprintf(c.out, `%s,"formatVersion":%d,"command":%s,"device":%s,"ranks":%d,"failure":%s,"truncated":%t,"clockErrorNs":%d},`+"\n"+`"traceEvents":[`,
@@ -100,14 +104,16 @@ func (c *chrome) tid(rank, lane int32) int64 {
 
 func (c *chrome) rank(pid int64, number int32) {
 	r := &c.ranks[number]
-	named := map[int32]bool{}
+	named, callLanes := map[int32]bool{}, c.callLanes(r)
 	name := func(lane int32) {
 		if named[lane] {
 			return
 		}
 		named[lane] = true
 		text := fmt.Sprint("rank ", number)
-		if lane > 0 {
+		if lane >= callLanes {
+			text += fmt.Sprintf(", regions %d", lane-callLanes+1)
+		} else if lane > 0 {
 			text += fmt.Sprintf(", concurrent call %d", lane+1)
 		}
 		fmt.Fprintf(c.out, ",\n"+`{"ph":"M","name":"thread_name","pid":%d,"tid":%d,"args":{"name":"%s"}}`, pid, c.tid(number, lane), text)
@@ -119,20 +125,44 @@ func (c *chrome) rank(pid int64, number int32) {
 			c.put(append(c.place(b, pid, number, 0, at), '}'))
 		}
 	}
+	slice := func(call trace.Call, more string) {
+		if c.labels[call.Label].Region {
+			call.Lane += callLanes
+		}
+		name(call.Lane)
+		c.call(pid, number, &call, more)
+	}
 	name(0)
 	mark("start", r.Began)
 	for _, batch := range r.calls {
 		for i := range batch {
-			name(batch[i].Lane)
-			c.call(pid, number, &batch[i], "")
+			slice(batch[i], "")
 		}
 	}
 	for i := range r.Open {
-		name(r.Open[i].Call.Lane)
-		c.call(pid, number, &r.Open[i].Call, `,"unfinished":true`)
+		slice(r.Open[i].Call, `,"unfinished":true`)
 	}
 	mark("-trace-limit reached", r.Cut)
 	mark("end", r.Ended)
+}
+
+// callLanes returns how many tracks a rank's calls take. Those of its regions follow.
+func (c *chrome) callLanes(r *rank) int32 {
+	var last int32
+	note := func(call *trace.Call) {
+		if !c.labels[call.Label].Region {
+			last = max(last, call.Lane)
+		}
+	}
+	for _, batch := range r.calls {
+		for i := range batch {
+			note(&batch[i])
+		}
+	}
+	for i := range r.Open {
+		note(&r.Open[i].Call)
+	}
+	return last + 1
 }
 
 func (c *chrome) call(pid int64, number int32, call *trace.Call, more string) {
@@ -142,7 +172,7 @@ func (c *chrome) call(pid int64, number int32, call *trace.Call, more string) {
 	}
 	b := c.place(append(c.out.AvailableBuffer(), start...), pid, number, call.Lane, call.Start)
 	b = appendMicros(append(b, `,"dur":`...), r.aligned(call.End)-r.aligned(call.Start))
-	b = append(append(b, `,"args":{"comm":`...), c.comms[call.Label]...)
+	b = append(append(b, `,"args":{`...), c.args[call.Label]...)
 	if call.Peer != trace.NoPeer {
 		b = appendField(b, "peer", int64(call.Peer))
 		if call.Tag >= 0 {

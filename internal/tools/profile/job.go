@@ -1,5 +1,5 @@
 // Package profile gathers what package trace records in a job's processes, and
-// writes it as a Chrome trace or as a page. Only mpjrun links it.
+// writes it as a Chrome trace, a page or a CPU profile. Only mpjrun links it.
 package profile
 
 import (
@@ -16,9 +16,9 @@ import (
 const (
 	// FormatVersion is in both files. It rises when a field changes its meaning or goes.
 	FormatVersion = 1
-	// maxComms bounds the names of communicators that are told apart.
-	maxComms   = 1000
-	otherComms = "(other names)"
+	// maxNames bounds the names of communicators, and those of regions, that are told apart.
+	maxNames   = 1000
+	otherNames = "(other names)"
 )
 
 // Info describes a job to the reader.
@@ -43,6 +43,8 @@ type Job struct {
 	labels    []trace.Label
 	labelled  map[trace.Label]int32
 	comms     map[string]*sum
+	places    map[trace.Label]*sum // by Call and Place
+	regions   map[string]bool
 	bins      int
 	traffic   []trace.Traffic // bins × bins, by source
 	sizes     [trace.SizeClasses]trace.SizeCount
@@ -50,24 +52,28 @@ type Job struct {
 }
 
 type process struct {
-	host  string
-	clock *clock // nil until it is heard from
-	now   int64  // of its last batch
+	host    string
+	clock   *clock // nil until it is heard from
+	now     int64  // of its last batch
+	profile []byte // of its CPU time, or nil
 }
 
 type rank struct {
 	trace.State
 	process  *process
 	totals   map[string]*sum // by call
+	regions  map[string]*sum
 	calls    [][]trace.Call
 	messages [][]trace.Message
 }
 
-type sum struct{ Count, Time, Bytes int64 }
+type sum struct{ Count, Time, Bytes, Busy int64 }
 
-func (s *sum) add(t sum) { s.Count, s.Time, s.Bytes = s.Count+t.Count, s.Time+t.Time, s.Bytes+t.Bytes }
+func (s *sum) add(t sum) {
+	*s = sum{s.Count + t.Count, s.Time + t.Time, s.Bytes + t.Bytes, s.Busy + t.Busy}
+}
 
-func addTo(sums map[string]*sum, key string, t sum) {
+func addTo[K comparable](sums map[K]*sum, key K, t sum) {
 	if sums[key] == nil {
 		sums[key] = new(sum)
 	}
@@ -82,6 +88,7 @@ func NewJob(starts []int, host string) *Job {
 		starts: starts, ownClock: trace.Clock(host), wallAhead: time.Now().UnixNano() - trace.Now(),
 		processes: make([]process, len(starts)-1), ranks: make([]rank, size), bins: (size + width - 1) / width,
 		clocks: map[string]*clock{}, labelled: map[trace.Label]int32{}, comms: map[string]*sum{},
+		places: map[trace.Label]*sum{}, regions: map[string]bool{},
 	}
 	j.traffic = make([]trace.Traffic, j.bins*j.bins)
 	return j
@@ -113,6 +120,9 @@ func (j *Job) add(process int, b *trace.Batch) error {
 		j.clocks[b.Clock] = &clock{own: b.Clock == j.ownClock, window: firstWindow, guess: b.Wall - b.Now - j.wallAhead}
 	}
 	p.host, p.clock, p.now = b.Host, j.clocks[b.Clock], b.Now
+	if b.Profile != nil {
+		p.profile = b.Profile
+	}
 	for _, s := range b.Samples {
 		p.clock.add(s)
 	}
@@ -127,7 +137,7 @@ func (j *Job) fits(process int, b *trace.Batch) bool {
 	return !slices.ContainsFunc(b.Ranks, func(a trace.Activity) bool {
 		return sort.SearchInts(j.starts, a.Rank+1)-1 != process ||
 			slices.ContainsFunc(a.Calls, func(c trace.Call) bool { return uint(c.Label) >= uint(len(a.Totals)) }) ||
-			slices.ContainsFunc(a.Traffic, func(t trace.Traffic) bool { return uint(t.Bin) >= uint(j.bins) }) ||
+			slices.ContainsFunc(slices.Concat(a.Traffic, a.Fetched), func(t trace.Traffic) bool { return uint(t.Bin) >= uint(j.bins) }) ||
 			slices.ContainsFunc(a.Sizes, func(c trace.SizeCount) bool { return c.Class >= trace.SizeClasses })
 	}) && uint(process) < uint(len(j.processes))
 }
@@ -135,12 +145,12 @@ func (j *Job) fits(process int, b *trace.Batch) bool {
 func (j *Job) addActivity(p *process, a *trace.Activity) {
 	r := &j.ranks[a.Rank]
 	if r.process == nil {
-		r.process, r.totals = p, map[string]*sum{}
+		r.process, r.totals, r.regions = p, map[string]*sum{}, map[string]*sum{}
 	}
 	r.State = a.State
 	labels := make([]int32, len(a.Totals))
 	for i, t := range a.Totals {
-		labels[i] = j.count(r, t.Label, sum{t.Count, t.Time, t.Bytes})
+		labels[i] = j.count(r, t.Label, sum{t.Count, t.Time, t.Bytes, t.Busy})
 	}
 	for i := range a.Calls {
 		a.Calls[i].Label = labels[a.Calls[i].Label]
@@ -148,10 +158,16 @@ func (j *Job) addActivity(p *process, a *trace.Activity) {
 	if len(a.Calls)+len(a.Messages) > 0 {
 		r.calls, r.messages = append(r.calls, a.Calls), append(r.messages, a.Messages)
 	}
-	row := j.traffic[a.Rank/trace.BinWidth(len(j.ranks))*j.bins:]
+	own := a.Rank / trace.BinWidth(len(j.ranks))
+	add := func(from, to int, t trace.Traffic) {
+		cell := &j.traffic[from*j.bins+to]
+		cell.Messages, cell.Bytes = cell.Messages+t.Messages, cell.Bytes+t.Bytes
+	}
 	for _, t := range a.Traffic {
-		row[t.Bin].Messages += t.Messages
-		row[t.Bin].Bytes += t.Bytes
+		add(own, int(t.Bin), t)
+	}
+	for _, t := range a.Fetched {
+		add(int(t.Bin), own, t)
 	}
 	for _, c := range a.Sizes {
 		j.sizes[c.Class].Messages += c.Messages
@@ -161,11 +177,16 @@ func (j *Job) addActivity(p *process, a *trace.Activity) {
 
 // count adds s to the totals, and returns the index of its label.
 func (j *Job) count(r *rank, label trace.Label, s sum) int32 {
-	if j.comms[label.Comm] == nil && len(j.comms) >= maxComms {
-		label.Comm = otherComms
+	if label.Region {
+		label = j.countRegion(r, label, s)
+	} else {
+		if j.comms[label.Comm] == nil && len(j.comms) >= maxNames {
+			label.Comm = otherNames
+		}
+		addTo(r.totals, label.Call, s)
+		addTo(j.comms, label.Comm, s)
+		addTo(j.places, trace.Label{Call: label.Call, Place: label.Place}, s)
 	}
-	addTo(r.totals, label.Call, s)
-	addTo(j.comms, label.Comm, s)
 	i, ok := j.labelled[label]
 	if !ok {
 		i = int32(len(j.labels))
@@ -186,9 +207,9 @@ func (j *Job) Finish(info Info) (heard int) {
 		for i := range r.Open {
 			c := &r.Open[i].Call
 			c.End = max(end, c.Start+2)
-			c.Label = j.count(r, r.Open[i].Name, sum{1, c.End - c.Start, c.Bytes})
+			c.Label = j.count(r, r.Open[i].Name, sum{1, c.End - c.Start, c.Bytes, r.Open[i].Busy})
 		}
-		if len(r.Open) > 0 {
+		if slices.ContainsFunc(r.Open, func(c trace.OpenCall) bool { return !c.Name.Region }) {
 			r.Busy += max(end-r.BusySince, 0)
 		}
 	}

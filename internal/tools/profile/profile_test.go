@@ -43,7 +43,7 @@ func TestTenThousandRanksWithHostileNames(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if heard := j.Finish(Info{Command: []string{name}, Device: name, Failure: name}); heard != ranks || len(j.arrows) != ranks || len(j.comms) > maxComms+1 {
+	if heard := j.Finish(Info{Command: []string{name}, Device: name, Failure: name}); heard != ranks || len(j.arrows) != ranks || len(j.comms) > maxNames+1 {
 		t.Fatalf("%d ranks, %d arrows and %d communicators", heard, len(j.arrows), len(j.comms))
 	}
 	var page, timeline bytes.Buffer

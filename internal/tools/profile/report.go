@@ -40,6 +40,9 @@ type page struct {
 	Columns                    []column
 	Tallest                    int64
 	Calls                      []callRow
+	Regions                    []callRow
+	Places                     []placeRow
+	MoreRegions, MorePlaces    int64
 	Comms                      []commRow
 	MoreComms                  int64
 	RankRows                   []*rankRow
@@ -98,6 +101,8 @@ func (j *Job) WriteReport(w io.Writer) error {
 	p.addCalls(j)
 	p.addRanks(j)
 	p.addSizes(j)
+	p.addRegions(j)
+	p.addPlaces(j)
 	for _, name := range slices.Sorted(maps.Keys(j.comms)) {
 		p.Comms = append(p.Comms, commRow{clip(name), *j.comms[name]})
 	}
@@ -115,28 +120,36 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
+// spread sums a call or a region over the ranks, and finds those with the least and the most time in it.
+func (j *Job) spread(name string, of func(*rank) *sum) callRow {
+	row, heard := callRow{Name: name}, int64(0)
+	for number, r := range j.ranks {
+		if r.process == nil {
+			continue
+		}
+		own := *cmp.Or(of(&j.ranks[number]), &sum{})
+		row.add(own)
+		if heard++; heard == 1 || own.Time < row.Least {
+			row.Least, row.LeastRank = own.Time, number
+		}
+		if own.Time > row.Most {
+			row.Most, row.MostRank = own.Time, number
+		}
+	}
+	row.Mean = row.Time / heard
+	return row
+}
+
 func (p *page) addCalls(j *Job) {
 	names := map[string]bool{}
 	for _, l := range j.labels {
-		names[l.Call] = true
+		if !l.Region {
+			names[l.Call] = true
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		row, heard := callRow{Name: name}, int64(0)
-		for number, r := range j.ranks {
-			if r.process == nil {
-				continue
-			}
-			own := *cmp.Or(r.totals[name], &sum{})
-			row.add(own)
-			if heard++; heard == 1 || own.Time < row.Least {
-				row.Least, row.LeastRank = own.Time, number
-			}
-			if own.Time > row.Most {
-				row.Most, row.MostRank = own.Time, number
-			}
-		}
-		row.Mean, p.InCalls = row.Time/heard, p.InCalls+row.Time
-		p.Calls = append(p.Calls, row)
+		row := j.spread(name, func(r *rank) *sum { return r.totals[name] })
+		p.Calls, p.InCalls = append(p.Calls, row), p.InCalls+row.Time
 	}
 	slices.SortStableFunc(p.Calls, func(a, b callRow) int { return cmp.Compare(b.Time, a.Time) })
 	p.Parts = []string{"outside MPI"}

@@ -16,6 +16,9 @@ import (
 type Settings struct {
 	// Calls is how many calls the whole job may put on the timeline. Totals have no limit.
 	Calls int64 `json:"calls,omitempty"`
+	// CPU asks each process for a CPU profile. OnlyCPU leaves the calls unwatched.
+	CPU     bool `json:"cpu,omitempty"`
+	OnlyCPU bool `json:"onlyCPU,omitempty"`
 	// Dir takes a file of batches from each process, if they have no link to mpjrun.
 	Dir []byte `json:"dir,omitempty"`
 }
@@ -40,6 +43,7 @@ type Batch struct {
 	Wall    int64 // the time of day at Now, in Unix nanoseconds
 	Samples []Sample
 	Ranks   []Activity // of those that did anything
+	Profile []byte     // the process's CPU profile, in one batch at its end
 }
 
 // A Sample compares a process's clock with mpjrun's, by one round trip.
@@ -56,6 +60,7 @@ type Activity struct {
 
 	Totals   []Total // Call.Label is an index of these
 	Traffic  []Traffic
+	Fetched  []Traffic // what it read from other ranks' windows
 	Sizes    []SizeCount
 	Calls    []Call
 	Messages []Message
@@ -70,13 +75,17 @@ type State struct {
 	Open         []OpenCall
 }
 
-// A Label names a call and its communicator.
-type Label struct{ Call, Comm string }
+// A Label names a call, its communicator, and the file and line where the program made it.
+type Label struct {
+	Call, Comm, Place string
+	Region            bool // Call is the name of a region
+}
 
 // A Total sums calls.
 type Total struct {
 	Label
 	Count, Time, Bytes int64
+	Busy               int64 // of a region: the part of Time in which its rank was in a call
 }
 
 // Traffic sums what a rank addressed to the ranks of one bin.
@@ -92,6 +101,7 @@ type SizeCount struct {
 }
 
 // A Call is an interval of a rank's timeline. Those in one lane do not overlap.
+// Regions number their lanes apart from calls.
 type Call struct {
 	Start, End  int64
 	Tag, Bytes  int64
@@ -104,6 +114,7 @@ type Call struct {
 type OpenCall struct {
 	Call Call
 	Name Label
+	Busy int64 // as in Total
 }
 
 // A Side says what a rank did with a message.

@@ -19,13 +19,39 @@ func (observer) Failed(error)          {}
 func (observer) Opened(core.Window)    {}
 
 func (o observer) Enter(c *core.Comm, k core.Call) core.Visit {
+	place, inner := caller()
+	if inner {
+		return unrecorded{}
+	}
 	name, direction, _ := strings.Cut(k.Name, " ")
 	peer := NoPeer
 	if (direction == "to" || direction == "from") && uint(k.Peer) < uint(c.Peers().Size()) {
 		peer = c.Peers().Rank(k.Peer)
 	}
-	return visit{o.rank.Enter(Label{Call: name, Comm: c.Name()}, peer, k.Tag)}
+	return visit{o.rank.Enter(Label{Call: name, Comm: c.Name(), Place: place}, peer, k.Tag)}
 }
+
+func (o observer) Begin(c *core.Comm, s core.Span) (end func()) {
+	place, _ := caller()
+	if s.Region {
+		return o.rank.BeginRegion(s.Name, place).End
+	}
+	peer := NoPeer
+	if uint(s.Target) < uint(c.Peers().Size()) {
+		peer = c.Peers().Rank(s.Target)
+	}
+	span := o.rank.Enter(Label{Call: s.Name, Comm: c.Name(), Place: place}, peer, noTag)
+	span.Access(max(s.Out, 0), max(s.In, 0))
+	return span.Leave
+}
+
+const noTag = -1
+
+// unrecorded is the visit of a message or a collective inside a call that has a span already.
+type unrecorded struct{}
+
+func (unrecorded) Start(*core.Operation) func(core.Status, error) { return func(core.Status, error) {} }
+func (unrecorded) Leave()                                         {}
 
 type visit struct{ *Span }
 

@@ -32,11 +32,13 @@ type Process struct {
 	ranks       []Rank
 	room        atomic.Int64 // calls that may still go on the timeline
 	wake        chan struct{}
+	stopProfile func() // nil unless StartCPUProfile has succeeded
 
 	sending sync.Mutex // keeps batches in the order of their contents
 
 	mu      sync.Mutex // guards the rest
 	samples []Sample
+	profile []byte
 	stamp   int64         // of the last batch
 	replied chan struct{} // closed by the reply to it
 }
@@ -120,7 +122,8 @@ func (p *Process) Flush() <-chan struct{} {
 
 func (p *Process) post(ranks []Activity) <-chan struct{} {
 	p.mu.Lock()
-	b := Batch{Host: p.host, Clock: p.clock, Now: Now(), Wall: time.Now().UnixNano(), Samples: p.samples, Ranks: ranks}
+	b := Batch{Host: p.host, Clock: p.clock, Now: Now(), Wall: time.Now().UnixNano(), Samples: p.samples, Ranks: ranks, Profile: p.profile}
+	p.profile = nil
 	data, stamp := b.encode()
 	if p.samples, p.stamp = nil, stamp; p.replied == nil {
 		p.replied = make(chan struct{})

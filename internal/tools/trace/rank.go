@@ -10,7 +10,7 @@ const (
 	// tick is the least time between two readings at one rank. It keeps their
 	// order, and leaves room inside every call for the ends of arrows.
 	tick = 4
-	// maxName bounds the bytes of a communicator's name that are kept.
+	// maxName bounds the bytes of a communicator's or a region's name that are kept.
 	maxName = 200
 	// eagerFlush is how many calls a rank gathers before it asks for a batch.
 	eagerFlush = 8 << 10
@@ -20,12 +20,14 @@ const (
 type Rank struct {
 	process *Process
 
-	mu      sync.Mutex // guards the rest, and the rank's Spans
+	mu      sync.Mutex // guards the rest, and the rank's Spans and Regions
 	now     int64
 	changed bool
 	next    Activity
 	labels  map[Label]int32 // indices of next.Totals
 	bins    [MaxBins]uint16 // indices of next.Traffic, plus one
+	fetched [MaxBins]uint16 // the same for next.Fetched
+	regions []*Region       // those in progress, by lane
 	lanes   []*Span         // the calls in progress; nil where a lane is free
 	open    int
 }
@@ -95,19 +97,41 @@ func (s *Span) Leave() {
 	r := s.rank
 	now := r.lock()
 	defer r.mu.Unlock()
-	s.left, s.call.End, s.call.Label = true, now, r.intern(s.label)
-	total := &r.next.Totals[s.call.Label]
-	total.Count++
-	total.Time += now - s.call.Start
-	total.Bytes += s.call.Bytes
+	s.left, s.call.End = true, now
 	r.lanes[s.call.Lane] = nil
 	if r.open--; r.open == 0 {
 		r.next.Busy += now - r.next.BusySince
 	}
-	if s.plotted {
-		if r.next.Calls = append(r.next.Calls, s.call); len(r.next.Calls)%eagerFlush == 0 {
+	r.finish(s.call, s.label, s.plotted)
+}
+
+// finish puts a call or a region that has ended in the next batch, and returns its total. The caller holds mu.
+func (r *Rank) finish(call Call, label Label, plotted bool) *Total {
+	call.Label = r.intern(label)
+	total := &r.next.Totals[call.Label]
+	total.Count++
+	total.Time += call.End - call.Start
+	total.Bytes += call.Bytes
+	if plotted {
+		if r.next.Calls = append(r.next.Calls, call); len(r.next.Calls)%eagerFlush == 0 {
 			r.process.hurry()
 		}
+	}
+	return total
+}
+
+// Access notes the bytes that the call gives to its peer's window or to a file, and takes from there.
+func (s *Span) Access(out, in int) {
+	r, peer := s.rank, int(s.call.Peer)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.changed = true
+	s.addBytes(int64(out + in))
+	if peer != NoPeer && out > 0 {
+		r.address(peer, 1, out)
+	}
+	if peer != NoPeer && in > 0 {
+		r.addTraffic(&r.next.Fetched, &r.fetched, peer, 1, in)
 	}
 }
 
@@ -189,12 +213,16 @@ func (s *Span) Collective(size int, blocks func(to func(peer, size int))) {
 }
 
 func (r *Rank) address(peer int, count int64, size int) {
+	r.addTraffic(&r.next.Traffic, &r.bins, peer, count, size)
+}
+
+func (r *Rank) addTraffic(list *[]Traffic, index *[MaxBins]uint16, peer int, count int64, size int) {
 	bin := int32(peer / r.process.binWidth)
-	if r.bins[bin] == 0 {
-		r.next.Traffic = append(r.next.Traffic, Traffic{Bin: bin})
-		r.bins[bin] = uint16(len(r.next.Traffic))
+	if index[bin] == 0 {
+		*list = append(*list, Traffic{Bin: bin})
+		index[bin] = uint16(len(*list))
 	}
-	t := &r.next.Traffic[r.bins[bin]-1]
+	t := &(*list)[index[bin]-1]
 	t.Messages, t.Bytes = t.Messages+count, t.Bytes+count*int64(size)
 }
 
@@ -218,9 +246,15 @@ func (r *Rank) take() (a Activity, changed bool) {
 	r.next = Activity{Rank: a.Rank, State: a.State}
 	clear(r.labels)
 	clear(r.bins[:])
+	clear(r.fetched[:])
+	for _, g := range r.regions {
+		if g != nil {
+			a.Open = append(a.Open, OpenCall{g.call, g.label, r.busyUntil(max(Now(), r.now)) - g.busy})
+		}
+	}
 	for _, s := range r.lanes {
 		if s != nil {
-			a.Open = append(a.Open, OpenCall{s.call, s.label})
+			a.Open = append(a.Open, OpenCall{Call: s.call, Name: s.label})
 		}
 	}
 	return a, true
