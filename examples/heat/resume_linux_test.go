@@ -84,7 +84,7 @@ func finish(t *testing.T, dir string) (resumed int) {
 	t.Helper()
 	programs.Output(t, mpi.Config{NP: 1}, func(world *mpi.Comm) error {
 		tile, err := newTile(world, testCells)
-		if err == nil {
+		if err == nil && world.Rank() == 0 { // the only one
 			resumed, err = tile.resume(world, settings{checkpoint: dir, steps: 1 << 30})
 		}
 		return err

@@ -14,7 +14,7 @@ func known(f *types.Func) (c conduct) {
 	name, params, method := f.Name(), f.Signature().Params(), f.Signature().Recv() != nil
 	switch path := f.Pkg().Path(); path {
 	case module + "mpi", module + "shmem", module + "mpi/mpitest":
-		if !method && (name == "Main" || name == "Run" || name == "RunConfig") {
+		if !method && (name == "Main" || name == "Run" || name == "RunConfig" || name == "Join") {
 			c.Runs = []int{params.Len()}
 		}
 		fills := strings.Contains(strings.ToLower(name), "recv") || strings.HasSuffix(name, "cast")
