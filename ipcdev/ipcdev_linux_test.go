@@ -122,7 +122,7 @@ func TestFailedBufferIsLeftAlone(t *testing.T) {
 				t.Error("the sender wrote to a receiver that had failed")
 			}
 		} else {
-			<-ranks[1].Process().Failed()
+			_ = recv.Wait(nil) // the receiver must poll: the sender, whose answer would wake it, is held
 		}
 		ranks[failing].Process().Fail(xdev.ErrProcFailed)
 		unlock[failing]()

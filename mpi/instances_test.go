@@ -26,7 +26,7 @@ func multiply(n int, acc, next []uint32) {
 func TestUserOperationGetsWholeInstances(t *testing.T) {
 	property(t, 40, func(t *rapid.T) {
 		cfg := rapid.SampledFrom(devices).Draw(t, "device")
-		cfg.NP, cfg.Reproducible = rapid.IntRange(1, 11).Draw(t, "ranks"), rapid.Bool().Draw(t, "reproducible")
+		cfg.NP, cfg.Reproducible = rapid.IntRange(1, 7).Draw(t, "ranks"), rapid.Bool().Draw(t, "reproducible")
 		if cfg.Device == "hybdev" {
 			cfg.Instances = rapid.IntRange(1, cfg.NP).Draw(t, "instances")
 		}

@@ -17,6 +17,9 @@ var errDies = errors.New("dies on purpose")
 // surviving runs body under Survive on every device. Any error but errDies fails the test.
 func surviving(t *testing.T, np int, body func(world *mpi.Comm) error) {
 	t.Helper()
+	if devices[0].Device == "nativedev" {
+		t.Skip("an MPI library ends the job when a process dies")
+	}
 	t.Parallel()
 	withConfig(t, mpi.Config{NP: np, Survive: true}, func(world *mpi.Comm) error {
 		err := body(world)

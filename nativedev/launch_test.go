@@ -64,6 +64,10 @@ func TestStatusAndOutputOfC(t *testing.T) {
 				t.Parallel()
 				// Open MPI gives each process a terminal, where C would flush whole lines by itself.
 				cmd := l.command(t, []string{"PRINT_FROM_C=1"}, l.Launcher, "-n", "2", l.spmd(t), c.scenario)
+				if c.status == 7 { // the launcher may kill the other process before it has heard of the abort
+					expect(t, cmd, c.status, "C on rank 1;")
+					return
+				}
 				expect(t, cmd, c.status, "C on rank 0;", "C on rank 1;", c.atExit)
 			})
 		}

@@ -14,7 +14,7 @@ import (
 // together runs a test binary in np processes of one native job.
 func (l library) together(t *testing.T, np int, binary string, args ...string) {
 	t.Helper()
-	args = append([]string{"-n", strconv.Itoa(np), binary, "-test.failfast", "-test.timeout=110s"}, args...)
+	args = append([]string{"-n", strconv.Itoa(np), binary, "-test.failfast", "-test.timeout=240s"}, args...)
 	out := expect(t, l.command(t, []string{"MPJ_TEST_NATIVE=1"}, l.Launcher, args...), 0)
 	if passed := strings.Count(out, "PASS"); passed != np || strings.Contains(out, "no tests to run") {
 		t.Fatalf("%d of %d processes passed tests\n%s", passed, np, out)

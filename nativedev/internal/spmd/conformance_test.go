@@ -47,20 +47,25 @@ func launcher(open xdev.Opener, place func(ranks int) []int) devtest.Launcher {
 	return func(s devtest.Settings, body func(*xdev.Endpoint) error) error {
 		world := libmpi.Started()
 		job := xdev.Job{Starts: place(s.Ranks), Process: world.Rank, Budget: s.Budget, CPUs: s.CPUs, HostRanks: s.Ranks}
-		exchanged := false
+		// The waiting processes take part in each exchange, so its length comes first. 0 ends the job.
 		job.Exchange = func(card []byte) ([][]byte, error) {
-			exchanged = true
+			if _, err := world.Allgather([]byte{byte(len(card))}); err != nil {
+				return nil, err
+			}
 			cards, err := world.Allgather(card)
 			return cards[:job.Processes()], err
 		}
 		meet := func() error { _, err := world.Allgather([]byte{0}); return err }
-		if job.Process >= job.Processes() {
-			return errors.Join(meet(), meet())
+		for job.Process >= job.Processes() {
+			lengths, err := world.Allgather([]byte{0})
+			if err != nil || lengths[0][0] == 0 {
+				return err
+			}
+			if _, err := world.Allgather(make([]byte, lengths[0][0])); err != nil {
+				return err
+			}
 		}
 		p, err := xdev.Open(&job, open)
-		if err == nil && !exchanged {
-			err = meet()
-		}
 		if err != nil {
 			return err
 		}
