@@ -3,7 +3,8 @@
 // A small message goes through the destination's inbox, a ring that the waiting
 // rank polls (inbox.go). A larger one is offered to the destination and stays in
 // the sender's slice until a receive matches it (offer.go); then it is copied
-// once, by both ranks if it is large (transfer.go).
+// once, by both ranks if it is large (transfer.go). If its elements lie apart, one
+// rank packs it while the other unpacks (relay.go).
 package smpdev
 
 import (
@@ -33,6 +34,7 @@ type rank struct {
 	sleepers atomic.Int32 // goroutines of the rank that are parked
 	_        cpu.CacheLinePad
 	help     atomic.Pointer[transfer] // a copy that the rank is invited to share
+	relays   atomic.Pointer[relay]    // a stack of those that it has to unpack
 	_        cpu.CacheLinePad
 	copying  atomic.Bool // it is sharing one, and will not see a further invitation soon
 	offers   offers
@@ -103,16 +105,19 @@ func (d *device) Send(r *xdev.Request) {
 	}
 	dest := d.rank(r.Peer)
 	dest.inbox.flush() // earlier messages go first
-	if recv := dest.endpoint.Claim(&r.Envelope); recv != nil {
+	if recv := dest.endpoint.Claim(&r.Envelope); recv == nil {
+		d.offer(r, dest)
+	} else if !d.tryRelay(r, recv, dest) {
 		d.move(r, recv, dest, r.More)
-		return
 	}
-	d.offer(r, dest)
 }
 
 func (d *device) Poll(number int, _ bool) bool {
 	r := d.rank(number)
 	if r.inbox.ready() && r.inbox.poll() {
+		return true
+	}
+	if r.unpackAll() {
 		return true
 	}
 	if t := r.help.Load(); t != nil {
@@ -130,6 +135,7 @@ func (d *device) Park(number int, _ bool) {
 	r := d.rank(number)
 	r.sleepers.Add(1)
 	r.inbox.flush()
+	r.unpackAll()
 	r.offers.storeAll()
 }
 

@@ -1,0 +1,128 @@
+package smpdev
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+const (
+	// fineRun is the length of run below which most of a cache line is not part of the message.
+	fineRun = 64
+	// maxRelay is the size above which the lines of such a message are in no core's cache anyway.
+	maxRelay = 1 << 20
+	// A relay has about this many pieces, of at least minRelayPiece bytes.
+	relayPieces, minRelayPiece = 16, 512
+)
+
+// A relay moves a matched message whose elements lie apart. The sender packs it piece by
+// piece, and the receiving rank unpacks behind it when it polls. A direct copy would move a
+// cache line between their cores for each element, and the program's next write would move it back.
+type relay struct {
+	recv  *xdev.Request
+	stage mpjbuf.Block
+	next  *relay // in rank.relays
+	_     cpu.CacheLinePad
+
+	packed atomic.Int64 // bytes in stage
+	_      cpu.CacheLinePad
+}
+
+var relays = race.Pool{New: func() any { return new(relay) }}
+
+// isFine reports whether b has a layout whose first runs are short.
+func isFine(b *xdev.Buffer) bool {
+	const sample = 8
+	if b.Layout == nil {
+		return false
+	}
+	runs, bytes := 0, 0
+	for _, size := range b.Layout.Runs(1) {
+		if runs, bytes = runs+1, bytes+size; runs == sample {
+			break
+		}
+	}
+	return bytes < runs*fineRun
+}
+
+// tryRelay finishes send and leaves recv to dest, or returns false and has done nothing.
+func (d *device) tryRelay(send, recv *xdev.Request, dest *rank) bool {
+	size := send.Buffer.Len
+	if !d.spins || size == 0 || size > maxRelay || !isFine(&send.Buffer) && !isFine(&recv.Buffer) {
+		return false
+	}
+	if dest.sleepers.Load() != 0 || send.Context%xdev.ContextsPerGroup == xdev.ServedContext {
+		return false // nobody is about to poll for it
+	}
+	stage, err := mpjbuf.Alloc(size)
+	if err != nil {
+		return false // a direct copy needs no memory
+	}
+	if recv.Accept(&send.Envelope, size) {
+		r := relays.Get().(*relay)
+		r.recv, r.stage = recv, stage
+		r.packed.Store(0)
+		dest.push(r)
+		r.pack(stage.Bytes(), send.Buffer)
+	} else {
+		stage.Free()
+	}
+	send.Finish(nil)
+	// A rank that parks counts itself and then unpacks, so one of us sees this relay.
+	if dest.sleepers.Load() != 0 {
+		dest.unpackAll()
+	}
+	return true
+}
+
+func (to *rank) push(r *relay) {
+	for r.next = to.relays.Load(); !to.relays.CompareAndSwap(r.next, r); {
+		r.next = to.relays.Load()
+	}
+}
+
+// unpackAll finishes the rank's relays, and reports whether it had any.
+func (to *rank) unpackAll() bool {
+	if to.relays.Load() == nil {
+		return false
+	}
+	for r := to.relays.Swap(nil); r != nil; {
+		next := r.next
+		r.unpack()
+		r = next
+	}
+	return true
+}
+
+// pack leaves r alone after its last piece, since unpack then frees it.
+func (r *relay) pack(stage []byte, source xdev.Buffer) {
+	piece := max(minRelayPiece, len(stage)/relayPieces&^63)
+	for at := 0; at < len(stage); at += piece {
+		n := min(piece, len(stage)-at)
+		xdev.Copy(xdev.Contiguous(stage[at:at+n]), source.Slice(at, n))
+		r.packed.Store(int64(at + n))
+	}
+}
+
+// unpack may have to wait, but only for a goroutine that is in pack, and so waits for nobody.
+func (r *relay) unpack() {
+	const spins = 1 << 14
+	recv, stage := r.recv, r.stage.Bytes()
+	for at, idle := 0, 0; at < len(stage); {
+		if end := int(r.packed.Load()); end > at {
+			xdev.Copy(recv.Buffer.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
+			at, idle = end, 0
+		} else if idle++; idle > spins {
+			wait.Yield()
+		}
+	}
+	r.stage.Free()
+	r.recv, r.next = nil, nil
+	relays.Put(r)
+	recv.Finish(nil)
+}
