@@ -51,7 +51,7 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 				break
 			}
 			err = l.frame(word, &env, payload)
-			matched = matched || word.kind() != kindRTS && l.eager.left == 0
+			matched = matched || (word.kind() != kindRTS || len(payload) > controlSize) && l.eager.left == 0
 		} else if to := l.device.process.Endpoint(word.to()); to == nil || l.eager.left > 0 {
 			return position, errDamaged
 		} else if matched && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
@@ -102,11 +102,11 @@ func (l *link) frame(word frameWord, env *xdev.Envelope, payload []byte) error {
 	case kindData:
 		return l.rendezvousChunk(env.Context, payload)
 	}
-	if len(payload) != controlSize {
+	if len(payload) < controlSize {
 		return errDamaged
 	}
-	c := raw.Slice[control](payload)[0] // a copy, which cannot change once it is checked
-	if c.checksum != c.sum() || c.size > math.MaxInt {
+	c, carried := raw.Slice[control](payload)[0], payload[controlSize:] // c is a copy, which cannot change once it is checked
+	if c.checksum != c.sum() || c.size > math.MaxInt || len(carried) > 0 && (word.kind() != kindRTS || uint64(len(carried)) != c.size) {
 		return errDamaged
 	}
 	switch word.kind() {
@@ -115,10 +115,13 @@ func (l *link) frame(word frameWord, env *xdev.Envelope, payload []byte) error {
 		if to == nil || l.eager.left > 0 {
 			return errDamaged
 		}
-		if word.kind() == kindRTS {
-			return l.requestedToSend(to, env, &c)
+		if word.kind() == kindBegin {
+			return l.beginEager(to, env, int(c.size))
 		}
-		return l.beginEager(to, env, int(c.size))
+		if len(carried) > 0 && l.takeCarried(to, env, c.id, carried) {
+			return nil
+		}
+		return l.requestedToSend(to, env, &c)
 	case kindCTS, kindFinished:
 		return l.answered(word.kind(), &c)
 	case kindShare:

@@ -54,6 +54,8 @@ func (l *link) requestToSendLocked(r *xdev.Request, p *pending, mayBuffer bool) 
 	}
 	if mayBuffer {
 		p.control.code = codeMayBuffer
+	} else if controlSize+r.Buffer.Len <= l.out.maxFrame {
+		p.carried = r.Buffer // a receive that is posted then needs no round trip
 	}
 }
 
@@ -92,6 +94,20 @@ func (l *link) answered(k kind, c *control) error {
 	l.mu.Unlock()
 	liveness.FinishSend(out.request, outcomes[c.code])
 	return nil
+}
+
+// takeCarried gives a payload that came with its request to send to a posted receive,
+// and reports whether there was one. If not, the payload will be asked for again.
+func (l *link) takeCarried(to *xdev.Endpoint, env *xdev.Envelope, id uint64, payload []byte) bool {
+	r := to.Claim(env)
+	if r == nil {
+		return false
+	}
+	l.mu.Lock()
+	l.controlLocked(kindFinished, control{id: id})
+	l.flushAndUnlock()
+	r.Fill(env, payload)
+	return true
 }
 
 func (l *link) requestedToSend(to *xdev.Endpoint, env *xdev.Envelope, c *control) error {

@@ -86,7 +86,7 @@ const (
 	kindMessage  kind = 1 + iota // a whole message
 	kindBegin                    // an eager message that follows in chunks
 	kindChunk                    // the next of those
-	kindRTS                      // request to send: a message whose payload waits at the sender
+	kindRTS                      // request to send: a message whose payload waits at the sender; a small one also follows the control
 	kindCTS                      // clear to send: its payload is wanted through the ring
 	kindData                     // the next chunk of that; the envelope's context is the id
 	kindShare                    // the receiver has begun a single copy, and asks the sender to take part

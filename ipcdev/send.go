@@ -14,6 +14,7 @@ type pending struct {
 	to      int
 	env     xdev.Envelope
 	control control
+	carried xdev.Buffer   // the payload that follows the control of a request to send
 	request *xdev.Request // of an eager message, whose kind goes from kindBegin to kindChunk
 	sent    int           // bytes of it that are in the ring
 }
@@ -192,14 +193,15 @@ func (l *link) writeNextLocked() (finished *xdev.Request, ok bool) {
 		}
 		return finished, true
 	}
-	s, room := l.out.reserve(controlSize)
+	s, room := l.out.reserve(controlSize + p.carried.Len)
 	if s == nil {
 		return nil, false
 	}
 	p.control.checksum = p.control.sum()
 	raw.Slice[control](room)[0] = p.control
+	xdev.Copy(xdev.Contiguous(room[controlSize:]), p.carried)
 	s.setEnvelope(&p.env)
-	l.out.publish(s, p.kind, p.to, controlSize)
+	l.out.publish(s, p.kind, p.to, len(room))
 	if p.kind == kindBegin {
 		p.kind = kindChunk
 	} else {
