@@ -95,8 +95,16 @@ func (b *bufferedSends) send(e *xdev.Endpoint, to int, env xdev.Envelope, data *
 	if b.used+cost > limit {
 		return fmt.Errorf("%w: buffered sends would hold %d bytes, of %d allowed; raise that with BufferAttach", xdev.ErrLimit, b.used+cost, limit)
 	}
-	held := Snapshot(*data)
-	r := p2p.NewRequest(e, to, env, &held, p2p.Options{})
+	block, err := mpjbuf.Alloc(data.Len) // the last one is still in the cache, and new heap memory would have to be cleared
+	if err != nil {
+		return err
+	}
+	held := xdev.Contiguous(block.Bytes())
+	xdev.Copy(held, *data)
+	r := p2p.NewRequest(e, to, env, &held, p2p.Options{Then: func(r *xdev.Request) {
+		block.Free()
+		r.Nudge() // BufferDetach
+	}})
 	if e.Send(r); r.Done() {
 		return r.Err()
 	}
