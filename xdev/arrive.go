@@ -1,10 +1,6 @@
 package xdev
 
-import (
-	"fmt"
-
-	"github.com/mpjgo/mpj/mpjbuf"
-)
+import "fmt"
 
 // maxPending is the most messages that may wait for one rank to receive them.
 const maxPending = 1 << 22
@@ -53,13 +49,12 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 
 // store queues a copy of a message, and reports whether it could.
 func (e *Endpoint) store(env *Envelope, payload []byte, lender Lender) bool {
-	block, err := mpjbuf.Alloc(len(payload))
+	m, err := storeCopy(env, payload, lender)
 	if err != nil {
 		go e.process.Fail(fmt.Errorf("%w: rank %d cannot store a message: %w", ErrProcFailed, e.rank, err))
 		return false
 	}
-	copy(block.Bytes(), payload)
-	e.Arrive(Store(env, block, lender))
+	e.Arrive(m)
 	return true
 }
 

@@ -32,7 +32,7 @@ func (e *Endpoint) TryRecv(want *Envelope, data []byte) (size int, ok bool) {
 		return 0, false
 	}
 	s := found.message.Payload.(*stored)
-	size = copy(data, s.block.Bytes())
+	size = copy(data, s.bytes())
 	s.Refuse(nil)
 	return size, true
 }

@@ -31,11 +31,19 @@ type Lender interface {
 	Repay(cost int)
 }
 
-// A stored message is one whose payload waits in direct memory.
+// A stored message is one whose payload is at hand: in direct memory or, if it is short, in the record itself.
 type stored struct {
 	Message
 	block  mpjbuf.Block
 	lender Lender
+	short  [64]byte
+}
+
+func (s *stored) bytes() []byte {
+	if block := s.block.Bytes(); block != nil {
+		return block
+	}
+	return s.short[:s.Size]
 }
 
 var storedMessages = race.Pool{New: func() any {
@@ -51,8 +59,22 @@ func Store(env *Envelope, block mpjbuf.Block, lender Lender) *Message {
 	return &s.Message
 }
 
+// storeCopy returns a message whose payload is a copy of the given one.
+func storeCopy(env *Envelope, payload []byte, lender Lender) (m *Message, err error) {
+	s := storedMessages.Get().(*stored)
+	if len(payload) > len(s.short) {
+		if s.block, err = mpjbuf.Alloc(len(payload)); err != nil {
+			return nil, err
+		}
+	}
+	s.Envelope.Set(env)
+	s.Size, s.lender = len(payload), lender
+	copy(s.bytes(), payload)
+	return &s.Message, nil
+}
+
 func (s *stored) Fetch(r *Request) {
-	r.Fill(&s.Envelope, s.block.Bytes())
+	r.Fill(&s.Envelope, s.bytes())
 	s.Refuse(nil)
 }
 

@@ -1,5 +1,7 @@
 package xdev
 
+import "github.com/mpjgo/mpj/internal/base/spin"
+
 // A Probe looks for a message without receiving it.
 type Probe struct {
 	// Envelope is the pattern before the probe, and the message's once it is found.
@@ -26,27 +28,28 @@ func (e *Endpoint) Iprobe(p *Probe) (found bool, err error) {
 const maxPolls = 256
 
 // Probe waits for a message that p matches. It returns ErrCancelled if cancel is closed first.
-func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) (err error) {
-	if found, err := e.probe(p, nil); found || err != nil {
-		return err
-	}
-	r := e.NewRequest() // never started: it stands for the probe in the queue, and in a report
+func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) error {
+	// r is never started. It stands for the probe in the queue and in a report, and is done once a message has woken it.
+	r := e.NewRequest()
 	r.kind, r.Envelope, r.Peer, r.entry.key = kindRecv, p.Envelope, p.Peer, p.key()
-	defer func() {
+	found, err := e.probe(p, r)
+	ready := func() bool {
+		if r.Done() || e.suspect.Load() != 0 {
+			found, err = e.probe(p, r)
+		}
+		return found || err != nil
+	}
+	if !found && err == nil && !e.waiter.Until(e.process.distance(p.Peer), cancel, ready, &e.trouble, &r.signal) {
+		err = ErrCancelled
+	}
+	if !r.Done() {
 		e.mu.Lock()
 		if r.entry.order != 0 {
 			e.probes.remove(&r.entry)
 		}
 		e.mu.Unlock()
-		r.Release()
-	}()
-	ready := func() (found bool) {
-		found, err = e.probe(p, r)
-		return found || err != nil
 	}
-	if !e.waiter.Until(e.process.distance(p.Peer), cancel, ready, &e.trouble, &r.signal) {
-		return ErrCancelled
-	}
+	r.Release()
 	return err
 }
 
@@ -58,7 +61,7 @@ func (e *Endpoint) wakeProbesLocked(message key) {
 			return
 		}
 		e.probes.remove(found)
-		found.request.signal.Notify()
+		found.request.Finish(nil)
 	}
 }
 
@@ -72,6 +75,7 @@ func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 	found := e.unexpected.findMessage(p.key())
 	if found == nil {
 		if waiting != nil && waiting.entry.order == 0 {
+			spin.Release(&waiting.done, 0)
 			e.probes.push(&waiting.entry)
 		}
 		return false, nil
