@@ -43,6 +43,9 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 		}
 		race.Order()
 		payload, circle, next := l.in.payload(s, word.size())
+		if len(payload) > firstLinePayload && word.kind() == kindMessage {
+			raw.PrefetchAllToRead(payload) // its lines cross while it is matched
+		}
 		wanted := l.prefetch(position, word)
 		var env xdev.Envelope
 		env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.env.context, mpjbuf.Type(s.env.elem), int(s.env.tag), s.env.source, s.env.stamp

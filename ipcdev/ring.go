@@ -76,6 +76,8 @@ const (
 	inlineSize = 88
 	lineSize   = 64
 	minSlots   = 64
+	// firstLinePayload is how much of a payload is in the line that the reader polls.
+	firstLinePayload = inlineSize - lineSize
 	// chunkSize is the largest payload of a frame. The reader copies one out while the writer copies the next in.
 	chunkSize = 8 << 10
 )
@@ -241,7 +243,6 @@ func (w *writer) publishWith(s *slot, k kind, to, size int, flags uint64) {
 // prefetch asks for the lines that the next payload takes if it has the given size.
 // That leaves out the one that the reader is polling.
 func (w *writer) prefetch(size int) {
-	const firstLinePayload = inlineSize - lineSize
 	if size > inlineSize {
 		payload, _, _ := w.place(&w.cursors, size)
 		raw.PrefetchAllToWrite(payload)

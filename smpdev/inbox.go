@@ -69,7 +69,7 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			copy(s.data[:], data)
 			s.size, s.more = uint16(len(data)), more
 			s.env.Set(env)
-			s.turn.Store(uint32(at + 1))
+			spin.Release32(&s.turn, uint32(at+1))
 			// The next message is probably as long. Its lines cross between the cores meanwhile,
 			// all but the first, which the receiver is polling.
 			if len(data) > firstLinePayload {
@@ -78,7 +78,7 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			if more {
 				raw.PrefetchToWrite(unsafe.Pointer(&in.slots[(at+writeAhead)%inboxSlots]))
 			}
-			// A rank that parks counts itself and then flushes, so one of us sees this message.
+			// A rank that parks counts itself and then flushes up to tail, so one of us sees this message.
 			if in.sleepers.Load() != 0 {
 				in.flush()
 			}
@@ -109,6 +109,9 @@ func (in *inbox) poll() bool {
 	if s == nil {
 		in.mu.Unlock()
 		return false
+	}
+	if s.size > firstLinePayload {
+		raw.PrefetchAllToRead(s.data[firstLinePayload:s.size]) // they cross while it is matched
 	}
 	// Looking at a slot that is not wanted yet would take its line away from the sender.
 	wanted := 0

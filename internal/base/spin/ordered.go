@@ -43,5 +43,8 @@ func (m *Mutex) wait() {
 // Release stores v after the caller's earlier loads and stores. Unlike an atomic store, a later load may pass it.
 func Release(word *atomic.Uint64, v uint64) { *(*uint64)(unsafe.Pointer(word)) = v }
 
+// Release32 is Release for 32 bits.
+func Release32(word *atomic.Uint32, v uint32) { *(*uint32)(unsafe.Pointer(word)) = v }
+
 // Publish is Release for a pointer.
 func Publish[T any](p *atomic.Pointer[T], v *T) { *(**T)(unsafe.Pointer(p)) = v }
