@@ -94,7 +94,7 @@ func (l *lab) run(r *run) error {
 	if r.job.lib == mpich && r.job.crowded() {
 		limit = crowdedMPICH
 	}
-	limit += 10 * l.perCase * time.Duration(len(r.cases))
+	limit += 20 * l.perCase * time.Duration(len(r.cases))
 
 	first := r.cases[0]
 	switch {
@@ -113,7 +113,8 @@ func (l *lab) run(r *run) error {
 		return r.readNAS(out)
 	}
 	args := []string{"-time", l.seconds()}
-	for _, w := range r.cases {
+	// Connections and pages are made during the first pass, which could last as long as a case. The second counts.
+	for _, w := range slices.Repeat(r.cases, 2) {
 		args = append(args, w.argument())
 	}
 	out, _, err := l.output(l.command(r.job, args...), limit)
@@ -128,12 +129,12 @@ func (r *run) readOSU(out string) (missing []what) {
 	return slices.DeleteFunc(slices.Clone(r.cases), func(w what) bool { return r.readCase(out, w) })
 }
 
-// readCase records the line "osu CASE VALUE UNIT", if there is one.
+// readCase records the last line "osu CASE VALUE UNIT", if there is one.
 func (r *run) readCase(out string, w what) bool {
 	var value float64
 	var unit string
-	_, line, _ := strings.Cut(out, "osu "+w.argument()+" ")
-	if _, err := fmt.Sscanln(line, &value, &unit); err != nil {
+	lines := strings.Split(out, "osu "+w.argument()+" ")
+	if _, err := fmt.Sscanln(lines[len(lines)-1], &value, &unit); err != nil || len(lines) == 1 {
 		return false
 	}
 	r.record(w, value, strings.Replace(unit, "us", "µs", 1))
