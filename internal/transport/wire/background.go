@@ -165,8 +165,14 @@ func (d *Device) remind() {
 }
 
 func (d *Device) armLocked() {
-	if !d.armed.Swap(true) {
-		d.alarm.set(holdFor)
+	if d.armed.Swap(true) {
+		return
+	}
+	d.alarm.set(holdFor)
+	// Only an idle thread of Go's scheduler hears the alarm. If the last one woke this rank from a sleep or
+	// from I/O, there is none for 10 ms. Waking the reader starts another, and its naps then keep one there.
+	if !d.napping.Load() && d.sleepers.Load() == 0 {
+		d.transport.Wake()
 	}
 }
 

@@ -151,3 +151,44 @@ func FuzzConsume(f *testing.F) {
 		}
 	})
 }
+
+// A watchful transport reports its first Sleep and any Wake, and sleeps until the test is over.
+type watchful struct {
+	shredder
+	asleep, woken chan struct{}
+	over          <-chan struct{}
+	once          sync.Once
+}
+
+func (w *watchful) Sleep() {
+	w.once.Do(func() { close(w.asleep) })
+	<-w.over
+}
+
+func (w *watchful) Wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// Otherwise Go's scheduler may have no thread that would hear the alarm.
+func TestSettingTheAlarmWakesASleepingReader(t *testing.T) {
+	w := &watchful{asleep: make(chan struct{}), woken: make(chan struct{}, 1)}
+	p, err := xdev.Open(&xdev.Job{Starts: []int{0, 1, 2}}, func(p *xdev.Process) (xdev.Device, error) {
+		return wire.Open(p, small, func(d *wire.Device) (wire.Transport, error) {
+			w.device, w.others, w.over = d, new(sync.Map), t.Context().Done()
+			return w, nil
+		})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Close() })
+	<-w.asleep
+	r := p.Endpoint(0).NewRequest()
+	r.Peer, r.Sync, r.More = 1, true, true
+	if p.Endpoint(0).Send(r); len(w.woken) == 0 {
+		t.Error("the reader sleeps on")
+	}
+}
