@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,6 +170,7 @@ func TestDamageIsAnError(t *testing.T) {
 		"rank":           frame(kindMessage, 5, 8, control{}),
 		"address":        frame(kindRTS, 1, controlSize, control{id: 9, size: 1 << 20, address: 4096}),
 		"huge message":   frame(kindBegin, 1, controlSize, signed(control{size: 1 << 30})),
+		"carried bytes":  frame(kindRTS, 1, controlSize+8, signed(control{id: 9, size: 16})),
 		"stray chunk":    frame(kindChunk, 1, 8, control{}),
 		"stray data":     frame(kindData, 1, 8, control{}),
 		"stray answer":   frame(kindFinished, 1, controlSize, signed(control{id: 9})),
@@ -269,4 +272,44 @@ func TestDeathOfAProcessThatOwesABellWakesTheDevice(t *testing.T) {
 	must(t, isend(ranks[0], 1, xdev.Contiguous([]byte{1})).Wait(nil))
 	d.drop(1) // it has no link to this one, as it need have none to the dead
 	must(t, <-received)
+}
+
+func TestSmallSynchronousSendNeedsNoClearToSend(t *testing.T) {
+	ranks := pair(t)
+	must(t, move(ranks[0], ranks[1], 8))
+	l := linkOf(ranks[0])
+	for _, size := range []int{1, inlineSize, l.out.maxFrame - controlSize} {
+		for posted, frames := range map[bool]uint64{true: 1, false: 2} {
+			data, room := filled(size, size), make([]byte, size)
+			before, _ := l.traffic()
+			send := request(ranks[0], 1, 0, xdev.Contiguous(data))
+			var recv *xdev.Request
+			if send.Sync = true; posted {
+				recv = irecv(ranks[1], 0, xdev.Contiguous(room))
+			}
+			if ranks[0].Send(send); !posted {
+				must(t, ranks[1].Probe(&xdev.Probe{}, nil))
+				if ranks[0].Poll(); send.Done() {
+					t.Fatalf("a synchronous send of %d bytes ended without a receive", size)
+				}
+				recv = irecv(ranks[1], 0, xdev.Contiguous(room))
+			}
+			must(t, errors.Join(recv.Wait(nil), send.Wait(nil)))
+			if after, _ := l.traffic(); !bytes.Equal(room, data) || after-before != frames {
+				t.Errorf("%d bytes, posted %v: %d frames where %d will do, or a changed payload", size, posted, after-before, frames)
+			}
+		}
+	}
+}
+
+func TestEverySlotHasOnePositionInALap(t *testing.T) {
+	for _, slots := range []int{minSlots, 256} {
+		r, seen := ring{slots: make([]slot, slots)}, map[*slot]bool{}
+		for position := range uint64(slots) {
+			seen[r.slot(position)] = r.slot(position) == r.slot(position+uint64(slots))
+		}
+		if len(seen) != slots || slices.Contains(slices.Collect(maps.Values(seen)), false) {
+			t.Errorf("a lap visits %d of %d slots, or the next visits others", len(seen), slots)
+		}
+	}
 }

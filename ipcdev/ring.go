@@ -144,7 +144,12 @@ func newRing(area *shm.Mapping, processes int) ring {
 	return r
 }
 
-func (r *ring) slot(position uint64) *slot { return &r.slots[position&uint64(len(r.slots)-1)] }
+// slot visits the 32 slots of a page out of order. Otherwise the reader's processor would
+// fetch the next ones, and so take them from the writer.
+func (r *ring) slot(position uint64) *slot {
+	scattered := position&^31 | uint64(bits.Reverse8(uint8(position))>>3)
+	return &r.slots[scattered&uint64(len(r.slots)-1)]
+}
 
 // lap returns what the slot at position says until the frame for that position is in it.
 func (r *ring) lap(position uint64) uint16 { return uint16(position >> (r.lapShift & 63)) }
@@ -156,7 +161,8 @@ type cursor struct {
 }
 
 // place returns where a payload that does not fit its slot goes, which circle that is in, and
-// that circle's cursor after it. A payload that would wrap goes to the circle's start.
+// that circle's cursor after it. A payload that would wrap starts the circle again. Each lies
+// below the one before, so that what the reader's processor fetches past its end is not the writer's next.
 func (r *ring) place(cursors *[circles]cursor, size int) (payload []byte, circle int, next cursor) {
 	if size > r.maxShort {
 		circle = longData
@@ -165,7 +171,7 @@ func (r *ring) place(cursors *[circles]cursor, size int) (payload []byte, circle
 	if c.offset+room > len(data) {
 		c = cursor{c.total + uint64(len(data)-c.offset), 0}
 	}
-	return data[c.offset:][:size], circle, cursor{c.total + uint64(room), c.offset + room}
+	return data[len(data)-c.offset-room:][:size], circle, cursor{c.total + uint64(room), c.offset + room}
 }
 
 // A writer is the sending end of a ring. link.mu guards it.

@@ -67,10 +67,10 @@ func (l *link) publishAndUnlock(s *slot, to int, env *xdev.Envelope, size int, m
 	s.setEnvelope(env)
 	if more {
 		l.out.publishWith(s, kindMessage, to, size, moreFollows)
-		raw.PrefetchToWrite(unsafe.Pointer(l.out.slot(l.out.position + writeAhead)))
 	} else {
 		l.out.publish(s, kindMessage, to, size)
 	}
+	raw.PrefetchToWrite(unsafe.Pointer(l.out.slot(l.out.position + writeAhead)))
 	l.out.prefetch(size)
 	l.mu.Unlock()
 	l.device.host.RingIfAsleep(l.peer)
