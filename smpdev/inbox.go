@@ -3,12 +3,14 @@ package smpdev
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -35,6 +37,7 @@ type inbox struct {
 
 	tail     atomic.Uint64 // slots reserved by senders
 	limit    atomic.Uint64 // senders' cached head + inboxSlots
+	behind   atomic.Bool   // the ring was nearly full when limit was set
 	sleepers *atomic.Int32 // the rank's
 	_        cpu.CacheLinePad
 
@@ -46,11 +49,12 @@ type inbox struct {
 }
 
 type slot struct {
-	turn atomic.Uint32 // its position + 1, once it is written
-	size uint16
-	more bool // its sender may be in a burst
-	env  xdev.Envelope
-	data [slotPayload]byte
+	turn   atomic.Uint32 // its position + 1, once it is written
+	size   uint16
+	more   bool // its sender may be in a burst
+	behind bool // the slots after it are probably written by the time it is read
+	env    xdev.Envelope
+	data   [slotPayload]byte
 }
 
 // push reports false if the ring is full. It may be called although the rank has just parked.
@@ -58,7 +62,7 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 	for {
 		at := in.tail.Load()
 		if at >= in.limit.Load() {
-			limit := in.head.Load() + inboxSlots
+			limit := in.awaitRoom(at) + inboxSlots
 			if at >= limit {
 				return false
 			}
@@ -67,7 +71,7 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 		if in.tail.CompareAndSwap(at, at+1) {
 			s := &in.slots[at%inboxSlots]
 			copy(s.data[:], data)
-			s.size, s.more = uint16(len(data)), more
+			s.size, s.more, s.behind = uint16(len(data)), more, in.behind.Load()
 			s.env.Set(env)
 			spin.Release32(&s.turn, uint32(at+1))
 			// The next message is probably as long. Its lines cross between the cores meanwhile,
@@ -75,9 +79,7 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			if len(data) > firstLinePayload {
 				raw.PrefetchAllToWrite(in.slots[(at+1)%inboxSlots].data[firstLinePayload:len(data)])
 			}
-			if more {
-				raw.PrefetchToWrite(unsafe.Pointer(&in.slots[(at+writeAhead)%inboxSlots]))
-			}
+			raw.PrefetchToWrite(unsafe.Pointer(&in.slots[(at+writeAhead)%inboxSlots]))
 			// A rank that parks counts itself and then flushes up to tail, so one of us sees this message.
 			if in.sleepers.Load() != 0 {
 				in.flush()
@@ -85,6 +87,27 @@ func (in *inbox) push(env *xdev.Envelope, data []byte, more bool) bool {
 			return true
 		}
 	}
+}
+
+// awaitRoom returns head. If the ring is nearly full and its rank keeps taking messages, it first
+// waits until a quarter is free. Storing messages instead would slow that rank down further.
+func (in *inbox) awaitRoom(tail uint64) uint64 {
+	const pause = 2 * time.Microsecond // each look takes head's line from the rank
+	head := in.head.Load()
+	behind := head+inboxSlots*3/4 < tail
+	if in.behind.Load() != behind {
+		in.behind.Store(behind)
+	}
+	for head+inboxSlots*3/4 < tail {
+		for start := wait.Now(); wait.Now()-start < pause; {
+			continue
+		}
+		last := head
+		if head = in.head.Load(); head == last {
+			break
+		}
+	}
+	return head
 }
 
 // written returns the slot at a position, or nil if its sender has not finished it.
@@ -112,6 +135,9 @@ func (in *inbox) poll() bool {
 	}
 	if s.size > firstLinePayload {
 		raw.PrefetchAllToRead(s.data[firstLinePayload:s.size]) // they cross while it is matched
+	}
+	if s.behind {
+		raw.PrefetchToRead(unsafe.Pointer(&in.slots[(at+readAhead)%inboxSlots]))
 	}
 	// Looking at a slot that is not wanted yet would take its line away from the sender.
 	wanted := 0
