@@ -173,7 +173,7 @@ func divideBoth(a *blockArgs, send *operand, out division, sends int, recv *oper
 		}
 		a.InPlace = true
 	}
-	if in.types == nil {
+	if in.types == nil || inOrder(&a.Recvs) {
 		return nil
 	}
 	return apart(coll.Blocks{}, a.Recvs)

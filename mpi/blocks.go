@@ -82,9 +82,8 @@ func (o *operand) divide(b *coll.Blocks, d division, n, firstPeer int, u use) (e
 		}
 	}
 	if d.types != nil {
-		b.Span = xdev.Contiguous(o.data)
-		b.List, err = o.divideByType(d, u)
-		return err
+		b.Span, b.Unit, b.Counts, b.Displs, b.Layouts = xdev.Contiguous(o.data), o.typ.Size(), d.counts, o.displs, d.types
+		return o.checkTypes(d, u)
 	}
 	if b.Span, err = o.instances(end, u); err != nil {
 		return err
@@ -96,29 +95,27 @@ func (o *operand) divide(b *coll.Blocks, d division, n, firstPeer int, u use) (e
 	return nil
 }
 
-// divideByType lays each block out as its own datatype, from its displacement in elements.
-func (o *operand) divideByType(d division, u use) (blocks []coll.Block, err error) {
+// checkTypes checks each block as its own datatype, from its displacement in elements.
+func (o *operand) checkTypes(d division, u use) error {
 	if len(d.types) != len(d.counts) {
-		return nil, fmt.Errorf("%w: there are %d datatypes for %d ranks", ErrCount, len(d.types), len(d.counts))
+		return fmt.Errorf("%w: there are %d datatypes for %d ranks", ErrCount, len(d.types), len(d.counts))
 	}
-	blocks = make([]coll.Block, len(d.counts))
+	part := operand{data: o.data, typ: o.typ}
 	for i, count := range d.counts {
-		if blocks[i].Type = o.typ; count == 0 {
+		if count == 0 {
 			continue
 		}
-		part := operand{data: o.data, typ: o.typ, layout: d.types[i]}
+		if part.layout = d.types[i]; part.layout == nil {
+			return fmt.Errorf("%w: the datatype of block %d is nil", ErrType, i)
+		}
 		if o.displs != nil {
 			part.data = o.data[min(o.displs[i], len(o.data)/o.typ.Size())*o.typ.Size():]
 		}
-		if part.layout == nil {
-			return nil, fmt.Errorf("%w: the datatype of block %d is nil", ErrType, i)
+		if _, err := part.instances(count, u); err != nil {
+			return fmt.Errorf("block %d: %w", i, err)
 		}
-		if blocks[i].Buffer, err = part.instances(count, u); err != nil {
-			return nil, fmt.Errorf("block %d: %w", i, err)
-		}
-		blocks[i].Type = part.wireType()
 	}
-	return blocks, nil
+	return nil
 }
 
 // own returns the operand as the counterpart of the caller's own block, whose

@@ -125,6 +125,40 @@ func TestAlltoallwSendsColumnsAsRows(t *testing.T) {
 	})
 }
 
+func TestPersistentAlltoallwKeepsItsArguments(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		ints, me := mpi.TypeOf[int](), c.Rank()
+		counts, displs, types, got := []int{1, 1}, []int{0, 1}, []mpi.Datatype{ints, ints}, blank(2)
+		r := mpi.AlltoallwInit(c, series(10*me, 2), counts, types, got, counts, types, mpi.SendDispls(displs), mpi.RecvDispls(displs))
+		clear(counts)
+		clear(displs)
+		clear(types)
+		noError(r.Start())
+		valueOf(r.Wait())
+		expectAll(got, me, 10+me)
+	})
+}
+
+func TestReduceScatterFollowsCountsOfTheSameSum(t *testing.T) {
+	onRanks(t, 2, func(c *mpi.Comm) {
+		counts := make([]int, 2)
+		for _, first := range []int{1, 1, 3, 0, 1} {
+			counts[0], counts[1] = first, 4-first
+			got := blank(counts[c.Rank()])
+			noError(mpi.ReduceScatter(c, series(c.Rank(), 4), got, counts, mpi.Max))
+			expectAll(got, series(1+first*c.Rank(), len(got))...)
+		}
+	})
+	// Rank 1's share keeps its size, and only its place changes.
+	onRanks(t, 3, func(c *mpi.Comm) {
+		for _, counts := range [][]int{{1, 1, 2}, {2, 1, 1}} {
+			got := blank(counts[c.Rank()])
+			noError(mpi.ReduceScatter(c, series(c.Rank(), 4), got, counts, mpi.Max))
+			expectAll(got, series(2+[]int{0, counts[0], counts[0] + 1}[c.Rank()], len(got))...)
+		}
+	})
+}
+
 func TestOutstandingCollectivesDoNotCross(t *testing.T) {
 	onRanks(t, 4, func(c *mpi.Comm) {
 		var checks []func()

@@ -40,6 +40,22 @@ func inPlace(send, recv xdev.Buffer) (bool, error) {
 // only returns b as a list of one block.
 func only(b xdev.Buffer) coll.Blocks { return coll.Blocks{N: 1, Span: b, Repeated: true} }
 
+// inOrder reports whether the blocks are contiguous, and each lies after the one before. That is quicker to see than apart.
+func inOrder(blocks *coll.Blocks) bool {
+	var end uintptr
+	for i := range blocks.N {
+		var b coll.Block
+		if blocks.Get(&b, i); b.Len == 0 {
+			continue
+		}
+		if b.Layout != nil || raw.Address(b.Data) < end {
+			return false
+		}
+		end = raw.Address(b.Data) + uintptr(b.Len)
+	}
+	return true
+}
+
 // apart fails if a block that is received overlaps any other. Blocks for ProcNull count too.
 func apart(sends, recvs coll.Blocks) error {
 	var room [16]xdev.Buffer

@@ -83,6 +83,9 @@ type Blocks struct {
 	Counts, Displs []int
 	// Repeated makes every block the whole of Span.
 	Repeated bool
+	// Layouts, if set, gives each block its own, and Counts are instances of those. Span is
+	// then contiguous, and without Displs every block starts at its start.
+	Layouts []*mpjbuf.Layout
 	// List, if set, has each block's buffer and type, in place of the fields above.
 	List []Block
 	// Block i is for Peers[i] or, without Peers, for FirstPeer+i.
@@ -111,6 +114,8 @@ func (b *Blocks) Get(block *Block, i int) {
 	switch {
 	case b.List != nil:
 		block.Buffer, block.Type = b.List[i].Buffer, b.List[i].Type
+	case b.Layouts != nil:
+		b.typed(block, i)
 	case b.Repeated:
 		slice(&block.Buffer, &b.Span, 0, b.Span.Len)
 	case b.Counts == nil:
@@ -120,6 +125,22 @@ func (b *Blocks) Get(block *Block, i int) {
 		slice(&block.Buffer, &b.Span, b.Displs[i]*b.Unit, b.Counts[i]*b.Unit)
 	default:
 		slice(&block.Buffer, &b.Span, b.start(i), b.Counts[i]*b.Unit)
+	}
+}
+
+// typed is Get for a block that has its own layout.
+func (b *Blocks) typed(block *Block, i int) {
+	if b.Counts[i] == 0 {
+		return
+	}
+	layout, data := b.Layouts[i], b.Span.Data
+	if b.Displs != nil {
+		data = data[min(b.Displs[i], len(data)/b.Unit)*b.Unit:]
+	}
+	if block.Type, block.Len = layout.Elem(), b.Counts[i]*layout.Size(); block.Len == 0 || layout.Dense() {
+		block.Data = data[:block.Len]
+	} else {
+		block.Data, block.Layout = data, layout
 	}
 }
 
@@ -145,9 +166,10 @@ func (b Blocks) All() iter.Seq[Block] {
 	}
 }
 
-// keepCounts copies the caller's counts into room, since the caller may change them
+// keepCounts copies the caller's counts into room, and its layouts too, since the caller may change them
 // while a non-blocking call goes on. It returns the longer room.
 func (b *Blocks) keepCounts(room []int) []int {
+	b.Layouts = slices.Clone(b.Layouts)
 	for _, list := range [...]*[]int{&b.Counts, &b.Displs} {
 		if at := len(room); *list != nil {
 			room = append(room, *list...)

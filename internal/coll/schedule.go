@@ -1,6 +1,8 @@
 package coll
 
 import (
+	"slices"
+
 	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -15,6 +17,7 @@ type schedule struct {
 	scratch []int // the sizes of the temporary buffers
 	// usesCells says that the processes of the host compare this call in their cells.
 	usesCells bool
+	counts    []int     // of a ReduceScatter that is Varying, whose steps depend on them
 	next      *schedule // in the cache
 }
 
@@ -160,6 +163,11 @@ type cache [kinds]*schedule
 // cachedPerKind covers the few sizes and roots of a solver's loop.
 const cachedPerKind = 8
 
+// maxKeptCounts is the most ranks for which a schedule keeps its counts. With more, planning again is a small part of the call.
+const maxKeptCounts = 256
+
+func (k *call) plansWithCounts() bool { return k.Varying && k.Kind == ReduceScatter }
+
 // find returns the schedule for k, and plans it if need be.
 func (c *cache) find(k *call) *schedule {
 	sends, recvs := k.Send.Len, k.Recv.Len
@@ -173,10 +181,10 @@ func (c *cache) find(k *call) *schedule {
 		if last = link; !(*link).shape.fits(k, sends, recvs, flags) {
 			continue
 		}
-		if !k.Varying || k.Kind != ReduceScatter {
+		if !k.plansWithCounts() || slices.Equal((*link).counts, k.parts.Sends.Counts) {
 			return *link
 		}
-		n = cachedPerKind // its counts are in its steps and not in its shape, so it is replaced
+		n = cachedPerKind // it is replaced, so that a rank keeps few lists of all ranks
 		break
 	}
 	if n < cachedPerKind {
@@ -200,7 +208,10 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 	b := builders.Get().(*builder)
 	b.schedule, b.unit = schedule{shape: want, steps: b.steps[:0], scratch: b.scratch[:0]}, max(1, want.typ.Size())
 	plan(b, k)
-	*s = schedule{want, append(s.steps[:0], b.steps...), append(s.scratch[:0], b.scratch...), b.usesCells, c[k.Kind]}
+	*s = schedule{want, append(s.steps[:0], b.steps...), append(s.scratch[:0], b.scratch...), b.usesCells, s.counts[:0], c[k.Kind]}
+	if k.plansWithCounts() && len(k.parts.Sends.Counts) <= maxKeptCounts {
+		s.counts = append(s.counts, k.parts.Sends.Counts...)
+	}
 	clear(b.steps)
 	builders.Put(b)
 	c[k.Kind] = s

@@ -161,7 +161,7 @@ func (c *Comm) collectiveOperation(name string, a *coll.Args, parts *coll.Parts)
 	if a.Varying {
 		op.Parts = *parts
 		for _, b := range []*coll.Blocks{&op.Parts.Sends, &op.Parts.Recvs} {
-			b.Counts, b.Displs = slices.Clone(b.Counts), slices.Clone(b.Displs)
+			b.Counts, b.Displs, b.Layouts = slices.Clone(b.Counts), slices.Clone(b.Displs), slices.Clone(b.Layouts)
 		}
 	}
 	return op

@@ -70,16 +70,22 @@ func (m *Message) Receive(t *Transfer) *Request {
 	if c == nil || err == nil && m.received.Swap(true) {
 		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
 	}
+	if err == nil && t.Peer != ProcNull && c.watch == nil {
+		return c.follow(&t.Call, Receiving, m.begin(t), nil, len(t.Buffer.Data), false)
+	}
 	req := new(requestState).init(c, &t.Call, Receiving)
 	if err != nil || t.Peer == ProcNull {
 		req.track(nil, err)
 		return req.request()
 	}
-	if c.watch != nil {
-		defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
-	}
+	defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
+	req.track(m.begin(t), nil)
+	return req.request()
+}
+
+func (m *Message) begin(t *Transfer) *xdev.Request {
+	c := m.comm
 	r := p2p.NewRequest(c.endpoint, c.jobRank(t.Peer), xdev.Envelope{Type: t.Type}, &t.Buffer, p2p.Options{})
 	c.endpoint.RecvMessage(r, &m.probe)
-	req.track(r, nil)
-	return req.request()
+	return r
 }
