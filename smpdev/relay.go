@@ -6,6 +6,8 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -17,7 +19,7 @@ const (
 	// maxRelay is the size above which the lines of such a message are in no core's cache anyway.
 	maxRelay = 1 << 20
 	// A relay has about this many pieces, of at least minRelayPiece bytes.
-	relayPieces, minRelayPiece = 16, 512
+	relayPieces, minRelayPiece = 32, 2048
 )
 
 // A relay moves a matched message whose elements lie apart. The sender packs it piece by
@@ -29,7 +31,7 @@ type relay struct {
 	next  *relay // in rank.relays
 	_     cpu.CacheLinePad
 
-	packed atomic.Int64 // bytes in stage
+	packed atomic.Uint64 // bytes in stage
 	_      cpu.CacheLinePad
 }
 
@@ -66,7 +68,7 @@ func (d *device) tryRelay(send, recv *xdev.Request, dest *rank) bool {
 	if recv.Accept(&send.Envelope, size) {
 		r := relays.Get().(*relay)
 		r.recv, r.stage = recv, stage
-		r.packed.Store(0)
+		spin.Release(&r.packed, 0)
 		dest.push(r)
 		r.pack(stage.Bytes(), send.Buffer)
 	} else {
@@ -104,8 +106,9 @@ func (r *relay) pack(stage []byte, source xdev.Buffer) {
 	piece := max(minRelayPiece, len(stage)/relayPieces&^63)
 	for at := 0; at < len(stage); at += piece {
 		n := min(piece, len(stage)-at)
+		raw.PrefetchAllToWrite(stage[at+n : min(at+n+piece, len(stage))])
 		xdev.Copy(xdev.Contiguous(stage[at:at+n]), source.Slice(at, n))
-		r.packed.Store(int64(at + n))
+		spin.Release(&r.packed, uint64(at+n))
 	}
 }
 
