@@ -16,13 +16,24 @@ type Integer = mpi.Integer
 type Real = mpi.Real
 
 func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (uint64, error) {
+	a := rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare}
+	if v.pe.watched || !v.admits(target, index, 1) {
+		return v.fetchSlowly(call, target, index, a)
+	}
+	old, err := v.context.engine.Fetch(v.inWorld(target), v.offset(index), a)
+	return old, v.pe.failAt(call, target, err)
+}
+
+// fetchSlowly keeps the defer out of fetch, which it would slow even when it is not reached.
+func (v *view) fetchSlowly(call string, target, index int, a rma.Atomic) (uint64, error) {
 	if v.pe.watched {
 		defer v.context.begin(call, target, 0, v.unit)()
 	}
-	if !v.admits(target, index, 1) {
-		return 0, v.pe.failAt(call, target, v.explain(target, index, 1))
+	pe, offset, err := v.locate(target, index, 1)
+	if err != nil {
+		return 0, v.pe.failAt(call, target, err)
 	}
-	old, err := v.context.engine.Fetch(v.inWorld(target), v.offset(index), rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare})
+	old, err := v.context.engine.Fetch(pe, offset, a)
 	return old, v.pe.failAt(call, target, err)
 }
 

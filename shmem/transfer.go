@@ -13,21 +13,23 @@ import (
 // Put writes src into a target's array, from an index on. It returns once src may
 // be reused; Quiet completes the write.
 func (a *Array[T]) Put(target, index int, src []T) error {
-	if a.pe.watched {
-		defer a.context.begin("Put", target, len(src)*a.unit, 0)()
-	}
-	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxGathered && a.admits(target, index, len(src)) {
+	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxGathered && a.admits(target, index, len(src)) && !a.pe.watched {
 		return a.pe.failAt("Put", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), bytes))
 	}
-	return a.pe.failAt("Put", target, a.put(target, index, len(src), raw.Bytes(src), rma.Blocking))
+	return a.putAs("Put", target, index, len(src), raw.Bytes(src), rma.Blocking)
 }
 
 // PutNBI is Put, but may go on reading src until Quiet.
 func (a *Array[T]) PutNBI(target, index int, src []T) error {
-	if a.pe.watched {
-		defer a.context.begin("PutNBI", target, len(src)*a.unit, 0)()
+	return a.putAs("PutNBI", target, index, len(src), raw.Bytes(src), rma.Deferred)
+}
+
+// putAs is a whole call. Small puts go around it: a defer slows them even when it is not reached.
+func (v *view) putAs(call string, target, index, n int, src []byte, mode rma.Mode) error {
+	if v.pe.watched {
+		defer v.context.begin(call, target, len(src), 0)()
 	}
-	return a.pe.failAt("PutNBI", target, a.put(target, index, len(src), raw.Bytes(src), rma.Deferred))
+	return v.pe.failAt(call, target, v.put(target, index, n, src, mode))
 }
 
 func (v *view) put(target, index, n int, src []byte, mode rma.Mode) error {
@@ -40,11 +42,8 @@ func (v *view) put(target, index, n int, src []byte, mode rma.Mode) error {
 
 // PutOne is Put of one element.
 func (a *Array[T]) PutOne(target, index int, v T) error {
-	if a.pe.watched {
-		defer a.context.begin("PutOne", target, a.unit, 0)()
-	}
-	if a.unit > rma.MaxGathered || !a.admits(target, index, 1) {
-		return a.pe.failAt("PutOne", target, a.put(target, index, 1, raw.Bytes([]T{v}), rma.Blocking))
+	if a.unit > rma.MaxGathered || !a.admits(target, index, 1) || a.pe.watched {
+		return a.putAs("PutOne", target, index, 1, raw.Bytes([]T{v}), rma.Blocking)
 	}
 	return a.pe.failAt("PutOne", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), raw.Bytes([]T{v})))
 }
