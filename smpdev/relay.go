@@ -89,10 +89,9 @@ func (to *rank) push(r *relay) {
 }
 
 // unpackAll finishes the rank's relays, and reports whether it had any.
-func (to *rank) unpackAll() bool {
-	if to.relays.Load() == nil {
-		return false
-	}
+func (to *rank) unpackAll() bool { return to.relays.Load() != nil && to.unpackStack() }
+
+func (to *rank) unpackStack() bool {
 	for r := to.relays.Swap(nil); r != nil; {
 		next := r.next
 		r.unpack()

@@ -8,7 +8,7 @@ import (
 // Check returns why the communicator of context can no longer be used by all its
 // members together, or nil: the process has failed, it is revoked, or a member is dead.
 func (e *Endpoint) Check(context uint64) error {
-	if e.suspect.Load()&suspectBit(context) == 0 {
+	if e.suspect.Load() == 0 { // no more than this, so that it is inlined
 		return nil
 	}
 	return e.check(context, recovery.AllMembers)
@@ -21,10 +21,13 @@ func suspectBit(context uint64) uint64 {
 
 // usable reports whether a transfer with peer may start on context.
 func (e *Endpoint) usable(context uint64, peer int) bool {
-	return e.suspect.Load()&suspectBit(context) == 0 || e.check(context, peer) == nil
+	return e.suspect.Load() == 0 || e.check(context, peer) == nil
 }
 
 func (e *Endpoint) check(context uint64, peer int) error {
+	if e.suspect.Load()&suspectBit(context) == 0 {
+		return nil
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.checkLocked(context, peer)

@@ -82,9 +82,14 @@ func (t *Table) Host(process int) int {
 // Distance returns how far away a rank is. A negative rank stands for any, and
 // gives the distance of the farthest.
 func (t *Table) Distance(rank int) Distance {
-	switch {
-	case uint(rank-t.first) < uint(t.own):
+	if uint(rank-t.first) < uint(t.own) { // no more than this, so that it is inlined
 		return Heap
+	}
+	return t.beyondHeap(rank)
+}
+
+func (t *Table) beyondHeap(rank int) Distance {
+	switch {
 	case rank < 0 || t.hosts == nil || t.farthest == Host:
 		return t.farthest
 	case t.hosts[t.Process(rank)] == t.hosts[t.self]:
