@@ -67,7 +67,7 @@ func storeCopy(env *Envelope, payload []byte, lender Lender) (m *Message, err er
 			return nil, err
 		}
 	}
-	s.Envelope.Set(env)
+	s.Set(env)
 	s.Size, s.lender = len(payload), lender
 	copy(s.bytes(), payload)
 	return &s.Message, nil
