@@ -302,6 +302,20 @@ func TestSmallSynchronousSendNeedsNoClearToSend(t *testing.T) {
 	}
 }
 
+// Two builds that lay a ring out differently would read each other's messages wrongly, and only shm's version keeps them apart.
+func TestLayoutOfARingIsThatOfItsVersion(t *testing.T) {
+	r := ring{slots: make([]slot, minSlots), data: [...][]byte{make([]byte, 1024), make([]byte, 4096)}, maxShort: 256}
+	short, _, _ := r.place(&[circles]cursor{}, 100)
+	long, _, _ := r.place(&[circles]cursor{}, 300)
+	got := []int{
+		int(unsafe.Sizeof(ringHeader{})), int(unsafe.Sizeof(slot{})), int(unsafe.Offsetof(slot{}.inline)), controlSize, int(kindCancel),
+		cap(short), cap(long), int(uintptr(unsafe.Pointer(r.slot(1))) - uintptr(unsafe.Pointer(r.slot(0)))),
+	}
+	if want := []int{512, 128, 40, 40, 10, 128, 320, 2048}; !slices.Equal(got, want) {
+		t.Errorf("the layout is %v, and was %v: raise the version in internal/transport/shm", got, want)
+	}
+}
+
 func TestEverySlotHasOnePositionInALap(t *testing.T) {
 	for _, slots := range []int{minSlots, 256} {
 		r, seen := ring{slots: make([]slot, slots)}, map[*slot]bool{}

@@ -54,6 +54,7 @@ func (l *link) receive(position uint64) (_ uint64, err error) {
 				break
 			}
 			err = l.frame(word, &env, payload)
+			// Any frame may finish a request, except a bare request to send and a chunk before the last.
 			matched = matched || (word.kind() != kindRTS || len(payload) > controlSize) && l.eager.left == 0
 		} else if to := l.device.process.Endpoint(word.to()); to == nil || l.eager.left > 0 {
 			return position, errDamaged

@@ -144,7 +144,7 @@ func newRing(area *shm.Mapping, processes int) ring {
 	return r
 }
 
-// slot visits the 32 slots of a page out of order. Otherwise the reader's processor would
+// slot visits each run of 32 slots out of order. Otherwise the reader's processor would
 // fetch the next ones, and so take them from the writer.
 func (r *ring) slot(position uint64) *slot {
 	scattered := position&^31 | uint64(bits.Reverse8(uint8(position))>>3)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -92,6 +93,20 @@ func TestBufferedSendsHaveALimit(t *testing.T) {
 		noError(c.BufferDetach())
 		noError(mpi.Bsend(c, series(0, 1000), peer, 1))
 		valueOf(mpi.Recv(c, blank(1000), peer, 1))
+	}))
+}
+
+func TestBufferDetachWakesWhenItsMessageIsReceived(t *testing.T) {
+	withConfig(t, mpi.Config{NP: 2, EagerLimit: -1}, checked(func(c *mpi.Comm) {
+		if c.Rank() == 0 {
+			noError(mpi.Bsend(c, series(0, 1000), 1, 0))
+			noError(c.BufferDetach())
+		} else {
+			time.Sleep(50 * time.Millisecond) // rank 0 parks meanwhile
+			got, _, err := mpi.RecvSlice[int](c, 0, 0)
+			expectAll(valueOf(got, err), series(0, 1000)...)
+		}
+		noError(c.Barrier())
 	}))
 }
 

@@ -65,3 +65,18 @@ func TestSendLeavesAFinishedRequestAlone(t *testing.T) {
 	}
 	receiver.Wait()
 }
+
+func TestSenderDoesNotWaitForARingThatNobodyEmpties(t *testing.T) {
+	const messages = 3 * inboxSlots
+	d, ranks := twoSpinningRanks(t)
+	for i := range messages {
+		if !d.TrySend(1, xdev.Envelope{}, []byte{byte(i)}, false) {
+			t.Fatalf("message %d was refused", i)
+		}
+	}
+	for i := range messages {
+		if r := receive(ranks[1], 0, 1); r.Wait(nil) != nil || r.Buffer.Data[0] != byte(i) {
+			t.Fatalf("message %d arrived as %v, with error %v", i, r.Buffer.Data, r.Err())
+		}
+	}
+}

@@ -59,7 +59,7 @@ func (d *device) tryRelay(send, recv *xdev.Request, dest *rank) bool {
 		return false
 	}
 	if dest.sleepers.Load() != 0 || send.Context%xdev.ContextsPerGroup == xdev.ServedContext {
-		return false // nobody is about to poll for it
+		return false // a parked rank does not poll, and a window's target need not
 	}
 	stage, err := mpjbuf.Alloc(size)
 	if err != nil {

@@ -99,3 +99,26 @@ func TestRelayToAShortReceiveIsTruncated(t *testing.T) {
 		t.Errorf("the send ended with %v, and the receive with %v", err, r.Err())
 	}
 }
+
+func TestRelayDoesNotWaitBehindSmallMessages(t *testing.T) {
+	d, ranks := twoSpinningRanks(t)
+	source := column(t, 600)
+	r := receive(ranks[1], 0, source.Len)
+	send(ranks[0], 1, source)
+	if !d.TrySend(1, xdev.Envelope{Tag: 9}, []byte{1}, false) {
+		t.Fatal("the ring is full")
+	}
+	if d.Poll(1, false); !r.Done() {
+		t.Error("a later message went first")
+	}
+}
+
+func TestRelayThatNobodyWaitsForEndsWithTheDevice(t *testing.T) {
+	d, ranks := twoSpinningRanks(t)
+	source := column(t, 600)
+	r := receive(ranks[1], 0, source.Len)
+	send(ranks[0], 1, source)
+	if err := d.Close(); err != nil || !r.Done() {
+		t.Errorf("Close returned %v, and left the relay's memory in use", err)
+	}
+}

@@ -114,10 +114,8 @@ func (d *device) Send(r *xdev.Request) {
 
 func (d *device) Poll(number int, _ bool) bool {
 	r := d.rank(number)
-	if r.inbox.ready() && r.inbox.poll() {
-		return true
-	}
-	if r.unpackAll() {
+	// Relays go first, or a stream of small messages would keep them waiting.
+	if r.unpackAll() || r.inbox.ready() && r.inbox.poll() {
 		return true
 	}
 	if t := r.help.Load(); t != nil {
@@ -141,4 +139,11 @@ func (d *device) Park(number int, _ bool) {
 
 func (d *device) Unpark(number int, _ bool) { d.rank(number).sleepers.Add(-1) }
 
-func (d *device) Close() error { return nil }
+// Close finishes the relays of ranks that did not wait for them, which frees their memory.
+func (d *device) Close() error {
+	for i := range d.ranks {
+		d.ranks[i].sleepers.Add(1) // a sender that is just starting one will unpack it too
+		d.ranks[i].unpackAll()
+	}
+	return nil
+}

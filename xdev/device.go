@@ -24,13 +24,14 @@ package xdev
 type Opener func(*Process) (Device, error)
 
 // A Device carries messages from the ranks of one process. Every method may be
-// called from many goroutines at once, and none waits for another rank. Ranks
-// are numbered as in the job.
+// called from many goroutines at once, and none waits for another rank to make
+// a call. Ranks are numbered as in the job.
 //
 // Order: if one TrySend or Send returns before another begins, with the same
 // source and destination, their envelopes reach the Endpoint in that order.
 //
-// Progress: a started transfer finishes even if neither rank calls the device again.
+// Progress: a started send finishes even if neither rank calls the device again.
+// Its receive may finish only when that rank polls or parks.
 //
 // Failure: a device that cannot go on calls [Process.Fail]. This module's devices
 // do not for a lost peer: they report it to the runtime, which decides for the whole

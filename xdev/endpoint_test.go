@@ -193,3 +193,47 @@ func TestArrivalWakesOnlyTheProbesThatItMatches(t *testing.T) {
 		t.Errorf("%d probes woke or parked %d times", tags+2, changesWith(0)-before)
 	}
 }
+
+// A scriptedDevice runs a function at a poll, which is after a probe has been queued and before it looks again.
+type scriptedDevice struct {
+	heldDevice
+	atPolls []func()
+}
+
+func (d *scriptedDevice) Poll(int, bool) bool {
+	if len(d.atPolls) == 0 {
+		return false
+	}
+	next := d.atPolls[0]
+	d.atPolls = d.atPolls[1:]
+	next()
+	return true
+}
+
+func TestProbeWaitsAgainIfAnotherTakesItsMessage(t *testing.T) {
+	d := new(scriptedDevice)
+	p, err := Open(&Job{Starts: []int{0, 1}}, func(*Process) (Device, error) { return d, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Close() })
+	e := p.Endpoint(0)
+	d.atPolls = []func(){func() {
+		e.Deliver(&Envelope{Tag: 1}, nil, p.Budget())
+		post(e, Envelope{Tag: 1}, nil)
+	}}
+	probe, found := &Probe{Envelope: Envelope{Tag: AnyTag}}, make(chan error)
+	go func() { found <- e.Probe(probe, nil) }()
+	for parked := 0; parked == 0; parked, _ = wait.Of(e).Activity() {
+		time.Sleep(time.Millisecond)
+	}
+	e.Deliver(&Envelope{Tag: 2}, nil, p.Budget())
+	select {
+	case err := <-found:
+		if err != nil || probe.Tag != 2 || len(d.atPolls) > 0 {
+			t.Errorf("the probe found tag %d, with error %v and %d polls not made", probe.Tag, err, len(d.atPolls))
+		}
+	case <-time.After(time.Minute):
+		t.Error("the second message did not wake the probe")
+	}
+}

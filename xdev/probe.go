@@ -61,7 +61,7 @@ func (e *Endpoint) wakeProbesLocked(message key) {
 			return
 		}
 		e.probes.remove(found)
-		found.request.Finish(nil)
+		found.request.Finish(nil) // safe under the lock, since a probe has no Then
 	}
 }
 

@@ -35,7 +35,8 @@ type Request struct {
 	// Then, if set, stands in for an owner that does not wait: Finish calls it, and
 	// it releases r. It may run on any goroutine and under a device's locks, even
 	// before the call that starts r returns. So it must not wait, and it may send
-	// only to other processes, and only if r has not failed.
+	// only to other processes, and only if r has not failed. If a goroutine may
+	// wait for r all the same, Then calls Nudge and does not release r.
 	Then func(r *Request)
 	// Handle is for the device that holds a send, or for the owner of a request that is never started.
 	Handle any

@@ -128,7 +128,7 @@ func (b *Blocks) Get(block *Block, i int) {
 	}
 }
 
-// typed is Get for a block that has its own layout.
+// typed is Get for a block that has its own layout. Package mpi has checked that it fits Span.
 func (b *Blocks) typed(block *Block, i int) {
 	if b.Counts[i] == 0 {
 		return

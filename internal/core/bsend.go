@@ -95,7 +95,7 @@ func (b *bufferedSends) send(e *xdev.Endpoint, to int, env xdev.Envelope, data *
 	if b.used+cost > limit {
 		return fmt.Errorf("%w: buffered sends would hold %d bytes, of %d allowed; raise that with BufferAttach", xdev.ErrLimit, b.used+cost, limit)
 	}
-	block, err := mpjbuf.Alloc(data.Len) // the last one is still in the cache, and new heap memory would have to be cleared
+	block, err := mpjbuf.Alloc(data.Len) // unlike heap memory, a reused block needs no clearing
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (b *bufferedSends) send(e *xdev.Endpoint, to int, env xdev.Envelope, data *
 	xdev.Copy(held, *data)
 	r := p2p.NewRequest(e, to, env, &held, p2p.Options{Then: func(r *xdev.Request) {
 		block.Free()
-		r.Nudge() // BufferDetach
+		r.Nudge() // BufferDetach may be waiting for r
 	}})
 	if e.Send(r); r.Done() {
 		return r.Err()

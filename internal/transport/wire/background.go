@@ -169,8 +169,9 @@ func (d *Device) armLocked() {
 		return
 	}
 	d.alarm.set(holdFor)
-	// Only an idle thread of Go's scheduler hears the alarm. If the last one woke this rank from a sleep or
-	// from I/O, there is none for 10 ms. Waking the reader starts another, and its naps then keep one there.
+	// Only an idle thread of Go's scheduler hears the alarm. A rank that has just woken from a sleep or from
+	// I/O may be running on the last such thread, and the alarm would then be up to 10 ms late. Waking the
+	// reader starts another thread, which stays idle between the reader's naps.
 	if !d.napping.Load() && d.sleepers.Load() == 0 {
 		d.transport.Wake()
 	}
