@@ -74,6 +74,15 @@ func TestStatusAndOutputOfC(t *testing.T) {
 	})
 }
 
+// Open MPI's launcher kills the other processes once one has exited with a failure.
+func TestOutputOfCInAProcessThatExitsLast(t *testing.T) {
+	testenv.Long(t)
+	onEach(t, func(t *testing.T, l library) {
+		cmd := l.command(t, []string{"PRINT_FROM_C=1", "SLOW_EXIT=1"}, l.Launcher, "-n", "2", l.spmd(t), "error")
+		expect(t, cmd, 1, "C on rank 0;", "C on rank 1;")
+	})
+}
+
 // Without a barrier before MPI_Finalize, about half of these jobs hang.
 func TestMPICHFinalizesOverTCP(t *testing.T) {
 	testenv.Long(t)

@@ -29,11 +29,13 @@ func Main(body func(*Rank) error) {
 		exit(1)
 	}
 	failure := m.runToEnd(body)
-	leave(failure)
+	status := 0
 	if failure != nil {
-		exit(failure.Status)
+		status = failure.Status
+		flushC() // once one process has left, the launcher may kill the others
 	}
-	exit(0)
+	leave(failure)
+	exit(status)
 }
 
 // A leaver disconnects from the job, given its failure or nil. It prints the

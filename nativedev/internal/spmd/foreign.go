@@ -8,12 +8,16 @@ package spmd
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static void say_goodbye(void) { printf("C's exit handler;"); }
+
+static void linger(void) { sleep(2); }
 
 static void print_unflushed(int rank) {
 	printf("C on rank %d;", rank);
 	atexit(say_goodbye);
+	if (rank == 1 && getenv("SLOW_EXIT")) atexit(linger);
 }
 
 static int broken_scan;
