@@ -14,11 +14,17 @@ import (
 // A heldDevice keeps messages until it is polled, as a ring does, so that a test decides the order of events.
 type heldDevice struct {
 	Device
-	endpoint *Endpoint
-	held     []Envelope
+	endpoint   *Endpoint
+	held       []Envelope
+	atNextPoll func()
 }
 
 func (d *heldDevice) Poll(int, bool) bool {
+	if run := d.atNextPoll; run != nil {
+		d.atNextPoll = nil
+		run()
+		return true
+	}
 	if len(d.held) == 0 {
 		return false
 	}
@@ -194,44 +200,22 @@ func TestArrivalWakesOnlyTheProbesThatItMatches(t *testing.T) {
 	}
 }
 
-// A scriptedDevice runs a function at a poll, which is after a probe has been queued and before it looks again.
-type scriptedDevice struct {
-	heldDevice
-	atPolls []func()
-}
-
-func (d *scriptedDevice) Poll(int, bool) bool {
-	if len(d.atPolls) == 0 {
-		return false
-	}
-	next := d.atPolls[0]
-	d.atPolls = d.atPolls[1:]
-	next()
-	return true
-}
-
 func TestProbeWaitsAgainIfAnotherTakesItsMessage(t *testing.T) {
-	d := new(scriptedDevice)
-	p, err := Open(&Job{Starts: []int{0, 1}}, func(*Process) (Device, error) { return d, nil })
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = p.Close() })
-	e := p.Endpoint(0)
-	d.atPolls = []func(){func() {
-		e.Deliver(&Envelope{Tag: 1}, nil, p.Budget())
+	e, d := openHeld(t)
+	d.atNextPoll = func() { // after the probe has been queued, and before it looks again
+		e.Deliver(&Envelope{Tag: 1}, nil, e.process.Budget())
 		post(e, Envelope{Tag: 1}, nil)
-	}}
+	}
 	probe, found := &Probe{Envelope: Envelope{Tag: AnyTag}}, make(chan error)
 	go func() { found <- e.Probe(probe, nil) }()
 	for parked := 0; parked == 0; parked, _ = wait.Of(e).Activity() {
 		time.Sleep(time.Millisecond)
 	}
-	e.Deliver(&Envelope{Tag: 2}, nil, p.Budget())
+	e.Deliver(&Envelope{Tag: 2}, nil, e.process.Budget())
 	select {
 	case err := <-found:
-		if err != nil || probe.Tag != 2 || len(d.atPolls) > 0 {
-			t.Errorf("the probe found tag %d, with error %v and %d polls not made", probe.Tag, err, len(d.atPolls))
+		if err != nil || probe.Tag != 2 || d.atNextPoll != nil {
+			t.Errorf("the probe found tag %d, with error %v; it polled: %v", probe.Tag, err, d.atNextPoll == nil)
 		}
 	case <-time.After(time.Minute):
 		t.Error("the second message did not wake the probe")
