@@ -19,16 +19,19 @@ import (
 // a [Request.Cancel] is still returned.
 func ErrorsAreFatal(body func(world *Comm)) func(world *Comm) error {
 	return func(world *Comm) error {
-		world.core().Owner().RunFatally(func() { body(world) }, withPlace)
+		world.core().Owner().RunFatally(func() { body(world) }, fatalCause)
 		return nil
 	}
 }
 
-// withPlace adds the line of the program that made the current call.
-func withPlace(err error) error {
-	var trace site.Trace
-	trace.Take()
-	if place, _ := trace.Find(); place != "" {
+// fatalCause adds the program's line to the error of the current call. It returns nil
+// if MPJ Go made that call for itself, and so will handle the error.
+func fatalCause(err error) error {
+	stack := site.Stack()
+	if !site.ReturnsToProgram(stack) {
+		return nil
+	}
+	if place, _ := site.Find(stack); place != "" {
 		return fmt.Errorf("at %s: %w", place, err)
 	}
 	return err

@@ -1,12 +1,14 @@
 package mpi_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/pool"
 )
 
 func TestErrorsAreFatal(t *testing.T) {
@@ -54,4 +56,26 @@ func TestCancelIsNotFatal(t *testing.T) {
 		})(world))
 		return wantError("after the body", mpi.Send(world, blank(1), 9, 0), mpi.ErrRank)
 	}))
+}
+
+// The pool first tries to send a result that cannot be sent, and handles the error itself.
+func TestCallsInsideAnotherPackageAreNotFatal(t *testing.T) {
+	err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+		_, _ = pool.Map(world, []int{1}, func(context.Context, int) (any, error) { return func() {}, nil })
+	}))
+	if err != nil && !strings.Contains(err.Error(), "pool: Map") {
+		t.Errorf("the job ended with an error from inside the pool: %v", err)
+	}
+}
+
+func TestCallsInACallbackAreFatal(t *testing.T) {
+	err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+		_, _ = pool.Map(world, []int{1}, func(context.Context, int) (int, error) {
+			_ = mpi.Send(world, blank(1), 9, 0)
+			return 0, nil
+		})
+	}))
+	if !errors.Is(err, mpi.ErrRank) || !strings.Contains(err.Error(), "fatal_test.go:") {
+		t.Errorf("the job ended with %v", err)
+	}
 }

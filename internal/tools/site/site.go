@@ -22,7 +22,7 @@ type Frame struct {
 var library = []string{"mpi", "pool", "npy", "checkpoint", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "ipcdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
 
 // standard are the standard packages that goroutines block in, or that call back.
-var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "fmt", "net", "crypto", "reflect"}
+var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "fmt", "net", "crypto", "reflect", "iter", "slices", "maps", "sort"}
 
 // top returns the first element of a path.
 func top(function string) string {
@@ -108,11 +108,15 @@ func (t *Trace) Find() (place, call string) { return Find(t.frames()) }
 // Callers is the function Callers for t.
 func (t *Trace) Callers() []string { return Callers(t.frames()) }
 
-func (t *Trace) frames() (stack []Frame) {
+func (t *Trace) frames() []Frame {
 	pcs := t[:]
 	if end := slices.Index(pcs, 0); end >= 0 {
 		pcs = pcs[:end]
 	}
+	return framesAt(pcs)
+}
+
+func framesAt(pcs []uintptr) (stack []Frame) {
 	for frames, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
 		var f runtime.Frame
 		f, more = frames.Next()

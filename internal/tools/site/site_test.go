@@ -1,6 +1,9 @@
 package site
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestFindStopsAtTheProgram(t *testing.T) {
 	ours := []Frame{
@@ -43,5 +46,28 @@ func TestCallersEndAtTheRanksBody(t *testing.T) {
 	}
 	if got := Callers(stack[4:]); got != nil {
 		t.Errorf("the body's callers are %q", got)
+	}
+}
+
+func TestReturnsToProgram(t *testing.T) {
+	for files, want := range map[string]bool{
+		"internal/core mpi main":                          true,
+		"internal/core mpi":                               true, // go mpi.Send(...)
+		"internal/core mpi main pool main":                true,
+		"internal/core internal/outcome pool main":        true,
+		"internal/core mpi pool main":                     false,
+		"internal/core mpi pool slices pool":              false,
+		"internal/core internal/outcome npy checkpoint":   false,
+		"internal/core mpi internal/outcome npy main mpi": false,
+		"mpjbuf smpdev":                                   false,
+		"internal/core":                                   false,
+	} {
+		var stack []Frame
+		for name := range strings.FieldsSeq(files) {
+			stack = append(stack, Frame{name + ".f", folder() + name + "/f.go:1"})
+		}
+		if got := ReturnsToProgram(stack); got != want {
+			t.Errorf("%s: got %v", files, got)
+		}
 	}
 }
