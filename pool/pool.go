@@ -16,6 +16,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,7 +100,17 @@ func run[In, Out any](parent *mpi.Comm, tasks source[In], work func(context.Cont
 		err = awaitVerdict(c, crew)
 	}
 	cancel(err)
-	return errors.Join(crew.wait(err), c.Free())
+	return errors.Join(leaveTogether(c, crew.wait(err)), c.Free())
+}
+
+// leaveTogether shrinks away the workers that died during the call, even unnoticed, so that their deaths
+// do not fail the job. No rank leaves before that, so a later death does. It returns err if that is not nil.
+func leaveTogether(c *mpi.Comm, err error) error {
+	survivors, shrinkErr := privateCopy(c)
+	if shrinkErr == nil {
+		shrinkErr = survivors.Free()
+	}
+	return cmp.Or(err, shrinkErr)
 }
 
 // privateCopy returns a communicator of the living ranks of parent, which must include its rank 0.
