@@ -22,8 +22,8 @@ type Rendezvous struct {
 //
 // It returns once this process's bodies have, and the job is over. A failure anywhere,
 // or the end of any process's ctx, is an error at every process. Under Survive, a rank's
-// failure is only a warning, so Join may return nil though a body here did not. The job
-// then also outlives any process but process 0. The end of a ctx still ends it everywhere.
+// failure that the others recover from is only a warning, so Join may return nil though a body here did not.
+// The job then also outlives any process but process 0. The end of a ctx still ends it everywhere.
 //
 // Join reads no environment, takes no signal and never exits the process. It may
 // be called again, and by several goroutines for jobs that have different addresses.

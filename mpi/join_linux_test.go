@@ -98,6 +98,7 @@ func joinEveryWay(t *testing.T) {
 		func(port int) error { return joinWithFailure(ctx, port) },
 		func(port int) error { return joinAndSurvive(ctx, port) },
 		func(port int) error { return joinAndAllDie(ctx, port) },
+		func(port int) error { return joinAndNeverRecover(ctx, port) },
 		func(port int) error { return joinAndCancel(ctx, port) },
 		func(port int) error { return joinNobody(ctx, port, 0, 1) },
 		func(port int) error { return joinNobody(ctx, port, 1, 2) },
@@ -163,6 +164,21 @@ func joinAndAllDie(ctx context.Context, port int) error {
 	}) {
 		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 1 || !strings.Contains(err.Error(), "no rank has survived") {
 			return fmt.Errorf("process %d does not blame the first death: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func joinAndNeverRecover(ctx context.Context, port int) error {
+	cfg := mpi.Config{NP: 1, Survive: true, Logger: slog.New(slog.DiscardHandler)}
+	for i, err := range joinAll(ctx, port, cfg, func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			return errJoinBody
+		}
+		return nil
+	}) {
+		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 1 || errors.Is(err, errJoinBody) != (i == 1) {
+			return fmt.Errorf("process %d does not blame the death that nobody recovered from: %w", i, err)
 		}
 	}
 	return nil

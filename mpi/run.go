@@ -38,7 +38,7 @@ type Config struct {
 	// NoSharedMemory is mpjrun's -shm=false: instances talk through the network device.
 	NoSharedMemory bool
 	// Survive is mpjrun's -survive: a rank that returns an error or panics is dead, and
-	// the others go on. Run then fails only if all die, on an Abort, or if its context ends.
+	// the others go on. The job still fails unless a survivor calls [Comm.Shrink] or [Comm.AckFailed] for that death.
 	Survive bool
 	// Logger takes the job's warnings: deadlock reports, and the deaths that it survives.
 	// Without one they go to standard error. With one, nothing does but what ranks write there.

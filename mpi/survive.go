@@ -38,6 +38,7 @@ func (c *Comm) Failed() Group {
 
 // AckFailed is Failed, and acknowledges those deaths on c. While one is not
 // acknowledged, a receive or probe from [AnySource] fails with [ErrProcFailed].
+// A death that no survivor acknowledges or shrinks away fails the job at its end.
 func (c *Comm) AckFailed() Group {
 	if c == nil {
 		return Group{}

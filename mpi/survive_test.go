@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,6 +28,7 @@ func surviving(t *testing.T, np int, body func(world *mpi.Comm) error) {
 			t.Errorf("rank %d: %v", world.Rank(), err)
 			world.Abort(1)
 		}
+		world.AckFailed() // a death that nobody recovers from would fail the job
 		return err
 	})
 }
@@ -224,5 +226,57 @@ func TestWhatEndsASurvivingJob(t *testing.T) {
 	cfg.Net = "nativedev"
 	if err = mpi.Run(context.Background(), cfg, nil); err == nil || !strings.Contains(err.Error(), "nativedev cannot survive") {
 		t.Errorf("on nativedev: got %v", err)
+	}
+}
+
+func TestDeathWithoutRecoveryFailsTheJob(t *testing.T) {
+	// Rank 0 dies first, and then the others do this.
+	for name, c := range map[string]struct {
+		then    func(world, others *mpi.Comm) error
+		culprit int // or -1 if the job succeeds
+	}{
+		"nothing":            {func(_, _ *mpi.Comm) error { return nil }, 0},
+		"Agree":              {func(world, _ *mpi.Comm) error { _, _ = world.Agree(true); return nil }, 0},
+		"Shrink":             {func(world, _ *mpi.Comm) error { _, err := world.Shrink(); return err }, -1},
+		"Shrink of the rest": {func(_, others *mpi.Comm) error { others.AckFailed(); _, err := others.Shrink(); return err }, 0},
+		"one acknowledges": {func(world, _ *mpi.Comm) error {
+			if world.Rank() == 2 {
+				world.AckFailed()
+			}
+			return nil
+		}, -1},
+		"the one who acknowledged dies": {func(world, others *mpi.Comm) error {
+			if world.Rank() == 2 {
+				world.AckFailed()
+				return errDies
+			}
+			_, err := others.Shrink()
+			return err
+		}, 0},
+		"a death after Shrink": {func(world, _ *mpi.Comm) error {
+			if _, err := world.Shrink(); err != nil || world.Rank() == 1 {
+				return err
+			}
+			return errDies
+		}, 2},
+	} {
+		for _, cfg := range []mpi.Config{{}, {Instances: 3}, {Device: "niodev"}, {Device: "gmdev"}} {
+			cfg.NP, cfg.Survive, cfg.Logger = 3, true, slog.New(slog.DiscardHandler)
+			err := mpi.Run(t.Context(), cfg, func(world *mpi.Comm) error {
+				others, err := world.Split(min(world.Rank(), 1), 0)
+				if _, agreeErr := world.Agree(true); err != nil || agreeErr != nil {
+					world.Abort(9)
+				}
+				if world.Rank() == 0 {
+					return errDies
+				}
+				awaitDeaths(world, 1)
+				return c.then(world, others)
+			})
+			e, failed := errors.AsType[*mpi.RankError](err)
+			if c.culprit < 0 && err != nil || c.culprit >= 0 && (!failed || e.Rank != c.culprit || e.Code != 1 || e.Err.Error() != errDies.Error()) {
+				t.Errorf("%s, on %+v: got %v", name, cfg, err)
+			}
+		}
 	}
 }

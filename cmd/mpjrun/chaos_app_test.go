@@ -106,6 +106,13 @@ func chaos(world *mpi.Comm) error {
 		members, _ := c.Group().TranslateRanks(count(0, c.Size()), world.Group())
 		history += fmt.Sprint(" ", members)
 	}
+	// A kill that came after the last recovery would fail the job, so the survivors wait for all of them.
+	if slices.ContainsFunc(plan.Victims, func(v victim) bool { return v.Rank == world.Rank() }) {
+		time.Sleep(time.Hour)
+	}
+	if _, err := c.Shrink(); err != nil {
+		return err
+	}
 	fmt.Fprintf(world.Stdout(), "%d:%s\n", world.Rank(), history)
 	return nil
 }

@@ -60,7 +60,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("timeout", "end the job after the time `D`, such as 90s or 2h", parsed(&o.Timeout, units.Duration))
 	f.Func("grace", "give ranks the time `D` to finish after SIGTERM (default 10s) or a failure (default 500ms)", parsed(&o.Grace, parseGrace))
 	f.Func("heartbeat", "take a process or host for dead after the silence `D`; 0 for never (default 15s)", parsed(&o.Heartbeat, units.Duration))
-	f.BoolVar(&o.Survive, "survive", false, "go on without ranks that die, and succeed if the others do")
+	f.BoolVar(&o.Survive, "survive", false, "go on without ranks that die, and succeed if the others recover")
 	f.Func("restarts", "start the job again if it fails, up to `N` times", parsed(&o.Restarts, parseRestarts))
 	f.BoolVar(&o.Race, "race", false, "build the program with the race detector, and fail the job on a data race")
 	f.Func("trace", "write a timeline of every rank's calls, for Perfetto, to the JSON file `F`", text(&o.Trace))

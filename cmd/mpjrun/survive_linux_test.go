@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/netns"
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/pool"
 )
 
 func init() {
@@ -42,6 +44,22 @@ func init() {
 			return err
 		}
 		return world.Barrier()
+	}
+	survivors["heedless"] = func(world *mpi.Comm) error {
+		fmt.Fprintln(world.Stdout(), "ready", world.Rank(), os.Getpid())
+		_, _ = mpi.Recv(world, []int{0}, mpi.AnySource, 0)
+		return nil
+	}
+	survivors["loses the results"] = func(world *mpi.Comm) error {
+		results, err := pool.Map(world, count(0, 9), func(_ context.Context, n int) (int, error) { return n, nil })
+		if err != nil || world.Rank() != 0 {
+			return err
+		}
+		if mpi.Restarts() == 0 {
+			return errors.New("the disk is full")
+		}
+		fmt.Println(len(results), "results")
+		return nil
 	}
 	survivors["stuck after"] = func(world *mpi.Comm) error {
 		small, err := awaitDeath(world)
@@ -76,6 +94,7 @@ func TestSurviveUnderMpjrun(t *testing.T) {
 		"killed":   {"shrink", syscall.SIGKILL, 0, died + "was killed by SIGKILL"},
 		"frozen":   {"shrink", syscall.SIGSTOP, 0, died + "is frozen.*"},
 		"all die":  {"unprepared", syscall.SIGKILL, 137, died + `was killed by SIGKILL\n(mpjrun: died: rank [12] .*rank 0 is dead.*\n){2}mpjrun: no rank has survived`},
+		"heedless": {"heedless", syscall.SIGKILL, 137, died + `was killed by SIGKILL\nmpjrun: no survivor recovered from this death .* was killed by SIGKILL`},
 		"deadlock": {"stuck after", syscall.SIGKILL, 1, died + `was killed by SIGKILL\nmpjrun: deadlock(?s).*Recv.*`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +113,12 @@ func TestSurviveUnderMpjrun(t *testing.T) {
 	}
 }
 
+func TestDeathAfterThePoolRestartsTheJob(t *testing.T) {
+	t.Parallel()
+	launched(t, "-survive", "-restarts", "2", "-np", "3", "-instances", "all", app, "loses the results").
+		ends(0, `mpjrun: died: rank 0 .* the disk is full\nmpjrun: no survivor recovered .*\nmpjrun: restart 1 of 2 .*`).prints("9 results")
+}
+
 func TestInterruptEndsASurvivingJob(t *testing.T) {
 	t.Parallel()
 	j := launched(t, "-survive", "-np", "3", "-instances", "all", app, "shrink")
@@ -110,11 +135,11 @@ func TestSurviveIsRefused(t *testing.T) {
 }
 
 // survivingRendezvous starts three processes in a network namespace, and returns them and their ids.
-func survivingRendezvous(t *testing.T) (jobs []*job, pids []int) {
+func survivingRendezvous(t *testing.T, program string) (jobs []*job, pids []int) {
 	t.Helper()
 	host := netns.New(t, 1).Head
 	for i := range 3 {
-		jobs = append(jobs, start(t, member(host.Command(app, "shrink"), "127.0.0.1:7000", i, 3, "MPJ_SURVIVE=1", "MPJ_HEARTBEAT=1s")))
+		jobs = append(jobs, start(t, member(host.Command(app, program), "127.0.0.1:7000", i, 3, "MPJ_SURVIVE=1", "MPJ_HEARTBEAT=1s")))
 	}
 	for i, j := range jobs {
 		pids = append(pids, j.ready(1)[i])
@@ -124,7 +149,7 @@ func survivingRendezvous(t *testing.T) (jobs []*job, pids []int) {
 
 func TestProcessThatComesBackIsShutOut(t *testing.T) {
 	t.Parallel()
-	jobs, pids := survivingRendezvous(t)
+	jobs, pids := survivingRendezvous(t, "shrink")
 	jobs[1].signal(pids[1], syscall.SIGSTOP)
 	jobs[2].printed("2 with 101\n", 1).ends(0, "")
 	jobs[1].signal(pids[1], syscall.SIGCONT)
@@ -132,9 +157,17 @@ func TestProcessThatComesBackIsShutOut(t *testing.T) {
 	jobs[1].ends(1, `mpj: .*`).prints(fmt.Sprint("ready 1 ", pids[1]))
 }
 
+func TestDeathWithoutRecoveryFailsARendezvous(t *testing.T) {
+	t.Parallel()
+	jobs, pids := survivingRendezvous(t, "heedless")
+	jobs[1].signal(pids[1], syscall.SIGKILL)
+	jobs[0].ends(1, `mpj: died: .*\nmpj: no survivor recovered from this death .*`)
+	jobs[2].ends(1, `mpj: no survivor recovered from this death .*`)
+}
+
 func TestRendezvousEndsWithItsAuthority(t *testing.T) {
 	t.Parallel()
-	jobs, pids := survivingRendezvous(t)
+	jobs, pids := survivingRendezvous(t, "shrink")
 	jobs[0].signal(pids[0], syscall.SIGKILL)
 	for _, j := range jobs[1:] {
 		j.ends(1, `mpj: process 0 \(rank 0\) on \S+ exited or was killed in mid-job`)

@@ -135,6 +135,7 @@ func (c *Comm) Shrink() (*Comm, error) {
 	if c.IsInter() && (boundary == 0 || boundary == all.Size()-len(d.Gone)) {
 		return nil, fmt.Errorf("%w: no rank of the other group is left", xdev.ErrProcFailed)
 	}
+	c.view().Shrunk(c.endpoint.Rank(), d.Gone)
 	return c.owner.join(d.NewContext, func() *topo.Group {
 		gone := topo.NewGroup(d.Gone)
 		return topo.NewGroup(slices.DeleteFunc(slices.Clone(all.Ranks()), func(rank int) bool { return IndexIn(gone, rank) != Undefined }))

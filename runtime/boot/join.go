@@ -91,8 +91,8 @@ func inTermsOfJoin(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &worded{strings.NewReplacer(
+	return worded(strings.NewReplacer(
 		" (MPJ_JOIN_TIMEOUT sets the limit)", "", " (MPJ_HEARTBEAT sets the limit)", "",
 		"the same MPJ_COUNT", "the same Count", "its own MPJ_INDEX", "its own Index",
-	).Replace(err.Error()), err}
+	).Replace(err.Error()), err)
 }

@@ -219,6 +219,7 @@ func (m *member) runRank(r *Rank, body func(*Rank) error, leave func()) {
 	if err := body(r); err != nil {
 		r.die(causeOf(err), 1, "failed: %w", err)
 	} else {
+		r.flush() // once it has returned, the job no longer needs this rank's process to live
 		m.view.Load().Returned(r.Endpoint.Rank())
 	}
 	finished = true

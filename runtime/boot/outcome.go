@@ -23,31 +23,24 @@ func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e
 
 func (e *RankError) Unwrap() error { return e.Err }
 
-// A worded error has a text of its own in place of its cause's.
-type worded struct {
-	text  string
-	cause error
-}
-
-func (w *worded) Error() string { return w.text }
-func (w *worded) Unwrap() error { return w.cause }
+func worded(text string, cause error) error { return &control.Worded{Text: text, Cause: cause} }
 
 // outcome returns the error of Run or Join for a job that f ended.
 func outcome(f *control.Failure, starts []int) error {
 	err := f.Err
 	switch {
 	case len(f.Dead) > 0:
-		err = &worded{f.Text, xdev.ErrProcFailed}
+		err = worded(f.Text, xdev.ErrProcFailed)
 	case err == nil && f.Cause == control.Deadlock:
-		err = &worded{f.Text, stall.ErrDeadlock}
+		err = worded(f.Text, stall.ErrDeadlock)
 	case err == nil:
 		err = errors.New(f.Text)
 	}
 	switch {
 	case f.Culprit != nil:
-		return &worded{err.Error(), &RankError{*f.Culprit, f.Status, cmp.Or(errors.Unwrap(err), err)}}
+		return worded(err.Error(), &RankError{*f.Culprit, f.Status, cmp.Or(errors.Unwrap(err), err)})
 	case len(f.Dead) > 0 && uint(f.Dead[0]) < uint(len(starts)):
-		return &worded{err.Error(), &RankError{starts[f.Dead[0]], f.Status, err}}
+		return worded(err.Error(), &RankError{starts[f.Dead[0]], f.Status, err})
 	}
 	return err
 }
@@ -65,8 +58,10 @@ func (r *reportedErrors) restore(f *control.Failure) *control.Failure {
 	if f == nil || f.Err != nil {
 		return f
 	}
-	kept, _ := r.byText.Load(f.Text)
+	kept, _ := r.byText.Load(cmp.Or(f.Death, f.Text))
 	own := *f
-	own.Err, _ = kept.(error)
+	if own.Err, _ = kept.(error); f.Death != "" {
+		own.SetCause(own.Err)
+	}
 	return &own
 }

@@ -94,10 +94,3 @@ func (v *View) applyDecision(d *Decision) {
 		v.changed.Notify()
 	}
 }
-
-// Returned tells the authority that a rank's body has returned nil.
-func (v *View) Returned(rank int) {
-	if v.survives {
-		v.post(Request{Returned: &rank})
-	}
-}

@@ -14,11 +14,12 @@ import (
 // An agreement is decided once each member has voted, died or returned. A decision
 // is made once, in one place, so a death during an agreement needs no second round.
 type Authority struct {
-	deaths   map[int]int // by dead rank: how many died before it
-	returned map[int]bool
-	revoked  map[uint64]bool
-	damaged  map[uint64]bool
-	ballots  map[Round]*ballot
+	deaths    map[int]int // by dead rank: how many died before it
+	returned  map[int]bool
+	recovered map[int]bool // dead ranks, as in Request.Recovered
+	revoked   map[uint64]bool
+	damaged   map[uint64]bool
+	ballots   map[Round]*ballot
 }
 
 // A ballot is an agreement that is not yet decided.
@@ -31,7 +32,7 @@ type ballot struct {
 // NewAuthority returns the authority of a job in which all ranks are alive.
 func NewAuthority() *Authority {
 	return &Authority{
-		deaths: map[int]int{}, returned: map[int]bool{},
+		deaths: map[int]int{}, returned: map[int]bool{}, recovered: map[int]bool{},
 		revoked: map[uint64]bool{}, damaged: map[uint64]bool{}, ballots: map[Round]*ballot{},
 	}
 }
@@ -41,6 +42,12 @@ func (a *Authority) Dead(rank int) bool {
 	_, dead := a.deaths[rank]
 	return dead
 }
+
+// Returned reports whether a rank's body has returned nil.
+func (a *Authority) Returned(rank int) bool { return a.returned[rank] }
+
+// Recovered reports whether a rank that returned nil had acknowledged the death of the given one, or shrunk it away.
+func (a *Authority) Recovered(rank int) bool { return a.recovered[rank] }
 
 // Deaths returns the number of dead ranks.
 func (a *Authority) Deaths() int { return len(a.deaths) }
@@ -64,6 +71,9 @@ func (a *Authority) Handle(r Request) []Event {
 		return a.count(*r.Vote)
 	case r.Returned != nil:
 		a.returned[*r.Returned] = true
+		for _, rank := range r.Recovered {
+			a.recovered[rank] = true
+		}
 		return a.decideAll()
 	case r.Revoke != nil && !a.revoked[r.Revoke.Context]:
 		a.revoked[r.Revoke.Context] = true

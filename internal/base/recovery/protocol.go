@@ -14,7 +14,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
-// A Request goes from a process to the authority. One field is set.
+// A Request goes from a process to the authority. One of its pointers is set.
 type Request struct {
 	Vote *Vote `json:"vote,omitempty"`
 	// Revoke asks for a communicator to be revoked at all its members.
@@ -24,6 +24,8 @@ type Request struct {
 	Damaged *Notice `json:"damaged,omitempty"`
 	// Returned is a rank whose body has returned nil. No agreement waits for it.
 	Returned *int `json:"returned,omitempty"`
+	// Recovered comes with Returned. It lists dead ranks that this one acknowledged or shrank away.
+	Recovered []int `json:"recovered,omitempty"`
 }
 
 // An Event goes from the authority to every process. One field is set.

@@ -33,16 +33,17 @@ type View struct {
 	changed wait.Signal // an event has been applied
 
 	// mu guards the rest. It may be taken under an endpoint's lock, and no other is taken under it.
-	mu       sync.Mutex
-	inbox    []Event
-	applying bool        // a goroutine is emptying inbox
-	dead     []int       // the dead ranks, in the order of their deaths
-	deaths   map[int]int // by dead rank: its index in dead
-	comms    map[uint64]*comm
-	revoked  map[uint64]bool // false from the request until the authority's event
-	rounds   map[Round]*outcome
-	refusals []refusal
-	closed   error
+	mu        sync.Mutex
+	inbox     []Event
+	applying  bool        // a goroutine is emptying inbox
+	dead      []int       // the dead ranks, in the order of their deaths
+	deaths    map[int]int // by dead rank: its index in dead
+	comms     map[uint64]*comm
+	revoked   map[uint64]bool // false from the request until the authority's event
+	rounds    map[Round]*outcome
+	recovered map[int]map[int]bool // by local rank: the dead ranks that it acknowledged or shrank away
+	refusals  []refusal
+	closed    error
 }
 
 // A comm is a communicator that has members in this process.
@@ -59,6 +60,7 @@ func NewView(table *topo.Table, endpoints Endpoints) *View {
 	return &View{
 		table: table, endpoints: endpoints,
 		deaths: map[int]int{}, comms: map[uint64]*comm{}, revoked: map[uint64]bool{}, rounds: map[Round]*outcome{},
+		recovered: map[int]map[int]bool{},
 	}
 }
 
@@ -272,7 +274,9 @@ func (v *View) Ack(rank int, context uint64, group *topo.Group) []int {
 		}
 		c.acked[rank] = len(v.dead)
 	}
-	return v.failedLocked(group)
+	failed := v.failedLocked(group)
+	v.recoverLocked(rank, failed)
+	return failed
 }
 
 // A refusal is a send that its receiver refused because of a death that this process has yet to hear of.

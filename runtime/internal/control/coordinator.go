@@ -114,10 +114,16 @@ func (c *Coordinator) Handle(m Message) {
 }
 
 func (c *Coordinator) doneLocked(process int) {
-	if c.done.add(process) {
-		c.released = true
-		c.broadcast(Message{Kind: Release})
+	if !c.done.add(process) {
+		return
 	}
+	if f := c.unrecoveredLocked(); f != nil {
+		c.failure = f
+		c.end()
+		return
+	}
+	c.released = true
+	c.broadcast(Message{Kind: Release})
 }
 
 // Fail ends the job. The first failure is blamed, unless a later one explains it.

@@ -1,6 +1,8 @@
 package control
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -45,6 +47,8 @@ type Failure struct {
 	Rank *int `json:"rank,omitempty"`
 	// Culprit is set if the failure began in that rank's body, whether or not it ends the job.
 	Culprit *int `json:"culprit,omitempty"`
+	// Death is the Text of an earlier death under -survive, if the job has now failed because of it.
+	Death string `json:"death,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.
@@ -60,6 +64,22 @@ func Failf(cause Cause, status int, format string, args ...any) *Failure {
 	}
 	return &Failure{Cause: cause, Status: status, Text: text, Grace: DefaultGrace, Err: err}
 }
+
+// SetCause gives f an Err with f's own text, which wraps what err, the Err of some failure, wraps.
+func (f *Failure) SetCause(err error) {
+	if f.Err = nil; err != nil {
+		f.Err = &Worded{f.Text, cmp.Or(errors.Unwrap(err), err)}
+	}
+}
+
+// A Worded error has a text of its own in place of its cause's.
+type Worded struct {
+	Text  string
+	Cause error
+}
+
+func (w *Worded) Error() string { return w.Text }
+func (w *Worded) Unwrap() error { return w.Cause }
 
 // Declaring adds count processes, from first on, to f.Dead, and returns f.
 func (f *Failure) Declaring(first, count int) *Failure {

@@ -2,8 +2,8 @@ package control
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 )
@@ -19,7 +19,13 @@ type survival struct {
 	stopped   bool   // StopSurviving has
 	dead      []bool // by process
 	alive     int    // processes
-	first     *Failure
+	deaths    []death
+}
+
+// A death is a failure that the job went on after.
+type death struct {
+	*Failure
+	unfinished []int // the ranks whose work it may have lost
 }
 
 // NoProcess is the home of a coordinator that can outlive every process.
@@ -109,17 +115,14 @@ func (c *Coordinator) survivesLocked(f *Failure) bool {
 		c.alive--
 		c.judge.Forget(process)
 	}
-	if c.first == nil {
-		c.first = f
-	}
+	// A rank that had returned loses nothing by being killed. An exit is the program's own doing.
+	c.deaths = append(c.deaths, death{f, slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
+		return c.authority.Dead(rank) || c.authority.Returned(rank) && f.Cause != Exited
+	})})
 	events := c.authority.Declare(ranks, processes)
 	c.Say("died: " + f.Text)
 	if c.authority.Deaths() >= c.starts[len(c.starts)-1] {
-		c.failure = Failf(Direct, c.first.Status, "no rank has survived")
-		c.failure.Culprit = c.first.Culprit
-		if c.first.Err != nil {
-			c.failure.Err = fmt.Errorf("%w: %w", c.failure.Err, c.first.Err)
-		}
+		c.failure = c.deaths[0].endsJob("no rank has survived")
 		c.end()
 		return true
 	}
@@ -134,6 +137,28 @@ func (c *Coordinator) survivesLocked(f *Failure) bool {
 		c.doneLocked(process)
 	}
 	return true
+}
+
+// unrecoveredLocked returns the failure of a job whose processes are all done,
+// if no survivor has acknowledged some death or shrunk it away.
+func (c *Coordinator) unrecoveredLocked() *Failure {
+	for _, d := range c.deaths {
+		if slices.ContainsFunc(d.unfinished, func(rank int) bool { return !c.authority.Recovered(rank) }) {
+			line, _, _ := strings.Cut(d.Text, "\n")
+			f := d.endsJob("no survivor recovered from this death with Shrink or AckFailed, so the job has failed: " + line)
+			f.Dead = d.Dead
+			return f
+		}
+	}
+	return nil
+}
+
+// endsJob returns a failure of the whole job, which has the death's status, rank and error.
+func (d death) endsJob(text string) *Failure {
+	f := Failf(Direct, d.Status, "%s", text)
+	f.Culprit, f.Death = d.Culprit, d.Text
+	f.SetCause(d.Err)
+	return f
 }
 
 // separate decides between two processes that cannot reach each other, unless one has

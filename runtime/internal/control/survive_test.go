@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/recovery"
 )
 
 // accusations returns the processes that are declared dead, in order, once each pair's first has accused its second.
@@ -43,5 +45,22 @@ func TestOneOfTwoThatAccuseEachOtherDies(t *testing.T) {
 	}
 	if dead := accusations(t, 0, [2]int{1, 0}, [2]int{0, 1}); !slices.Equal(dead, []int{1}) {
 		t.Errorf("the dead are %v, want only process 1, since the coordinator is in process 0", dead)
+	}
+}
+
+func TestDeathOfAProcessWhoseRanksHaveReturned(t *testing.T) {
+	for cause, fails := range map[Cause]bool{Killed: false, Lost: false, Exited: true} {
+		c := NewCoordinator(2, 0, func(Message) {})
+		c.Say = func(string) {}
+		c.Survive([]int{0, 1, 2}, NoProcess)
+		for process := range 2 {
+			c.Handle(Message{Kind: Ready, Process: process})
+		}
+		c.Handle(Encoded(Recover, 1, recovery.Request{Returned: new(1)}))
+		c.Fail(Failf(cause, 3, "it is gone").Declaring(1, 1))
+		c.Handle(Message{Kind: Done, Process: 0})
+		if f := c.Failure(); (f != nil) != fails || fails && f.Status != 3 {
+			t.Errorf("%s: the job ended with %+v", cause, f)
+		}
 	}
 }
