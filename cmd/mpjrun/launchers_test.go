@@ -132,6 +132,18 @@ func TestHydra(t *testing.T) {
 	j.ends(1, `mpj: process 1 \(rank 1\) on \S+ has been silent.*`).noSurvivors(pids)
 }
 
+func TestExitInMidJobUnderHydra(t *testing.T) {
+	t.Parallel()
+	mpiexec := testenv.Program(t, "mpiexec.mpich")
+	for _, flags := range []string{"-n 1", "-n 3", "-n 3 -pmi-port", "-n 3 -genv MPJ_SURVIVE 1"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			args := append(strings.Fields("-iface lo "+flags), app, "exit", "0")
+			start(t, netns.New(t, 1).Head.Command(mpiexec, args...)).ends(1, `(?s).*mpj: process \d .* ended before its job did.*`)
+		})
+	}
+}
+
 func TestHydraJobThatNeverForms(t *testing.T) {
 	t.Parallel()
 	for other, message := range map[string]string{

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/netns"
@@ -44,6 +45,17 @@ func init() {
 			return err
 		}
 		return world.Barrier()
+	}
+	survivors["shrink after an exit"] = func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			os.Exit(0)
+		}
+		time.Sleep(2500 * time.Millisecond) // so that the job outlasts that process's watchdog
+		small, err := world.Shrink()
+		if err == nil {
+			fmt.Println(small.Size(), "are left")
+		}
+		return err
 	}
 	survivors["heedless"] = func(world *mpi.Comm) error {
 		fmt.Fprintln(world.Stdout(), "ready", world.Rank(), os.Getpid())
@@ -117,6 +129,12 @@ func TestDeathAfterThePoolRestartsTheJob(t *testing.T) {
 	t.Parallel()
 	launched(t, "-survive", "-restarts", "2", "-np", "3", "-instances", "all", app, "loses the results").
 		ends(0, `mpjrun: died: rank 0 .* the disk is full\nmpjrun: no survivor recovered .*\nmpjrun: restart 1 of 2 .*`).prints("9 results")
+}
+
+func TestSurviveAnExitUnderHydra(t *testing.T) {
+	t.Parallel()
+	cmd := netns.New(t, 1).Head.Command(testenv.Program(t, "mpiexec.mpich"), "-iface", "lo", "-n", "3", app, "shrink after an exit")
+	start(t, withEnv(cmd, "MPJ_SURVIVE=1")).ends(0, `(?s).*mpj: died: process 1 .*`).prints("2 are left", "2 are left")
 }
 
 func TestInterruptEndsASurvivingJob(t *testing.T) {

@@ -66,7 +66,7 @@ func launcherDigest() string {
 
 // forgetLaunchers keeps a program that a rank starts from taking itself for a part of this job.
 func forgetLaunchers() {
-	for _, name := range []string{control.EnvPipes, envRendezvous, envSecret, envPMI, envPMIPort, control.EnvNative} {
+	for _, name := range []string{control.EnvPipes, envRendezvous, envSecret, envPMI, envPMIPort, control.EnvNative, control.EnvReceipt} {
 		os.Unsetenv(name)
 	}
 	if os.Getenv(envAlone) == "" {

@@ -34,6 +34,8 @@ const (
 	nativeExitDelay = 3 * time.Second
 	// outputDelay lets the launcher pass on the last lines before an abort, which drops them.
 	outputDelay = 100 * time.Millisecond
+	// foreignLimit is how long a process may stay between MPI_Init and joining, before it is taken for another program.
+	foreignLimit = 30 * time.Second
 	// slowFinalize is when a library that does not end is reported.
 	slowFinalize = 10 * time.Second
 )
@@ -53,7 +55,7 @@ func joinNative() (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	receipt := os.Getenv(control.EnvReceipt)
+	leaving := m.guardExit()
 	var returned atomic.Bool
 	post := m.post
 	m.post = func(msg control.Message) {
@@ -73,11 +75,11 @@ func joinNative() (*member, leaver, error) {
 			if time.Sleep(outputDelay); !reports {
 				time.Sleep(nativeExitDelay)
 			}
-			writeReceipt(receipt)
-			world.Abort(f.Status)
+			leaving()
+			libmpi.Abort(f.Status)
 		}
 		p.stopNative(world)
-		writeReceipt(receipt)
+		leaving()
 	}, nil
 }
 
@@ -109,30 +111,38 @@ func (p part) barrier(world *libmpi.World) {
 	leave(m.failure)
 }
 
-// writeReceipt tells the script that mpjrun puts around each process under Hydra that this exit is orderly.
-func writeReceipt(receipt string) {
-	if receipt == "" {
-		return
-	}
-	if err := os.Mkdir(receipt, 0o700); err != nil {
-		printError(err.Error())
-	}
-}
-
-// startNative gives up on a launcher that lets the library wait for a process that will not come.
+// startNative gives up on a process that does not come, or that runs a program which is not ours.
 func startNative() (*libmpi.World, error) {
 	var e environment
-	limit := defaultJoinTimeout
-	if setting(&e, "MPJ_JOIN_TIMEOUT", &limit, units.Duration); e.err != nil {
+	initLimit, startLimit := defaultJoinTimeout, foreignLimit
+	setting(&e, "MPJ_JOIN_TIMEOUT", &initLimit, units.Duration)
+	if setting(&e, "MPJ_JOIN_TIMEOUT", &startLimit, units.Duration); e.err != nil {
 		return nil, e.err
 	}
-	if limit > 0 {
-		defer time.AfterFunc(limit, func() {
-			printError(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", limit))
-			exit(1)
-		}).Stop()
+	stop := after(initLimit, func() {
+		printError(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", initLimit))
+		exit(1)
+	})
+	err := libmpi.Init()
+	if stop(); err != nil {
+		return nil, err
 	}
+	defer after(startLimit, func() {
+		printError(fmt.Sprintf("some process started the MPI library, but has not joined within %v (MPJ_JOIN_TIMEOUT sets the limit): "+
+			"every process must run a program of MPJ Go, which can call C through Comm.Native", startLimit))
+		time.Sleep(outputDelay)
+		libmpi.Abort(1)
+	})()
 	return libmpi.Start()
+}
+
+// after calls f once limit has passed, unless that is 0 or stop comes first.
+func after(limit time.Duration, f func()) (stop func()) {
+	if limit == 0 {
+		return func() {}
+	}
+	timer := time.AfterFunc(limit, f)
+	return func() { timer.Stop() }
 }
 
 // nativePart reads mpjrun's orders or, under the bare launcher, the variables that stand for them.

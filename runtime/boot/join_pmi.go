@@ -22,7 +22,15 @@ func joinPMI() (*member, leaver, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return joinLauncher(pmiLauncher{client}, index, count)
+	m, leave, err := joinLauncher(pmiLauncher{client}, index, count)
+	if err != nil {
+		return nil, nil, err
+	}
+	leaving := m.guardExit()
+	return m, func(f *control.Failure) {
+		leave(f)
+		leaving()
+	}, nil
 }
 
 // A pmiLauncher has one space of keys for the whole job, so it ignores who put a key.

@@ -6,13 +6,16 @@
 typedef uintptr_t mpj_handle;
 
 // library.c
-int mpj_start(int *multiple, int *rank, int *size, mpj_handle *world);
+int mpj_start(int *multiple, int *rank, int *size);
+mpj_handle mpj_world(void);
+enum { MPJ_PUBLISH, MPJ_LOOKUP, MPJ_UNPUBLISH };
+int mpj_name(int call, const char *name);
 int mpj_stop(void);
 void mpj_abort(int status);
 void mpj_describe(int code, char *text, int room);
 
 // comm.c
-int mpj_subset(mpj_handle comm, const int *ranks, int n, mpj_handle *out);
+int mpj_subset(mpj_handle comm, const int *ranks, int n, int tag, mpj_handle *out);
 int mpj_dup(mpj_handle comm, mpj_handle *out);
 int mpj_free(mpj_handle comm);
 int mpj_fortran(mpj_handle comm); // returns the handle

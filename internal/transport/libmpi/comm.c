@@ -11,14 +11,14 @@ static int return_errors(int code, const MPI_Comm *made, mpj_handle *out) {
 	return MPI_Comm_set_errhandler(*made, MPI_ERRORS_RETURN);
 }
 
-int mpj_subset(mpj_handle comm, const int *ranks, int n, mpj_handle *out) {
+int mpj_subset(mpj_handle comm, const int *ranks, int n, int tag, mpj_handle *out) {
 	MPI_Group all, some;
 	MPI_Comm made;
 	int code = MPI_Comm_group((MPI_Comm)comm, &all);
 	if (code != MPI_SUCCESS)
 		return code;
 	if ((code = MPI_Group_incl(all, n, ranks, &some)) == MPI_SUCCESS) {
-		code = MPI_Comm_create_group((MPI_Comm)comm, some, 0, &made);
+		code = MPI_Comm_create_group((MPI_Comm)comm, some, tag, &made);
 		MPI_Group_free(&some);
 	}
 	MPI_Group_free(&all);

@@ -16,13 +16,15 @@ type Comm uintptr
 
 // Subset returns a communicator of the given ranks of c, in that order. Just
 // those ranks call it. A process must not run two on one communicator at once.
-func (c Comm) Subset(ranks []int) (Comm, error) {
+func (c Comm) Subset(ranks []int) (Comm, error) { return c.subset(ranks, 0) }
+
+func (c Comm) subset(ranks []int, tag C.int) (Comm, error) {
 	list := make([]C.int, len(ranks))
 	for i, rank := range ranks {
 		list[i] = C.int(rank)
 	}
 	var made C.mpj_handle
-	code := C.mpj_subset(C.mpj_handle(c), &list[0], C.int(len(list)), &made)
+	code := C.mpj_subset(C.mpj_handle(c), &list[0], C.int(len(list)), tag, &made)
 	return Comm(made), check("MPI_Comm_create_group", code)
 }
 

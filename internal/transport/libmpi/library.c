@@ -23,7 +23,7 @@ static void keep_signals(const struct sigaction *before) {
 	}
 }
 
-int mpj_start(int *multiple, int *rank, int *size, mpj_handle *world) {
+int mpj_start(int *multiple, int *rank, int *size) {
 	static struct sigaction before[NSIG];
 	for (int s = 1; s < NSIG; s++)
 		sigaction(s, NULL, &before[s]);
@@ -34,8 +34,29 @@ int mpj_start(int *multiple, int *rank, int *size, mpj_handle *world) {
 	*multiple = level == MPI_THREAD_MULTIPLE;
 	MPI_Comm_rank(MPI_COMM_WORLD, rank);
 	MPI_Comm_size(MPI_COMM_WORLD, size);
-	// MPI_COMM_WORLD keeps its fatal handler, which C libraries count on.
-	return mpj_dup((mpj_handle)MPI_COMM_WORLD, world);
+	return MPI_SUCCESS;
+}
+
+mpj_handle mpj_world(void) { return (mpj_handle)MPI_COMM_WORLD; }
+
+// These calls raise their errors on one of two communicators, by the library's version.
+// Both get their handlers back, since C libraries count on fatal ones.
+int mpj_name(int call, const char *name) {
+	MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
+	MPI_Errhandler handlers[2];
+	for (int i = 0; i < 2; i++) {
+		MPI_Comm_get_errhandler(comms[i], &handlers[i]);
+		MPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
+	}
+	char port[MPI_MAX_PORT_NAME] = "none";
+	int code = call == MPJ_PUBLISH  ? MPI_Publish_name(name, MPI_INFO_NULL, port)
+	           : call == MPJ_LOOKUP ? MPI_Lookup_name(name, MPI_INFO_NULL, port)
+	                                : MPI_Unpublish_name(name, MPI_INFO_NULL, port);
+	for (int i = 0; i < 2; i++) {
+		MPI_Comm_set_errhandler(comms[i], handlers[i]);
+		MPI_Errhandler_free(&handlers[i]);
+	}
+	return code;
 }
 
 int mpj_stop(void) {

@@ -17,7 +17,7 @@ import (
 
 // A World is the processes that the library's launcher started.
 type World struct {
-	// Comm is a duplicate of MPI_COMM_WORLD.
+	// Comm has the ranks of MPI_COMM_WORLD.
 	Comm
 	Rank, Size int
 	// Tested says that the process is inside [Test].
@@ -28,14 +28,28 @@ type World struct {
 	stopped chan error
 }
 
-// Start initializes the library on its first call, which waits for every process.
-func Start() (*World, error) { return start() }
+// Init initializes the library on its first call, which waits for every process, whatever its program.
+func Init() error {
+	_, err := initialize()
+	return err
+}
 
-var start = sync.OnceValues(func() (*World, error) {
+var initialize = sync.OnceValues(func() (*World, error) {
 	w := &World{stop: make(chan struct{}), stopped: make(chan error)}
 	started := make(chan error)
 	go w.mainThread(started)
-	if err := <-started; err != nil {
+	return w, <-started
+})
+
+// Start is Init, and then waits until every process has called Start.
+func Start() (*World, error) { return start() }
+
+var start = sync.OnceValues(func() (*World, error) {
+	w, err := initialize()
+	if err == nil {
+		err = w.copyWorld()
+	}
+	if err != nil {
 		return nil, err
 	}
 	running.Store(w)
@@ -47,12 +61,11 @@ func (w *World) mainThread(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var multiple, rank, size C.int
-	var world C.mpj_handle
-	err := check("MPI_Init_thread", C.mpj_start(&multiple, &rank, &size, &world))
+	err := check("MPI_Init_thread", C.mpj_start(&multiple, &rank, &size))
 	if err == nil && multiple == 0 {
 		err = errors.New("the MPI library does not offer MPI_THREAD_MULTIPLE: use a build of it that does")
 	}
-	w.Comm, w.Rank, w.Size = Comm(world), int(rank), int(size)
+	w.Rank, w.Size = int(rank), int(size)
 	started <- err
 	<-w.stop
 	w.stopped <- check("MPI_Finalize", C.mpj_stop())
@@ -80,7 +93,7 @@ var (
 )
 
 // Abort has the launcher end every process, and exit with status.
-func (w *World) Abort(status int) { C.mpj_abort(C.int(status)) }
+func Abort(status int) { C.mpj_abort(C.int(status)) }
 
 func check(call string, code C.int) error {
 	if code == 0 {
