@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/caller"
 )
 
 // DimsCreate fills in the zeros of dims so that the grid holds exactly n ranks,
@@ -11,7 +13,7 @@ import (
 // those before it allow. n may be up to 2³¹-1.
 func DimsCreate(n int, dims []int) error {
 	if n < 1 || n > math.MaxInt32 {
-		return fmt.Errorf("mpi: DimsCreate: %w: %d ranks", ErrArg, n)
+		return caller.Return(fmt.Errorf("mpi: DimsCreate: %w: %d ranks", ErrArg, n))
 	}
 	rest, free := n, 0
 	for _, d := range dims {
@@ -38,7 +40,7 @@ func DimsCreate(n int, dims []int) error {
 }
 
 func errNoGrid(n int, dims []int) error {
-	return fmt.Errorf("mpi: DimsCreate: %w: no grid of %d ranks has the dimensions %v; use 0 for those to be chosen", ErrArg, n, dims)
+	return caller.Return(fmt.Errorf("mpi: DimsCreate: %w: no grid of %d ranks has the dimensions %v; use 0 for those to be chosen", ErrArg, n, dims))
 }
 
 // divisors returns those of n above 1, ascending.

@@ -13,10 +13,11 @@ import (
 //		fmt.Fprintln(world.Stdout(), total)
 //	}))
 //
-// A call that fails, on any communicator and any goroutine of the rank, does not return.
+// A call that fails, on any goroutine of the rank, does not return. That holds for packages
+// mpi, shmem, mpjbuf, pool, npy and checkpoint, with or without a communicator.
 // It ends the whole job and its own goroutine, as [Comm.Abort] does, with status 1. The
-// job's error is the call's, with its file and line. Only the [ErrCancelled] that follows
-// a [Request.Cancel] is still returned.
+// job's error is the call's, with its file and line. Still returned are the [ErrCancelled] that
+// follows a [Request.Cancel], and the io.EOF of [ReadAt] and of mpjbuf's Buffer.Next.
 func ErrorsAreFatal(body func(world *Comm)) func(world *Comm) error {
 	return func(world *Comm) error {
 		world.core().Owner().RunFatally(func() { body(world) }, fatalCause)

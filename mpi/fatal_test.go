@@ -3,13 +3,25 @@ package mpi_test
 import (
 	"context"
 	"errors"
+	"io"
+	"runtime"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/pool"
+	"github.com/mpjgo/mpj/shmem"
 )
+
+// beside runs f on another goroutine, and waits for that to end.
+func beside(f func()) {
+	var wg sync.WaitGroup
+	wg.Go(f)
+	wg.Wait()
+}
 
 func TestErrorsAreFatal(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -21,18 +33,28 @@ func TestErrorsAreFatal(t *testing.T) {
 		"a dropped request": {func(c *mpi.Comm) { _ = mpi.Isend(c, blank(1), 0, -1) }, mpi.ErrTag},
 		"a nil Comm":        {func(*mpi.Comm) { _ = (*mpi.Comm)(nil).Barrier() }, mpi.ErrComm},
 		"a datatype":        {func(*mpi.Comm) { _, _ = mpi.TypeContiguous(-1, mpi.TypeOf[int]()) }, mpi.ErrCount},
+		"DimsCreate":        {func(*mpi.Comm) { _ = mpi.DimsCreate(3, []int{2}) }, mpi.ErrArg},
+		"a group":           {func(c *mpi.Comm) { _, _ = c.Group().Incl(9) }, mpi.ErrRank},
+		"a buffer":          {func(*mpi.Comm) { _ = mpjbuf.Write(new(mpjbuf.Buffer), []*int{nil}) }, mpi.ErrType},
+		"a nil team":        {func(*mpi.Comm) { _ = (*shmem.Team)(nil).Sync() }, mpi.ErrArg},
+		"a PE": {func(c *mpi.Comm) {
+			pe, _ := shmem.New(c.Self())
+			_, _ = shmem.Alloc[int](pe, -1)
+		}, mpi.ErrCount},
+		"a descendant's call": {func(*mpi.Comm) { beside(func() { beside(func() { _ = mpi.DimsCreate(0, nil) }) }); runtime.Goexit() }, mpi.ErrArg},
+		"under other labels": {func(*mpi.Comm) {
+			pprof.Do(context.Background(), pprof.Labels("a", "b"), func(context.Context) { _ = mpi.DimsCreate(0, nil) })
+		}, mpi.ErrArg},
 	} {
-		for _, beside := range []bool{false, true} {
+		for _, aside := range []bool{false, true} {
 			returned := false
 			err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
 				call := func() {
 					c.call(world)
 					returned = true
 				}
-				if world.Rank() == 0 && beside {
-					var wg sync.WaitGroup
-					wg.Go(call)
-					wg.Wait()
+				if world.Rank() == 0 && aside {
+					beside(call)
 				} else if world.Rank() == 0 {
 					call()
 				}
@@ -45,6 +67,15 @@ func TestErrorsAreFatal(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEndOfABufferIsNotFatal(t *testing.T) {
+	noError(runJob(mpi.Config{NP: 1}, mpi.ErrorsAreFatal(func(*mpi.Comm) {
+		var b mpjbuf.Buffer
+		_ = b.Commit()
+		_, _, err := b.Next()
+		expectError(err, io.EOF)
+	})))
 }
 
 func TestCancelIsNotFatal(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
 )
@@ -96,7 +97,7 @@ func (g Group) chooseRanges(name string, ranges []Range, include bool) (Group, e
 	var ranks []int
 	for _, r := range ranges {
 		if r.Stride == 0 || r.Stride > 0 && r.First > r.Last || r.Stride < 0 && r.First < r.Last {
-			return Group{}, fmt.Errorf("mpi: %s: %w: a stride of %d does not lead from %d to %d", name, ErrArg, r.Stride, r.First, r.Last)
+			return Group{}, caller.Return(fmt.Errorf("mpi: %s: %w: a stride of %d does not lead from %d to %d", name, ErrArg, r.Stride, r.First, r.Last))
 		}
 		// A list longer than the group is wrong, and choose says how.
 		for at := r.First; min(r.First, r.Last) <= at && at <= max(r.First, r.Last) && len(ranks) <= g.Size(); at += r.Stride {
@@ -113,7 +114,7 @@ func (g Group) choose(name string, ranks []int, include bool) (Group, error) {
 			return Group{}, err
 		}
 		if named[rank] {
-			return Group{}, fmt.Errorf("mpi: %s: %w: %d is named twice", name, ErrRank, rank)
+			return Group{}, caller.Return(fmt.Errorf("mpi: %s: %w: %d is named twice", name, ErrRank, rank))
 		}
 		named[rank], chosen[i] = true, g.table.Rank(rank)
 	}
@@ -125,7 +126,7 @@ func (g Group) choose(name string, ranks []int, include bool) (Group, error) {
 
 func (g Group) checkMember(name string, rank int) error {
 	if uint(rank) >= uint(g.Size()) {
-		return fmt.Errorf("mpi: %s: %w: %s is not in a group of %d", name, ErrRank, core.ConstantName(rank), g.Size())
+		return caller.Return(fmt.Errorf("mpi: %s: %w: %s is not in a group of %d", name, ErrRank, core.ConstantName(rank), g.Size()))
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (f *Future[T]) Wait() (T, Status, error) {
 		f.value, f.status, f.err = receivedValue[T]((*Comm)(f.request.core().Comm()), f.call, f.data, status, err)
 		f.data = nil
 	})
-	return f.value, f.status, f.err
+	return f.value, f.status, f.request.core().Comm().Return(f.err)
 }
 
 // Request returns the receive of the encoded value, for Test, Done, Cancel,

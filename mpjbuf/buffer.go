@@ -1,11 +1,13 @@
 package mpjbuf
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
@@ -44,6 +46,11 @@ var stateErrors = [...]error{
 }
 
 var errNilBuffer = fmt.Errorf("%w: the buffer is nil; use new(mpjbuf.Buffer)", ErrState)
+
+// call is locked for a call whose errors can be fatal.
+func (b *Buffer) call(f func() error, states ...bufferState) error {
+	return caller.Return(b.locked(f, states...))
+}
 
 // locked runs f under the lock if b is in one of the given states.
 func (b *Buffer) locked(f func() error, states ...bufferState) error {
@@ -85,7 +92,7 @@ func (b *Buffer) extend(n int) ([]byte, error) {
 // Commit ends writing and starts reading. On a committed buffer it starts
 // reading from the beginning again.
 func (b *Buffer) Commit() error {
-	return b.locked(func() error {
+	return b.call(func() error {
 		if b.state == committed {
 			b.startReading(b.sections.hi)
 			return nil
@@ -108,7 +115,7 @@ func (b *Buffer) startReading(dynamic int) {
 
 // Clear empties the buffer for writing, and keeps its memory.
 func (b *Buffer) Clear() error {
-	return b.locked(func() error {
+	return b.call(func() error {
 		b.reset()
 		return nil
 	}, writing, committed)
@@ -139,7 +146,10 @@ func (b *Buffer) Next() (elem Type, count int, err error) {
 		}
 		return err
 	}, committed)
-	return elem, count, err
+	if errors.Is(err, io.EOF) { // an answer, and no failure
+		return 0, 0, io.EOF
+	}
+	return elem, count, caller.Return(err)
 }
 
 // peek returns the first section of a part. The parts were verified or written here.
@@ -154,7 +164,9 @@ func (b *Buffer) peek(part span) (section, error) {
 // View lends the encoding of a committed buffer to use, without a copy. The
 // function must not change or keep the slice, nor call methods of b. Views may
 // run at the same time; all other calls wait for them.
-func (b *Buffer) View(use func(encoding []Packed) error) error {
+func (b *Buffer) View(use func(encoding []Packed) error) error { return caller.Return(b.view(use)) }
+
+func (b *Buffer) view(use func(encoding []Packed) error) error {
 	if b == nil {
 		return errNilBuffer
 	}
@@ -172,9 +184,9 @@ func (b *Buffer) View(use func(encoding []Packed) error) error {
 // buffer is left empty.
 func (b *Buffer) Load(size int, fill func(encoding []Packed) error) error {
 	if size < 0 || size > maxBlock {
-		return fmt.Errorf("%w: a buffer holds 0 to %d bytes, not %d", ErrCount, maxBlock, size)
+		return caller.Return(fmt.Errorf("%w: a buffer holds 0 to %d bytes, not %d", ErrCount, maxBlock, size))
 	}
-	return b.locked(func() error {
+	return b.call(func() error {
 		b.reset()
 		if _, err := b.extend(max(size-headerSize, 0)); err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"math"
 	"reflect"
 	"sort"
+
+	"github.com/mpjgo/mpj/internal/base/caller"
 )
 
 // Check reports whether count instances of l can be used on a slice that has
@@ -19,16 +21,16 @@ func (l *Layout) Check(elem Type, bytes, count int) error {
 		return nil
 	}
 	if count > l.instancesOn(elem) {
-		return fmt.Errorf("%w: a layout of %v does not fall on matching elements or fields in a slice of %v; check its types, byte offsets and extent",
-			ErrType, l.elem, elem)
+		return caller.Return(fmt.Errorf("%w: a layout of %v does not fall on matching elements or fields in a slice of %v; check its types, byte offsets and extent",
+			ErrType, l.elem, elem))
 	}
 	data, ok := l.reach(count)
 	if !ok {
-		return errTooLarge
+		return caller.Return(errTooLarge)
 	}
 	if data.lo < 0 || data.hi > bytes {
-		return fmt.Errorf("%w: with count %d the layout spans bytes %d to %d, but the slice has %d bytes",
-			ErrCount, count, data.lo, data.hi, bytes)
+		return caller.Return(fmt.Errorf("%w: with count %d the layout spans bytes %d to %d, but the slice has %d bytes",
+			ErrCount, count, data.lo, data.hi, bytes))
 	}
 	return nil
 }

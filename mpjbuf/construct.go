@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/recipe"
 )
 
@@ -16,7 +17,7 @@ var errNoLayout = fmt.Errorf("%w: the layout is nil or was not made by a constru
 func LayoutOf[T any]() (*Layout, error) {
 	e := elementOf(reflect.TypeFor[T]())
 	if e.err != nil {
-		return &Layout{err: e.err}, e.err
+		return &Layout{err: e.err}, caller.Return(e.err)
 	}
 	size := e.typ.Size()
 	l := &Layout{
@@ -32,14 +33,14 @@ func LayoutOf[T any]() (*Layout, error) {
 // checkArgs vets a constructor's layout and counts.
 func checkArgs(old *Layout, counts ...int) error {
 	if old != nil && old.err != nil {
-		return old.err
+		return caller.Return(old.err)
 	}
 	if old == nil || old.elem == 0 {
-		return errNoLayout
+		return caller.Return(errNoLayout)
 	}
 	for _, n := range counts {
 		if n < 0 {
-			return fmt.Errorf("%w: a count or block length is %d; it must not be negative", ErrCount, n)
+			return caller.Return(fmt.Errorf("%w: a count or block length is %d; it must not be negative", ErrCount, n))
 		}
 	}
 	return nil
@@ -54,7 +55,7 @@ func toBytes(old *Layout, distances ...int) ([]int, error) {
 	for i, d := range distances {
 		var ok bool
 		if bytes[i], ok = product(d, old.Extent()); !ok {
-			return nil, errTooLarge
+			return nil, caller.Return(errTooLarge)
 		}
 	}
 	return bytes, nil
@@ -136,7 +137,7 @@ func equalBlocks(old *Layout, blockLen int, offsets []int) (*Layout, error) {
 // the fields, unless one of them was resized.
 func Struct(blockLens, displs []int, fields []*Layout) (*Layout, error) {
 	if len(fields) != len(displs) {
-		return nil, fmt.Errorf("%w: %d types for %d displacements; give one for each", ErrCount, len(fields), len(displs))
+		return nil, caller.Return(fmt.Errorf("%w: %d types for %d displacements; give one for each", ErrCount, len(fields), len(displs)))
 	}
 	like, _ := LayoutOf[byte]()
 	if len(fields) > 0 {
@@ -167,14 +168,14 @@ func blocks(old *Layout, blockLens, offsets []int, fields []*Layout) (*Layout, e
 // The extent is that of the whole array.
 func Subarray(sizes, subsizes, starts []int, old *Layout) (*Layout, error) {
 	if len(sizes) == 0 || len(subsizes) != len(sizes) || len(starts) != len(sizes) {
-		return nil, fmt.Errorf("%w: %d sizes, %d subsizes and %d starts; give one of each for every dimension",
-			ErrCount, len(sizes), len(subsizes), len(starts))
+		return nil, caller.Return(fmt.Errorf("%w: %d sizes, %d subsizes and %d starts; give one of each for every dimension",
+			ErrCount, len(sizes), len(subsizes), len(starts)))
 	}
 	elem := old
 	for dim, size := range slices.Backward(sizes) {
 		if size < 0 || subsizes[dim] < 0 || starts[dim] < 0 || subsizes[dim] > size-starts[dim] {
-			return nil, fmt.Errorf("%w: dimension %d has size %d, which does not hold %d elements from index %d",
-				ErrCount, dim, size, subsizes[dim], starts[dim])
+			return nil, caller.Return(fmt.Errorf("%w: dimension %d has size %d, which does not hold %d elements from index %d",
+				ErrCount, dim, size, subsizes[dim], starts[dim]))
 		}
 		bytes, err := toBytes(old, starts[dim], size)
 		if err != nil {
@@ -197,7 +198,7 @@ func Resized(old *Layout, lower, extent int) (*Layout, error) {
 		return nil, err
 	}
 	if !inRange(lower) || !inRange(extent) || !inRange(lower+extent) {
-		return nil, errTooLarge
+		return nil, caller.Return(errTooLarge)
 	}
 	l.marks, l.bounds = resizedBounds, span{lower, lower + extent}
 	l.compileStream()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/race"
 )
 
@@ -84,7 +85,7 @@ func Alloc(n int) (Block, error) {
 		return Block{}, nil
 	}
 	if n < 0 || n > maxBlock {
-		return Block{}, fmt.Errorf("%w: a block holds 0 to %d bytes, not %d", ErrCount, maxBlock, n)
+		return Block{}, caller.Return(fmt.Errorf("%w: a block holds 0 to %d bytes, not %d", ErrCount, maxBlock, n))
 	}
 	index, size := classOf(n)
 	c := &classes[index]
@@ -96,7 +97,7 @@ func Alloc(n int) (Block, error) {
 		s, err := newSlab(c, size)
 		if err != nil {
 			c.mu.Unlock()
-			return Block{}, err
+			return Block{}, caller.Return(err)
 		}
 		c.open = append(c.open, s)
 	}

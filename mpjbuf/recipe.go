@@ -3,6 +3,7 @@ package mpjbuf
 import (
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/recipe"
 )
 
@@ -12,7 +13,7 @@ type recipeHolder = recipe.Holder
 // madeBy records the constructor of l, which is new, unless that failed with err.
 func madeBy(l *Layout, err error, c recipe.Combiner, args recipe.Args, old *Layout) (*Layout, error) {
 	if err != nil {
-		return nil, err
+		return nil, caller.Return(err)
 	}
 	recipe.Set(&l.recipeHolder, &recipe.Recipe[Layout]{Combiner: c, Args: args, Types: []*Layout{old}})
 	return l, nil
@@ -22,7 +23,7 @@ func madeBy(l *Layout, err error, c recipe.Combiner, args recipe.Args, old *Layo
 // displs is the caller's list if that counted extents of old, and nil if it counted bytes.
 func listedBy(l *Layout, err error, c recipe.Combiner, displs []int) (*Layout, error) {
 	if err != nil {
-		return nil, err
+		return nil, caller.Return(err)
 	}
 	ps := &l.pieces
 	r := &recipe.Recipe[Layout]{Combiner: c, Args: recipe.Args{BlockLen: ps.like.count, BlockLens: ps.counts, Displs: ps.offsets}, Types: ps.layouts}

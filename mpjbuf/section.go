@@ -3,6 +3,7 @@ package mpjbuf
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/value"
 )
@@ -42,7 +43,7 @@ func ReadLayout[T any](b *Buffer, dst []T, l *Layout, count int) (int, error) {
 		return 0, err
 	}
 	if l.Overlaps(count) {
-		return 0, fmt.Errorf("%w: the destination names an element twice; only a source may", ErrCount)
+		return 0, caller.Return(fmt.Errorf("%w: the destination names an element twice; only a source may", ErrCount))
 	}
 	return b.read(l.elem, raw.Bytes(dst), l, count*l.size)
 }
@@ -110,7 +111,7 @@ func checkSlice[T any](s []T, l *Layout, count int) error {
 }
 
 func (b *Buffer) write(elem Type, src []byte, l *Layout, size int) error {
-	return b.locked(func() error {
+	return b.call(func() error {
 		room, err := b.extend(sectionSize(size))
 		if err == nil {
 			Copy(putSection(room, elem, size), nil, 0, src, l, 0, size)
@@ -120,7 +121,7 @@ func (b *Buffer) write(elem Type, src []byte, l *Layout, size int) error {
 }
 
 func (b *Buffer) read(elem Type, dst []byte, l *Layout, room int) (count int, err error) {
-	err = b.locked(func() error {
+	err = b.call(func() error {
 		s, err := b.peek(b.sections)
 		switch {
 		case err != nil:
@@ -143,9 +144,9 @@ func (b *Buffer) read(elem Type, dst []byte, l *Layout, room int) (count int, er
 func WriteValue[T any](b *Buffer, v T) error {
 	data, err := value.Encode(v)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrType, err)
+		return caller.Return(fmt.Errorf("%w: %w", ErrType, err))
 	}
-	return b.locked(func() error {
+	return b.call(func() error {
 		start := len(b.values)
 		b.values = append(b.values, make([]byte, sectionSize(len(data)))...)
 		copy(putSection(b.values[start:], valueType, len(data)), data)
@@ -156,7 +157,7 @@ func WriteValue[T any](b *Buffer, v T) error {
 // ReadValue returns the next value of the dynamic part. It fails with ErrType
 // if that was not written as a T, and with io.EOF after the last value.
 func ReadValue[T any](b *Buffer) (v T, err error) {
-	err = b.locked(func() error {
+	err = b.call(func() error {
 		s, err := b.peek(b.dynamic)
 		if err != nil {
 			return err

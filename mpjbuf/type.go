@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/value"
 )
 
@@ -100,7 +101,7 @@ func TypeOf[T any]() (Type, error) {
 		return primitive(reflect.Bool, 1), nil
 	}
 	e := elementOf(reflect.TypeFor[T]())
-	return e.typ, e.err
+	return e.typ, caller.Return(e.err)
 }
 
 func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }

@@ -3,6 +3,7 @@ package shmem
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -38,17 +39,17 @@ var (
 
 // noTeam is the error of a call on a nil team, or on its context.
 func noTeam(call string) error {
-	return fmt.Errorf("shmem: %s: %w: the team is nil, as it is for a PE left out of a split", call, ErrArg)
+	return caller.Return(fmt.Errorf("shmem: %s: %w: the team is nil, as it is for a PE left out of a split", call, ErrArg))
 }
 
-// fail names the PE and the call in err, which may be nil.
+// fail names the PE and the call in err, which may be nil. Under mpi.ErrorsAreFatal it ends the job instead.
 func (pe *PE) fail(call string, err error) error {
 	if err == nil {
 		return nil
 	}
 	err = fmt.Errorf("shmem: PE %d: %s: %w", pe.rank, call, err)
 	coreOf(pe.comm).Announce(err)
-	return err
+	return coreOf(pe.comm).Return(err)
 }
 
 // failAt is fail for a call with a target. It inlines, for the fast paths.

@@ -53,7 +53,7 @@ func Main(body func(pe *PE) error) {
 func New(c *mpi.Comm) (*PE, error) {
 	own, err := c.Split(0, 0)
 	if err != nil {
-		return nil, fmt.Errorf("shmem: New: %w", err)
+		return nil, coreOf(c).Return(fmt.Errorf("shmem: New: %w", err))
 	}
 	pe := &PE{rank: own.Rank(), comm: own, lockIDs: rma.WindowLock + 1, contexts: make(map[*Context]struct{})}
 	if err := pe.open(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -43,7 +44,7 @@ func (c *Comm) Announce(err error) {
 	if c != nil && c.comm != nil {
 		w = c.watch
 	} else if errors.Is(err, errNilComm) {
-		if r := rankOfGoroutine(); r != nil {
+		if r, ok := caller.Find().(*Rank); ok {
 			w = r.watch
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -11,7 +12,7 @@ import (
 // job, with the cause that locate makes of it, and ends the goroutine that would have got it.
 // If locate returns nil, the error is returned as usual.
 func (r *Rank) RunFatally(body func(), locate func(error) error) {
-	defer r.enrollGoroutine()()
+	defer caller.Enroll(r)()
 	defer r.fatal.Store(r.fatal.Swap(&locate))
 	body()
 }
@@ -27,12 +28,15 @@ func (c *Comm) Return(err error) error {
 
 // exitIfFatal comes just before a call returns err. The caller holds no lock that it would not release in a deferred call.
 func (c *Comm) exitIfFatal(err error) {
-	var r *Rank
 	if c != nil && c.comm != nil {
-		r = c.owner
-	} else if r = rankOfGoroutine(); r == nil {
-		return
+		c.owner.ExitIfFatal(err)
+	} else if r := caller.Find(); r != nil {
+		r.ExitIfFatal(err)
 	}
+}
+
+// ExitIfFatal ends the job and the calling goroutine, if r runs fatally and err is about to reach the program.
+func (r *Rank) ExitIfFatal(err error) {
 	// A request that the program cancelled itself has not failed.
 	asked := errors.Is(err, xdev.ErrCancelled) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 	if locate := r.fatal.Load(); locate != nil && !asked {

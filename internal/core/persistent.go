@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/coll"
 )
 
@@ -47,7 +48,7 @@ func (c *Comm) Init(name string, a *coll.Args, parts *coll.Parts, err error) *Re
 // Start begins a persistent request.
 func (r *Request) Start() error {
 	if r == nil {
-		return fmt.Errorf("mpi: Start: %w: the request is nil", ErrArg)
+		return caller.Return(fmt.Errorf("mpi: Start: %w: the request is nil", ErrArg))
 	}
 	return r.pin().start()
 }
@@ -61,7 +62,7 @@ func (r *requestState) start() error {
 	}
 	p := r.extra.persistent
 	if p.invalid != nil {
-		return p.invalid
+		return c.Return(p.invalid)
 	}
 	err := c.Usable()
 	if !r.reported || r.active != nil {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/xdev"
@@ -46,7 +47,7 @@ type Rank struct {
 // Run runs the rank's body on the calling goroutine, and then what has to follow one that returned nil.
 func (r *Rank) Run(body func(world *Comm) error) error {
 	if r.watch != nil {
-		defer r.enrollGoroutine()()
+		defer caller.Enroll(r)()
 	}
 	size := r.Endpoint.Process().Job().Size()
 	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0)

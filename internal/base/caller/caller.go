@@ -1,0 +1,84 @@
+// Package caller finds the rank that makes a call which has no communicator. The error of such a
+// call may still be fatal, or concern the rank's observers.
+package caller
+
+import (
+	"regexp"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Rank is a *core.Rank.
+type Rank interface {
+	// ExitIfFatal ends the job and the calling goroutine if err is fatal.
+	ExitIfFatal(err error)
+}
+
+var (
+	ranks    sync.Map // from a key of the goroutine that runs a rank's body
+	enrolled atomic.Int64
+)
+
+// profilerLabels returns the address of the goroutine's labels. Each rank has its own, and its goroutines
+// inherit them at any depth. The runtime promises to keep this name (go.dev/issue/67401).
+//
+//go:linkname profilerLabels runtime/pprof.runtime_getProfLabel
+func profilerLabels() unsafe.Pointer
+
+// goroutineIDs matches the id of the goroutine in a stack trace, and that of its creator.
+var goroutineIDs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^| in )goroutine (\d+)`) })
+
+// Enroll lists the calling goroutine as r's, and returns what undoes that.
+func Enroll(r Rank) (undo func()) {
+	keys := []any{string(goroutineIDs().FindSubmatch(debug.Stack())[1])}
+	if labels := profilerLabels(); labels != nil {
+		keys = append(keys, labels)
+	}
+	var added []any
+	for _, key := range keys {
+		if _, known := ranks.LoadOrStore(key, r); !known {
+			added = append(added, key)
+		}
+	}
+	enrolled.Add(1)
+	return func() {
+		for _, key := range added {
+			ranks.Delete(key)
+		}
+		enrolled.Add(-1)
+	}
+}
+
+// Find returns the enrolled rank that the calling goroutine descends from, or nil.
+func Find() Rank {
+	if enrolled.Load() == 0 {
+		return nil
+	}
+	if r, ok := ranks.Load(profilerLabels()); ok {
+		return r.(Rank)
+	}
+	// The program may have set labels of its own.
+	for _, match := range goroutineIDs().FindAllSubmatch(debug.Stack(), 2) {
+		if r, ok := ranks.Load(string(match[1])); ok {
+			return r.(Rank)
+		}
+	}
+	return nil
+}
+
+// Return returns err, which may be nil, unless it is fatal to the calling rank.
+// The caller holds no lock that it would not release in a deferred call.
+func Return(err error) error {
+	if err != nil {
+		exitIfFatal(err)
+	}
+	return err
+}
+
+func exitIfFatal(err error) {
+	if r := Find(); r != nil {
+		r.ExitIfFatal(err)
+	}
+}
