@@ -12,8 +12,7 @@ const exactReads = 256
 
 // forwardInput passes in to rank 0's process. It reads only what the process asks
 // for, since the rest may be meant for the shell or the next command of a script.
-func forwardInput(link *agent.Link, in *os.File) {
-	defer link.Stdin.Close()
+func forwardInput(link *agent.Link, in *os.File, kept *replay, start int) {
 	terminal := isTerminal(in)
 	info, err := in.Stat()
 	device := err != nil || !terminal && info.Mode()&os.ModeCharDevice != 0 // such as /dev/null, which loses nothing
@@ -30,11 +29,13 @@ func forwardInput(link *agent.Link, in *os.File) {
 			if !awaitInput(in) { // we may have left the foreground meanwhile
 				return
 			}
+		} else if kept.spools() && !awaitInput(in) { // a read that blocked would hold up a restart
+			return
 		}
-		n, err := in.Read(buf[:size])
+		n, err := kept.read(start, in, buf[:size])
 		// Scanln and the shell's read take a byte at a time, up to the end of a line.
 		for more := n; size == 1 && more == 1 && buf[n-1] != '\n' && n < len(buf) && hasInput(in); n += more {
-			more, err = in.Read(buf[n : n+1])
+			more, err = kept.read(start, in, buf[n:n+1])
 		}
 		if link.SendInput(buf[:n]) != nil || err != nil {
 			return

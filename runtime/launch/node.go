@@ -91,7 +91,7 @@ func (n *node) connectLocal() (io.ReadWriteCloser, error) {
 	}
 	// The processes are not in the terminal's foreground group, so they cannot read it.
 	var stdin *os.File
-	if n.ownStdin = !isTerminal(os.Stdin); n.ownStdin {
+	if n.ownStdin = !isTerminal(os.Stdin) && !n.job.series.input.spools(); n.ownStdin {
 		stdin = os.Stdin
 	}
 	ours, theirs := net.Pipe()
@@ -107,9 +107,15 @@ func (n *node) serve(link *agent.Link) {
 	printing.Go(func() { j.output.copy(j.output.stdout, link.Stdout) })
 	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr) })
 	if n.First == 0 && !n.ownStdin {
+		kept, start := &j.series.input, j.series.restarts
 		go func() {
+			defer link.Stdin.Close()
 			<-j.attached // until then, what is typed may be a password for ssh
-			forwardInput(link, os.Stdin)
+			if err := kept.resend(func(p []byte) bool { return link.SendInput(p) == nil }); err != nil {
+				n.fail(control.Direct, "cannot get its standard input again: %v", err)
+				return
+			}
+			forwardInput(link, os.Stdin, kept, start)
 		}()
 	}
 

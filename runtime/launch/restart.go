@@ -29,6 +29,7 @@ type series struct {
 	restarts int
 	deadline time.Time       // of -timeout; zero until a host is ready
 	leftOut  map[string]bool // by target
+	input    replay
 }
 
 // runWithRestarts runs j and, as -restarts allows, its successors. It returns the last one, and the status to exit with.
@@ -37,6 +38,10 @@ func runWithRestarts(j *job) (*job, int) {
 	notify(signals)
 	p := new(program) // built once, so that an edit of the source does not change a running job
 	defer p.clean()
+	if j.config.Restarts > 0 {
+		j.series.input.keep(os.Stdin)
+		defer j.series.input.close()
+	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		j.program, p.job = p, j
 		status := j.run(signals)
@@ -84,6 +89,9 @@ func (j *job) successor(pause time.Duration) (*job, error) {
 		j.timer.Stop()
 	}
 	s := j.series
+	if err := s.input.rewind(); err != nil {
+		return nil, err
+	}
 	j.mu.Lock()
 	lost := slices.Clone(j.unreachable)
 	j.mu.Unlock()
