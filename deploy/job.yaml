@@ -8,6 +8,12 @@ spec:
   parallelism: 4
   backoffLimitPerIndex: 2 # how often a pod that fails is replaced
   maxFailedIndexes: 0
+  podFailurePolicy:
+    rules:
+      - action: Ignore # a job that saved at SIGTERM goes on in new pods, however often that happens
+        onExitCodes:
+          operator: In
+          values: [143]
   podReplacementPolicy: Failed # two pods must never run with one index
   template:
     spec:
@@ -24,6 +30,7 @@ spec:
         - name: app
           image: app
           command: ["/app"]
+          # args: ["-checkpoint", "/checkpoints"] # for examples/heat, with the component in kustomization.yaml
           env:
             - name: MPJ_RENDEZVOUS
               value: mpj-0.mpj:7000

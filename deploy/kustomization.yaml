@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - service.yaml
   - job.yaml
+# components: [checkpoints] # for a program that saves its state, and resumes
 images:
   - name: app
     newName: registry.example.com/app # your image

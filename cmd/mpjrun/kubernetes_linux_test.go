@@ -142,6 +142,37 @@ func (c *controlPlane) pods() (pods []pod) {
 	return pods
 }
 
+// replacesStoppedPods does a kubelet's part for pod 0, which exits with 143.
+func (c *controlPlane) replacesStoppedPods() {
+	write(c.T, c.dir+"/stopped", `{"status": {"phase": "Failed", "containerStatuses": [{"name": "app", "image": "app", "state": {"terminated": {"exitCode": 143}}}]}}`)
+	await := func() (name string) {
+		c.daemons[2].until("a new pod 0", func() bool {
+			name = string(c.kubectl("get pods -o name --field-selector status.phase=Pending -l batch.kubernetes.io/job-completion-index=0"))
+			return name != ""
+		})
+		return name
+	}
+	c.kubectl("patch --subresource status --patch-file stopped " + await())
+	if n := c.kubectl(`get -o jsonpath={.metadata.annotations.batch\.kubernetes\.io/job-index-failure-count} ` + await()); string(n) != "0" {
+		c.Errorf("the status 143 counts as %q failures", n)
+	}
+}
+
+// mountsCheckpoints has the API server validate the manifests with their component.
+func (c *controlPlane) mountsCheckpoints() {
+	text, err := os.ReadFile(c.dir + "/deploy/kustomization.yaml")
+	must(err)
+	write(c.T, c.dir+"/deploy/kustomization.yaml", strings.Replace(string(text), "# components:", "components:", 1))
+	c.kubectl("create namespace resuming")
+	c.kubectl("label namespace resuming pod-security.kubernetes.io/warn=restricted")
+	c.kubectl("apply -n resuming -k deploy --validate=strict")
+	claim := c.kubectl("get job mpj -n resuming -o jsonpath={..claimName}")
+	c.kubectl("get pvc -n resuming " + string(claim))
+	if path := c.kubectl("get job mpj -n resuming -o jsonpath={..mountPath}"); string(path) != "/checkpoints" || len(claim) == 0 {
+		c.Errorf("the claim %q is mounted at %q", claim, path)
+	}
+}
+
 // A nameServer answers for the pods that it has been told of.
 type nameServer struct {
 	mu        sync.Mutex // guards the rest
@@ -226,6 +257,8 @@ func TestKubernetes(t *testing.T) {
 	c.kubectl("label namespace default pod-security.kubernetes.io/enforce=restricted")
 	c.kubectl("apply -k deploy --validate=strict")
 	pods := c.pods()
+	c.replacesStoppedPods()
+	c.mountsCheckpoints()
 	for _, daemon := range c.daemons {
 		daemon.signal(daemon.cmd.Process.Pid, syscall.SIGKILL)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/netns"
+	"github.com/mpjgo/mpj/mpi"
 )
 
 func init() {
@@ -42,6 +43,31 @@ func init() {
 		time.Sleep(time.Duration(r.id) * time.Second)
 		r.say("saved")
 		return errors.New("stopped")
+	}
+	// saver finishes if it finds its file. Otherwise it steps until any process has had SIGTERM, writes that, and returns nil.
+	survivors["saver"] = func(world *mpi.Comm) error {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGTERM)
+		fmt.Println("ready", world.Rank(), os.Getpid())
+		file := os.Getenv("SAVED")
+		if _, err := os.Stat(file); err == nil {
+			fmt.Println("resumed")
+			return nil
+		}
+		for stop := false; !stop; time.Sleep(time.Millisecond) {
+			var err error
+			if stop, err = mpi.AllreduceOne(world, len(signals) > 0, mpi.LOr); err != nil {
+				return err
+			}
+		}
+		if world.Rank() != 0 {
+			return nil
+		}
+		time.Sleep(100 * time.Millisecond) // the evicted pod's ranks have returned, and calls must still work
+		if err := mpi.Send(world, []int{0}, 1, 0); err != nil {
+			return err
+		}
+		return os.WriteFile(file, nil, 0o600)
 	}
 }
 
@@ -91,6 +117,32 @@ func TestRanksSaveTheirStateWithoutMpjrun(t *testing.T) {
 	for i, j := range jobs {
 		j.ends(1, "mpj: rank 0 on head failed: stopped").prints(fmt.Sprint("ready ", i, " 1"), "warned", "saved")
 	}
+}
+
+func TestEvictedPodsResume(t *testing.T) {
+	t.Parallel()
+	h, saved := netns.New(t, 1).Head, "SAVED="+t.TempDir()+"/saved"
+	pods := func(program string) (jobs []*job) {
+		for i := range 2 {
+			cmd := member(asPID1(t, h, app, program), loopbackRendezvous, i, 2, saved, "MPJ_INDEX=", fmt.Sprint("JOB_COMPLETION_INDEX=", i))
+			jobs = append(jobs, start(t, cmd))
+		}
+		for _, j := range jobs {
+			j.ready(1)
+		}
+		return jobs
+	}
+	jobs := pods("saver")
+	jobs[1].signal(jobs[1].pid1(), syscall.SIGTERM)
+	for _, j := range jobs {
+		j.ends(143, "mpj: process 1 .* got SIGTERM before its ranks returned.*")
+	}
+	for _, j := range pods("saver") {
+		j.ends(0, "").printed("resumed", 1)
+	}
+	jobs = pods("block") // it catches no signal
+	jobs[1].signal(jobs[1].pid1(), syscall.SIGTERM)
+	jobs[0].ends(1, "mpj: process 1 .* exited or was killed in mid-job")
 }
 
 func TestLoopbackHasOnlyIPv6(t *testing.T) {

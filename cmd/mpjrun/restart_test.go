@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -65,12 +66,23 @@ func TestRestarts(t *testing.T) {
 			launched(t, "-restarts", "9", write(t, filepath.Join(t.TempDir(), "a.go"), "package main\nfunc")).
 				ends(1, "mpjrun: cannot build .*(\n[^m].*)*")
 		},
-		"heat resumes": heatResumes,
+		"input is read again": inputIsReadAgain,
+		"heat resumes":        heatResumes,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t)
 		})
+	}
+}
+
+func inputIsReadAgain(t *testing.T) {
+	file := write(t, filepath.Join(t.TempDir(), "input"), "skipped\n"+strings.Repeat("line\n", 50000))
+	// The first start reads one line, the second more than is passed on demand, and the third all.
+	const script = `case $MPJ_RESTARTS in 0) read x;; 1) dd bs=100 count=1000 >/dev/null 2>&1;; 2) echo $(wc -l);; esac; exec "$0" fails-at-first 2`
+	for _, feed := range []string{`{ read x; "$@"; } <"$0"`, `tail -n +2 "$0" | "$@"`} {
+		start(t, exec.Command("sh", "-c", feed, file, mpjrun, "-np", "1", "-restarts", "2", "sh", "-c", script, app)).
+			ends(0, "(?s).*restart 2 of 2.*").prints("50000", "0 after 2")
 	}
 }
 
@@ -88,9 +100,9 @@ func heatResumes(t *testing.T) {
 	})
 	j.signal(pids[1], syscall.SIGKILL)
 	j.printed("resuming after step", 1).signal(j.cmd.Process.Pid, syscall.SIGTERM)
-	j.ends(1, "mpjrun: process 1 .* killed by SIGKILL\nmpjrun: restart 1 of 2 in 250ms\nmpjrun: .* stopped by SIGTERM.*")
+	j.ends(143, "mpjrun: process 1 .* killed by SIGKILL\nmpjrun: restart 1 of 2 in 250ms\nmpjrun: .* Abort with code 143")
 
-	steps := fmt.Sprint(10 + atoi(regexp.MustCompile(`step (\d+) saved`).FindStringSubmatch(j.stderr.String())[1]))
+	steps := fmt.Sprint(10 + atoi(regexp.MustCompile(`step (\d+) saved`).FindStringSubmatch(j.stdout.String())[1]))
 	through := start(t, exec.Command(heat, "-n", "32", "-steps", steps)).ends(0, "").printed("verified", 1)
 	start(t, exec.Command(heat, "-n", "32", "-steps", steps, "-checkpoint", saves)).ends(0, "").
 		printed("resuming after step", 1).printed(through.stdout.String(), 1)

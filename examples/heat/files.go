@@ -12,6 +12,9 @@ import (
 	"github.com/mpjgo/mpj/npy"
 )
 
+// statusStopped is that of a process that SIGTERM killed. It tells a scheduler that the work is not done.
+const statusStopped = 128 + int(syscall.SIGTERM)
+
 // block returns the tile's box in the grid, and the option that leaves out its halo.
 func (t *tile) block() (npy.Block, mpi.Option, error) {
 	b := npy.Block{Shape: []int{t.n, t.n}, Start: []int{t.top, t.left}, Count: []int{t.height, t.width}}
@@ -75,8 +78,12 @@ func (t *tile) checkpointIfDue(world *mpi.Comm, s settings, done int) error {
 	if err == nil && (stop || done%s.every == 0) {
 		err = t.saveCheckpoint(world, s.checkpoint, done)
 	}
-	if err == nil && stop {
-		err = fmt.Errorf("stopped by SIGTERM, with step %d saved; run the same command to go on", done)
+	if err != nil || !stop {
+		return err
 	}
-	return err
+	if world.Rank() == 0 {
+		fmt.Fprintf(world.Stdout(), "stopped by SIGTERM, with step %d saved; run the same command to go on\n", done)
+		world.Abort(statusStopped)
+	}
+	return world.Barrier() // it fails, once rank 0 has ended the job
 }

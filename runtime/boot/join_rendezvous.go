@@ -9,6 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
@@ -19,6 +20,7 @@ import (
 const (
 	envRendezvous = "MPJ_RENDEZVOUS"
 	envSecret     = "MPJ_SECRET"
+	envPodIndex   = "JOB_COMPLETION_INDEX" // set in a Kubernetes Indexed Job
 	minSecret     = 16
 	// exitDelay is how long process 0 stays for the others to learn how the job ended.
 	exitDelay = time.Second
@@ -27,8 +29,8 @@ const (
 // joinRendezvous joins a job that environment variables describe.
 func joinRendezvous() (*member, leaver, error) {
 	index := "MPJ_INDEX"
-	if os.Getenv(index) == "" && os.Getenv("JOB_COMPLETION_INDEX") != "" {
-		index = "JOB_COMPLETION_INDEX" // of a Kubernetes indexed job
+	if os.Getenv(index) == "" && os.Getenv(envPodIndex) != "" {
+		index = envPodIndex
 	}
 	p, err := readPart(index, "MPJ_COUNT")
 	if err != nil {
@@ -39,10 +41,19 @@ func joinRendezvous() (*member, leaver, error) {
 		return nil, nil, err
 	}
 	m, leave, err := p.meetAt(context.Background(), address, secret)
+	if err != nil {
+		return nil, nil, err
+	}
+	m.unfinished = func() *control.Failure {
+		if !evicted() {
+			return nil
+		}
+		return control.Failf(control.Direct, 128+int(syscall.SIGTERM), "%s got SIGTERM before its ranks returned, so the job is taken as unfinished", m.setup.Describe())
+	}
 	return m, func(f *control.Failure) {
 		printFailure(f) // each process may have a log of its own
 		leave(f)
-	}, err
+	}, nil
 }
 
 // checkRendezvous checks an address and a secret, each after the name that the user knows it by.

@@ -33,6 +33,8 @@ type member struct {
 	minGrace        time.Duration // MPJ_GRACE
 	lostCoordinator atomic.Bool   // the coordinator has been lost
 	suspects        suspects
+	// unfinished, if set, is asked once the ranks have returned. Its failure waits until all the job's have.
+	unfinished func() *control.Failure
 
 	mu      sync.Mutex // guards the rest, and the closing of over
 	process *xdev.Process
@@ -194,7 +196,11 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 	}
 	<-returned
 	m.flushRecords()
-	m.post(control.Message{Kind: control.Done, Process: m.setup.Process})
+	done := control.Message{Kind: control.Done, Process: m.setup.Process}
+	if m.unfinished != nil {
+		done.Failure = m.unfinished()
+	}
+	m.post(done)
 	<-m.over // until then the monitor is needed, as other processes may wait for this one
 	return process
 }

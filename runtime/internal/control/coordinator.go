@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"sync"
@@ -25,17 +26,18 @@ type Coordinator struct {
 	echoWait  time.Duration
 	inquiring sync.Mutex // held by Describe
 
-	mu        sync.Mutex // guards the rest, and orders the broadcasts
-	cards     [][]byte
-	carded    tally
-	done      tally
-	failure   *Failure
-	released  bool
-	ended     bool
-	grace     time.Duration
-	judge     *stall.Judge
-	inquiry   *inquiry
-	inquiries int
+	mu         sync.Mutex // guards the rest, and orders the broadcasts
+	cards      [][]byte
+	carded     tally
+	done       tally
+	failure    *Failure
+	unfinished *Failure // from a Done; it ends the job in place of the release
+	released   bool
+	ended      bool
+	grace      time.Duration
+	judge      *stall.Judge
+	inquiry    *inquiry
+	inquiries  int
 	survival
 }
 
@@ -109,6 +111,7 @@ func (c *Coordinator) Handle(m Message) {
 	case Recover:
 		c.recoverLocked(m)
 	case Done:
+		c.unfinished = cmp.Or(c.unfinished, m.Failure)
 		c.doneLocked(m.Process)
 	}
 }
@@ -117,7 +120,7 @@ func (c *Coordinator) doneLocked(process int) {
 	if !c.done.add(process) {
 		return
 	}
-	if f := c.unrecoveredLocked(); f != nil {
+	if f := cmp.Or(c.unfinished, c.unrecoveredLocked()); f != nil {
 		c.failure = f
 		c.end()
 		return

@@ -24,7 +24,7 @@ const (
 	// From a process.
 	Join     Kind = 16 // Member: the process has reached Main
 	Card     Kind = 17 // Data: its addresses
-	Done     Kind = 18 // all its ranks have returned nil
+	Done     Kind = 18 // all its ranks have returned. Failure, if the job must fail once all have
 	Failed   Kind = 19 // Failure
 	Suspect  Kind = 20 // Failure: it cannot reach the process that this would declare dead
 	Ask      Kind = 21 // Data: a Question, for the coordinator to pass on
