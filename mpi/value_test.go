@@ -91,6 +91,24 @@ func TestValueErrors(t *testing.T) {
 	})
 }
 
+func TestValueOfAnotherDefinition(t *testing.T) {
+	type inner struct{ P int32 }
+	type outer struct {
+		In inner
+		Q  int32
+	}
+	sent := outer{inner{1}, 2}
+	onEveryDevice(t, 2, func(world *mpi.Comm) error {
+		if world.Rank() == 0 {
+			return mpi.SendValue(world, sent, 1, 0)
+		}
+		type inner struct{ P, Q int32 }
+		type outer struct{ In inner }
+		_, _, err := mpi.RecvValue[outer](world, 0, 0)
+		return wantError("a struct that ends elsewhere", err, mpi.ErrType)
+	})
+}
+
 func cyclicTree() *valueTree {
 	tree := new(valueTree)
 	tree.Children = []*valueTree{tree}

@@ -4,12 +4,14 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"io"
 	"math/big"
 	"os"
 	"reflect"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/mpjgo/mpj/mpjbuf"
 )
@@ -30,6 +32,8 @@ type (
 		Big      *big.Int
 	}
 )
+
+func (a storedAtom) Error() string { return fmt.Sprint("atom ", a.ID) }
 
 func init() { gob.RegisterName("atom", storedAtom{}) }
 
@@ -71,7 +75,27 @@ func storedItems(version int) []storedItem {
 		items = append(items, storedValue([]*bool{nil, new(false)}),
 			storedValue([]any{io.EOF, time.Second, map[string]any{"a": [2]uint{1, 2}}, &storedAtom{}, big.NewInt(1), 1i}))
 	}
+	if version >= 3 {
+		shared, table := &storedAtom{7, 8}, map[string]int{"a": 1}
+		newYork, _ := time.LoadLocation("America/New_York") // time/tzdata has it
+		zoned := time.Unix(-3e9, 0).In(newYork)
+		items = append(items, storedValue([]any{shared, shared, table, table}),
+			storedValue([]time.Time{zoned, zoned.In(time.FixedZone("X", -61))}), storedError())
+	}
 	return items
+}
+
+var errStored = errors.New("stored")
+
+func storedError() storedItem {
+	item := storedValue(fmt.Errorf("%w, %w", errStored, storedAtom{9, 10}))
+	item.want = []any{"stored, atom 9", true, storedAtom{9, 10}}
+	item.read = func(b *mpjbuf.Buffer) (any, error) {
+		got, err := mpjbuf.ReadValue[error](b)
+		atom, _ := errors.AsType[storedAtom](got)
+		return []any{fmt.Sprint(got), errors.Is(got, errStored), atom}, err
+	}
+	return item
 }
 
 func store(version int) ([]byte, error) {
@@ -94,11 +118,12 @@ func TestStoredBuffersOpen(t *testing.T) {
 	}
 	first, err1 := os.ReadFile("testdata/values1.mpjb")
 	second, err2 := os.ReadFile("testdata/values2.mpjb")
-	fresh, err3 := store(2)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	third, err3 := os.ReadFile("testdata/values3.mpjb")
+	fresh, err4 := store(3)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		t.Fatal(err)
 	}
-	for i, data := range [][]byte{first, second, fresh} {
+	for i, data := range [][]byte{first, second, third, fresh} {
 		var b mpjbuf.Buffer
 		if err := b.UnmarshalBinary(data); err != nil {
 			t.Fatal(err)

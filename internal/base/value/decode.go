@@ -39,6 +39,13 @@ func (r *reader) number() int {
 	return int(n)
 }
 
+func (r *reader) signed() int {
+	n, size := binary.Varint(r.data[r.at:])
+	damagedIf(size <= 0 || int64(int(n)) != n)
+	r.at += size
+	return int(n)
+}
+
 // length returns -1 for nil.
 func (r *reader) length() int { return r.number() - 1 }
 
@@ -53,18 +60,22 @@ func (r *reader) flag() bool {
 // A decoder fills in one value.
 type decoder struct {
 	reader
-	adopt bool
+	version int
+	adopt   bool
+	nested  bool // the root is an error that another wraps
 	// unclaimed is the bytes that no allocation has counted on yet. Nested slices could
 	// otherwise each promise all the rest, and take memory by the square of the input.
 	unclaimed int
-	types     []*plan // those that interfaces have held so far
+	types     []*plan         // those that interfaces have held so far
+	made      []reflect.Value // the pointers and maps so far, by their numbers
 }
 
-func decode(data []byte, body int, adopt bool, p *plan, v reflect.Value) (err error) {
+// decode fills in v from all the data that is left.
+func (d *decoder) decode(p *plan, v reflect.Value, depth int) (err error) {
 	defer catch(&err)
-	d := decoder{reader: reader{data, body}, adopt: adopt, unclaimed: len(data) - body}
-	d.value(p, v, 0)
-	damagedIf(d.at != len(data))
+	d.unclaimed = len(d.data) - d.at
+	d.value(p, v, depth)
+	damagedIf(d.at != len(d.data))
 	return nil
 }
 
@@ -115,21 +126,25 @@ func (d *decoder) reference(p *plan, v reflect.Value, depth int) {
 	if n < 0 {
 		return
 	}
-	damagedIf(depth >= maxDepth && p.step != asMarshaled)
+	damagedIf(depth >= maxDepth && !p.opaque())
 	switch p.step {
 	case asPointer:
-		damagedIf(n > 0)
-		d.claim(1, p.elem.least)
-		v.Set(reflect.New(p.elem.typ))
-		d.value(p.elem, v.Elem(), depth+1)
+		d.shared(p, v, n, depth)
 	case asSlice:
 		d.slice(p, v, n, depth)
 	case asMap:
-		d.entries(p, v, n, depth)
+		if d.version < 3 {
+			v.Set(d.entries(p, n, depth))
+		} else {
+			d.shared(p, v, n, depth)
+		}
 	case asInterface:
 		d.dynamic(v, n+1, depth)
 	default:
-		d.marshaled(v, d.take(n))
+		if d.marshaled(v, d.take(n)); p.step == asTime && d.version >= 3 {
+			t := timeIn(v)
+			*t = d.inZone(*t)
+		}
 	}
 }
 
@@ -164,12 +179,12 @@ func (d *decoder) elements(elem *plan, v reflect.Value, depth int) {
 
 var errEqualKeys = errors.New("two keys of a map are equal once decoded; use keys that their methods keep apart")
 
-func (d *decoder) entries(p *plan, v reflect.Value, n, depth int) {
-	damagedIf(n > 1 && p.key.least == 0)
+func (d *decoder) entries(p *plan, n, depth int) reflect.Value {
+	damagedIf(n < 0 || n > 1 && p.key.least == 0)
 	d.claim(n, p.key.least+p.elem.least)
-	v.Set(reflect.MakeMapWithSize(p.typ, n))
+	v := reflect.MakeMapWithSize(p.typ, n)
 	if n == 0 {
-		return
+		return v
 	}
 	key, elem := reflect.New(p.key.typ).Elem(), reflect.New(p.elem.typ).Elem()
 	for range n {
@@ -182,6 +197,7 @@ func (d *decoder) entries(p *plan, v reflect.Value, n, depth int) {
 	if v.Len() != n {
 		refuseIf(errEqualKeys)
 	}
+	return v
 }
 
 func (d *decoder) marshaled(v reflect.Value, data []byte) {
@@ -200,7 +216,7 @@ func (d *decoder) marshaled(v reflect.Value, data []byte) {
 // allocateEmbedded gives a receiver to the decoding method of a type such as
 // struct{ *big.Int }, which inherits that method through a pointer.
 func allocateEmbedded(v reflect.Value) {
-	for v.Kind() == reflect.Struct && v.NumField() == 1 && v.Field(0).CanSet() && v.Type().Field(0).Anonymous && inheritsMarshaler(v.Type()) {
+	for embedsMarshaler(v.Type()) && v.Field(0).CanSet() {
 		if v = v.Field(0); v.Kind() == reflect.Pointer {
 			v.Set(reflect.New(v.Type().Elem()))
 			v = v.Elem()
@@ -212,10 +228,10 @@ func allocateEmbedded(v reflect.Value) {
 func (d *decoder) dynamic(v reflect.Value, holds, depth int) {
 	var held reflect.Value
 	if holds == holdsErrorText {
-		held = reflect.ValueOf(d.errorText())
+		held = reflect.ValueOf(d.errorText(depth))
 	} else {
 		if holds == holdsNewType {
-			holds, d.types = firstKnown+len(d.types), append(d.types, described(d.text()))
+			holds, d.types = firstKnown+len(d.types), append(d.types, described(d.text(), d.version))
 		}
 		damagedIf(holds-firstKnown >= len(d.types))
 		p := d.types[holds-firstKnown]

@@ -161,7 +161,7 @@ func isRegistered(t reflect.Type) bool {
 }
 
 // described returns the plan of the type that a description names. It gives up with a refusal.
-func described(description []byte) *plan {
+func described(description []byte, version int) *plan {
 	if known, ok := describedPlans.Load(string(description)); ok {
 		return known.(*plan)
 	}
@@ -169,7 +169,7 @@ func described(description []byte) *plan {
 	fingerprint, t := binary.LittleEndian.Uint64(r.take(8)), r.term(&terms)
 	damagedIf(r.at != len(description) || t.Kind() == reflect.Interface)
 	info := infoOf(t)
-	if refuseIf(info.err); info.fingerprint != fingerprint {
+	if refuseIf(info.err); info.fingerprintIn(version) != fingerprint {
 		refuseIf(errDefinition(t))
 	}
 	if len(description) <= 4<<10 && describedCount.Add(1) <= maxDescribed {

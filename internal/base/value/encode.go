@@ -20,13 +20,15 @@ type encoder struct {
 	root     reflect.Value
 	measured bool
 
-	types map[reflect.Type]int // the numbers of the types that interfaces have held so far
+	types   map[reflect.Type]int // the numbers of the types that interfaces have held so far
+	written identities
+	nested  bool // the root is an error that another wraps
 }
 
 func encode(data []byte, info *typeInfo, root reflect.Value) (_ []byte, err error) {
 	defer catch(&err)
 	e := encoder{start: len(data), rootPlan: info.plan, root: root}
-	e.data = appendHeader(slices.Grow(data, 128), ^info.fingerprint, formPlanned, info.name)
+	e.data = appendHeader(slices.Grow(data, 128), info.fingerprint, formVersion3, info.name)
 	e.value(info.plan, root, 0)
 	return e.data, nil
 }
@@ -80,8 +82,8 @@ func (e *encoder) value(p *plan, v reflect.Value, depth int) {
 		for _, f := range p.fields {
 			e.value(f.plan, v.Field(f.index), depth+1)
 		}
-	case asMarshaled:
-		e.marshaled(v)
+	case asMarshaled, asTime:
+		e.marshaled(p, v)
 	default:
 		e.reference(p, v, depth)
 	}
@@ -96,9 +98,8 @@ func (e *encoder) reference(p *plan, v reflect.Value, depth int) {
 		refuseIf(errDeep)
 	}
 	switch p.step {
-	case asPointer:
-		e.flag(true)
-		e.value(p.elem, v.Elem(), depth+1)
+	case asPointer, asMap:
+		e.shared(p, v, depth)
 	case asSlice:
 		e.expect(v.Len() * p.elem.least)
 		e.length(v.Len())
@@ -108,8 +109,6 @@ func (e *encoder) reference(p *plan, v reflect.Value, depth int) {
 		} else {
 			e.elements(p.elem, v, depth)
 		}
-	case asMap:
-		e.entries(p, v, depth)
 	default:
 		e.dynamic(p, v.Elem(), depth)
 	}
@@ -133,10 +132,14 @@ func (e *encoder) entries(p *plan, v reflect.Value, depth int) {
 }
 
 // marshaled leaves v to its own method, unless v is the zero value, which many such methods do not expect.
-func (e *encoder) marshaled(v reflect.Value) {
+func (e *encoder) marshaled(p *plan, v reflect.Value) {
 	// IsZero alone would take a float of -0 for zero.
 	if v.IsZero() && !hasNegativeZero(v) {
 		e.flag(false)
+		return
+	}
+	if p.step == asTime {
+		e.data = appendTime(e.data, *timeIn(v))
 		return
 	}
 	var data []byte
@@ -186,7 +189,8 @@ func (e *encoder) dynamic(p *plan, v reflect.Value, depth int) {
 	if number, known := e.types[t]; known {
 		e.data = binary.AppendUvarint(e.data, uint64(firstKnown+number))
 	} else if travelsAsText(v) && errorType.Implements(p.typ) {
-		e.data = appendError(append(e.data, holdsErrorText), v.Interface().(error))
+		e.data = append(e.data, holdsErrorText)
+		e.errorText(v.Interface().(error), depth)
 		return
 	} else {
 		description, err := describe(v, e.measure)

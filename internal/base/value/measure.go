@@ -1,6 +1,7 @@
 package value
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -17,14 +18,14 @@ const (
 
 	// A cycle goes on for ever, so only references this deep need be watched for one.
 	cycleDepth = 256
-	// The size under a reference is remembered if it took this many steps to find.
+	// The size under a reference is remembered if it took this many steps to find, or is this many bytes.
 	worthKeeping = 256
 )
 
 var (
 	errCycle = errors.New("the value has a cycle; replace the pointers that lead back with indices")
 	errDeep  = fmt.Errorf("the value nests more than %d levels deep; use a slice in place of a linked list", maxDepth)
-	errLarge = fmt.Errorf("the value takes more than %d GiB, counting shared parts each time they are reached; replace shared pointers with indices", (maxBytes+1)>>30)
+	errLarge = fmt.Errorf("the value takes more than %d GiB, counting shared slices each time they are reached; share pointers to them instead", (maxBytes+1)>>30)
 )
 
 // A measurer finds the room for an encoding before it is allocated, and refuses a value
@@ -57,7 +58,7 @@ func sum(a, b int) int {
 func lengthSize(n int) int { return (bits.Len(uint(n)+1) + 6) / 7 }
 
 func (m *measurer) size(p *plan, v reflect.Value, depth int) (total int) {
-	if m.steps++; p.fixed || p.step == asMarshaled {
+	if m.steps++; p.fixed || p.opaque() {
 		return p.least
 	}
 	switch p.step {
@@ -95,6 +96,9 @@ func (m *measurer) reference(p *plan, v reflect.Value, depth int) int {
 		if size < 0 {
 			refuseIf(errCycle)
 		}
+		if p.step != asSlice {
+			return binary.MaxVarintLen32 // its number
+		}
 		return size
 	}
 	if depth >= cycleDepth {
@@ -107,9 +111,9 @@ func (m *measurer) reference(p *plan, v reflect.Value, depth int) int {
 	case asSlice:
 		size = lengthSize(v.Len()) + p.elem.padding(1, v.Len()) + m.elements(p.elem, v, depth)
 	default:
-		size = lengthSize(v.Len()) + m.entries(p, v, depth)
+		size += lengthSize(v.Len()) + m.entries(p, v, depth)
 	}
-	if m.steps-steps >= worthKeeping || depth >= cycleDepth {
+	if m.steps-steps >= worthKeeping || size >= worthKeeping && p.step != asSlice || depth >= cycleDepth {
 		m.sizes[ref], m.steps = size, steps
 	}
 	return sum(0, size)

@@ -40,7 +40,11 @@ const (
 	asMap
 	asInterface
 	asMarshaled
+	asTime // a time.Time, or a struct that only embeds one
 )
+
+// opaque reports whether p's type encodes itself.
+func (p *plan) opaque() bool { return p.step == asMarshaled || p.step == asTime }
 
 // The elements of a slice that has at least largeBlock bytes of a fixed size begin
 // at a multiple of blockAlign in the encoding, so that the decoder can use them in place.
@@ -82,7 +86,9 @@ func (c *compiler) plan(t reflect.Type) *plan {
 	p := &plan{typ: t, least: 1}
 	c.plans[t] = p
 	if own, _ := marshals(t, ""); own {
-		p.step = asMarshaled
+		if p.step = asMarshaled; isTime(t) {
+			p.step = asTime
+		}
 		return p
 	}
 	switch kind := t.Kind(); kind {

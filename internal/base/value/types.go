@@ -4,19 +4,28 @@ import (
 	"encoding"
 	"encoding/gob"
 	"fmt"
-	"hash"
-	"hash/fnv"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 )
 
 // A typeInfo is what the definition of a type tells.
 type typeInfo struct {
-	err         error
-	name        string
-	fingerprint uint64 // of the names and kinds of everything in it. Stored values have it, so it must never change
-	plan        *plan  // nil if err is not
+	err  error
+	name string
+
+	// These are set if err is nil.
+	plan           *plan
+	fingerprint    uint64
+	oldFingerprint uint64 // in versions 1 and 2
+}
+
+func (info *typeInfo) fingerprintIn(version int) uint64 {
+	if version < 3 {
+		return info.oldFingerprint
+	}
+	return info.fingerprint
 }
 
 var infos sync.Map // reflect.Type to *typeInfo
@@ -25,23 +34,20 @@ func infoOf(t reflect.Type) *typeInfo {
 	if info, ok := infos.Load(t); ok {
 		return info.(*typeInfo)
 	}
-	w := typeWalk{hash: fnv.New64a(), seen: map[reflect.Type]bool{}}
+	w := typeWalk{seen: map[reflect.Type]bool{}}
 	info := &typeInfo{err: w.visit(t, t.String()), name: t.String()}
-	if info.fingerprint = w.hash.Sum64(); info.err == nil {
+	if info.err == nil {
 		info.plan = compile(t)
+		info.fingerprint, info.oldFingerprint = fingerprint(info.plan, currentVersion), fingerprint(info.plan, 2)
 	}
 	infos.Store(t, info)
 	return info
 }
 
-type typeWalk struct {
-	hash hash.Hash64
-	seen map[reflect.Type]bool
-}
+type typeWalk struct{ seen map[reflect.Type]bool }
 
 // visit checks t, which path leads to.
 func (w *typeWalk) visit(t reflect.Type, path string) error {
-	fmt.Fprintf(w.hash, "%v %v;", t, t.Kind())
 	if w.seen[t] {
 		return nil
 	}
@@ -73,7 +79,6 @@ func (w *typeWalk) visitFields(t reflect.Type, path string) error {
 		if !f.IsExported() {
 			return fmt.Errorf("the unexported field %s.%s cannot be sent; export it, or give %v GobEncode and GobDecode methods", path, f.Name, t)
 		}
-		fmt.Fprintf(w.hash, "%s:", f.Name)
 		if err := w.visit(f.Type, path+"."+f.Name); err != nil {
 			return err
 		}
@@ -85,6 +90,11 @@ func (w *typeWalk) visitFields(t reflect.Type, path string) error {
 var marshalers = [][2]reflect.Type{
 	{reflect.TypeFor[gob.GobEncoder](), reflect.TypeFor[gob.GobDecoder]()},
 	{reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.BinaryUnmarshaler]()},
+}
+
+// marshalerOf returns the index of the pair that encodes t.
+func marshalerOf(t reflect.Type) int {
+	return slices.IndexFunc(marshalers, func(pair [2]reflect.Type) bool { return reflect.PointerTo(t).Implements(pair[0]) })
 }
 
 // marshals reports whether t is left to its own methods.
@@ -108,6 +118,12 @@ func marshals(t reflect.Type, path string) (bool, error) {
 		return true, nil
 	}
 	return false, nil
+}
+
+// embedsMarshaler takes a type that has an encoding method, and reports whether it
+// is a struct that inherits the method from its only field.
+func embedsMarshaler(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.NumField() == 1 && t.Field(0).Anonymous && inheritsMarshaler(t)
 }
 
 // inheritsMarshaler takes a struct that has an encoding method, and reports whether that comes from an embedded field.

@@ -3,7 +3,8 @@
 //
 // A type is checked (types.go) and compiled into a plan (plan.go) once. measure.go,
 // encode.go and decode.go follow the plan. The types inside interfaces are named
-// by dynamic.go, and errors.go carries the errors whose own types cannot travel.
+// by dynamic.go. shared.go, time.go and errors.go carry pointers and maps, times,
+// and the errors whose own types cannot travel.
 package value
 
 import (
@@ -22,14 +23,18 @@ type Byte byte
 // little-endian order, the type's fingerprint (8 bytes), the length of its name (4)
 // and one of these forms (1).
 const (
-	formGob     = iota // version 1, which is only read: the body is a gob stream
-	formNil            // version 1, with no body
-	formFailure        // the reason stands in place of the name
-	formPlanned        // version 2. Its fingerprint is inverted, so a reader of version 1 refuses it
+	formGob      = iota // version 1: the body is a gob stream
+	formNil             // version 1, with no body
+	formFailure         // the reason stands in place of the name
+	formVersion2        // its fingerprint is inverted, so a reader of version 1 refuses it
+	formVersion3
 
 	formAt     = 12
 	headerSize = 13
 )
+
+// currentVersion is the one that is written. Earlier ones are only read.
+const currentVersion = 3
 
 var errDamaged = errors.New("the data is not an encoded value, or is damaged")
 
@@ -89,22 +94,27 @@ func decodeInto(v reflect.Value, data []byte, adopt bool) (err error) {
 	}
 	end := headerSize + int(binary.LittleEndian.Uint32(data[8:]))
 	info, fingerprint, form, sent := infoOf(v.Type()), binary.LittleEndian.Uint64(data), data[formAt], data[headerSize:end]
-	if form == formPlanned {
-		fingerprint = ^fingerprint
+	version := 1
+	switch form {
+	case formVersion2:
+		version, fingerprint = 2, ^fingerprint
+	case formVersion3:
+		version = 3
 	}
 	switch {
 	case info.err != nil:
 		return info.err
 	case form == formFailure:
 		return Failure(sent)
-	case form > formPlanned:
+	case form > formVersion3:
 		return fmt.Errorf("the value has the unknown form %d; it is damaged, or a later version of MPJ Go wrote it", form)
 	case string(sent) != info.name:
 		return fmt.Errorf("the value has type %.200s, not %s; use one type on both sides", sent, info.name)
-	case fingerprint != info.fingerprint:
+	case fingerprint != info.fingerprintIn(version):
 		return errDefinition(v.Type())
-	case form == formPlanned:
-		err = decode(data, end, adopt, info.plan, v)
+	case version > 1:
+		d := decoder{reader: reader{data, end}, version: version, adopt: adopt}
+		err = d.decode(info.plan, v, 0)
 	case form == formGob:
 		err = decodeGob(data[end:], v.Addr().Interface())
 	}

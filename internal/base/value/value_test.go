@@ -193,6 +193,63 @@ func TestErrors(t *testing.T) {
 	}
 }
 
+var errFull = errors.New("full")
+
+type looseError struct{ Detail any }
+
+func (e *looseError) Error() string { return "loose" }
+
+func TestWrappedErrorsAreFound(t *testing.T) {
+	gob.Register(&looseError{})
+	loose := &looseError{make(chan int)} // its type can travel, and its value cannot
+	sent := fmt.Errorf("saving: %w", errors.Join(errFull, fmt.Errorf("disk: %w", codeError{7}), syscall.ENOSPC, loose, (*looseError)(nil)))
+	got := sent
+	for journey := range 3 {
+		got = roundTrip(t, got)
+		code, _ := errors.AsType[codeError](got)
+		if got.Error() != sent.Error() || code.Code != 7 {
+			t.Errorf("journey %d: got %q with code %d", journey, got, code.Code)
+		}
+		for _, target := range []error{errFull, codeError{7}, syscall.ENOSPC, loose, codeError{8}, syscall.EINVAL, errDamaged, io.EOF} {
+			if errors.Is(got, target) != errors.Is(sent, target) {
+				t.Errorf("journey %d: errors.Is says %t of %v", journey, errors.Is(got, target), target)
+			}
+		}
+	}
+	if !errors.Is(roundTrip(t, errFull), errFull) {
+		t.Error("a bare sentinel is lost")
+	}
+}
+
+func TestSharedPointersAndMapsStayShared(t *testing.T) {
+	type mesh struct {
+		Nodes, Again []*int
+		Held         any
+		First        *secretless
+		Field        *int // has the address of First
+		A, B, C      map[int]int
+	}
+	sent := mesh{First: &secretless{5}, A: map[int]int{}, C: map[int]int{}}
+	for i := range 100 {
+		sent.Nodes = append(sent.Nodes, new(i%2))
+	}
+	sent.Again, sent.Held, sent.Field, sent.B = slices.Clone(sent.Nodes), sent.Nodes[50], &sent.First.Public, sent.A
+	intact(t, sent)
+	got := roundTrip(t, sent)
+	got.A[1] = 2
+	if !slices.Equal(got.Nodes, got.Again) || got.Held != got.Nodes[50] || got.B[1] != 2 {
+		t.Error("what was shared arrived apart")
+	}
+	if got.Nodes[0] == got.Nodes[2] || len(got.C) != 0 || got.Nodes[0] == sent.Nodes[0] {
+		t.Error("what was apart arrived shared")
+	}
+	for node := roundTrip(t, chain(10_000, true)); node != nil; node = node.Left { // as a tree, it would be immense
+		if node.Left != node.Right {
+			t.Fatal("a graph arrived as a tree")
+		}
+	}
+}
+
 // A medley has every step of a plan.
 type medley struct {
 	Flag   bool
@@ -266,7 +323,6 @@ func TestLargeValuesAreCopiedOnce(t *testing.T) {
 }
 
 func TestBadLengthsAllocateNothing(t *testing.T) {
-	type nest []nest
 	header, _ := Encode(nest(nil))
 	header = header[:len(header)-1]
 	const size = 1 << 16
@@ -292,6 +348,16 @@ func chain(n int, fork bool) (head *tree) {
 		}
 	}
 	return head
+}
+
+type nest []nest
+
+// doubled returns n levels of slices, each of which holds the next twice.
+func doubled(n int) (s nest) {
+	for range n {
+		s = nest{s, s}
+	}
+	return s
 }
 
 func TestRefusals(t *testing.T) {
@@ -322,7 +388,7 @@ func TestRefusals(t *testing.T) {
 		{failure(Encode(ring)), "cycle"},
 		{failure(Encode(slice)), "cycle"},
 		{failure(Encode(table)), "cycle"},
-		{failure(Encode(chain(60, true))), "parts"},
+		{failure(Encode(doubled(60))), "shared slices"},
 		{failure(Encode[any](unregistered{})), "call gob.Register"},
 		{failure(Encode(sealed{255})), "panic: unset"},
 		{failure(Decode[int64](number)), "type int32, not int64"},
@@ -356,7 +422,12 @@ func TestDepthLimit(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []any{nil, []any{io.EOF, errors.New("x"), time.Second, [2]bool{}}, map[string]*tree{"a": chain(3, true)}} {
+	f.Add(readVersion2(f))
+	table := map[int]int{1: 2}
+	for _, seed := range []any{
+		nil, []any{io.EOF, errors.New("x"), time.Second, [2]bool{}}, map[string]*tree{"a": chain(3, true)}, []map[int]int{table, table},
+		fmt.Errorf("%w and %w", errFull, codeError{1}), []time.Time{instant.Local(), instant.In(newYork(f)), instant.In(time.FixedZone("X", 1))},
+	} {
 		data, err := Encode(fuzzed{Any: seed, Medley: medley{Next: make([]medley, 2), Numbers: []complex64{1}}})
 		if err != nil {
 			f.Fatal(err)
