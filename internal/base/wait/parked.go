@@ -36,6 +36,31 @@ type parked struct {
 	mu      sync.Mutex // guards the rest, and each sleeper's index
 	list    []*sleeper
 	changes uint64
+	// spare are sleepers for reuse. A pool for the whole program would keep ended jobs
+	// from the collector, and carry channels into and out of testing/synctest's bubbles.
+	spare []*sleeper
+}
+
+const maxSpareSleepers = 64
+
+func (p *parked) newSleeper() *sleeper {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := len(p.spare) - 1
+	if last < 0 {
+		return &sleeper{wake: make(chan struct{}, 1)}
+	}
+	z := p.spare[last]
+	p.spare[last], p.spare = nil, p.spare[:last]
+	return z
+}
+
+func (p *parked) recycle(z *sleeper) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) < maxSpareSleepers {
+		p.spare = append(p.spare, z)
+	}
 }
 
 func (p *parked) add(z *sleeper) {
@@ -49,7 +74,7 @@ func (p *parked) remove(z *sleeper) {
 	p.mu.Lock()
 	last := len(p.list) - 1
 	p.list[z.index], p.list[last].index = p.list[last], z.index
-	p.list = p.list[:last]
+	p.list[last], p.list = nil, p.list[:last]
 	p.changes++
 	p.mu.Unlock()
 }

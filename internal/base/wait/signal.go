@@ -100,10 +100,7 @@ type sleeper struct {
 	index  int // in its Waiter's parked list
 }
 
-var sleepers = race.Pool{New: func() any { return &sleeper{wake: make(chan struct{}, 1)} }}
-
-func listen(signals []*Signal) *sleeper {
-	z := sleepers.Get().(*sleeper)
+func (z *sleeper) listen(signals []*Signal) {
 	if len(z.nodes) < len(signals) {
 		z.nodes = make([]node, len(signals))
 	}
@@ -112,16 +109,16 @@ func listen(signals []*Signal) *sleeper {
 		z.nodes[i].sleeper, z.nodes[i].signal = z, s
 		s.add(&z.nodes[i])
 	}
-	return z
 }
 
 func (z *sleeper) leave(signals []*Signal) {
 	for i, s := range signals {
-		s.remove(&z.nodes[i])
+		n := &z.nodes[i]
+		s.remove(n)
+		n.prev, n.next, n.signal = nil, nil, nil // a signal leads to its request, and that to a user's buffer
 	}
 	select {
 	case <-z.wake:
 	default:
 	}
-	sleepers.Put(z)
 }

@@ -21,6 +21,9 @@ const (
 	// MemoryStride and networkStride are the polls between looks at the clock. Polling the heap or shared memory is a few
 	// loads; polling the network is a system call.
 	MemoryStride, networkStride = 128, 8
+	// stillBursts is how many bursts of polls stand in for Patience while the clock does not
+	// move. In a testing/synctest bubble, it moves only once every goroutine has parked.
+	stillBursts = 4096
 	// heapYields is how often an oversubscribed waiter lets other goroutines run before it parks.
 	heapYields = 2
 	// schedulerTurn is how many yields to other processes go to one that includes goroutines.
@@ -77,7 +80,8 @@ func (w *Waiter) Until(from topo.Distance, cancel <-chan struct{}, ready func() 
 
 // Sleep parks once, without polling first, and returns what ready says after it.
 func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
-	z, remote := listen(signals), from != topo.Heap
+	z, remote := w.parked.newSleeper(), from != topo.Heap
+	z.listen(signals)
 	w.driver.Park(remote)
 	ok := ready()
 	if !ok {
@@ -89,6 +93,7 @@ func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() 
 	}
 	w.driver.Unpark(remote)
 	z.leave(signals)
+	w.parked.recycle(z)
 	return ok || ready()
 }
 
@@ -107,16 +112,19 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 	}
 	defer w.spinning.Store(false)
 	active := Now()
-	yielded := active
+	yielded, last, still := active, active, 0
 	for !closed(cancel) {
 		ok, progress := w.burst(stride, network, ready)
 		if ok {
 			return true
 		}
 		now := Now()
+		if still++; progress || now != last {
+			last, still = now, 0
+		}
 		if progress {
 			active = now
-		} else if now-active > Patience {
+		} else if now-active > Patience || still > stillBursts {
 			break
 		}
 		due := now-yielded > yieldEvery

@@ -1,10 +1,12 @@
 package wait
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
 )
@@ -35,6 +37,24 @@ func TestALongWaitStopsPolling(t *testing.T) {
 			t.Error("a cancelled wait succeeded, or stayed parked")
 		}
 	}
+}
+
+func TestAnEndedWaitKeepsNothing(t *testing.T) {
+	var w Waiter
+	w.Init(new(counter), false)
+	cancel, signal := make(chan struct{}), new(Signal)
+	close(cancel)
+	w.Sleep(topo.Heap, cancel, func() bool { return false }, signal)
+	spare := w.parked.newSleeper()
+	held, z := weak.Make(signal), weak.Make(spare)
+	if runtime.GC(); held.Value() != nil {
+		t.Error("the sleeper keeps its signal")
+	}
+	runtime.KeepAlive(spare)
+	if runtime.GC(); z.Value() != nil {
+		t.Error("the waiter keeps a sleeper that has left")
+	}
+	runtime.KeepAlive(&w)
 }
 
 // Goroutines pass a turn round. One lost wake-up would stop them all.
