@@ -98,6 +98,31 @@ func TestPersistentCollectivesStartInAnyOrder(t *testing.T) {
 	withConfig(t, mpi.Config{NP: 2, Check: true}, body)
 }
 
+// A rank keeps fewer schedules than this, so some leave its cache while a call still has them.
+func TestManyCollectivesOfDifferentSizesAtOnce(t *testing.T) {
+	onRanks(t, 3, func(c *mpi.Comm) {
+		for _, persistent := range []bool{true, false} {
+			var sums [24][]int
+			var requests []*mpi.Request
+			for i := range sums {
+				mine := slices.Repeat([]int{c.Rank() + i}, len(sums)-i)
+				if sums[i] = blank(len(mine)); persistent {
+					requests = append(requests, mpi.AllreduceInit(c, mine, sums[i], mpi.Sum))
+				} else {
+					requests = append(requests, mpi.Iallreduce(c, mine, sums[i], mpi.Sum))
+				}
+			}
+			if persistent {
+				noError(mpi.StartAll(requests...))
+			}
+			noError(mpi.WaitAll(requests...))
+			for i, sum := range sums {
+				expectAll(sum, slices.Repeat([]int{3 + 3*i}, len(sum))...)
+			}
+		}
+	})
+}
+
 func TestPersistentAlltoallvInPlaceSendsTheLatestData(t *testing.T) {
 	onRanks(t, 3, func(c *mpi.Comm) {
 		data, counts := make([]int, 3), []int{1, 1, 1}

@@ -4,10 +4,12 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
 // pendingReceives posts n receives from the other of two ranks, with tags from 0.
@@ -232,6 +234,40 @@ func TestRequestsKeepTheirResults(t *testing.T) {
 		}
 		index, _, _ := mpi.WaitAny(kept...)
 		expect(index, mpi.Undefined)
+	})
+}
+
+// A Wait takes a request's record for the rank's next call, while other goroutines are about to lock it.
+func TestGoroutinesThatShareARequestGetItsResult(t *testing.T) {
+	const rounds = 20000
+	mpitest.Run(t, 1, func(c *mpi.Comm) error {
+		type numbered struct {
+			*mpi.Request
+			tag int
+		}
+		var current atomic.Pointer[numbered]
+		var wrong atomic.Int64
+		var others sync.WaitGroup
+		current.Store(&numbered{tag: mpi.AnyTag})
+		for range 2 {
+			others.Go(func() {
+				for r := current.Load(); r != nil; r = current.Load() {
+					if status, done, err := r.Test(); err != nil || done && status.Tag != r.tag {
+						wrong.Add(1)
+					}
+				}
+			})
+		}
+		for tag := range rounds {
+			r := mpi.Irecv(c, []int{0}, 0, tag)
+			current.Store(&numbered{r, tag})
+			noError(mpi.Send(c, []int{tag}, 0, tag))
+			expect(valueOf(r.Wait()).Tag, tag)
+		}
+		current.Store(nil)
+		others.Wait()
+		expect(wrong.Load(), 0)
+		return nil
 	})
 }
 
