@@ -154,6 +154,20 @@ func TestFailedReceiveWaitsForTheSendersPiece(t *testing.T) {
 	}
 }
 
+// The sender never polls, and its device is asleep when the ring has room again.
+func TestReaderWakesAWriterThatWaitsForRoom(t *testing.T) {
+	ranks := pair(t)
+	must(t, move(ranks[0], ranks[1], 8))
+	l, unlock := linkOf(ranks[0]), lockReader(linkOf(ranks[1]))
+	var last *xdev.Request
+	for range 3 * len(l.out.slots) {
+		last = isend(ranks[0], 1, xdev.Contiguous(nil))
+	}
+	time.Sleep(10 * longNap)
+	unlock()
+	until(t, "the last message has left", func() bool { ranks[1].Poll(); return last.Done() })
+}
+
 func TestDamageIsAnError(t *testing.T) {
 	frame := func(k kind, to, size int, c control) func(*link) {
 		return func(l *link) {

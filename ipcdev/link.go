@@ -41,7 +41,6 @@ type link struct {
 	pulls    fifo[*incoming] // single copies to this process; the first is under way
 	turn     uint64          // how many of those have begun
 	ringOnly bool            // a single copy has failed
-	stalled  bool            // the header's wantsRoom is set
 	reported bool            // that out is damaged
 	err      error           // set by abort
 }

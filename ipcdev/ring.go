@@ -46,7 +46,7 @@ type ringHeader struct {
 	dataRead          [circles]atomic.Uint64
 	_                 [96]byte
 
-	wantsRoom atomic.Uint32 // the writer waits for the reader, which is to wake it
+	wantsRoom atomic.Bool   // the writer has a backlog, so the reader is to wake it
 	closed    atomic.Uint32 // the writer has ended its requests: its buffers must not be used
 	_         [120]byte
 
@@ -297,5 +297,5 @@ func (r *reader) report(position, repaid uint64, window, circle int) (wake bool)
 	r.header.repaid.Store(repaid)
 	r.header.dataRead[circle].Store(r.dataTold[circle])
 	r.header.slotsRead.Store(position)
-	return r.header.wantsRoom.Load() != 0
+	return r.header.wantsRoom.Load()
 }

@@ -137,13 +137,6 @@ func (l *link) flushAndUnlock() (wrote bool) {
 	finished, full := room[:0], false
 	for frames := 0; frames < flushFrames && l.queue.len()+l.streams.len() > 0 && !full; frames++ {
 		r, ok := l.writeNextLocked()
-		if !ok && !l.stalled {
-			// The reader stores its position and then loads wantsRoom, so it
-			// wakes this process or else the second try sees the room.
-			l.stalled = true
-			l.out.header.wantsRoom.Store(1)
-			r, ok = l.writeNextLocked()
-		}
 		if full = !ok; ok {
 			wrote = true
 			l.device.host.RingIfAsleep(l.peer)
@@ -154,12 +147,11 @@ func (l *link) flushAndUnlock() (wrote bool) {
 	}
 	left, damaged := l.queue.len()+l.streams.len() > 0, l.out.damaged && !l.reported
 	l.reported = l.out.damaged
-	if !left && l.stalled {
-		l.stalled = false
-		l.out.header.wantsRoom.Store(0)
-	}
 	changed := l.backlog.Load() != left
 	if changed {
+		// A new backlog is polled again, as the bell below sees to. The reader stores its position
+		// and then loads wantsRoom, so either that poll sees the room or the reader wakes this process.
+		l.out.header.wantsRoom.Store(left)
 		l.backlog.Store(left)
 	}
 	l.mu.Unlock()
