@@ -89,6 +89,7 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 func (c *Comm) Self() *Comm { return (*Comm)(c.core().Owner().Self()) }
 
 // Free deletes c's attributes and ends its use: later calls fail, while pending
-// requests go on. It waits for no other rank. A communicator that is never freed
-// is collected like any value.
+// requests go on, and a message from Mprobe can still be received. Other messages to
+// the caller on c are dropped, and an Ssend of one is [ErrRevoked]. It waits for no other
+// rank. A communicator that is never freed is collected like any value, with the same effect.
 func (c *Comm) Free() error { return c.core().Free() }

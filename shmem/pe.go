@@ -140,7 +140,7 @@ func (pe *PE) Barrier() error { return pe.world.Barrier() }
 
 // Close completes all operations, waits for every PE, and gives the heap's memory
 // back. It is collective, and ends the waits of the PE's other goroutines. Slices from Local
-// stay mapped, and may show a later heap. Without it, the heap lasts as long as the program.
+// stay mapped, and may show a later heap. Without it, the heap lasts until the job ends.
 func (pe *PE) Close() error {
 	if pe.standard.freed.Load() {
 		return pe.fail("Close", errClosed)

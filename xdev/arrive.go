@@ -74,6 +74,9 @@ func (e *Endpoint) Arrive(m *Message) {
 		return
 	}
 	err := e.checkLocked(m.Context, noPeer)
+	if err == nil && e.discarded.has(m.Context) {
+		err = errDropped
+	}
 	// A stored message's send has finished, so it must be kept. The budget bounds those.
 	if _, kept := m.Payload.(*stored); err == nil && !kept && e.unexpected.len >= maxPending {
 		err = ErrTooManyPending

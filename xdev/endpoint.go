@@ -33,6 +33,7 @@ type Endpoint struct {
 	unexpected queue      // messages that no receive has matched
 	probes     queue      // those that wait for a message
 	revoked    map[uint64]struct{}
+	discarded  contextSet
 	failure    error
 	services   map[uint64]*service // by context
 

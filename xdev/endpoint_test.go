@@ -70,6 +70,26 @@ func TestTryRecvKeepsTheOrder(t *testing.T) {
 	}
 }
 
+func TestDiscardRepaysTheBudgetOfOneContext(t *testing.T) {
+	e, _ := openHeld(t)
+	budget := e.process.Budget()
+	const freed = 65 * contextStride
+	others := []uint64{0, freed + 1, freed + ContextsPerGroup, freed - contextStride, freed - 64*contextStride}
+	deliver := func() {
+		for _, context := range slices.Concat([]uint64{freed}, others, []uint64{freed}) {
+			budget.Take(Cost(1))
+			e.Deliver(&Envelope{Context: context}, []byte{0}, budget)
+		}
+	}
+	e.Discard(freed + contextStride)
+	deliver()
+	e.Discard(freed)
+	deliver()
+	if held, want := DefaultBudget-budget.Free(), 2*len(others)*Cost(1); held != want {
+		t.Errorf("messages hold %d bytes of the budget, want %d", held, want)
+	}
+}
+
 func TestTryRecvLeavesWhatItCannotTake(t *testing.T) {
 	e, d := openHeld(t)
 	d.held = []Envelope{{Stamp: 1}}

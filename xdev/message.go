@@ -22,7 +22,8 @@ type Payload interface {
 	// Fetch starts moving the bytes to a receive that matched them. It begins
 	// with [Request.Accept], and must not wait for another rank.
 	Fetch(r *Request)
-	// Refuse says that the message will never be received, and why.
+	// Refuse says that the message will never be received, and why. Its send, unless
+	// that has finished, ends with the same error.
 	Refuse(err error)
 }
 

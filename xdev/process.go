@@ -27,9 +27,11 @@ type Process struct {
 
 	failed    chan struct{}
 	closeOnce sync.Once
-	mu        sync.Mutex // guards err and meetings
+	mu        sync.Mutex // guards the fields below
 	err       error
 	meetings  map[Meeting]*meeting
+	cleanups  map[*func()]struct{} // see AfterClose
+	closed    bool                 // Close has taken the cleanups
 }
 
 // These keep the names of the embedded fields unexported.
@@ -155,6 +157,37 @@ func (p *Process) Close() (err error) {
 		}
 		err = p.device.Close()
 		wait.Enroll(-len(p.endpoints))
+		p.mu.Lock()
+		cleanups := p.cleanups
+		p.cleanups, p.closed = nil, true
+		p.mu.Unlock()
+		for f := range cleanups {
+			(*f)()
+		}
 	})
 	return err
+}
+
+// AfterClose has Close call f once the device is freed, or calls f now if that has happened.
+// The result withdraws f, and reports whether it was in time.
+func (p *Process) AfterClose(f func()) (stop func() bool) {
+	p.mu.Lock()
+	closed := p.closed
+	if !closed {
+		if p.cleanups == nil {
+			p.cleanups = make(map[*func()]struct{})
+		}
+		p.cleanups[&f] = struct{}{}
+	}
+	p.mu.Unlock()
+	if closed {
+		f()
+	}
+	return func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		_, pending := p.cleanups[&f]
+		delete(p.cleanups, &f)
+		return pending
+	}
 }

@@ -12,13 +12,14 @@ import (
 // [Endpoint.NewRequest], fills in the exported fields, starts it, and leaves
 // them and the buffer alone until it is done.
 type Request struct {
-	done     atomic.Uint64 // 0 or 1
-	kind     requestKind
-	err      error
-	size     int      // of the message received
-	received Envelope // of the message received
-	signal   wait.Signal
-	endpoint *Endpoint
+	done       atomic.Uint64 // 0 or 1
+	kind       requestKind
+	cancelling atomic.Bool // its owner has asked to cancel this send
+	err        error
+	size       int      // of the message received
+	received   Envelope // of the message received
+	signal     wait.Signal
+	endpoint   *Endpoint
 
 	// Envelope is what a send carries or a receive asks for.
 	Envelope
@@ -87,6 +88,9 @@ func (r *Request) Release() {
 	if r.Sync, r.More = false, false; r.err != nil || r.Grow != nil || r.Then != nil || r.Handle != nil {
 		r.err, r.Grow, r.Then, r.Handle = nil, nil, nil, nil
 	}
+	if r.cancelling.Load() {
+		r.cancelling.Store(false)
+	}
 	spin.Release(&r.done, 0)
 	spare := &r.endpoint.spare
 	spare.mu.Lock()
@@ -143,7 +147,7 @@ func (r *Request) Fill(env *Envelope, payload []byte) {
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
 	if err != nil {
-		r.err = err
+		r.err = r.result(err)
 	}
 	then := r.Then // read first: once r is done, an owner that waits may reuse it
 	r.done.Store(1)
@@ -162,6 +166,7 @@ func (r *Request) Cancel() {
 	switch {
 	case r.Done():
 	case r.kind == kindSend:
+		r.cancelling.Store(true)
 		r.endpoint.device.Cancel(r)
 	case r.kind == kindRecv && r.endpoint.unpost(r):
 		r.Finish(ErrCancelled)

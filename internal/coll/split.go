@@ -18,13 +18,15 @@ import (
 // WorldContext is the context of the communicator of all ranks.
 const WorldContext = 0
 
-var contexts atomic.Uint64
+// contexts counts the calls of NewContext. Few ranks share a counter, so that
+// the contexts of one rank are dense, and a set of them is small.
+var contexts [1024]atomic.Uint64
 
 // NewContext returns a context that no other call in the job returns, without
 // communication: the rank makes it unique between processes. Its 38-bit counter
 // would last three days at a million communicators a second.
 func NewContext(e *xdev.Endpoint) uint64 {
-	return (contexts.Add(1)*xdev.MaxRanks + uint64(e.Rank())) * xdev.ContextsPerGroup
+	return (contexts[e.Rank()%len(contexts)].Add(1)*xdev.MaxRanks + uint64(e.Rank())) * xdev.ContextsPerGroup
 }
 
 const splitRequestSize = 24 // color, key, context

@@ -1,9 +1,12 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"sync/atomic"
+	"weak"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/coll"
@@ -59,7 +62,20 @@ func (r *Rank) newComm(cc *coll.Comm) *Comm {
 		}
 	}
 	c.register()
+	c.discardWhenCollected()
 	return &Comm{comm: c}
+}
+
+// discardWhenCollected drops the unreceived messages of a communicator that the program lets go without Free.
+func (c *comm) discardWhenCollected() {
+	if context := c.context; context != coll.WorldContext {
+		// The endpoint may lead to c, so a strong pointer would keep both from the collector.
+		runtime.AddCleanup(c.coll, func(w weak.Pointer[xdev.Endpoint]) {
+			if e := w.Value(); e != nil {
+				e.Discard(context)
+			}
+		}, weak.Make(c.endpoint))
+	}
 }
 
 // Rank returns the caller's rank in its group.
@@ -134,7 +150,8 @@ func (c *Comm) Intra() error {
 	return ErrInterComm
 }
 
-// Free deletes c's attributes and ends its use.
+// Free deletes c's attributes, drops its unreceived messages, and ends its use. Those
+// of collectives stay: one that is pending may not have posted all its receives yet.
 func (c *Comm) Free() error {
 	err := c.Usable()
 	switch {
@@ -144,8 +161,9 @@ func (c *Comm) Free() error {
 	default:
 		if err = c.deleteAttributes(); c.freed.Swap(true) {
 			err = errFreedComm
-		} else if freeErr := c.coll.FreeNative(); err == nil {
-			err = freeErr
+		} else {
+			c.endpoint.Discard(c.context)
+			err = cmp.Or(err, c.coll.FreeNative())
 		}
 	}
 	return c.Fail("Free", err)

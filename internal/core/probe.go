@@ -66,7 +66,7 @@ func (m *Message) Receive(t *Transfer) *Request {
 	}
 	c := m.comm
 	t.Peer, t.Tag = m.status.Source, m.status.Tag
-	err := c.check(t)
+	err := t.Err // m has matched, so it may be received even after Free
 	if c == nil || err == nil && m.received.Swap(true) {
 		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"runtime"
 	"sync"
 )
 
@@ -63,9 +64,28 @@ func (a *arena) reuse(capacity int) []byte {
 
 // give takes back what take returned, which may be nil.
 func (a *arena) give(memory []byte) {
-	if memory = memory[:cap(memory)]; len(memory) == 0 || !replaceWithZeros(memory, true) {
-		return
+	if memory = dropPages(memory); memory != nil {
+		a.recycle(memory)
 	}
+}
+
+// giveWhenCollected is give for a window that goroutines may still make calls on. The pages
+// go at once, but the addresses serve no other window until this one is unreachable.
+func (s *common) giveWhenCollected(a *arena, memory []byte) {
+	if memory = dropPages(memory); memory != nil {
+		runtime.AddCleanup(s, a.recycle, memory)
+	}
+}
+
+// dropPages returns all the addresses that go with memory, or nil if they cannot be used again.
+func dropPages(memory []byte) []byte {
+	if memory = memory[:cap(memory)]; len(memory) == 0 || !replaceWithZeros(memory, true) {
+		return nil
+	}
+	return memory
+}
+
+func (a *arena) recycle(memory []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.free == nil {

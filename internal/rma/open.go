@@ -120,6 +120,9 @@ func Open(m Member, part Part) (*Window, error) {
 		privateMemory.give(w.private)
 		w.private = nil
 	}
+	if part.Kind == Allocated || part.Kind == Contiguous {
+		w.stopCleanup = e.Process().AfterClose(func() { w.freeMemory(s.giveWhenCollected) })
+	}
 	return w, nil
 }
 

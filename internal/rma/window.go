@@ -73,10 +73,11 @@ type Window struct {
 	own      *region
 	private  []byte // what this rank alone has allocated
 
-	gatherings sparse[atomic.Pointer[gathering]] // by target
-	wakeUps    *Context                          // sends the messages that wake waiters in other processes
-	replies    atomic.Int64                      // the last tag given to one
-	closed     chan struct{}
+	gatherings  sparse[atomic.Pointer[gathering]] // by target
+	wakeUps     *Context                          // sends the messages that wake waiters in other processes
+	replies     atomic.Int64                      // the last tag given to one
+	closed      chan struct{}
+	stopCleanup func() bool // keeps the job's end from freeing the memory; nil if the window has allocated none
 }
 
 // Close ends the window, once all ranks have completed their operations and
@@ -85,10 +86,17 @@ type Window struct {
 func (w *Window) Close() {
 	close(w.closed)
 	w.endpoint.SetServer(w.context, nil)
+	if w.stopCleanup == nil || w.stopCleanup() {
+		w.freeMemory((*arena).give)
+	}
+}
+
+// freeMemory gives back the rank's own memory and, if it is the last rank of its process, the common memory.
+func (w *Window) freeMemory(give func(*arena, []byte)) {
 	w.own.watches.close()
-	privateMemory.give(w.private)
+	give(&privateMemory, w.private)
 	if w.users.Add(-1) == 0 {
-		w.release()
+		w.release(give)
 	}
 }
 

@@ -36,6 +36,7 @@ var cases = []struct {
 	{"cancel-race", pair, 0, cancelRaces},
 	{"unattended", pair, 0, unattended},
 	{"flood", pair, 1 << 20, flood},
+	{"discard", pair, 1 << 20, discards},
 	{"revoke", []int{2, 4}, 0, revokes},
 	{"failure", []int{2, 4}, 0, fails},
 }
@@ -247,6 +248,38 @@ func probes(r *rank) {
 		q := r.request(0, 0, 7, make([]byte, size))
 		r.RecvMessage(q, &p)
 		r.holds(q, pattern(size))
+	}
+}
+
+// discards sends several budgets' worth to contexts that are discarded, before and after the messages come.
+func discards(r *rank) {
+	for round := range uint64(16) {
+		context := (2 + round) * xdev.ContextsPerGroup
+		moved := func(q *xdev.Request) { q.Context = context }
+		if r.me == 0 {
+			posted := r.irecv(1, 1, make([]byte, 8), moved)
+			r.barrier()
+			r.Discard(context)
+			r.barrier()
+			r.holds(posted, pattern(8))
+			continue
+		}
+		var standard, sync []*xdev.Request
+		for range 2 {
+			for _, size := range []int{8, 40000, 100 << 10, 300000} {
+				standard, sync = append(standard, r.isend(0, 0, pattern(size), moved)), append(sync, r.isend(0, 0, pattern(size), moved, synchronous))
+			}
+			r.barrier()
+		}
+		r.expect(r.isend(0, 1, pattern(8), moved), nil)
+		for i := range standard {
+			r.expect(standard[i], nil)
+			r.expect(sync[i], xdev.ErrRevoked)
+		}
+	}
+	r.barrier()
+	for _, m := range r.Unmatched(100) {
+		r.check(m.Context <= syncContext, "a message still waits on the discarded context %d", m.Context)
 	}
 }
 

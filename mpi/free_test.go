@@ -1,0 +1,61 @@
+package mpi_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/mpjgo/mpj/mpi"
+)
+
+func TestUnreceivedMessagesGoWithTheirCommunicator(t *testing.T) {
+	withConfig(t, mpi.Config{NP: 2, Budget: 1 << 20}, checked(func(world *mpi.Comm) {
+		data := make([]byte, 16<<10)
+		for round := range 200 { // three times the budget
+			c, late := valueOf(world.Dup()), round%2 == 1
+			if world.Rank() == 0 && !late {
+				noError(mpi.Send(c, data, 1, 0))
+			}
+			if noError(world.Barrier()); world.Rank() == 1 {
+				noError(c.Free())
+			}
+			if noError(world.Barrier()); world.Rank() == 0 && late {
+				noError(mpi.Send(c, data, 1, 0))
+			}
+		}
+		// Both send first, which needs the budget.
+		noError(mpi.Send(world, data, 1-world.Rank(), 0))
+		valueOf(mpi.Recv(world, data, 1-world.Rank(), 0))
+	}))
+}
+
+func TestUnreceivedMessagesGoWithACollectedCommunicator(t *testing.T) {
+	onRanks(t, 2, func(world *mpi.Comm) {
+		if c := valueOf(world.Dup()); world.Rank() == 0 {
+			expectError(mpi.Ssend(c, []int{1}, 1, 0), mpi.ErrRevoked)
+		}
+		for over, done := world.Ibarrier(), false; !done; runtime.GC() {
+			_, done, _ = over.Test()
+		}
+	})
+}
+
+func TestWhatIsPendingOutlastsFree(t *testing.T) {
+	onRanks(t, 2, func(world *mpi.Comm) {
+		c, peer := valueOf(world.Dup()), 1-world.Rank()
+		posted, probed, sum := blank(1), blank(1), blank(20000)
+		noError(mpi.Send(c, []int{1}, peer, 1))
+		message, _, err := c.Mprobe(peer, 1)
+		noError(err)
+		requests := []*mpi.Request{mpi.Irecv(c, posted, peer, 2)}
+		if world.Rank() == 1 { // it starts once the other has freed c
+			noError(world.Barrier())
+		}
+		requests = append(requests, mpi.Isend(c, []int{2}, peer, 2), mpi.Iallreduce(c, series(0, len(sum)), sum, mpi.Sum))
+		if noError(c.Free()); world.Rank() == 0 {
+			noError(world.Barrier())
+		}
+		noError(mpi.WaitAll(requests...))
+		valueOf(mpi.Mrecv(message, probed))
+		expectAll([]int{probed[0], posted[0], sum[7]}, 1, 2, 14)
+	})
+}
