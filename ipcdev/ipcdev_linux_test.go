@@ -232,7 +232,7 @@ func FuzzDamage(f *testing.F) {
 			}
 			ranks[round%2].Poll()
 		}
-		l.in.header.copying.Store(0) // or a side would wait a second for the other
+		l.in.header.copying.Store(0) // or a side might wait for the other
 		l.out.header.copying.Store(0)
 		for _, e := range ranks {
 			e.Process().Fail(xdev.ErrProcFailed)

@@ -1,7 +1,6 @@
 package ipcdev
 
 import (
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -96,15 +95,6 @@ func (l *link) traffic() (sent, consumed uint64) {
 // Repay implements xdev.Lender. The peer hears of it after its next frame.
 func (l *link) Repay(cost int) { l.freed.Add(uint64(cost)) }
 
-// frozenAfter is how long abort waits for a peer to finish copying one piece.
-const frozenAfter = time.Second
-
-// pinned holds buffers that a frozen peer may yet write a piece to, so that their memory is never reused.
-var pinned struct {
-	sync.Mutex
-	buffers [][]byte
-}
-
 // abort ends every transfer with the peer, and no other. Later sends to it end with err too.
 func (l *link) abort(err error) {
 	for state := l.in.state.Load(); state&1 != 0 || !l.in.state.CompareAndSwap(state, state+1); state = l.in.state.Load() {
@@ -116,7 +106,7 @@ func (l *link) abort(err error) {
 	l.out.header.closed.Store(1)
 	l.backlog.Store(false)
 	l.copying.Store(false)
-	queue, outgoing, incoming, pulls := l.queue, l.outgoing, l.incoming, l.pulls
+	queue, outgoing, incoming, pulling := l.queue, l.outgoing, l.incoming, l.pulls.len() > 0
 	l.queue, l.outgoing, l.incoming = fifo[pending]{}, nil, nil
 	l.streams.clear()
 	l.pulls.clear()
@@ -129,10 +119,8 @@ func (l *link) abort(err error) {
 	}
 	l.mu.Unlock()
 
-	if pulls.len() > 0 && !l.awaitPeersCopy() {
-		pinned.Lock()
-		pinned.buffers = append(pinned.buffers, (*pulls.first()).request.Buffer.Data)
-		pinned.Unlock()
+	if pulling {
+		l.stopPeersWrites()
 	}
 	for ; queue.len() > 0; queue.pop() {
 		if r := queue.first().request; r != nil {
@@ -149,18 +137,4 @@ func (l *link) abort(err error) {
 	for _, r := range requests {
 		r.Finish(err)
 	}
-}
-
-// awaitPeersCopy reports whether the peer has stopped writing to this process's
-// buffers. It sets copying and then reads closed, and abort does the reverse, so
-// it starts no piece that is not seen here.
-func (l *link) awaitPeersCopy() bool {
-	const pause = time.Millisecond // pauses are counted, so that a suspension of the whole job is one
-	for waited := time.Duration(0); l.in.header.copying.Load() != 0 && !l.device.host.Gone(l.peer); waited += pause {
-		if waited >= frozenAfter {
-			return false
-		}
-		time.Sleep(pause)
-	}
-	return true
 }

@@ -37,6 +37,7 @@ type role struct {
 	Strided bool
 	Rounds  int
 	Deny    string // the single copy is denied "before" the device opens, or "after"
+	Stall   bool   // after the rounds, process 0 is stopped in a single copy
 }
 
 func TestMain(m *testing.M) {
@@ -90,10 +91,53 @@ func (r role) play() error {
 		}
 	}
 	l := linkOf(e)
+	if r.Stall {
+		return []func(*link, *xdev.Endpoint, *json.Decoder) error{stopBeforeWriting, giveUpOnTheSender}[r.Process](l, e, input)
+	}
 	l.mu.Lock()
 	fmt.Println("ring only:", l.ringOnly)
 	l.mu.Unlock()
 	return input.Decode(new(any)) // the peer may still need this process
+}
+
+const stalledSize = 1 << 20
+
+// stopBeforeWriting is stopped between its last look at the receiver and the system call.
+func stopBeforeWriting(l *link, e *xdev.Endpoint, input *json.Decoder) (err error) {
+	defer lockReader(l)()
+	isend(e, 1, xdev.Contiguous(filled(stalledSize, 1)))
+	for position := l.in.state.Load() / 2; l.sharing == nil && err == nil; runtime.Gosched() {
+		position, err = l.receive(position)
+	}
+	if err != nil || !l.announceWrite(l.sharing.buffer) {
+		return errors.Join(err, errors.New("the copy did not begin"))
+	}
+	runtime.LockOSThread()
+	if err := unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGSTOP); err != nil {
+		return err
+	}
+	fmt.Println("wrote:", l.device.host.WriteTo(1, l.sharing.address, l.sharing.buffer, &l.out.header.source) == nil)
+	return input.Decode(new(any))
+}
+
+// giveUpOnTheSender takes the sender for dead, and checks its buffer when told to.
+func giveUpOnTheSender(l *link, e *xdev.Endpoint, input *json.Decoder) error {
+	if err := e.Probe(&xdev.Probe{}, nil); err != nil {
+		return err
+	}
+	unlock, room := lockReader(l), make([]byte, stalledSize)
+	recv := irecv(e, 0, xdev.Contiguous(room))
+	for l.in.header.copying.Load() == 0 {
+		runtime.Gosched()
+	}
+	l.copying.Store(false) // so that this side does not finish the copy
+	unlock()
+	l.device.drop(0)
+	fmt.Println(recv.Wait(nil))
+	if err := input.Decode(new(any)); err != nil || !bytes.Equal(room, make([]byte, stalledSize)) {
+		return errors.Join(err, errors.New("the buffer changed after its receive had failed"))
+	}
+	return nil
 }
 
 // denyIf makes process_vm_readv and process_vm_writev fail, as a container's profile may.
@@ -202,6 +246,23 @@ func TestDeniedSingleCopyUsesTheRing(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestStoppedSenderLeavesAFailedReceiveAlone(t *testing.T) {
+	needSingleCopy(t, pair(t)[0])
+	r := role{Size: 8, Rounds: 1, Stall: true}
+	children := launch(t, [2]role{r, r})
+	expect := func(process int, want string) {
+		t.Helper()
+		if line := children[process].line(); line != want {
+			t.Fatalf("process %d says %q, not %q", process, line, want)
+		}
+	}
+	expect(1, xdev.ErrProcFailed.Error())
+	must(t, children[0].Process.Signal(unix.SIGCONT))
+	expect(0, "wrote: false")
+	fmt.Fprintln(children[1].input, "null")
+	expect(1, "<nil>")
 }
 
 // The sender's buffer is mostly untouched pages, so the test needs 4 GiB and not 8.

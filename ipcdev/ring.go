@@ -51,7 +51,9 @@ type ringHeader struct {
 	_         [120]byte
 
 	copying atomic.Uint32 // the writer may be copying into the reader's buffer
-	_       [124]byte
+	_       [4]byte
+	source  shm.Source // what it copies
+	_       [104]byte
 
 	unclaimed atomic.Uint64 // the pieces of a single copy to the reader; see span
 	_         [120]byte

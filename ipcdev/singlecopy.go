@@ -3,6 +3,7 @@ package ipcdev
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 )
@@ -179,8 +180,7 @@ func (l *link) writePiece(s *share) error {
 		return err
 	}
 	if local != nil && !s.failed {
-		l.out.header.copying.Store(1)
-		s.failed = l.in.header.closed.Load() != 0 || l.device.host.WriteTo(l.peer, remote, local) != nil
+		s.failed = !l.announceWrite(local) || l.device.host.WriteTo(l.peer, remote, local, &l.out.header.source) != nil
 		l.out.header.copying.Store(0)
 	}
 	if !last {
@@ -204,6 +204,27 @@ func (l *link) writePiece(s *share) error {
 		s.out.request.Finish(nil)
 	}
 	return nil
+}
+
+// announceWrite reports whether the receiver still takes pieces. See stopPeersWrites.
+func (l *link) announceWrite(piece []byte) bool {
+	l.out.header.source.Set(piece)
+	l.out.header.copying.Store(1)
+	return l.in.header.closed.Load() == 0
+}
+
+// stopPeersWrites returns once the peer can no longer write to this process's buffers.
+//
+// The peer announces a piece and then reads closed, which the caller has set, so it begins
+// none that is not seen here. A piece that it has announced is either revoked before the
+// system call or copied by it, and a peer that is stopped or has closed is not in that call.
+func (l *link) stopPeersWrites() {
+	peer, host := l.in.header, l.device.host
+	peer.source.Revoke()
+	for pause := 50 * time.Microsecond; peer.copying.Load() != 0 && peer.closed.Load() == 0 && !host.Gone(l.peer) && !host.Stopped(l.peer); {
+		time.Sleep(pause)
+		pause = min(2*pause, 100*time.Millisecond)
+	}
 }
 
 func (l *link) peerWrote(c *control) error {

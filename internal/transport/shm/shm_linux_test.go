@@ -212,7 +212,13 @@ func TestSingleCopy(t *testing.T) {
 		testenv.Missing(t, "the kernel denies process_vm_readv")
 	}
 	data, back := bytes.Repeat([]byte{1, 2, 3}, len(target))[:len(target)], make([]byte, len(target))
-	must(t, h.WriteTo(1, raw.Address(target), data))
+	var source Source
+	source.Set(data)
+	must(t, h.WriteTo(1, raw.Address(target), data, &source))
+	source.Set(back)
+	if source.Revoke(); h.WriteTo(1, raw.Address(target), back, &source) == nil || h.Stopped(1) {
+		t.Error("a revoked write succeeded, or a running process counts as stopped")
+	}
 	must(t, h.ReadFrom(1, raw.Address(target), back))
 	if !bytes.Equal(target, data) || !bytes.Equal(back, data) || h.ReadFrom(1, 0, back) == nil {
 		t.Error("a copy went wrong, or one from address 0 succeeded")

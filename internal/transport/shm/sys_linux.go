@@ -1,10 +1,13 @@
 package shm
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"net"
 	"os"
-	"runtime"
+	"path/filepath"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -106,26 +109,45 @@ func writeWithoutWaiting(socket *net.UnixConn) {
 func admitDescendants(ancestor int) { _ = unix.Prctl(unix.PR_SET_PTRACER, uintptr(ancestor), 0, 0, 0) }
 
 func readProcess(pid int, address uintptr, local []byte) error {
-	return copyProcess(unix.SYS_PROCESS_VM_READV, pid, address, local)
+	here := unix.Iovec{Base: &local[0]}
+	here.SetLen(len(local))
+	return copyProcess(unix.SYS_PROCESS_VM_READV, pid, address, len(local), unsafe.Pointer(&here))
 }
 
-func writeProcess(pid int, address uintptr, local []byte) error {
-	return copyProcess(unix.SYS_PROCESS_VM_WRITEV, pid, address, local)
+func writeProcess(pid int, address uintptr, size int, source *Source) error {
+	return copyProcess(unix.SYS_PROCESS_VM_WRITEV, pid, address, size, unsafe.Pointer(source))
 }
 
 // copyProcess makes a raw system call, because Go's scheduler would hand the
 // caller's CPU to another thread during an ordinary one of this length.
-func copyProcess(call uintptr, pid int, address uintptr, local []byte) error {
-	here, there := unix.Iovec{Base: &local[0]}, unix.RemoteIovec{Base: address, Len: len(local)}
-	here.SetLen(len(local))
+func copyProcess(call uintptr, pid int, address uintptr, size int, iovec unsafe.Pointer) error {
+	there := unix.RemoteIovec{Base: address, Len: size}
 	// The pointers are converted in the call's own argument list, which keeps them valid.
-	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(unsafe.Pointer(&here)), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
-	runtime.KeepAlive(local)
+	n, _, errno := unix.RawSyscall6(call, uintptr(pid), uintptr(iovec), 1, uintptr(unsafe.Pointer(&there)), 1, 0)
 	switch {
 	case errno != 0:
 		return errno
-	case int(n) != len(local):
+	case int(n) != size:
 		return unix.EFAULT
 	}
 	return nil
+}
+
+func threadsStopped(pid int) bool {
+	if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		return true
+	}
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return false // there is no /proc, or it is another pid namespace's
+	}
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	for _, thread := range threads {
+		stat, _ := os.ReadFile(thread)
+		// The state follows the command's name, which is in parentheses and may hold anything.
+		state := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(state) == 0 || !bytes.ContainsAny(state[0], "TtZX") {
+			return false
+		}
+	}
+	return len(threads) > 0
 }

@@ -22,4 +22,5 @@ func credentials(*net.UnixConn) (pid, uid int, err error) { return 0, 0, errors.
 func writeWithoutWaiting(*net.UnixConn)                   {}
 func admitDescendants(int)                                {}
 func readProcess(int, uintptr, []byte) error              { return errors.ErrUnsupported }
-func writeProcess(int, uintptr, []byte) error             { return errors.ErrUnsupported }
+func writeProcess(int, uintptr, int, *Source) error       { return errors.ErrUnsupported }
+func threadsStopped(int) bool                             { return false }
