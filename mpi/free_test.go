@@ -39,6 +39,20 @@ func TestUnreceivedMessagesGoWithACollectedCommunicator(t *testing.T) {
 	})
 }
 
+func TestCheckFindsAMessageOnAFreedCommunicator(t *testing.T) {
+	t.Setenv("MPJ_DEADLOCK", "20ms")
+	err := runJob(mpi.Config{NP: 2, Check: true}, func(world *mpi.Comm) error {
+		c := valueOf(world.Dup())
+		if c.Rank() == 0 {
+			noError(mpi.Send(c, []int{1}, 1, 0))
+		}
+		return c.Free()
+	})
+	if err := wantError("Run", err, mpi.ErrDeadlock); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestWhatIsPendingOutlastsFree(t *testing.T) {
 	onRanks(t, 2, func(world *mpi.Comm) {
 		c, peer := valueOf(world.Dup()), 1-world.Rank()

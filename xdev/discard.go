@@ -3,7 +3,12 @@ package xdev
 // Discard says that the rank will start no more receives on context. Messages that
 // wait there are dropped, and so are later ones that match no posted receive. Their
 // sends finish, a synchronous one with ErrRevoked. A message that a probe took stays.
+//
+// In a job that buffers nothing it has no effect, so that a lost message still shows as a deadlock.
 func (e *Endpoint) Discard(context uint64) {
+	if e.process.job.EagerLimit < 0 {
+		return
+	}
 	var dropped []*Message
 	all := key{context, AnySource, AnyTag}
 	e.mu.Lock()
