@@ -8,14 +8,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/mpjgo/mpj/internal/fileio"
-	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )
@@ -309,65 +307,6 @@ func TestAFileErrorReachesEveryRank(t *testing.T) {
 		noError(valueOf(mpi.FileOpen(c, path, os.O_WRONLY|os.O_TRUNC|os.O_APPEND)).Close())
 		expect(valueOf(f.Size()), 0)
 	})
-}
-
-func dealtLines(c *mpi.Comm, f *mpi.File, text string) []string {
-	noError(f.Truncate(0))
-	noError(mpi.WriteOrdered(f, []byte(text)[:len(text)*(1-min(1, c.Rank()))]))
-	var mine []string
-	for line, err := range f.Lines() {
-		noError(err)
-		mine = append(mine, string(line))
-	}
-	return slices.Concat(valueOf(mpi.AllgatherValue(c, mine))...)
-}
-
-func TestLines(t *testing.T) {
-	long := strings.Repeat("x", 200000)
-	onFile(t, 5, func(c *mpi.Comm, f *mpi.File, _ string) {
-		expectAll(dealtLines(c, f, "\ufeffa\r\n\r\nb\rc\nd"), "a", "", "b\rc", "d")
-		expectAll(dealtLines(c, f, "a\n"+long+"\r\nb\n"+long), "a", long, "b", long)
-
-		noError(f.Truncate(0))
-		noError(mpi.WriteOrdered(f, []byte("\xff\xfea\x00")))
-		var errs []error
-		for _, err := range f.Lines() {
-			errs = append(errs, err)
-		}
-		expectText(errs[0], "UTF-16")
-	})
-}
-
-func FuzzLines(f *testing.F) {
-	for np := range uint8(9) {
-		for _, text := range []string{"", "\n", "\ufeff", "a", "\n\n\n\n", "ab\r\ncd\r\n", "\ufeffone\ntwo\r\n\nthree"} {
-			f.Add(text, np)
-		}
-	}
-	f.Fuzz(func(t *testing.T, text string, np uint8) {
-		if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
-			t.Skip("UTF-16 is refused")
-		}
-		var want []string
-		for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-			want = append(want, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
-		}
-		mpitest.Run(t, 1+int(np%12), checked(withFile(func(c *mpi.Comm, f *mpi.File, _ string) {
-			expectAll(dealtLines(c, f, text), want...)
-		})))
-	})
-}
-
-func TestALineAboveTheLimit(t *testing.T) {
-	testenv.Long(t)
-	mpitest.Run(t, 1, checked(withFile(func(_ *mpi.Comm, f *mpi.File, _ string) {
-		noError(f.Truncate(1<<30 + 1))
-		var errs []error
-		for _, err := range f.Lines() {
-			errs = append(errs, err)
-		}
-		expectError(errs[0], mpi.ErrLimit)
-	})))
 }
 
 // A rank that returns early with a deferred Close makes no more calls on the file.

@@ -98,7 +98,7 @@ func (f *File) ReadAt(a Access) (int, error) {
 	size, sizeErr := f.localSize()
 	n := t.endAt(size)
 	if err = cmp.Or(err, sizeErr); err == nil {
-		err = f.moveAlone(t)
+		err = f.coherently(reading, func() error { return f.moveAlone(t) })
 	}
 	switch {
 	case err != nil:
@@ -116,7 +116,9 @@ func (f *File) WriteAt(a Access) error {
 	}
 	t, err := f.plan(a, writing)
 	if err == nil {
-		err = f.moveAlone(t)
+		unlock := f.lockPages(t)
+		err = f.coherently(writing, func() error { return f.moveAlone(t) })
+		unlock()
 	}
 	return f.fail("WriteAt", f.withPath(err))
 }
@@ -213,16 +215,18 @@ func (f *File) divide(t transfer) (alone, shared transfer) {
 
 // moveTogether moves both parts of a collective transfer, and agrees on the result.
 func (f *File) moveTogether(call string, alone, shared transfer, exchange bool, greatest ...*int64) error {
-	var failed error
-	if exchange {
-		x := twoPhase{f: f, transfer: shared}
-		if err := x.run(); err != nil {
-			return f.withPath(err)
+	var broken error // the exchange has failed, and no agreement can follow
+	failed := f.coherently(alone.direction, func() error {
+		if exchange {
+			x := twoPhase{f: f, transfer: shared}
+			if broken = x.run(); broken != nil || x.failed != nil {
+				return cmp.Or(broken, x.failed)
+			}
 		}
-		failed = x.failed
-	}
-	if failed == nil {
-		failed = f.moveAlone(alone)
+		return f.moveAlone(alone)
+	})
+	if broken != nil {
+		return f.withPath(broken)
 	}
 	return f.agree(call, failed, greatest...)
 }

@@ -11,8 +11,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/netfs"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -26,6 +28,9 @@ type File struct {
 	flag  int
 	os    *os.File
 	data  Storage // os, unless a test intercepts it
+
+	cached  bool       // the hosts may see different data: see coherence.go
+	locking sync.Mutex // held with a lock on the file's pages
 
 	closed atomic.Bool
 	busy   atomic.Bool // a collective call is under way
@@ -86,8 +91,8 @@ func (f *File) allows(d direction) error {
 	return nil
 }
 
-// localSize returns the size that this host sees. Unlike Stat, Seek knows that of a block device.
-func (f *File) localSize() (int64, error) { return f.os.Seek(0, io.SeekEnd) }
+// localSize returns the size, with this rank's writes. Other ranks may still be writing.
+func (f *File) localSize() (int64, error) { return netfs.Size(f.os) }
 
 // collective runs the body of a collective call.
 func (f *File) collective(call string, body func() error) error {

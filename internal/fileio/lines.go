@@ -1,19 +1,15 @@
 package fileio
 
 import (
-	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// maxLine is the most bytes that a line may have, with its line end.
+// maxLine is the most bytes that a line may have.
 const maxLine = 1 << 30
 
 // Lines yields the lines that start in this rank's share of the file's bytes.
@@ -21,32 +17,14 @@ func (f *File) Lines() iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		err := f.usable()
 		if err == nil {
-			err = f.withPath(f.lines(func(line []byte) bool { return yield(line, nil) }))
+			err = f.withPath(f.coherently(reading, func() error {
+				return f.lines(func(line []byte) bool { return yield(line, nil) })
+			}))
 		}
 		if err != nil {
 			yield(nil, f.fail("Lines", err))
 		}
 	}
-}
-
-// textBounds returns where the text starts, after any byte order mark, and where it ends.
-func (f *File) textBounds() (start, end int64, err error) {
-	if err := f.allows(reading); err != nil {
-		return 0, 0, err
-	}
-	if end, err = f.localSize(); err != nil {
-		return 0, 0, err
-	}
-	head := make([]byte, min(end, 3))
-	switch err := f.move(reading, head, 0); {
-	case err != nil:
-		return 0, 0, err
-	case bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")):
-		return 0, 0, fmt.Errorf("%w: the text is UTF-16; save it as UTF-8", core.ErrArg)
-	case string(head) == "\ufeff":
-		start = 3
-	}
-	return start, end, nil
 }
 
 func (f *File) lines(yield func([]byte) bool) error {
@@ -59,50 +37,93 @@ func (f *File) lines(yield func([]byte) bool) error {
 		return start + (end-start)/ranks*r + min(r, (end-start)%ranks)
 	}
 	lo, hi := bound(f.comm.Rank()), bound(f.comm.Rank()+1)
-	at := max(start, lo-1)
-	r := bufio.NewReaderSize(io.NewSectionReader(f.data, at, end-at), int(min(64<<10, max(hi-lo, 4<<10))))
+	s := scanner{f: f, end: end, room: make([]byte, min(64<<10, max(hi-lo, 4<<10)))}
+	at := lo
 	if lo > start {
 		// The line that has the byte before this share belongs to a lower rank.
-		_, n, err := readLine(r, hi-at)
-		if at += n; err != nil {
+		if _, at, err = s.endOfLine(lo-1, hi); err != nil {
 			return err
 		}
 	}
-	var long []byte
 	for at < hi {
-		line, n, err := readLine(r, maxLine)
-		switch {
-		case err != nil:
+		stop, next, err := s.endOfLine(at, at+maxLine+1)
+		if err != nil {
 			return err
-		case n > maxLine:
-			return fmt.Errorf("%w: the line at byte %d is longer than 1 GiB; is this a text file with LF or CRLF line ends?", xdev.ErrLimit, at)
-		case n > int64(len(line)):
-			long = resized(long, int(n))
-			if err := f.move(reading, long, at); err != nil {
-				return err
-			}
-			line = long
 		}
-		if at += n; at < end && !bytes.HasSuffix(line, []byte("\n")) {
-			return errShrunk
+		if stop-at > maxLine {
+			return fmt.Errorf("%w: the line at byte %d is longer than 1 GiB; is this a text file?", xdev.ErrLimit, at)
 		}
-		if !yield(slices.Clip(bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")))) {
-			break
+		line, err := s.text(at, stop)
+		if err != nil || !yield(slices.Clip(line)) {
+			return err
 		}
+		at = next
 	}
 	return nil
 }
 
-// readLine passes over a line, or over more than limit bytes of it. It returns
-// how many bytes it passed, and the last of them that r's buffer holds.
-func readLine(r *bufio.Reader, limit int64) (tail []byte, n int64, err error) {
-	for {
-		tail, err = r.ReadSlice('\n')
-		n += int64(len(tail))
-		if full := errors.Is(err, bufio.ErrBufferFull); err == nil || errors.Is(err, io.EOF) || full && n > limit {
-			return tail, n, nil
-		} else if !full {
-			return nil, n, err
-		}
+// A scanner finds line ends, from the start of a file towards its end.
+type scanner struct {
+	f    *File
+	end  int64 // the file's size
+	room []byte
+	long []byte // for a line that is not wholly in data
+
+	data []byte // the part of room that holds the file from start on
+	// lf and cr are the offsets of the next of each in data, or that of data's end. Keeping
+	// them spares a search of all data for each line, in a file that has only the other.
+	start, lf, cr int64
+}
+
+// load makes data hold the byte at an offset.
+func (s *scanner) load(at int64) error {
+	if at < s.start+int64(len(s.data)) {
+		return nil
 	}
+	s.data, s.start, s.lf, s.cr = s.room[:min(int64(len(s.room)), s.end-at)], at, -1, -1
+	return s.f.move(reading, s.data, at)
+}
+
+// find returns the offset of the first b in data from an offset on, or that of data's end.
+func (s *scanner) find(b byte, from int64) int64 {
+	if i := bytes.IndexByte(s.data[from-s.start:], b); i >= 0 {
+		return from + int64(i)
+	}
+	return s.start + int64(len(s.data))
+}
+
+// endOfLine returns where the first LF, CRLF or CR from an offset on starts, and where it ends.
+// If there is none before limit or the file's end, it may return an offset from there on for both.
+func (s *scanner) endOfLine(at, limit int64) (stop, next int64, err error) {
+	for at < min(limit, s.end) {
+		if err := s.load(at); err != nil {
+			return 0, 0, err
+		}
+		if s.lf < at {
+			s.lf = s.find('\n', at)
+		}
+		if s.cr < at {
+			s.cr = s.find('\r', at)
+		}
+		if at = min(s.lf, s.cr); s.lf == s.cr { // data has neither
+			continue
+		}
+		if at == s.lf || at+1 == s.end {
+			return at, at + 1, nil
+		}
+		if err = s.load(at + 1); err == nil && s.data[at+1-s.start] == '\n' {
+			return at, at + 2, nil
+		}
+		return at, at + 1, err
+	}
+	return at, at, nil
+}
+
+// text returns bytes that endOfLine has just passed. They are valid until the next call.
+func (s *scanner) text(lo, hi int64) ([]byte, error) {
+	if lo >= s.start {
+		return s.data[lo-s.start : hi-s.start], nil
+	}
+	s.long = resized(s.long, int(hi-lo))
+	return s.long, s.f.move(reading, s.long, lo)
 }

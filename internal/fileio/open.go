@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/mpjgo/mpj/internal/base/netfs"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -41,7 +42,7 @@ func Open(c *core.Comm, name string, flag int) (*File, error) {
 	if err := f.open(); err != nil {
 		return nil, errors.Join(c.Fail("FileOpen", err), f.comm.Free())
 	}
-	f.data = f.os
+	f.data, f.cached = f.os, f.hostsCache()
 	return f, nil
 }
 
@@ -130,7 +131,7 @@ func (f *File) inProcess(rank int) bool {
 func (f *File) create() (created bool, err error) {
 	flag := f.flag &^ (os.O_TRUNC | os.O_APPEND)
 	if flag&os.O_CREATE != 0 {
-		f.os, err = os.OpenFile(f.name, flag|os.O_EXCL, 0o666)
+		f.os, err = netfs.OpenFile(f.name, flag|os.O_EXCL, 0o666)
 		if !errors.Is(err, fs.ErrExist) || flag&os.O_EXCL != 0 {
 			return err == nil, err
 		}
@@ -140,10 +141,10 @@ func (f *File) create() (created bool, err error) {
 
 func (f *File) openLocally(flag int) (err error) {
 	// Opening a pipe would wait for its other end.
-	if info, err := os.Stat(f.name); err == nil && info.Mode()&(fs.ModeDir|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
+	if info, err := netfs.Stat(f.name); err == nil && info.Mode()&(fs.ModeDir|fs.ModeNamedPipe|fs.ModeSocket) != 0 {
 		return fmt.Errorf("%w: it is a folder, a pipe or a socket; name a regular file", core.ErrArg)
 	}
-	f.os, err = os.OpenFile(f.name, flag, 0o666)
+	f.os, err = netfs.OpenFile(f.name, flag, 0o666)
 	return err
 }
 
