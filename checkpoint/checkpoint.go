@@ -17,6 +17,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/mpjgo/mpj/internal/base/durable"
+	"github.com/mpjgo/mpj/internal/base/netfs"
 	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -31,8 +33,8 @@ func Keep(n int) Option { return Option{func(s *settings) { s.keep = n }} }
 
 // Save adds a checkpoint to dir, which it creates if need be. Every rank's write
 // gets the same empty folder, and must close the files that it makes there. If all
-// return nil, Save flushes the files, publishes the folder under another name in
-// one step, and then deletes the oldest checkpoints.
+// return nil, each host flushes the files. Save publishes the folder under another
+// name in one step, and then deletes the oldest checkpoints.
 func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Option) error {
 	s := settings{keep: 3}
 	for _, o := range opts {
@@ -41,7 +43,7 @@ func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Opti
 		}
 	}
 	if err := save(c, dir, write, s); err != nil {
-		return fmt.Errorf("checkpoint: Save in %s: %w", dir, err)
+		return outcome.Return(c, fmt.Errorf("checkpoint: Save in %s: %w", dir, err))
 	}
 	return nil
 }
@@ -63,6 +65,9 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 	folder := filepath.Join(partial, dataFolder)
 	if err = visible(c, folder); err == nil {
 		err = afterWrite(c, write(folder))
+	}
+	if err == nil {
+		err = outcome.OnEachHost(c, func() error { return durable.SyncTree(folder) })
 	}
 	if c.Rank() == 0 {
 		if err == nil {
@@ -102,7 +107,7 @@ func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 		err = noneAnywhere(c, dir)
 	}
 	if err != nil {
-		return "", false, fmt.Errorf("checkpoint: Latest in %s: %w", dir, err)
+		return "", false, outcome.Return(c, fmt.Errorf("checkpoint: Latest in %s: %w", dir, err))
 	}
 	return folder, folder != "", nil
 }
@@ -124,7 +129,7 @@ func errNotShared(c *mpi.Comm, how string) error {
 
 // visible checks that every rank sees a folder of rank 0.
 func visible(c *mpi.Comm, folder string) error {
-	_, err := os.Stat(folder)
+	_, err := netfs.Stat(folder)
 	if os.IsNotExist(err) {
 		err = errNotShared(c, folder+" does not exist")
 	}

@@ -27,7 +27,7 @@ type manifest struct {
 
 var errForeign = errors.New("not a checkpoint")
 
-// seal flushes all that is in a partial folder, and adds its manifest.
+// seal adds the manifest to a partial folder whose files are flushed.
 func seal(partial string, ranks int) error {
 	m, data := manifest{version, ranks, map[string]int64{}}, filepath.Join(partial, dataFolder)
 	err := filepath.Walk(data, func(path string, info fs.FileInfo, err error) error {
@@ -38,7 +38,7 @@ func seal(partial string, ranks int) error {
 		if name, _ := filepath.Rel(data, path); !info.IsDir() && utf8.ValidString(name) {
 			m.Files[filepath.ToSlash(name)] = info.Size()
 		}
-		return durable.Sync(path)
+		return nil
 	})
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func seal(partial string, ranks int) error {
 	if err := os.WriteFile(path, append(text, '\n'), 0o666); err != nil {
 		return err
 	}
-	return errors.Join(durable.Sync(path), durable.Sync(partial))
+	return errors.Join(durable.Sync(path), durable.SyncFolder(partial))
 }
 
 func readManifest(folder string) (m manifest, err error) {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 
 	"github.com/mpjgo/mpj/internal/base/durable"
+	"github.com/mpjgo/mpj/internal/base/netfs"
 )
 
 // This file is the directory of checkpoints, as rank 0 changes it. docs/files.md gives the format.
@@ -37,7 +38,7 @@ type entry struct {
 
 // list returns the entries of dir, newest first, and its partial folders.
 func list(dir string) (entries []entry, partial []string, err error) {
-	all, err := os.ReadDir(dir)
+	all, err := netfs.ReadDir(dir)
 	for _, e := range all {
 		path := filepath.Join(dir, e.Name())
 		if m := publishedName.FindStringSubmatch(e.Name()); m != nil {
@@ -55,9 +56,7 @@ func list(dir string) (entries []entry, partial []string, err error) {
 func begin(dir string) (string, error) {
 	_, partial, err := list(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(dir, 0o777); err == nil {
-			err = durable.Sync(filepath.Dir(filepath.Clean(dir)))
-		}
+		err = durable.MkdirAll(dir)
 	}
 	if err != nil {
 		return "", err

@@ -17,7 +17,7 @@ func Shape(c *mpi.Comm, name string) (shape []int, err error) {
 		shape = h.shape
 		return nil
 	})
-	return shape, failure("Shape", name, err)
+	return shape, finish(c, "Shape", name, err)
 }
 
 // Load reads this rank's box of the array in a file into local, in row-major order.
@@ -28,11 +28,15 @@ func Shape(c *mpi.Comm, name string) (shape []int, err error) {
 // The file may have either byte order, and C or Fortran order. Its type must be T,
 // except that float16 loads into float32.
 func Load[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Option) error {
+	return finish(c, "Load", name, load(c, name, local, b, opts))
+}
+
+func load[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) error {
 	s, err := selectBox(c, local, b, opts)
 	if err != nil {
-		return failure("Load", name, err)
+		return err
 	}
-	return failure("Load", name, withHeader(c, name, func(f *mpi.File, h header) error {
+	return withHeader(c, name, func(f *mpi.File, h header) error {
 		if err := h.dtype.loadsAs(s.dtype); err != nil {
 			return err
 		}
@@ -43,12 +47,13 @@ func Load[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Optio
 			return readHalves(c, f, h, s, local, opts)
 		}
 		return read(c, f, h, s, local, opts)
-	}))
+	})
 }
 
-func failure(call, name string, err error) error {
+// finish returns the result of an exported call.
+func finish(c *mpi.Comm, call, name string, err error) error {
 	if err != nil {
-		return fmt.Errorf("npy: %s %s: %w", call, name, err)
+		return outcome.Return(c, fmt.Errorf("npy: %s %s: %w", call, name, err))
 	}
 	return nil
 }

@@ -238,3 +238,17 @@ func TestAFailedSaveLeavesTheOldFile(t *testing.T) {
 		t.Errorf("after a Save through a link, the file has %d bytes and the mode %v", info.Size(), info.Mode())
 	}
 }
+
+func TestEveryCallIsFatal(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.npy")
+	for name, call := range map[string]func(*mpi.Comm){
+		"Save":  func(c *mpi.Comm) { _ = npy.Save[int](c, path, nil, npy.Block{}) },
+		"Load":  func(*mpi.Comm) { _ = npy.Load(nil, path, []int{0}, npy.Block{}) },
+		"Shape": func(c *mpi.Comm) { _, _ = npy.Shape(c, path) },
+	} {
+		err := mpi.Run(t.Context(), mpi.Config{NP: 2}, mpi.ErrorsAreFatal(call))
+		if text := fmt.Sprint(err); !strings.Contains(text, "npy_test.go:") || !strings.Contains(text, "npy: "+name) {
+			t.Errorf("after %s, the job ended with %v", name, err)
+		}
+	}
+}

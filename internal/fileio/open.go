@@ -68,7 +68,8 @@ func (f *File) open() (err error) {
 		if created, err = f.create(); err == nil {
 			first, err = f.identify()
 		}
-		if err == nil && f.hosts.local < f.comm.Size() && f.allows(writing) == nil {
+		// A file that was just made can have no copy.
+		if err == nil && !created && f.hosts.local < f.comm.Size() && f.allows(writing) == nil {
 			first.Probe = f.leaveProbe()
 		}
 	}

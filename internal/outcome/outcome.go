@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
+	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -46,6 +48,20 @@ func FromFirst[T any](c *mpi.Comm, step func() (T, error)) (v T, err error) {
 		return *new(T), err
 	}
 	return mpi.BcastValue(c, v, 0)
+}
+
+// OnEachHost runs step at the lowest rank of each host, and shares the result. It is collective.
+// Processes count as one host only if they share memory.
+func OnEachHost(c *mpi.Comm, step func() error) (err error) {
+	table, group := topo.Of((*core.Comm)(c).Owner().Endpoint.Process()), (*core.Comm)(c).Group()
+	lowest := 0
+	for table.Host(table.Process(group.Rank(lowest))) != table.Host(table.Self()) {
+		lowest++
+	}
+	if c.Rank() == lowest {
+		err = step()
+	}
+	return Share(c, err)
 }
 
 // Same returns ErrMismatch, at every rank, unless all gave the same text. It is collective.
