@@ -12,7 +12,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,6 +34,9 @@ func Keep(n int) Option { return Option{func(s *settings) { s.keep = n }} }
 // gets the same empty folder, and must close the files that it makes there. If all
 // return nil, each host flushes the files. Save publishes the folder under another
 // name in one step, and then deletes the oldest checkpoints.
+//
+// A rank's write may return an error at any point. The other ranks' calls on an
+// [mpi.File] or of package npy then fail with it, as does Save, and c stays usable.
 func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Option) error {
 	s := settings{keep: 3}
 	for _, o := range opts {
@@ -64,7 +66,7 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 	}
 	folder := filepath.Join(partial, dataFolder)
 	if err = visible(c, folder); err == nil {
-		err = afterWrite(c, write(folder))
+		err = outcome.OfCallback(c, filepath.Base(partial), func() error { return write(folder) })
 	}
 	if err == nil {
 		err = outcome.OnEachHost(c, func() error { return durable.SyncTree(folder) })
@@ -80,17 +82,6 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 		}
 	}
 	return outcome.Share(c, err)
-}
-
-// afterWrite shares the result of the program's function. A rank that left that early
-// arrives while others are still in its collectives. The first call here is unlike
-// any of theirs, so it then fails as a mismatch, and cannot be taken for one of them.
-func afterWrite(c *mpi.Comm, own error) error {
-	var unusual [7]uint16
-	if err := mpi.Allreduce(c, unusual[:], unusual[:], mpi.BXor); err != nil {
-		return cmp.Or(own, err)
-	}
-	return outcome.Share(c, own)
 }
 
 // Latest returns the folder that holds the files of the newest checkpoint in dir.
@@ -114,6 +105,9 @@ func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 
 // agreeOn checks that all ranks name the same directory, and that none has failed.
 func agreeOn(c *mpi.Comm, dir string, own error) error {
+	if err := outcome.Enter(c, dir); err != nil {
+		return err
+	}
 	if dir == "" {
 		own = fmt.Errorf(`%w: the directory's name is empty; use "." for the working directory`, mpi.ErrArg)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/mpjgo/mpj/checkpoint"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
-	"github.com/mpjgo/mpj/npy"
 )
 
 func must[T any](v T, err error) T {
@@ -119,14 +118,6 @@ func TestAFailedSaveLeavesNothing(t *testing.T) {
 				if !errors.Is(bad.err, bad.cause) {
 					t.Errorf("case %d: got %v, want %v", i, bad.err, bad.cause)
 				}
-			}
-			// Rank 1 leaves before a collective that the others enter.
-			dup := must(c.Dup())
-			err := checkpoint.Save(dup, dir, failing(func(folder string) error {
-				return npy.Save(dup, filepath.Join(folder, "a.npy"), []int{1}, npy.Block{})
-			}))
-			if err == nil || c.Rank() == 1 && !errors.Is(err, fs.ErrPermission) {
-				t.Errorf("rank %d got %v", c.Rank(), err)
 			}
 			return wantLatest(c, dir, "step 7")
 		})

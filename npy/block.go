@@ -48,8 +48,11 @@ type selection struct {
 	elements int // in the box
 }
 
-// selectBox checks the arguments of every rank.
-func selectBox[T any](c *mpi.Comm, local []T, b Block, opts []mpi.Option) (selection, error) {
+// selectBox begins a call on a file, and checks the arguments of every rank.
+func selectBox[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) (selection, error) {
+	if err := outcome.Enter(c, name); err != nil {
+		return selection{}, err
+	}
 	s, err := checkBox(local, b, opts)
 	if err := outcome.Share(c, err); err != nil {
 		return s, err

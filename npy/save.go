@@ -20,7 +20,7 @@ func Save[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Optio
 }
 
 func save[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) error {
-	s, err := selectBox(c, local, b, opts)
+	s, err := selectBox(c, name, local, b, opts)
 	if err != nil {
 		return err
 	}

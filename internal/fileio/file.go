@@ -103,10 +103,34 @@ func (f *File) collective(call string, body func() error) error {
 		return f.fail(call, f.withPath(errBusy))
 	}
 	defer f.busy.Store(false)
-	if f.abandoned && call != "Close" {
-		return f.fail(call, f.withPath(errAbandoned))
+	return f.fail(call, f.join(call == "Close", body))
+}
+
+// join runs body, unless another rank is known to have skipped the call.
+func (f *File) join(closing bool, body func() error) (err error) {
+	s := scopeOf(f.comm, f.name)
+	defer s.track(f)
+	admitted := false
+	if f.abandoned {
+		err = errAbandoned
+	} else {
+		admitted, err = s.enter(f.comm, closing)
 	}
-	return f.fail(call, body())
+	switch {
+	case admitted:
+		err = body()
+	case closing:
+		if !f.abandoned {
+			f.comm.Coll().Revoke() // or other ranks could wait for this one after the scope
+		}
+		return f.withPath(cmp.Or(f.closeAlone(), err))
+	default:
+		err = f.withPath(err)
+	}
+	if s != nil && f.abandoned && !closing {
+		s.interrupted.Store(true)
+	}
+	return err
 }
 
 // Size returns the file's size, once every rank's earlier writes have ended.
@@ -154,15 +178,13 @@ func (f *File) Sync() error {
 func (f *File) Close() error {
 	return f.collective("Close", func() error {
 		f.closed.Store(true)
-		err := f.os.Close()
-		if f.abandoned {
-			err = f.withPath(cmp.Or(err, errAbandoned))
-		} else {
-			err = f.agree("Close", err)
-		}
-		if freeErr := f.comm.Free(); err == nil {
-			err = core.CauseOf(freeErr)
-		}
-		return err
+		err := f.agree("Close", f.os.Close())
+		return cmp.Or(err, core.CauseOf(f.comm.Free()))
 	})
+}
+
+// closeAlone closes the file without the other ranks.
+func (f *File) closeAlone() error {
+	f.closed.Store(true)
+	return cmp.Or(f.os.Close(), core.CauseOf(f.comm.Free()))
 }

@@ -32,6 +32,9 @@ func Open(c *core.Comm, name string, flag int) (*File, error) {
 	f := &File{name: name, flag: flag}
 	err := c.Intra()
 	if err == nil {
+		err = Enter(c, name)
+	}
+	if err == nil {
 		f.comm, err = c.Split(0, 0)
 	}
 	if err != nil {
@@ -43,6 +46,7 @@ func Open(c *core.Comm, name string, flag int) (*File, error) {
 		return nil, errors.Join(c.Fail("FileOpen", err), f.comm.Free())
 	}
 	f.data, f.cached = f.os, f.hostsCache()
+	scopeOf(c, name).track(f)
 	return f, nil
 }
 
