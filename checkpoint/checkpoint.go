@@ -32,8 +32,9 @@ func Keep(n int) Option { return Option{func(s *settings) { s.keep = n }} }
 
 // Save adds a checkpoint to dir, which it creates if need be. Every rank's write
 // gets the same empty folder, and must close the files that it makes there. If all
-// return nil, each host flushes the files. Save publishes the folder under another
-// name in one step, and then deletes the oldest checkpoints.
+// return nil, each host flushes the files, and the ranks take their checksums. Save
+// publishes the folder under another name in one step. It then deletes the oldest
+// checkpoints, and any damaged ones that follow the last whole one.
 //
 // A rank's write may return an error at any point. The other ranks' calls on an
 // [mpi.File] or of package npy then fail with it, as does Save, and c stays usable.
@@ -64,43 +65,99 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 	if err != nil {
 		return err
 	}
-	folder := filepath.Join(partial, dataFolder)
-	if err = visible(c, folder); err == nil {
-		err = outcome.OfCallback(c, filepath.Base(partial), func() error { return write(folder) })
+	var older []entry
+	files, err := fill(c, partial, write)
+	if err == nil && c.Rank() == 0 {
+		older, err = publish(partial, manifest{version, c.Size(), files})
 	}
-	if err == nil {
-		err = outcome.OnEachHost(c, func() error { return durable.SyncTree(folder) })
+	if err != nil && c.Rank() == 0 {
+		os.RemoveAll(partial) // or else the next Save does
 	}
-	if c.Rank() == 0 {
-		if err == nil {
-			err = publish(partial, c.Size())
-		}
-		if err == nil {
-			prune(dir, s.keep)
-		} else {
-			os.RemoveAll(partial) // or else the next Save does
-		}
+	if err := outcome.Share(c, err); err != nil {
+		return err
 	}
-	return outcome.Share(c, err)
+	defer remember(c, files)
+	return deleteOld(c, older, s.keep-1)
 }
 
-// Latest returns the folder that holds the files of the newest checkpoint in dir.
-// If there is none, or dir does not exist, found is false. It changes nothing.
+// fill has the ranks write a partial folder's files, and returns those to rank 0, flushed and with their checksums.
+func fill(c *mpi.Comm, partial string, write func(string) error) (files []file, err error) {
+	data := filepath.Join(partial, dataFolder)
+	if err := visible(c, data); err != nil {
+		return nil, err
+	}
+	if err := outcome.OfCallback(c, filepath.Base(partial), func() error { return write(data) }); err != nil {
+		return nil, err
+	}
+	if err := outcome.OnEachHost(c, func() error { return durable.SyncTree(data) }); err != nil {
+		return nil, err
+	}
+	if c.Rank() == 0 {
+		files, err = listFiles(data)
+	}
+	if err := outcome.Share(c, err); err != nil {
+		return nil, err
+	}
+	return checksum(c, data, files)
+}
+
+// deleteOld keeps the newest whole checkpoint among rank 0's entries, and those before it up to a count.
+// What it cannot read or delete is left to the next Save, and is no reason to end a job that has just saved.
+func deleteOld(c *mpi.Comm, entries []entry, keep int) error {
+	s := search{c: c, entries: entries}
+	s.trusted, _ = mpi.GetAttr(c.Self(), lastSummed)
+	if keep > 0 {
+		if _, err := s.run(); err != nil {
+			entries = nil
+		}
+	}
+	for _, path := range s.damaged {
+		remove(path)
+	}
+	prune(entries, keep)
+	return outcome.Share(c, nil)
+}
+
+// Latest returns the folder that holds the files of the newest whole checkpoint in dir.
+// If dir has no checkpoint, or does not exist, found is false. It changes nothing.
 //
-// A newest checkpoint whose files were since deleted or cut is an error.
+// The ranks read the checkpoint between them, and compare its checksums. One that is damaged
+// is skipped, with a warning on rank 0's [mpi.Comm.Stderr]. It is an error if all are damaged.
 func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
-	if err = agreeOn(c, dir, nil); err == nil {
-		folder, err = outcome.FromFirst(c, func() (string, error) { return newest(dir) })
-	}
-	if err == nil && folder != "" {
-		err = visible(c, folder)
-	} else if err == nil {
-		err = noneAnywhere(c, dir)
-	}
+	path, err := latest(c, dir)
 	if err != nil {
 		return "", false, outcome.Return(c, fmt.Errorf("checkpoint: Latest in %s: %w", dir, err))
+	} else if path == "" {
+		return "", false, nil
 	}
-	return folder, folder != "", nil
+	return filepath.Join(path, dataFolder), true, nil
+}
+
+func latest(c *mpi.Comm, dir string) (path string, err error) {
+	if err := agreeOn(c, dir, nil); err != nil {
+		return "", err
+	}
+	s := search{c: c}
+	if c.Rank() == 0 {
+		s.entries, err = listIfAny(dir)
+	}
+	if err := outcome.Share(c, err); err != nil {
+		return "", err
+	}
+	remember(c, nil)
+	if path, err = s.run(); err != nil {
+		return "", err
+	} else if path != "" {
+		remember(c, s.current.files)
+		return path, nil
+	}
+	if s.damage != nil {
+		err = fmt.Errorf("%w, and no older one is whole; restore one, or move the directory away to start over", s.damage)
+	}
+	if err := outcome.Share(c, err); err != nil {
+		return "", err
+	}
+	return "", noneAnywhere(c, dir)
 }
 
 // agreeOn checks that all ranks name the same directory, and that none has failed.
@@ -132,9 +189,11 @@ func visible(c *mpi.Comm, folder string) error {
 
 // noneAnywhere checks that no rank sees a checkpoint, as rank 0 does not.
 func noneAnywhere(c *mpi.Comm, dir string) error {
-	folder, err := newest(dir)
-	if folder != "" {
-		err = errNotShared(c, "it has checkpoints, and at rank 0 it has none")
+	entries, err := listIfAny(dir)
+	for _, e := range entries {
+		if _, missing := netfs.Stat(filepath.Join(e.path, manifestName)); missing == nil {
+			err = errNotShared(c, "it has checkpoints, and at rank 0 it has none")
+		}
 	}
 	return outcome.Share(c, err)
 }

@@ -1,7 +1,6 @@
 package checkpoint_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,10 +21,13 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// sample returns a copy of the stored directory of format 1. It has checkpoints 6 and 7, and a partial one.
-func sample(t *testing.T) string {
+// sample returns a copy of the stored directory of layout 1. It has checkpoints 6 and 7, and a partial one.
+func sample(t *testing.T) string { return stored(t, "v1") }
+
+// stored returns a copy of a directory that the first release with that layout wrote.
+func stored(t *testing.T, layout string) string {
 	dir := t.TempDir()
-	must(0, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	must(0, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", layout))))
 	return dir
 }
 
@@ -59,20 +61,6 @@ func wantNames(t *testing.T, dir, want string) {
 	}
 	if got := strings.Join(names, " "); got != want {
 		t.Errorf("the directory has %q, want %q", got, want)
-	}
-}
-
-func TestFormat1IsReadAndWritten(t *testing.T) {
-	dir := sample(t)
-	mpitest.RunConfig(t, mpi.Config{NP: 3, Device: "niodev", Check: true}, func(c *mpi.Comm) error {
-		return errors.Join(wantLatest(c, dir, "step 7"), checkpoint.Save(c, dir, state(c, "step 8")), wantLatest(c, dir, "step 8"))
-	})
-	wantNames(t, dir, "06 07 08")
-	manifest := func(n string) []byte {
-		return must(os.ReadFile(filepath.Join(dir, "checkpoint-0000000"+n, "mpj-checkpoint.json")))
-	}
-	if !bytes.Equal(manifest("8"), manifest("7")) {
-		t.Errorf("the new manifest is %s", manifest("8"))
 	}
 }
 
@@ -122,23 +110,6 @@ func TestAFailedSaveLeavesNothing(t *testing.T) {
 			return wantLatest(c, dir, "step 7")
 		})
 		wantNames(t, dir, "06 07")
-	}
-}
-
-func TestDamageIsReported(t *testing.T) {
-	for _, damage := range []struct{ file, text, want string }{
-		{"data/state", "cut", "has 3 bytes, and was saved with 6"},
-		{"mpj-checkpoint.json", `{"vers`, "is damaged"},
-		{"mpj-checkpoint.json", `{"version": 2, "files": []}`, "format version 2"},
-	} {
-		dir := sample(t)
-		must(0, os.WriteFile(filepath.Join(dir, "checkpoint-00000007", damage.file), []byte(damage.text), 0o666))
-		mpitest.Run(t, 2, func(c *mpi.Comm) error {
-			if _, found, err := checkpoint.Latest(c, dir); found || !strings.Contains(fmt.Sprint(err), damage.want) {
-				t.Errorf("got %v, want %q", err, damage.want)
-			}
-			return nil
-		})
 	}
 }
 

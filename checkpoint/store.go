@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"github.com/mpjgo/mpj/internal/base/durable"
 	"github.com/mpjgo/mpj/internal/base/netfs"
@@ -21,7 +23,10 @@ import (
 // A folder has a checkpoint's name only while it is whole: it is renamed after it
 // is filled, and again before it is emptied.
 
-const dataFolder = "data"
+const (
+	dataFolder   = "data"
+	manifestName = "mpj-checkpoint.json"
+)
 
 var (
 	publishedName = regexp.MustCompile(`^checkpoint-(\d{8,18})$`)
@@ -52,6 +57,15 @@ func list(dir string) (entries []entry, partial []string, err error) {
 	return entries, partial, err
 }
 
+// listIfAny returns the entries of a directory that need not exist.
+func listIfAny(dir string) ([]entry, error) {
+	entries, _, err := list(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
 // begin removes what killed jobs left in dir, and returns a new partial folder.
 func begin(dir string) (string, error) {
 	_, partial, err := list(dir)
@@ -68,36 +82,75 @@ func begin(dir string) (string, error) {
 	return path, os.MkdirAll(filepath.Join(path, dataFolder), 0o777)
 }
 
-// publish makes a partial folder the newest checkpoint.
-func publish(partial string, ranks int) error {
-	if err := seal(partial, ranks); err != nil {
+// listFiles returns the regular files in a data folder, without checksums.
+func listFiles(data string) (files []file, err error) {
+	err = filepath.WalkDir(data, func(path string, e fs.DirEntry, err error) error {
+		if err != nil || !e.Type().IsRegular() {
+			return err
+		}
+		info, err := netfs.Stat(path)
+		if name, _ := filepath.Rel(data, path); err == nil {
+			files = append(files, file{path: filepath.ToSlash(name), size: info.Size(), modified: info.ModTime()})
+		}
 		return err
+	})
+	return files, err
+}
+
+var errForeign = errors.New("not a checkpoint")
+
+func readManifest(folder string) (manifest, error) {
+	f, err := netfs.OpenFile(filepath.Join(folder, manifestName), os.O_RDONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return manifest{}, errForeign
+	} else if err != nil {
+		return manifest{}, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(f)
+	if err != nil {
+		return manifest{}, err
+	}
+	return parseManifest(text)
+}
+
+func writeManifest(folder string, m manifest) error {
+	path := filepath.Join(folder, manifestName)
+	if err := os.WriteFile(path, m.encode(), 0o666); err != nil {
+		return err
+	}
+	return errors.Join(durable.Sync(path), durable.SyncFolder(folder))
+}
+
+// publish makes a partial folder, whose files are flushed, the newest checkpoint. It returns the older entries.
+func publish(partial string, m manifest) ([]entry, error) {
+	if err := writeManifest(partial, m); err != nil {
+		return nil, err
 	}
 	dir, number := filepath.Dir(partial), int64(1)
 	entries, _, err := list(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(entries) > 0 {
 		number += entries[0].number
 	}
 	name := fmt.Sprintf("checkpoint-%08d", number)
 	if !publishedName.MatchString(name) {
-		return fmt.Errorf("no number is left after that of %s; rename it", entries[0].path)
+		return nil, fmt.Errorf("no number is left after that of %s; rename it", entries[0].path)
 	}
-	return durable.Rename(partial, filepath.Join(dir, name))
+	return entries, durable.Rename(partial, filepath.Join(dir, name))
 }
 
-// prune deletes all but the newest checkpoints. What it fails to delete is tried
-// again by the next Save, and is no reason to end a job that has just saved.
-func prune(dir string, keep int) {
-	entries, _, _ := list(dir)
+// prune deletes all but the newest of some entries. It leaves what is not ours, or is of a later version.
+func prune(entries []entry, keep int) {
 	for _, e := range entries {
-		if _, err := readManifest(e.path); err != nil {
-			continue // not ours, or not of this version
-		}
-		if keep--; keep < 0 {
+		if _, err := readManifest(e.path); errors.Is(err, errDamaged) {
 			remove(e.path)
+		} else if err == nil {
+			if keep--; keep < 0 {
+				remove(e.path)
+			}
 		}
 	}
 }
@@ -107,27 +160,4 @@ func remove(path string) {
 	if doomed := newPartial(filepath.Dir(path)); durable.Rename(path, doomed) == nil {
 		os.RemoveAll(doomed)
 	}
-}
-
-// newest returns the data of the newest checkpoint in dir, or "".
-func newest(dir string) (string, error) {
-	entries, _, err := list(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", err
-	}
-	for _, e := range entries {
-		m, err := readManifest(e.path)
-		if errors.Is(err, errForeign) {
-			continue
-		}
-		folder := filepath.Join(e.path, dataFolder)
-		if err == nil {
-			err = m.verify(folder)
-		}
-		if err != nil {
-			return "", fmt.Errorf("%w; move %s away to resume from the checkpoint before it", err, e.path)
-		}
-		return folder, nil
-	}
-	return "", nil
 }

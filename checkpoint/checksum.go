@@ -1,0 +1,111 @@
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/netfs"
+	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// Each block of a file has its own checksum, so that any number of ranks can share the reading.
+const (
+	blockSize = 8 << 20
+	sumSize   = crc32.Size
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func blocksIn(size int64) int64 { return size/blockSize + min(1, size%blockSize) }
+
+// A span is a run of whole blocks of a file, which may end with its last.
+type span struct {
+	Path       string
+	Start, End int64
+}
+
+// deal gives the files' blocks to the ranks in order, so that all have about as much to do.
+func deal(files []file, ranks int) [][]span {
+	const opening = 64 << 10 // what it costs to open a file, in bytes read
+	var total, done int64
+	for _, f := range files {
+		total += opening + f.size
+	}
+	shares, each := make([][]span, ranks), total/int64(ranks)+1
+	for _, f := range files {
+		for at := int64(0); at < f.size; at += blockSize {
+			end := min(at+blockSize, f.size)
+			share := &shares[(done+(at+end)/2)/each] // the one that the block's middle lies in
+			if at > 0 && len(*share) > 0 {
+				(*share)[len(*share)-1].End = end
+			} else {
+				*share = append(*share, span{f.path, at, end})
+			}
+		}
+		done += opening + f.size
+	}
+	return shares
+}
+
+// checksum returns rank 0's files to it, with the checksums that they have now. It is collective.
+func checksum(c *mpi.Comm, data string, files []file) ([]file, error) {
+	var shares [][]span
+	if c.Rank() == 0 {
+		shares = deal(files, c.Size())
+	}
+	share, err := mpi.ScatterValue(c, shares, 0)
+	if err != nil {
+		return nil, err
+	}
+	own, err := sumSpans(data, share)
+	if err := outcome.Share(c, err); err != nil {
+		return nil, err
+	}
+	all, err := mpi.GatherValue(c, own, 0)
+	if err != nil {
+		return nil, err
+	}
+	sums, files := slices.Concat(all...), slices.Clone(files)
+	for i := range files {
+		n := sumSize * blocksIn(files[i].size)
+		files[i].sums, sums = sums[:n], sums[n:]
+	}
+	return files, nil
+}
+
+func sumSpans(data string, spans []span) (sums []byte, err error) {
+	var buffer []byte
+	for i := 0; i < len(spans) && err == nil; i++ {
+		// A read of this size is still in the processor's cache when it is summed.
+		buffer = slices.Grow(buffer, int(min(256<<10, spans[i].End-spans[i].Start)))
+		sums, err = spans[i].appendSums(sums, data, buffer[:cap(buffer)])
+	}
+	return sums, err
+}
+
+func (s span) appendSums(sums []byte, data string, buffer []byte) (_ []byte, err error) {
+	f, err := netfs.OpenFile(filepath.Join(data, filepath.FromSlash(s.Path)), os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	if netfs.Caches(f) {
+		netfs.Forget(f)
+	}
+	for at := s.Start; at < s.End; at += blockSize {
+		sum, size := crc32.New(castagnoli), min(blockSize, s.End-at)
+		if n, err := io.CopyBuffer(sum, io.NewSectionReader(f, at, size), buffer); err != nil {
+			return nil, err
+		} else if n < size {
+			return nil, fmt.Errorf("%s: %w", f.Name(), io.ErrUnexpectedEOF)
+		}
+		sums = sum.Sum(sums)
+	}
+	return sums, nil
+}

@@ -1,0 +1,148 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/mpjgo/mpj/internal/base/netfs"
+	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/mpi"
+)
+
+// lastSummed is an attribute of rank 0's Self: the files of the checkpoint that
+// it last saved or verified. It spares the next Save a second reading of them.
+var lastSummed = new(mpi.Keyval[[]file])
+
+func remember(c *mpi.Comm, files []file) {
+	_ = mpi.SetAttr(c.Self(), lastSummed, files) // only a Delete function could fail it
+}
+
+func sameFile(a, b file) bool {
+	return a.path == b.path && a.size == b.size && bytes.Equal(a.sums, b.sums) && a.modified.Equal(b.modified)
+}
+
+// A search looks for the newest whole checkpoint. Only rank 0's fields are filled in.
+type search struct {
+	c       *mpi.Comm
+	trusted []file   // a checkpoint with just these files need not be read
+	entries []entry  // those still to look at, newest first
+	current manifest // of the last one that next gave
+	damaged []string // the checkpoints that were skipped
+	damage  error    // of the newest of those
+}
+
+// run returns the newest whole checkpoint, or "". It is collective.
+func (s *search) run() (string, error) {
+	for {
+		path, err := outcome.FromFirst(s.c, s.next)
+		if err != nil || path == "" {
+			return "", err
+		}
+		data := filepath.Join(path, dataFolder)
+		if err := visible(s.c, data); err != nil {
+			return "", err
+		}
+		var saved []file
+		if s.current.version > 1 && !slices.EqualFunc(s.current.files, s.trusted, sameFile) {
+			saved = s.current.files
+		}
+		found, readErr := checksum(s.c, data, saved)
+		whole, err := outcome.FromFirst(s.c, func() (bool, error) {
+			if readErr != nil {
+				return s.judge(path, readErr)
+			}
+			return s.judge(path, compareSums(saved, found))
+		})
+		if err != nil || whole {
+			return path, err
+		}
+	}
+}
+
+// next returns the next checkpoint that has its manifest and its files at their sizes, or "".
+func (s *search) next() (string, error) {
+	for len(s.entries) > 0 {
+		path := s.entries[0].path
+		s.entries = s.entries[1:]
+		m, err := readManifest(path)
+		if errors.Is(err, errForeign) {
+			if _, err := netfs.Stat(filepath.Join(path, dataFolder)); err == nil {
+				s.warn(path, "it has no "+manifestName)
+			}
+			continue
+		}
+		if err == nil {
+			err = compareSizes(filepath.Join(path, dataFolder), m.files)
+		}
+		if whole, err := s.judge(path, err); whole || err != nil {
+			s.current = m
+			return path, err
+		}
+	}
+	return "", nil
+}
+
+// judge takes the result of a check. It notes damage, and returns an error that
+// says nothing about the checkpoint, such as a lack of permission.
+func (s *search) judge(path string, result error) (whole bool, err error) {
+	// File systems that have checksums of their own report a bad block as EIO or EBADMSG.
+	for _, loss := range []error{fs.ErrNotExist, syscall.ENOTDIR, io.ErrUnexpectedEOF, syscall.EIO, syscall.EBADMSG} {
+		if errors.Is(result, loss) {
+			result = fmt.Errorf("%w: %w", errDamaged, result)
+			break
+		}
+	}
+	switch {
+	case result == nil:
+		return true, nil
+	case !errors.Is(result, errDamaged):
+		return false, fmt.Errorf("%s: %w", path, result)
+	case s.damage == nil:
+		s.damage = fmt.Errorf("%s: %w", path, result)
+	}
+	s.damaged = append(s.damaged, path)
+	s.warn(path, result.Error())
+	return false, nil
+}
+
+func (s *search) warn(path, why string) {
+	fmt.Fprintf(s.c.Stderr(), "mpj: skipping %s: %s\n", path, why)
+}
+
+// compareSizes also notes when each file was modified.
+func compareSizes(data string, files []file) error {
+	if _, err := netfs.Stat(data); err != nil {
+		return err
+	}
+	for i, f := range files {
+		switch info, err := netfs.Stat(filepath.Join(data, filepath.FromSlash(f.path))); {
+		case err != nil:
+			return err
+		case !info.Mode().IsRegular():
+			return fmt.Errorf("%w: %s is no longer a regular file", errDamaged, f.path)
+		case info.Size() != f.size:
+			return fmt.Errorf("%w: %s has %d bytes, and was saved with %d", errDamaged, f.path, info.Size(), f.size)
+		default:
+			files[i].modified = info.ModTime()
+		}
+	}
+	return nil
+}
+
+func compareSums(saved, found []file) error {
+	for i, f := range saved {
+		for j := range f.sums {
+			if f.sums[j] != found[i].sums[j] {
+				at := int64(j/sumSize) * blockSize
+				return fmt.Errorf("%w: %s has changed between bytes %d and %d", errDamaged, f.path, at, min(at+blockSize, f.size))
+			}
+		}
+	}
+	return nil
+}
