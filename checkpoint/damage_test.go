@@ -137,11 +137,9 @@ func TestLatestNeverStartsOverInSilence(t *testing.T) {
 
 func TestEveryBlockIsVerifiedOnAnyNumberOfRanks(t *testing.T) {
 	const block = 8 << 20
-	dir, name := t.TempDir(), "a b?%41"
+	dir, name := t.TempDir(), "a b%41"
 	if runtime.GOOS == "linux" {
-		name += "\xff"
-	} else if runtime.GOOS == "windows" {
-		name = "a b%41"
+		name += "?\xff"
 	}
 	data := make([]byte, 2*block+1)
 	mpitest.RunConfig(t, mpi.Config{NP: 3, Device: "niodev"}, func(c *mpi.Comm) error {

@@ -250,3 +250,39 @@ func TestNobodyWaitsInSaveForARankThatIsGone(t *testing.T) {
 		wantNames(t, dir, "01")
 	}
 }
+
+func TestAFileThatOthersClosedInAFailedSave(t *testing.T) {
+	dir := t.TempDir()
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		log := must(create(c, dir, "log"))
+		err := checkpoint.Save(c, dir, func(string) error {
+			if c.Rank() == 1 {
+				return fs.ErrPermission
+			}
+			return log.Close()
+		})
+		if closed := log.Close(); !errors.Is(err, fs.ErrPermission) || closed == nil {
+			t.Errorf("Save gave %v, and Close %v", err, closed)
+		}
+		return c.Barrier()
+	})
+}
+
+func TestACancelledCallInSaveRevokesOnlyItsCommunicator(t *testing.T) {
+	dir := t.TempDir()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		dup := must(c.Dup())
+		err := checkpoint.Save(c, dir, func(folder string) error {
+			if c.Rank() == 0 {
+				return c.Barrier()
+			}
+			return errors.Join(saveArray(dup.WithContext(ended), folder, "a"), c.Barrier())
+		})
+		if after := dup.Barrier(); err == nil || !errors.Is(after, mpi.ErrRevoked) {
+			t.Errorf("Save gave %v, and a Barrier %v", err, after)
+		}
+		return checkpoint.Save(c, dir, state(c, "again"))
+	})
+}

@@ -43,7 +43,7 @@ func TestSaveWritesTheTargetOfADanglingLink(t *testing.T) {
 		}
 		return saveAndLoad(c, dir+"/first", 1)
 	})
-	if !must(os.Lstat(dir + "/far/target")).Mode().IsRegular() || must(os.Readlink(dir+"/first")) != dir+"/near/second" {
+	if !must(os.Lstat(dir+"/far/target")).Mode().IsRegular() || must(os.Readlink(dir+"/first")) != dir+"/near/second" {
 		t.Error("a link was replaced")
 	}
 }
@@ -58,7 +58,7 @@ func TestSaveWhereAFolderCannotBeFlushed(t *testing.T) {
 func TestNFSEveryHostLoadsTheNewFile(t *testing.T) {
 	nfs.Run(t, func(c *mpi.Comm, _ string) error {
 		if _, err := npy.Shape(c, "a.npy"); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("before the first Save: %v", err)
+			t.Errorf("before the first Save: %v", err)
 		}
 		for _, n := range []int{20000, 3, 30000} {
 			if err := saveAndLoad(c, "a.npy", n); err != nil {
