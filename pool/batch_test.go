@@ -2,7 +2,6 @@ package pool_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -59,9 +58,6 @@ func TestOneRanksMistakeFailsAll(t *testing.T) {
 		} else {
 			_, err = pool.Map(c, numbers(9), double)
 		}
-		if !errors.Is(err, mpi.ErrType) && !errors.Is(err, mpi.ErrRevoked) {
-			return errors.Join(err, errors.New("results of two types went unnoticed"))
-		}
-		return nil
+		return wantError(err, mpi.ErrType, "at rank 2")
 	})
 }

@@ -1,66 +1,42 @@
 package pool
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
-// A worker sends rank 0 a report and waits for a batch, until it gets an empty one. Its
-// first report has no results. Each other rank also gets one verdict, which stops its tasks.
+// Every rank, rank 0 included, greets the dealer. Its workers then get batches, and answer each with
+// results, until they are dismissed. The rank also gets one verdict, which is the call's error and stops
+// its tasks. Its farewell comes last, so that the dealer leaves none of its reports unreceived.
 const (
 	tagReport = iota
 	tagVerdict
 	tagFirstWorker // a batch's tag is this plus the worker's number on its rank
 )
 
-// A report has the results of the first tasks of a batch. The rest were not started.
-type report[Out any] struct {
-	Worker, Workers int    // its number, and how many its rank has
-	Process         string // in the first report: names its process in the job
-	Results         []Out
-	Failures        []failure
-	Took            time.Duration
-	Stop            remoteError // why its rank cannot go on, if so
+// A batch is the dealer's message to a worker. An empty one only asks for an answer.
+type batch struct {
+	Tasks     values
+	Dismissed bool
 }
 
-// A failure is the error of the task at a place in a batch.
-type failure struct {
-	Place int
-	Err   remoteError
+// A report is a rank's message to the dealer. One of its fields is set, and perhaps Stop as well.
+type report struct {
+	Stop       *remoteError // why the rank cannot go on
+	Greeting   *greeting
+	Results    *results
+	LateReturn bool // a task that was abandoned has returned
+	Farewell   bool
 }
 
-// A remoteError is the text of an error, and then those of all that it wraps. It is empty for none.
-type remoteError []string
-
-// maxWrapped bounds the errors that are taken from one.
-const maxWrapped = 32
-
-func toRemote(err error) (texts remoteError) {
-	for queue := []error{err}; len(queue) > 0 && len(texts) < maxWrapped; queue = queue[1:] {
-		if queue[0] == nil {
-			continue
-		}
-		texts = append(texts, queue[0].Error())
-		switch wrapper := queue[0].(type) { //nolint:errorlint // this is the unwrapping
-		case *remoteError:
-			texts = append(texts, (*wrapper)[1:]...)
-		case interface{ Unwrap() error }:
-			queue = append(queue, wrapper.Unwrap())
-		case interface{ Unwrap() []error }:
-			queue = append(queue, wrapper.Unwrap()...)
-		}
-	}
-	return texts
+type greeting struct {
+	Workers, Retries int
+	HasDeadline      bool
+	Types            signature
 }
 
-func (e remoteError) err() error {
-	if len(e) == 0 {
-		return nil
-	}
-	return &e
+// results are those of the first tasks of a batch. The rest were not started.
+type results struct {
+	Worker    int
+	Values    values
+	Failure   *remoteError // of the last one, since a failure ends a batch
+	Abandoned bool         // the last one overran its deadline, and still runs
+	Took      time.Duration
 }
-
-func (e *remoteError) Error() string { return (*e)[0] }
-
-// Is goes by the text, since an error's identity does not cross between processes.
-func (e *remoteError) Is(target error) bool { return slices.Contains(*e, target.Error()) }

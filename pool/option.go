@@ -12,9 +12,9 @@ import (
 type Option struct{ apply func(*settings) error }
 
 type settings struct {
-	workers, retries int
-	deadline         time.Duration
-	progress         io.Writer
+	workerCount, retries int
+	deadline             time.Duration
+	progress             io.Writer
 }
 
 // maxWorkers is the most workers of one rank.
@@ -26,12 +26,13 @@ func Workers(n int) Option {
 		if n < 1 || n > maxWorkers {
 			return fmt.Errorf("%w: %d workers; give 1 to %d", mpi.ErrArg, n, maxWorkers)
 		}
-		s.workers = n
+		s.workerCount = n
 		return nil
 	}}
 }
 
-// Retries runs a task that fails up to n more times, on the same worker.
+// Retries runs a task that fails up to n more times, each time with a fresh
+// copy of its input, and on another rank if there is one.
 func Retries(n int) Option {
 	return Option{func(s *settings) error {
 		if n < 0 {
@@ -42,7 +43,8 @@ func Retries(n int) Option {
 	}}
 }
 
-// Deadline ends the context of each try of a task after d. The task has to notice that, and return.
+// Deadline ends the context of each try of a task after d. A task that has not returned a second
+// later, or d/10 later if that is more, fails with context.DeadlineExceeded and is left running.
 func Deadline(d time.Duration) Option {
 	return Option{func(s *settings) error {
 		if d <= 0 {
@@ -62,7 +64,7 @@ func Progress(w io.Writer) Option {
 }
 
 func settingsOf(opts []Option) (settings, error) {
-	s := settings{workers: 1}
+	s := settings{workerCount: 1}
 	for _, o := range opts {
 		if o.apply == nil {
 			continue

@@ -5,14 +5,17 @@
 //	})
 //
 // Every rank makes the call. Rank 0 deals the tasks to workers as they come free, works
-// too, and gets the results. Tasks and results are copied as by mpi.SendValue.
+// too, and gets the results. Each task and result is copied when it is handed over, as by
+// mpi.SendValue, so its memory may be reused at once.
 //
 // A task's panic is its error. Errors cross between ranks as text: errors.Is
-// compares that, and errors.As finds nothing, so put details in the result.
+// compares that, and knows the standard library's errors. errors.As finds none
+// of the program's types, so put details in the result.
 //
-// Under -survive, the tasks of a worker that dies go to others, so a task may run
-// more than once; its result is delivered once. A task that keeps killing its workers
-// fails with [ErrGivenUp]. If rank 0 dies, the call returns mpi.ErrProcFailed everywhere else.
+// Under -survive, rank 0's process runs no task while another process lives. The tasks
+// of a worker that dies go to others, so a task may run more than once; its result
+// is delivered once. A task that keeps killing its workers fails with [ErrGivenUp].
+// If rank 0 dies, the call returns mpi.ErrProcFailed everywhere else.
 package pool
 
 import (
@@ -21,8 +24,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
+	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -35,12 +38,19 @@ func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (O
 	if c != nil && c.Rank() == 0 {
 		results = make([]Out, len(tasks))
 	}
-	err := run(c, source[In]{slices.Values(tasks), len(tasks)}, work, func(index int, out Out, err error) error {
+	count := len(tasks)
+	next := func() (in In, ok bool) {
+		if ok = len(tasks) > 0; ok {
+			in, tasks = tasks[0], tasks[1:]
+		}
+		return in, ok
+	}
+	done := func(index int, out Out, err error) error {
 		results[index] = out
 		return err
-	}, opts)
-	if err != nil {
-		return nil, fmt.Errorf("pool: Map: %w", err)
+	}
+	if err := run(c, clientOf(count, next, done), work, opts); err != nil {
+		return nil, outcome.Return(c, fmt.Errorf("pool: Map: %w", err))
 	}
 	return results, nil
 }
@@ -61,21 +71,41 @@ func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Contex
 	if tasks == nil {
 		tasks = func(func(In) bool) {}
 	}
-	if err := run(c, source[In]{tasks, unknown}, work, done, opts); err != nil {
-		return fmt.Errorf("pool: Each: %w", err)
+	next, stop := iter.Pull(tasks)
+	defer stop()
+	if err := run(c, clientOf(unknown, next, done), work, opts); err != nil {
+		return outcome.Return(c, fmt.Errorf("pool: Each: %w", err))
 	}
 	return nil
 }
 
-// A source is the tasks, and their number if that is not unknown.
-type source[In any] struct {
-	tasks iter.Seq[In]
-	count int
+func clientOf[In, Out any](count int, next func() (In, bool), done func(int, Out, error) error) client {
+	return client{
+		count: count,
+		next: func(tasks *values) bool {
+			in, ok := next()
+			if ok {
+				add(tasks, in)
+			}
+			return ok
+		},
+		done: func(index int, result []byte, err error) error {
+			var out Out
+			if result != nil {
+				var decodeErr error
+				out, decodeErr = decode[Out]("its result", result)
+				err = cmp.Or(err, decodeErr)
+			}
+			if err != nil {
+				err = fmt.Errorf("task %d: %w", index, err)
+			}
+			return done(index, out, err)
+		},
+		checkSignature: checkSignature[In, Out],
+	}
 }
 
-const unknown = -1
-
-func run[In, Out any](parent *mpi.Comm, tasks source[In], work func(context.Context, In) (Out, error), done func(int, Out, error) error, opts []Option) error {
+func run[In, Out any](parent *mpi.Comm, program client, work func(context.Context, In) (Out, error), opts []Option) error {
 	s, err := settingsOf(opts)
 	if work == nil {
 		err = fmt.Errorf("%w: the function for the work is nil", mpi.ErrArg)
@@ -87,20 +117,22 @@ func run[In, Out any](parent *mpi.Comm, tasks source[In], work func(context.Cont
 	if commErr != nil {
 		return commErr
 	}
-	// A rank with a wrong argument still takes part, so that the others hear of it.
-	ctx, cancel := context.WithCancelCause(parent.Context())
-	defer cancel(nil)
-	if err != nil {
-		cancel(err)
+	k := newCrew(parent.Context(), c, s)
+	if err != nil { // a rank with a wrong argument still takes part, so that the others hear of it
+		k.stopTasks(err)
 	}
-	crew := startCrew(ctx, c, work, s)
+	types := signatureOf[In, Out]()
+	startWorkers(k, work)
 	if c.Rank() == 0 {
-		err = deal(ctx, cancel, c, crew, tasks, done, s)
+		attended := make(chan error, 1)
+		go func() { attended <- k.attend(types) }()
+		err = deal(c, k, program)
+		err = cmp.Or(err, <-attended)
 	} else {
-		err = awaitVerdict(c, crew)
+		err = k.attend(types)
 	}
-	cancel(err)
-	return errors.Join(leaveTogether(c, crew.wait(err)), c.Free())
+	k.disband()
+	return errors.Join(leaveTogether(c, err), c.Free())
 }
 
 // leaveTogether shrinks away the workers that died during the call, even unnoticed, so that their deaths

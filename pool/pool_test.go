@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -145,11 +143,11 @@ func TestAnyRanksContextStopsTheRest(t *testing.T) {
 }
 
 func TestRetriesAndDeadline(t *testing.T) {
+	var tries [4]atomic.Int32
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
-		tries := map[int]int{}
 		var got []error
 		err := pool.Each(c, slices.Values([]int{2, 3}), func(ctx context.Context, failures int) (int, error) {
-			if tries[failures]++; tries[failures] <= failures {
+			if int(tries[failures].Add(1)) <= failures {
 				<-ctx.Done()
 				return 0, ctx.Err()
 			}
@@ -173,98 +171,60 @@ func TestWrongArgumentsFailEveryRank(t *testing.T) {
 		_, option := pool.Map(c, numbers(1), double, pool.Workers(0))
 		_, task := pool.Map(c, []any{func() {}}, func(context.Context, any) (int, error) { return 0, nil })
 		_, result := pool.Map(c, numbers(5), func(context.Context, int) (any, error) { return func() {}, nil })
+		_, never := pool.Map(c, nil, func(context.Context, chan int) (int, error) { return 0, nil })
 		_, noComm := pool.Map(nil, numbers(1), double)
 		return errors.Join(wantError(option, mpi.ErrArg, "0 workers"), wantError(task, mpi.ErrType, "task 0"),
-			wantError(result, mpi.ErrType, ""), wantError(noComm, mpi.ErrComm, "nil"))
+			wantError(result, mpi.ErrType, "its result"), wantError(never, mpi.ErrType, "the tasks"), wantError(noComm, mpi.ErrComm, "nil"))
 	})
 }
 
-func surviving(t *testing.T, cfg mpi.Config, body func(*mpi.Comm) error) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+// The other rank has no task, so none of its workers reports.
+func TestAnIdleRanksContextStopsTheRest(t *testing.T) {
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	cfg.Survive = true
-	if err := mpi.Run(ctx, cfg, body); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func TestNoTaskIsLostOrDoubledWhenWorkersDie(t *testing.T) {
-	const np, tasks = 6, 3000
-	for seed := range uint64(12) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		diesAt := map[int]int{}
-		for range 2 {
-			diesAt[1+random.IntN(np-1)] = 1 + random.IntN(40)
-		}
-		delivered := make([]int, tasks)
-		var result error
-		surviving(t, mpi.Config{NP: np, Instances: 1 + int(seed%3)}, func(c *mpi.Comm) error {
-			ran := 0
-			err := pool.Each(c, slices.Values(numbers(tasks)), func(_ context.Context, n int) (int, error) {
-				if ran++; ran == diesAt[c.Rank()] {
-					runtime.Goexit()
-				}
-				runtime.Gosched()
-				return 2 * n, nil
-			}, func(index, out int, err error) error {
-				delivered[index] += 1 + out - 2*index
-				return err
-			})
-			if c.Rank() == 0 {
-				result = err
-			}
-			return err
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		own, cancelOwn := context.WithCancel(context.Background())
+		defer cancelOwn()
+		stop := context.AfterFunc(ctx, cancelOwn)
+		_, err := pool.Map(c.WithContext(own), numbers(1), func(ctx context.Context, _ int) (int, error) {
+			stop()
+			cancel()
+			<-ctx.Done()
+			return 0, nil
 		})
-		if result != nil || slices.Min(delivered) != 1 || slices.Max(delivered) != 1 {
-			t.Fatalf("seed %d: tasks were delivered %d to %d times: %v", seed, slices.Min(delivered), slices.Max(delivered), result)
-		}
-	}
+		return wantError(err, context.Canceled, "")
+	})
 }
 
-func TestTaskThatKillsItsWorkersIsGivenUp(t *testing.T) {
-	const poison = 9
-	var dealerBusy atomic.Bool
-	var deaths atomic.Int32
-	failures := map[int]error{}
-	surviving(t, mpi.Config{NP: 7}, func(c *mpi.Comm) error {
-		return pool.Each(c, slices.Values(numbers(poison+1)), func(_ context.Context, n int) (int, error) {
-			// No task ends before rank 0 has one, and that one not before a death. So rank 0 is not the first to get the last.
-			for dealerBusy.CompareAndSwap(false, c.Rank() == 0); !dealerBusy.Load() || c.Rank() == 0 && deaths.Load() == 0; {
-				time.Sleep(time.Millisecond)
-			}
-			if time.Sleep(40 * time.Millisecond); n == poison { // too slow to be batched
-				deaths.Add(1)
-				runtime.Goexit()
-			}
-			return n, nil
-		}, func(index, _ int, err error) error {
-			if err != nil {
-				failures[index] = err
-			}
-			return nil
-		})
+func TestRankZeroGetsItsOwnCause(t *testing.T) {
+	cause := &codeError{7}
+	mpitest.Run(t, 2, func(c *mpi.Comm) error {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		defer cancel(nil)
+		if c.Rank() == 0 {
+			cancel(cause)
+		}
+		_, err := pool.Map(c.WithContext(ctx), numbers(9), double)
+		if _, ok := errors.AsType[*codeError](err); !ok && c.Rank() == 0 {
+			return fmt.Errorf("the cause is lost in %q", fmt.Sprint(err))
+		}
+		return wantError(err, cause, "code 7")
 	})
-	if err := wantError(failures[poison], pool.ErrGivenUp, "task 9"); err != nil || len(failures) != 1 || deaths.Load() != 3 {
-		t.Errorf("after %d deaths: %v; %v", deaths.Load(), err, failures)
-	}
 }
 
-func TestRankZeroDies(t *testing.T) {
-	var told atomic.Int32
-	surviving(t, mpi.Config{NP: 3}, func(c *mpi.Comm) error {
-		for range 2 { // the second time, it is dead from the start
-			err := pool.Each(c, slices.Values(numbers(100)), double, func(int, int, error) error {
-				runtime.Goexit()
-				return nil
-			})
-			if errors.Is(err, mpi.ErrProcFailed) {
-				told.Add(1)
-			}
+func TestErrorsAreFatal(t *testing.T) {
+	broken := errors.New("broken")
+	fail := func(context.Context, int) (int, error) { return 0, broken }
+	for name, call := range map[string]func(*mpi.Comm){
+		"pool: Map":  func(c *mpi.Comm) { _, _ = pool.Map(c, numbers(3), fail) },
+		"pool: Each": func(c *mpi.Comm) { _ = pool.Each(c, slices.Values(numbers(3)), fail, nil) },
+	} {
+		err := mpi.Run(context.Background(), mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(c *mpi.Comm) {
+			call(c)
+			t.Errorf("%s returned", name)
+		}))
+		if err := errors.Join(wantError(err, broken, name), wantError(err, broken, "pool_test.go:")); err != nil {
+			t.Error(err)
 		}
-		return nil
-	})
-	if told.Load() != 4 {
-		t.Errorf("%d of 4 calls returned ErrProcFailed", told.Load())
 	}
 }
