@@ -91,6 +91,40 @@ func TestASuspectGoesOnlyToARankThatHasAnswered(t *testing.T) {
 	})
 }
 
+// All ranks share a process, so rank 0 works too.
+func TestRankZeroGetsNoSuspect(t *testing.T) {
+	withDealer(t, mpi.Config{NP: 3, Survive: true}, greeting{Workers: 1}, func(d *dealer) {
+		d.advance()
+		kill(d, d.ranks[1])
+		own, other := d.ranks[0].workers[0], d.ranks[2].workers[0]
+		for step := 0; step < 4 && !hasSuspect(other); step++ {
+			if w := []*workerState{own, other}[step%2]; w.busy {
+				finish(d, w, false)
+			}
+			if hasSuspect(own) {
+				t.Error("rank 0 got it")
+			}
+		}
+		if !hasSuspect(other) {
+			t.Error("rank 2 did not get it")
+		}
+	})
+}
+
+func TestASuspectThatReturnsIsCleared(t *testing.T) {
+	suspect := task{deaths: maxDeaths - 1}
+	if again := suspect.fail(1, 1); !again || suspect.deaths != 0 {
+		t.Errorf("after an error it is %+v", suspect)
+	}
+}
+
+func TestAFailureShrinksTheNextBatch(t *testing.T) {
+	w := workerState{batchSize: maxBatch}
+	if w.resizeBatches(3, true, time.Microsecond); w.batchSize != 3 {
+		t.Errorf("the next batch has %d tasks", w.batchSize)
+	}
+}
+
 // Rank 0 stays busy, while the others fail all that they get.
 func TestWaitingRetriesAreBounded(t *testing.T) {
 	withDealer(t, mpi.Config{NP: 3}, greeting{Workers: 1, Retries: 2}, func(d *dealer) {

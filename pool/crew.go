@@ -69,10 +69,8 @@ func (k *crew) awaitVerdict(types signature) (*remoteError, error) {
 // and the dealer takes no result of a task that was cut short.
 func (k *crew) send(r report) error {
 	r.Stop = toRemote(context.Cause(k.tasks))
-	if k.broken.Err() == nil {
-		if err := mpi.SendValue(k.comm, r, 0, tagReport); err != nil {
-			k.breakUp(err)
-		}
+	if err := mpi.SendValue(k.comm, r, 0, tagReport); err != nil {
+		k.breakUp(err)
 	}
 	return context.Cause(k.broken)
 }

@@ -137,6 +137,27 @@ func TestOnlyTheTaskThatCrashesIsGivenUp(t *testing.T) {
 	}
 }
 
+// One of rank 1's tasks ends the rank, and so the context of the other, whose error must not count.
+func TestADyingRanksOtherTasksAreRunAgain(t *testing.T) {
+	var started atomic.Int32
+	surviving(t, mpi.Config{NP: 2, Instances: 2}, func(c *mpi.Comm) error {
+		err := failsOnly(c, numbers(9), func(ctx context.Context, n int) (int, error) {
+			if c.Rank() == 0 {
+				return n, nil
+			}
+			if started.Add(1) == 2 {
+				runtime.Goexit()
+			}
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}, nil, pool.Workers(2))
+		if err != nil {
+			t.Error(err)
+		}
+		return err
+	})
+}
+
 func TestRankZeroDies(t *testing.T) {
 	var told atomic.Int32
 	surviving(t, mpi.Config{NP: 3}, func(c *mpi.Comm) error {

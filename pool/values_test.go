@@ -95,8 +95,9 @@ func failsOnly[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, 
 	err := pool.Each(c, slices.Values(tasks), work, func(index int, _ Out, err error) error {
 		delivered = append(delivered, index)
 		text, fails := want[index]
-		if fails != (err != nil) || fails && !(strings.Contains(err.Error(), text) && strings.HasPrefix(err.Error(), fmt.Sprint("task ", index, ":"))) {
-			return fmt.Errorf("task %d gave %q, want %q", index, fmt.Sprint(err), text)
+		got := fmt.Sprint(err)
+		if named := strings.HasPrefix(got, fmt.Sprint("task ", index, ":")); named != fails || !fails && err != nil || !strings.Contains(got, text) {
+			return fmt.Errorf("task %d gave %q, want %q", index, got, text)
 		}
 		return nil
 	}, opts...)
