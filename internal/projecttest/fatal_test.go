@@ -15,7 +15,7 @@ import (
 )
 
 // fatalPackages are those whose calls mpi.ErrorsAreFatal covers.
-var fatalPackages = []string{"mpi", "shmem", "mpjbuf"}
+var fatalPackages = []string{"mpi", "shmem", "mpjbuf", "pool", "npy", "checkpoint"}
 
 // neverFatal are the calls whose errors are not a rank's.
 var neverFatal = []string{"mpi.Run", "mpi.Join", "(*mpi.RankError).Unwrap"}
