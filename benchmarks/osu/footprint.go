@@ -1,18 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 
 	"github.com/mpjgo/mpj/mpi"
 )
-
-// accountant is one more than the rank that reports for this process. The ranks
-// of a process share it on purpose.
-var accountant atomic.Int64
 
 // memory returns the proportional set size of the ranks' processes, per rank.
 func memory(t *trial) (float64, error) {
@@ -41,7 +37,7 @@ func sockets(t *trial) (float64, error) {
 	})
 }
 
-// footprint sums a reading over the processes, after a barrier, an allreduce
+// footprint sums a reading over the processes, after a split, a barrier, an allreduce
 // and, unless the case's size is zero, an alltoall.
 func footprint(t *trial, read func() (float64, error)) (float64, error) {
 	if t.bytes > 0 {
@@ -54,10 +50,13 @@ func footprint(t *trial, read func() (float64, error)) (float64, error) {
 	} else if ranks != float64(t.ranks) {
 		return 0, errWrongData
 	}
-	err := t.world.Barrier()
-	accountant.CompareAndSwap(0, int64(t.rank+1))
+	process, err := t.world.SplitShared(0)
+	if err != nil {
+		return 0, err
+	}
+	reports := process.Rank() == 0
 	var mine float64
-	if err == nil && accountant.Load() == int64(t.rank+1) {
+	if err = errors.Join(process.Free(), t.world.Barrier()); err == nil && reports {
 		mine, err = read()
 	}
 	if err != nil {

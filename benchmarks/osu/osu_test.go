@@ -32,7 +32,6 @@ func onRanks(np int, body func(*mpi.Comm) error) error {
 
 func TestEveryCaseVerifies(t *testing.T) {
 	for _, np := range []int{2, 5} {
-		accountant.Store(0)
 		err := onRanks(np, func(world *mpi.Comm) error {
 			for _, text := range everyCase(np) {
 				k, tr, err := parse(world, text, 1e-4)

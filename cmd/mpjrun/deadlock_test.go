@@ -125,16 +125,16 @@ var diagnoses = map[string][]string{
 	},
 }
 
-// A verdict keeps the error that would end a test.
-type verdict struct {
+// A lenientTB keeps the error that would end a test.
+type lenientTB struct {
 	testing.TB
 	err error
 }
 
-func (v *verdict) Fatal(args ...any) { v.err = args[0].(error) }
+func (v *lenientTB) Fatal(args ...any) { v.err = args[0].(error) }
 
 func underMpitest(t *testing.T, cfg mpi.Config, body func(*mpi.Comm) error) error {
-	v := &verdict{TB: t}
+	v := &lenientTB{TB: t}
 	mpitest.RunConfig(v, cfg, body)
 	return v.err
 }

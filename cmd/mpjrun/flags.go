@@ -27,7 +27,7 @@ func (o *options) flags() *flag.FlagSet {
 
 	f.Func("np", "run `N` ranks (default: the hosts' slots, or this machine's CPUs)", positive(&o.NP))
 	f.StringVar(&o.Device, "dev", "", "the device `D`: hybdev (default), smpdev, niodev, gmdev or nativedev")
-	f.Func("instances", "run `K` hybdev processes on each host (default 1); all gives each rank a process", parsed(&o.Instances, parseInstances))
+	f.Func("instances", "run `K` hybdev processes on each host; all gives each rank a process (default 1, or all if ranks may write a variable that they share)", parsed(&o.Instances, parseInstances))
 	f.BoolFunc("shm", "let the instances of a host talk through shared memory (default true)", o.setSharedMemory)
 	f.StringVar(&o.Net, "net", "", "hybdev's network device `D` (default niodev)")
 	f.StringVar(&o.Library, "mpi", "", "build for nativedev with the library `L`: openmpi or mpich (default: the first installed)")

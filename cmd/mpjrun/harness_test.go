@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,9 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/tools/verdict"
+	"github.com/mpjgo/mpj/runtime/launch"
 )
 
 // The test binary is also mpjrun and the program that it runs, by these names.
@@ -28,7 +32,7 @@ const patience = 60 * time.Second
 func TestMain(m *testing.M) {
 	switch filepath.Base(os.Args[0]) {
 	case "mpjrun":
-		main()
+		os.Exit(run(os.Args[1:], trustingApp))
 	case "app":
 		appMain()
 	case "srun":
@@ -47,6 +51,14 @@ func TestMain(m *testing.M) {
 		os.Unsetenv(name)
 	}
 	m.Run()
+}
+
+// trustingApp takes app for a clean program. As a test binary it cannot be read, and would never have two ranks in a process.
+func trustingApp(ctx context.Context, binary string, built *launch.Build) (launch.Verdict, error) {
+	if built == nil && filepath.Base(binary) == "app" {
+		return launch.Verdict{}, nil
+	}
+	return verdict.Of(ctx, binary, built)
 }
 
 func must(err error) {

@@ -17,15 +17,14 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"github.com/mpjgo/mpj/internal/tools/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
 )
 
-func main() {
-	actAsInit()
-	os.Exit(run(os.Args[1:]))
-}
+func main() { os.Exit(run(os.Args[1:], verdict.Of)) }
 
-func run(args []string) int {
+func run(args []string, judge launch.Judge) int {
+	actAsInit()
 	var o options
 	flags := o.flags()
 	for _, v := range [][2]string{{"MPJ_SHM", "shm"}, {"MPJ_SURVIVE", "survive"}} { // the flags override them
@@ -49,7 +48,7 @@ func run(args []string) int {
 		fmt.Println("mpjrun", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 		return 0
 	}
-	o.Command = flags.Args()
+	o.Command, o.Judge = flags.Args(), judge
 	return launch.Run(o.Config)
 }
 

@@ -29,8 +29,8 @@ func TestRace(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	const found = `(?s:.*DATA RACE.*racy/main.go.*status 66.*mpjrun: the race detector found a data race.*)`
-	launched(t, "-race", "-np", "4", "./testdata/racy", "apart").ends(66, found)
-	for _, placement := range []string{"-np 2", "-np 5", "-np 5 -instances 2", "-np 4 -instances 2 -net gmdev"} {
+	launched(t, "-race", "-np", "4", "-instances", "1", "./testdata/racy", "apart").ends(66, found)
+	for _, placement := range []string{"-np 2 -instances 1", "-np 5 -instances 1", "-np 5 -instances 2", "-np 4 -instances 2 -net gmdev"} {
 		launched(t, append(strings.Fields("-race "+placement), built, "right")...).ends(0, "")
 	}
 }

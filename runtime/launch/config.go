@@ -33,6 +33,7 @@ const maxProcesses = 4096
 // exported for that command and mpitest alone, and is no part of the stable API.
 type Config struct {
 	Command []string // the program and its arguments
+	Judge   Judge    `json:"-"` // nil to place the ranks without reading the program
 
 	NP, Instances       int // zero for the default
 	Device, Net         string
@@ -78,6 +79,9 @@ func Run(c Config) int {
 	}
 	j.warn()
 	if c.DryRun {
+		if byDefault, _ := j.sharing(); byDefault {
+			fmt.Fprintln(os.Stderr, "mpjrun: -dry-run does not read the program, so it cannot know the verdict: if ranks may write a variable that they share, each gets a process")
+		}
 		return printPlan(j.plan)
 	}
 	var status int
@@ -133,7 +137,7 @@ func (c *Config) job() (*job, error) {
 	if c.Restarts > 0 && dev.IsNative() {
 		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
 	}
-	s := &series{hosts: list, np: np, device: dev}
+	s := &series{hosts: list, np: np, device: dev, instances: c.Instances}
 	plan, err := hosts.Place(list, np, dev, c.Instances)
 	if err != nil {
 		return nil, err
@@ -143,7 +147,7 @@ func (c *Config) job() (*job, error) {
 
 // jobFor returns the next start of s, placed as plan says.
 func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
-	j, dev := &job{config: c, series: s, plan: plan}, s.device
+	j, dev := &job{config: c, series: s}, s.device
 	settings := control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
 		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
@@ -155,21 +159,15 @@ func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
 		return nil, err
 	}
-	for _, node := range j.plan.Nodes {
+	for _, node := range plan.Nodes {
 		if node.Count > maxProcesses && !c.DryRun {
 			return nil, fmt.Errorf("%d processes on %s, where the most is %d: use hybdev with fewer instances, or more hosts",
 				node.Count, node.Name, maxProcesses)
 		}
-		settings.Network.Remote = settings.Network.Remote || len(j.plan.Nodes) > 1 && !node.Local()
+		settings.Network.Remote = settings.Network.Remote || len(plan.Nodes) > 1 && !node.Local()
 	}
-	j.setup = control.NewSetup(settings, j.plan.Starts)
-	if len(j.plan.Nodes) > 1 {
-		j.setup.Hosts = map[int]string{}
-		for _, node := range j.plan.Nodes {
-			j.setup.Hosts[node.First] = node.Name
-		}
-	}
-	if err = j.planRecording(); err != nil {
+	j.setup.Settings = settings
+	if err = j.place(plan); err != nil {
 		return nil, err
 	}
 	if j.ssh, err = sshCommand(c.SSH); err != nil {
@@ -183,6 +181,18 @@ func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 	}
 	err = c.fillLaunch(&j.launch, s.restarts)
 	return j, err
+}
+
+// place sets all that depends on which process each rank is in.
+func (j *job) place(plan *hosts.Plan) error {
+	j.plan, j.setup = plan, control.NewSetup(j.setup.Settings, plan.Starts)
+	if len(plan.Nodes) > 1 {
+		j.setup.Hosts = map[int]string{}
+		for _, node := range plan.Nodes {
+			j.setup.Hosts[node.First] = node.Name
+		}
+	}
+	return j.planRecording()
 }
 
 func (c *Config) hosts() ([]hosts.Host, error) {

@@ -59,8 +59,12 @@ type job struct {
 	terminated  map[*agent.Link]bool // those whose processes have been sent SIGTERM
 }
 
-func (j *job) run(signals <-chan os.Signal) int {
-	j.began, j.attached, j.timedOut = time.Now(), make(chan struct{}), make(chan struct{})
+// run handles signals and failures while work runs, and returns the status to exit with.
+func (j *job) run(work func(), signals <-chan os.Signal) int {
+	if j.began.IsZero() {
+		j.began = time.Now()
+	}
+	j.attached, j.timedOut = make(chan struct{}), make(chan struct{})
 	j.starting, j.stopStart = context.WithCancel(context.Background())
 	defer j.stopStart()
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
@@ -75,7 +79,7 @@ func (j *job) run(signals <-chan os.Signal) int {
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
-		j.runHosts()
+		work()
 	}()
 	abandoned := !j.await(finished, signals)
 
@@ -119,14 +123,26 @@ func (j *job) printFailure(text string, abandoned bool) {
 	}
 }
 
-func (j *job) runHosts() {
+// findFiles finds the program and the files to ship, or fails the job.
+func (j *job) findFiles() bool {
 	err := j.program.find()
 	if err == nil {
 		j.inputs, err = gather(j.config.Files)
 	}
 	if err != nil {
-		j.final.Store(true)
-		j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
+		j.refuse(err)
+	}
+	return err == nil
+}
+
+// refuse fails the job for a mistake of the user's, which no restart would mend.
+func (j *job) refuse(err error) {
+	j.final.Store(true)
+	j.coordinator.Fail(control.Failf(control.Direct, statusUsage, "%w", err))
+}
+
+func (j *job) runHosts() {
+	if !j.findFiles() {
 		return
 	}
 	j.pools = newPoolCounter(len(j.plan.Nodes))

@@ -74,6 +74,11 @@ func (j *job) prepareNative() (*exec.Cmd, int, error) {
 			return nil, statusFailed, fmt.Errorf("cannot build %s for %s: %w", j.config.Command[0], lib.name, err)
 		}
 	}
+	if j.needsVerdict() {
+		if err := j.settle(p.verdictOn(path, ours)); err != nil {
+			return nil, statusUsage, err
+		}
+	}
 	if err := j.spoolRecords(); err != nil {
 		return nil, statusFailed, err
 	}

@@ -79,7 +79,7 @@ func linked(info *buildinfo.BuildInfo, binary string, candidates []*library) (*l
 }
 
 // link has a go build use the library.
-func (l *library) link(build *exec.Cmd) {
+func (l *library) link(build *Build) {
 	// The flag overrides the user's own tags, so it repeats them. The build will report this command's errors.
 	tags := l.tag
 	flags, _ := exec.Command("go", "env", "GOFLAGS").Output()
@@ -88,7 +88,7 @@ func (l *library) link(build *exec.Cmd) {
 			tags += "," + own
 		}
 	}
-	build.Args = slices.Insert(build.Args, 2, "-tags", tags)
+	build.Flags = append(build.Flags, "-tags", tags)
 	build.Env = append(build.Env, l.env...)
 }
 

@@ -141,6 +141,9 @@ func (p *program) binary(platform string) (*binary, error) {
 // build compiles the source. A failure ends the job at once, being no host's fault.
 func (p *program) build(platform string) (*binary, error) {
 	path, err := p.compile(platform)
+	if err == nil {
+		err = p.checkPlatform(path, platform)
+	}
 	if err != nil {
 		if p.job.starting.Err() == nil {
 			p.job.final.Store(true)
@@ -155,26 +158,38 @@ func (p *program) build(platform string) (*binary, error) {
 	return newBinary(path), nil
 }
 
+// buildFor returns how to build the source for a platform.
+func (p *program) buildFor(platform string) (*Build, error) {
+	temp, err := p.folder(".")
+	if err != nil {
+		return nil, err
+	}
+	goos, goarch, _ := strings.Cut(platform, "/")
+	b := &Build{Dir: p.dir, Source: p.source, Env: append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+temp)}
+	if b.Dir != "" {
+		b.Env = slices.DeleteFunc(b.Env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
+	}
+	if p.library != nil {
+		p.library.link(b)
+	}
+	if p.job.config.Race {
+		err = addRace(b, platform)
+	}
+	return b, err
+}
+
 func (p *program) compile(platform string) (string, error) {
 	p.job.log("building %s for %s", p.job.config.Command[0], platform)
-	goos, goarch, _ := strings.Cut(platform, "/")
-	out, err := p.folder(goos + "-" + goarch)
+	b, err := p.buildFor(platform)
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.CommandContext(p.job.starting, "go", "build", "-o", out+string(filepath.Separator), p.source)
-	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), "GOOS="+goos, "GOARCH="+goarch, "GOTMPDIR="+filepath.Dir(out))
-	if cmd.Dir != "" {
-		cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return strings.HasPrefix(entry, "PWD=") })
+	out, err := p.folder(strings.ReplaceAll(platform, "/", "-"))
+	if err != nil {
+		return "", err
 	}
-	if p.job.config.Race {
-		if err := addRace(cmd, platform); err != nil {
-			return "", err
-		}
-	}
-	if p.library != nil {
-		p.library.link(cmd)
-	}
+	cmd := exec.CommandContext(p.job.starting, "go", slices.Concat([]string{"build", "-o", out + string(filepath.Separator)}, b.Flags, []string{b.Source})...)
+	cmd.Dir, cmd.Env = b.Dir, b.Env
 	cmd.WaitDelay = killWait
 	tie(cmd)
 	if text, err := cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {

@@ -39,12 +39,12 @@ func (p *program) checkRace() error {
 	return nil
 }
 
-// addRace makes a go build command build with the detector.
-func addRace(build *exec.Cmd, platform string) error {
+// addRace makes a build use the detector.
+func addRace(build *Build, platform string) error {
 	if platform != ours {
 		return fmt.Errorf("-race builds only for this machine's %s: use hosts like it, or make a binary with go build -race on one of theirs", ours)
 	}
-	build.Args = slices.Insert(build.Args, 2, "-race")
+	build.Flags = append(build.Flags, "-race")
 	if !strings.HasPrefix(ours, "darwin/") {
 		build.Env = append(build.Env, "CGO_ENABLED=1")
 	}
@@ -59,6 +59,6 @@ func raceOptions() []byte {
 // explainRace says what the detector's status means.
 func (j *job) explainRace(status int) {
 	if j.config.Race && status == raceStatus {
-		fmt.Fprintln(os.Stderr, "mpjrun: the race detector found a data race. Ranks in one process share package-level and captured variables: declare a rank's own inside its body, or run with -instances all")
+		fmt.Fprintln(os.Stderr, "mpjrun: the race detector found a data race. Its report above has both stacks")
 	}
 }

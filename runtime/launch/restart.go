@@ -25,6 +25,8 @@ type series struct {
 	hosts  []hosts.Host
 	np     int
 	device device.Choice
+	// instances is for hosts that name none. It is the user's, or else the verdict may set it.
+	instances int
 
 	restarts int
 	deadline time.Time       // of -timeout; zero until a host is ready
@@ -38,13 +40,18 @@ func runWithRestarts(j *job) (*job, int) {
 	notify(signals)
 	p := new(program) // built once, so that an edit of the source does not change a running job
 	defer p.clean()
+	if j.program, p.job = p, j; j.needsVerdict() {
+		if status := j.run(j.readProgram, signals); status != 0 {
+			return j, status
+		}
+	}
 	if j.config.Restarts > 0 {
 		j.series.input.keep(os.Stdin)
 		defer j.series.input.close()
 	}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		j.program, p.job = p, j
-		status := j.run(signals)
+		status := j.run(j.runHosts, signals)
 		if !j.mayRestart(status) {
 			return j, status
 		}
@@ -122,13 +129,13 @@ func (s *series) placeWithout(justLost []string, c *Config) (*hosts.Plan, error)
 		if len(rest) == 0 {
 			continue
 		}
-		plan, err := hosts.Place(rest, s.np, s.device, c.Instances)
+		plan, err := hosts.Place(rest, s.np, s.device, s.instances)
 		if err == nil && plan.OverLimit == "" && (plan.Oversubscribed == "" || c.Oversubscribe) {
 			return plan, nil
 		}
 	}
 	s.leftOut = nil
-	return hosts.Place(s.hosts, s.np, s.device, c.Instances)
+	return hosts.Place(s.hosts, s.np, s.device, s.instances)
 }
 
 // pause waits before a restart. It returns 0, or the status to exit with if a signal or -timeout comes first.

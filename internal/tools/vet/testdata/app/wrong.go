@@ -35,13 +35,13 @@ func direct() {
 		byRank[world.Rank()] = 1      // want package-level variable byRank
 		options.steps++               // want package-level variable options
 		helper.Level = 1              // want package-level variable helper.Level
-		delete(byRank, 0)             // want delete writes the package-level variable byRank
-		slices.Sort(list)             // want slices.Sort writes the captured variable list
+		delete(byRank, 0)             // want package-level variable byRank
+		slices.Sort(table)            // want slices.Sort writes the package-level variable table
 		flag.Parse()                  // want flag.CommandLine
 		_ = random.Float64()          // want package-level variable random
 		helper.Count()                // want helper.Count writes the package-level variable helper.calls
 		helper.Fill(grid[:], 1)       // want helper.Fill writes the package-level variable grid
-		counter.Add()                 // want counter.Add writes the package-level variable counter
+		counter.Add()                 // want Counter.Add writes the package-level variable counter
 		set(&total)                   // want set writes the package-level variable total
 		go func() { total = 2 }()     // want package-level variable total
 		for total = range len(grid) { // want package-level variable total
@@ -71,8 +71,8 @@ type field struct{ cells []float64 }
 
 var (
 	table  = make([]float64, 8)
-	matrix [][]float64
-	mesh   field
+	matrix = [][]float64{{1, 2}, {3, 4}}
+	mesh   = field{make([]float64, 8)}
 )
 
 func throughParameters() {
@@ -84,7 +84,7 @@ func throughParameters() {
 		clamp(table, 1)        // want clamp writes the package-level variable table
 		scaleRows(matrix)      // want scaleRows writes the package-level variable matrix
 		double(table...)       // want double writes the package-level variable table
-		mesh.relax()           // want mesh.relax writes the package-level variable mesh
+		mesh.relax()           // want field.relax writes the package-level variable mesh
 		view := table[2:]
 		view[0] = 1 // want package-level variable table
 		return nil
@@ -174,6 +174,34 @@ func waysToStart(t *testing.T) error {
 	t.Log(n)
 	return mpi.Run(context.Background(), mpi.Config{NP: 2}, named)
 }
+
+type adder interface{ add() }
+
+func (s *solver) add() { s.step++ }
+
+var (
+	anAdder adder = new(solver)
+	hooks         = struct{ done func() }{func() { total = 3 }} // want package-level variable total
+)
+
+func indirectly() {
+	mpi.Main(func(*mpi.Comm) error {
+		anAdder.add() // want adder.add writes the package-level variable anAdder
+		hooks.done()
+		return nil
+	})
+}
+
+func fatally() {
+	mpi.Main(mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+		rank, _ = mpi.AllreduceOne(world, 1, mpi.Sum) // want package-level variable rank
+		world.Ibarrier()                              // want the request of Ibarrier is ignored
+		world.Barrier()
+		synchronize(world)
+	}))
+}
+
+func synchronize(world *mpi.Comm) { world.Barrier() }
 
 func careless(world *mpi.Comm, pe *shmem.PE, buf []int) int {
 	world.Barrier()                         // want the error of Barrier is ignored

@@ -1,0 +1,100 @@
+package sharing
+
+import (
+	"go/constant"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+)
+
+// apiPackages are those of this library whose parameters are named as apiConduct expects.
+var apiPackages = []string{"checkpoint", "mpi", "mpi/mpitest", "mpjbuf", "npy", "pool", "shmem"}
+
+// inputs are the names of the slices that they only read. Any other is taken to be written.
+const inputs = "send src in mine s parts values tasks opts *Counts *Types types displs blockLens indices fields " +
+	"periods coords remain sources degrees dests *[Ww]eights index edges ranks ranges *sizes starts distribs dargs skip"
+
+// apiConduct returns the conduct of a function of this library.
+func apiConduct(fn *types.Func) conduct {
+	pkg, name := strings.TrimPrefix(fn.Pkg().Path(), Module), shortName(fn)
+	switch {
+	case !slices.Contains(apiPackages, pkg):
+		return conduct{}
+	case name == "Main":
+		return conduct{form: jobMain}
+	case matches("Run RunConfig Join", name):
+		return conduct{form: jobRun, reads: true}
+	case matches("ErrorsAreFatal Flat", name):
+		return conduct{form: identity}
+	}
+	c := conduct{reads: true, lends: pkg == "mpi" && matches("BcastSlice *Slices *Sparse All*Value [BGRS][ace]*Value", name) && !matches("Recv* Send*", name)}
+	if matches("Reduce Gather Gatherv Ireduce Igather Igatherv", name) {
+		c.kind = indirect // only the root writes
+	}
+	params := slices.Collect(fn.Signature().Params().Variables())
+	if receiver := fn.Signature().Recv(); receiver != nil {
+		params = slices.Insert(params, 0, receiver)
+	}
+	for i, param := range params {
+		_, isSlice := param.Type().Underlying().(*types.Slice)
+		switch {
+		case matches("recv dst inout result", param.Name()), param.Name() == "buf" && matches("*[Rr]ecv* *cast* Read* Unpack*", name):
+			c.writes = append(c.writes, i)
+		case param.Name() == "buf", matches(inputs, param.Name()):
+		case param.Name() == "local" && name == "Save", param.Name() == "dims" && name != "DimsCreate":
+		case isSlice, name == "SetAttr" && param.Name() == "value", matches(Module+"mpjbuf.B*", nameOf(param.Type())):
+			c.changes = append(c.changes, i)
+		}
+	}
+	return c
+}
+
+// startsOneRank reports whether a call of Run or the like plainly starts a single rank.
+func startsOneRank(c call) bool {
+	args := arguments(c)
+	if len(args) < 3 {
+		return false
+	}
+	config, isLoad := args[1].(*ssa.UnOp)
+	if !isLoad {
+		return isConstant(args[1], 1)
+	}
+	literal, _ := config.X.(*ssa.Alloc)
+	return literal != nil && slices.ContainsFunc(*literal.Referrers(), func(use ssa.Instruction) bool {
+		field, ok := use.(*ssa.FieldAddr)
+		return ok && fieldName(field.X.Type(), field.Field) == "NP" && !slices.ContainsFunc(*field.Referrers(), func(use ssa.Instruction) bool {
+			store, ok := use.(*ssa.Store)
+			return !ok || !isConstant(store.Val, 1)
+		})
+	})
+}
+
+// arguments returns those that the program itself gives to c, or nil if it is called back.
+func arguments(c call) []ssa.Value {
+	if in, ok := c.at.instr.(ssa.CallInstruction); ok && in.Common().StaticCallee() != nil && len(in.Common().Args) == len(c.args) {
+		return in.Common().Args
+	}
+	return nil
+}
+
+func lastArgument(c call) ssa.Value {
+	if args := arguments(c); len(args) > 0 {
+		return args[len(args)-1]
+	}
+	return nil
+}
+
+func isConstant(v ssa.Value, n int64) bool {
+	c, ok := v.(*ssa.Const)
+	return ok && c.Value != nil && c.Value.Kind() == constant.Int && c.Int64() == n
+}
+
+// fieldName returns the name of a field of a struct, or of a pointer to one.
+func fieldName(t types.Type, field int) string {
+	if p, ok := t.Underlying().(*types.Pointer); ok {
+		t = p.Elem()
+	}
+	return t.Underlying().(*types.Struct).Field(field).Name()
+}

@@ -1,0 +1,141 @@
+package sharing
+
+import (
+	"go/types"
+
+	"golang.org/x/tools/go/ssa"
+)
+
+// A call is one way in which a site runs a function.
+type call struct {
+	at      site
+	args    []*cell // with the receiver first
+	results *cell
+	// unsure is set if code that is not read makes the call, and may well not, or only once.
+	unsure bool
+}
+
+func (a *analysis) callInstruction(at site, in ssa.CallInstruction) {
+	common := in.Common()
+	c := call{at: at, results: &cell{typ: resultType(common.Signature())}}
+	if v := in.Value(); v != nil {
+		c.results = a.value(at.frame, v)
+	}
+	for _, arg := range common.Args {
+		c.args = append(c.args, a.value(at.frame, arg))
+	}
+	if builtin, ok := common.Value.(*ssa.Builtin); ok {
+		a.builtin(at, builtin.Name(), c.args, c.results)
+	} else if common.IsInvoke() {
+		a.invoke(c, a.value(at.frame, common.Value), common.Method)
+	} else {
+		a.callValue(c, a.value(at.frame, common.Value))
+	}
+}
+
+// callValue calls each function that fn may be.
+func (a *analysis) callValue(c call, fn *cell) {
+	fn.watch(func(target *cell) {
+		if target.is(opaque) {
+			a.reach(reach{at: c.at, access: change}.through(fn, target), target)
+			a.callUnread(c, nil, conduct{reads: target == a.outside.reader})
+		} else {
+			a.callClosure(c, fn, target)
+		}
+	})
+}
+
+func (a *analysis) callClosure(c call, fn, target *cell) *frame {
+	f := a.callFunction(c, target.object.fn)
+	if f == nil {
+		return nil
+	}
+	for i, v := range f.fn.FreeVars {
+		e := edge{at: c.at, kind: capture, pointer: fn, base: target, variable: v}
+		a.assign(a.value(f, v), target.field(i, v.Type()), v.Type(), e)
+	}
+	return f
+}
+
+// invoke calls a method of each value that an interface may hold.
+func (a *analysis) invoke(c call, x *cell, method *types.Func) {
+	on := func(typ types.Type, target *cell) {
+		receiver := &cell{typ: typ}
+		a.assign(receiver, target, typ, edge{at: c.at, pointer: x, base: target})
+		inner := c
+		inner.args, inner.unsure = append([]*cell{receiver}, c.args...), c.unsure || target.is(opaque)
+		a.callFunction(inner, a.LookupMethod(typ, method.Pkg(), method.Name()))
+	}
+	opaques := &cell{typ: x.typ, sources: []edge{{at: c.at, from: x}}}
+	x.watch(func(target *cell) {
+		if !target.is(opaque) {
+			if a.MethodSets.MethodSet(target.typ).Lookup(method.Pkg(), method.Name()) != nil {
+				on(target.typ, target)
+			}
+			return
+		}
+		if a.point(opaques, target); len(opaques.targets) == 1 {
+			inner := c
+			inner.args = append([]*cell{opaques}, c.args...)
+			a.callUnread(inner, method, a.conductOf(method))
+		}
+		// It may also be a value of the program's, which has been through code that is not read.
+		a.boxed.watch(func(b *cell) {
+			if a.isRead(b.typ) && types.Implements(b.typ, x.typ.Underlying().(*types.Interface)) {
+				on(b.typ, target)
+			}
+		})
+	})
+}
+
+// callFunction returns the callee's frame, or nil if its body is not read.
+func (a *analysis) callFunction(c call, fn *ssa.Function) *frame {
+	path := packageOf(fn)
+	from := a.origins[path]
+	declared, _ := fn.Object().(*types.Func)
+	isWrapper := fn.Blocks != nil && fn.Syntax() == nil
+	switch {
+	case fn.Synthetic == "package initializer":
+		if from != own {
+			return nil
+		}
+	case fn.Blocks == nil && from == own:
+		a.callUnread(c, nil, conduct{setting: "the variables of C or assembly code", kind: unknown})
+		return nil
+	case declared != nil && !isWrapper:
+		if known := a.conductOf(declared); fn.Blocks == nil || known.overridesBody {
+			for _, t := range fn.TypeArgs() {
+				a.decode(c.at, t)
+			}
+			a.callUnread(c, declared, known)
+			return nil
+		}
+	}
+	key := frameKey{fn: fn, inRank: c.at.inRank}
+	if from == standard {
+		if from, key.entry = c.at.origin, c.at.entry; key.entry == nil {
+			key.entry = c.at.instr
+		}
+	}
+	f := a.frame(key, from)
+	f.callers = append(f.callers, c)
+	for i, param := range fn.Params[:min(len(fn.Params), len(c.args))] {
+		a.assign(a.value(f, param), c.args[i], param.Type(), edge{at: c.at, kind: argument})
+	}
+	a.assign(c.results, f.results, f.results.typ, edge{at: c.at, kind: result})
+	return f
+}
+
+// isRead reports whether t may have methods whose bodies are read.
+func (a *analysis) isRead(t types.Type) bool {
+	if p, ok := types.Unalias(t).(*types.Pointer); ok {
+		t = p.Elem()
+	}
+	switch t := types.Unalias(t).(type) {
+	case *types.Named:
+		return t.Obj().Pkg() != nil && a.hasSource[t.Obj().Pkg().Path()] && !types.IsInterface(t)
+	case *types.Struct: // through embedded fields
+		return true
+	}
+	return false
+}

@@ -1,0 +1,75 @@
+package verdict
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The marks between which a binary holds its build information.
+const (
+	infoStart = "\x30\x77\xaf\x0c\x92\x74\x08\x02\x41\xe1\xc1\x07\xe6\xd6\x18\xe6"
+	infoEnd   = "\xf9\x32\x43\x31\x86\x18\x20\x72\x00\x82\x42\x10\x41\x16\xd8\xf2"
+)
+
+// builds reports whether the source, as it is now, builds the binary with the given build ID.
+func (s *source) builds(ctx context.Context, binary, id string) (bool, error) {
+	output, flags := binary, s.Flags // mpjrun's own file, which go build leaves alone if it is up to date
+	if s.info != nil {
+		dir, err := os.MkdirTemp("", "mpjrun-verdict-")
+		if err != nil {
+			return false, err
+		}
+		defer os.RemoveAll(dir)
+		if flags, err = s.withInfoOfBinary(ctx, dir); err != nil {
+			return false, err
+		}
+		output = filepath.Join(dir, "program")
+	}
+	if _, err := s.goBuild(ctx, output, flags...); err != nil {
+		return false, err
+	}
+	rebuilt, err := buildID(output)
+	return path.Base(rebuilt) == path.Base(id), err // the last part is a hash of the file's contents
+}
+
+func (s *source) goBuild(ctx context.Context, output string, flags ...string) ([]byte, error) {
+	build := exec.CommandContext(ctx, "go", slices.Concat([]string{"build", "-o", output}, flags, s.Patterns)...)
+	build.Dir, build.Env = s.Dir, s.Env
+	text, err := build.CombinedOutput()
+	if err != nil {
+		return nil, fmt.Errorf("its source does not build here: %w", err)
+	}
+	return text, nil
+}
+
+// withInfoOfBinary returns flags that link the binary's own build information. A new build's would differ after
+// a commit, or just because the binary makes the tree unclean. The linker takes it from the file that
+// lists the compiled packages, so this writes another such file in dir.
+func (s *source) withInfoOfBinary(ctx context.Context, dir string) ([]string, error) {
+	script, err := s.goBuild(ctx, filepath.Join(dir, "unused"), append(slices.Clone(s.Flags), "-n")...)
+	if err != nil {
+		return nil, err
+	}
+	var config []byte
+	for line := range bytes.Lines(script) {
+		if bytes.HasPrefix(line, []byte("packagefile ")) {
+			config = append(config, line...)
+		}
+	}
+	info := *s.info
+	info.GoVersion = "" // it is stored apart
+	config = fmt.Appendf(config, "modinfo %q\n", infoStart+info.String()+infoEnd)
+	name := filepath.Join(dir, "importcfg")
+	linker := "-ldflags="
+	if i := slices.IndexFunc(s.Flags, func(flag string) bool { return strings.HasPrefix(flag, linker) }); i >= 0 {
+		linker = s.Flags[i] + " "
+	}
+	return append(slices.Clone(s.Flags), linker+`-importcfg "`+name+`"`), os.WriteFile(name, config, 0o600)
+}
