@@ -27,5 +27,6 @@
 //
 // Any goroutine of a rank may make any call, but a communicator runs one
 // blocking collective at a time. Ranks in one process share package-level
-// variables, so a rank's state belongs inside the function given to [Main].
+// variables, so a rank's state belongs inside its body. Under [Main], mpjrun
+// gives each rank a process if the program may write such a variable.
 package mpi

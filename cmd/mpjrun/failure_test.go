@@ -76,7 +76,7 @@ func TestFailureEndsRanksThatMakeNoCall(t *testing.T) {
 func TestTimeout(t *testing.T) {
 	t.Parallel()
 	const message = "(?s)mpjrun: the job timed out.*"
-	neverJoins := launched(t, "-timeout", "0.1", "sleep", "1000")
+	neverJoins := launched(t, "-timeout", "0.1", "-instances", "1", "sleep", "1000")
 	lingers := launched(t, "-timeout", "500ms", "-np", "1", "sh", "-c", `"$0" ring 2>&1; sleep 1000`, app)
 	launched(t, "-timeout", "300ms", "-np", "2", app, "sleep").ends(124, message)
 	neverJoins.ends(124, message)
@@ -206,7 +206,7 @@ func TestScriptThatCannotRun(t *testing.T) {
 	for text, cause := range map[string]string{
 		"#!/bin/sh\r\ntrue\r\n": "Windows line ends", "\ufeff#!/bin/sh\n": "does not begin with a #! line", "#!/no/sh\n": `needs "/no/sh"`,
 	} {
-		launched(t, write(t, filepath.Join(t.TempDir(), "run"), text)).ends(1, "mpjrun: .* cannot start: .*"+cause+".*")
+		launched(t, "-np", "1", write(t, filepath.Join(t.TempDir(), "run"), text)).ends(1, "mpjrun: .* cannot start: .*"+cause+".*")
 	}
 }
 

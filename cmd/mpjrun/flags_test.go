@@ -82,12 +82,15 @@ func TestDryRun(t *testing.T) {
 		{env: "PBS_NODEFILE=" + machines, args: "-host a", want: "0 a 0"},
 	} {
 		cmd := command(strings.Fields("-dry-run " + c.args + " ./no-such-program")...)
-		j := start(t, withEnv(cmd, strings.Fields(c.env)...)).ends(0, c.warning)
+		j := start(t, withEnv(cmd, strings.Fields(c.env)...)).ends(0, c.warning+mayNotKnow)
 		if want := strings.ReplaceAll(c.want, ",", "\n") + "\n"; j.stdout.String() != want {
 			t.Errorf("want %q: %v", want, j)
 		}
 	}
 }
+
+// mayNotKnow matches the line that -dry-run adds where the verdict could change the plan.
+const mayNotKnow = `(\n?mpjrun: -dry-run does not read the program.*)?`
 
 // The placements were recorded from the first release, and must never change.
 func TestStoredMachinesFilesPlaceAsBefore(t *testing.T) {
@@ -96,7 +99,7 @@ func TestStoredMachinesFilesPlaceAsBefore(t *testing.T) {
 	must(err)
 	for row := range strings.Lines(string(table)) {
 		args, want, _ := strings.Cut(row, "\t")
-		j := launched(t, strings.Fields("-dry-run -machinesfile testdata/machines/"+args)...).ends(0, `(mpjrun: warning: \d+ ranks on .*)?`)
+		j := launched(t, strings.Fields("-dry-run -machinesfile testdata/machines/"+args)...).ends(0, `(mpjrun: warning: \d+ ranks on .*)?`+mayNotKnow)
 		if strings.ReplaceAll(j.stdout.String(), "\n", ",")+"\n" != want {
 			t.Errorf("want %s: %v", want, j)
 		}

@@ -45,7 +45,7 @@ func TestClustersTable(t *testing.T) {
 		delete(runs, where)
 		cmd := withEnv(c.Head.Command("sh", "-c", run.before+line), "PATH="+path)
 		cmd.Dir = dir
-		start(t, cmd).ends(0, "").prints(ringLines(run.ranks)...)
+		start(t, cmd).ends(0, "("+processEach+"./app cannot be read: it is a wrapper.*)?").prints(ringLines(run.ranks)...)
 	}
 	for where := range runs {
 		t.Errorf("the table has no row %q", where)

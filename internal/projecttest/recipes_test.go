@@ -149,7 +149,8 @@ var recipes = []recipe{
 	{"docs/reference.md", "mpjrun [flags]", notRun("a synopsis")},
 
 	{"docs/shared-variables.md", "var rank int", func(t *testing.T, b block) {
-		inModule(t, surround("shared.go", b)).prints("mpjrun -np 2 -dev niodev .", "")
+		inModule(t, surround("shared.go", b)).prints("mpjrun -np 2 . 2>&1",
+			"mpjrun: each rank gets a process, since a rank may write the package-level variable rank (main.go:13)\n")
 	}},
 	{"docs/shared-variables.md", "go vet", func(t *testing.T, b block) {
 		wrong := surround("shared.go", blocksOf("docs/shared-variables.md")[0])

@@ -15,13 +15,14 @@ type analysis struct {
 	graph
 	isProgram bool // only main runs, and only Main starts ranks
 
-	frames    map[frameKey]*frame
-	ordered   []*frame            // as they were found
-	constants map[ssa.Value]*cell // the addresses of globals, and functions as values
-	boxed     *cell               // its targets are a box of each type that is put in an interface
-	boxTypes  typeutil.Map
-	panics    *cell
-	outside   outside
+	frames          map[frameKey]*frame
+	ordered         []*frame            // as they were found
+	constants       map[ssa.Value]*cell // the addresses of globals, and functions as values
+	boxed           *cell               // its targets are a box of each type that is put in an interface
+	boxTypes        typeutil.Map
+	implementations typeutil.Map // by interface: a cell whose targets are those boxes that implement it
+	panics          *cell
+	outside         outside
 
 	conducts      map[*types.Func]conduct
 	starts        []*frame // those from which bodies are called

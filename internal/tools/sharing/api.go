@@ -29,7 +29,7 @@ func apiConduct(fn *types.Func) conduct {
 	case matches("ErrorsAreFatal Flat", name):
 		return conduct{form: identity}
 	}
-	c := conduct{reads: true, lends: pkg == "mpi" && matches("BcastSlice *Slices *Sparse All*Value [BGRS][ace]*Value", name) && !matches("Recv* Send*", name)}
+	c := conduct{reads: true, lends: matches("BcastSlice *Slices *Sparse All*Value BcastValue GatherValue ReduceValue ScatterValue", name)}
 	if matches("Reduce Gather Gatherv Ireduce Igather Igatherv", name) {
 		c.kind = indirect // only the root writes
 	}
@@ -42,9 +42,9 @@ func apiConduct(fn *types.Func) conduct {
 		switch {
 		case matches("recv dst inout result", param.Name()), param.Name() == "buf" && matches("*[Rr]ecv* *cast* Read* Unpack*", name):
 			c.writes = append(c.writes, i)
-		case param.Name() == "buf", matches(inputs, param.Name()):
+		case param.Name() == "buf" && matches("*[Ss]end* Write* Pack*", name), matches(inputs, param.Name()):
 		case param.Name() == "local" && name == "Save", param.Name() == "dims" && name != "DimsCreate":
-		case isSlice, name == "SetAttr" && param.Name() == "value", matches(Module+"mpjbuf.B*", nameOf(param.Type())):
+		case isSlice, name == "SetAttr" && param.Name() == "value", strings.HasPrefix(nameOf(param.Type()), "*"+Module+"mpjbuf.B"):
 			c.changes = append(c.changes, i)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"go/types"
 
 	"golang.org/x/tools/go/ssa"
+	"golang.org/x/tools/go/types/typeutil"
 )
 
 // A call is one way in which a site runs a function.
@@ -59,33 +60,44 @@ func (a *analysis) callClosure(c call, fn, target *cell) *frame {
 
 // invoke calls a method of each value that an interface may hold.
 func (a *analysis) invoke(c call, x *cell, method *types.Func) {
-	on := func(typ types.Type, target *cell) {
-		receiver := &cell{typ: typ}
-		a.assign(receiver, target, typ, edge{at: c.at, pointer: x, base: target})
-		inner := c
-		inner.args, inner.unsure = append([]*cell{receiver}, c.args...), c.unsure || target.is(opaque)
-		a.callFunction(inner, a.LookupMethod(typ, method.Pkg(), method.Name()))
+	with := func(receiver *cell, unsure bool) call {
+		return call{c.at, append([]*cell{receiver}, c.args...), c.results, c.unsure || unsure}
 	}
-	opaques := &cell{typ: x.typ, sources: []edge{{at: c.at, from: x}}}
+	var receivers typeutil.Map // a cell by dynamic type
+	opaques := &cell{typ: x.typ, uniform: true, sources: []edge{{at: c.at, from: x}}}
 	x.watch(func(target *cell) {
-		if !target.is(opaque) {
-			if a.MethodSets.MethodSet(target.typ).Lookup(method.Pkg(), method.Name()) != nil {
-				on(target.typ, target)
+		if target.is(opaque) {
+			if a.point(opaques, target); len(opaques.targets) == 1 {
+				a.callUnread(with(opaques, false), method, a.conductOf(method))
+				a.eachImplementation(x.typ, func(t types.Type) { // a value of the program's may have been through that code
+					a.callFunction(with(a.typed(opaques, t), true), a.LookupMethod(t, method.Pkg(), method.Name()))
+				})
 			}
 			return
 		}
-		if a.point(opaques, target); len(opaques.targets) == 1 {
-			inner := c
-			inner.args = append([]*cell{opaques}, c.args...)
-			a.callUnread(inner, method, a.conductOf(method))
+		receiver, _ := receivers.At(target.typ).(*cell)
+		if receiver == nil {
+			receiver = &cell{typ: target.typ}
+			receivers.Set(target.typ, receiver)
+			a.callFunction(with(receiver, false), a.LookupMethod(target.typ, method.Pkg(), method.Name()))
 		}
-		// It may also be a value of the program's, which has been through code that is not read.
+		a.assign(receiver, target, target.typ, edge{at: c.at, pointer: x, base: target})
+	})
+}
+
+// eachImplementation calls f with each type of the program's that it puts in some interface, and that has t's methods.
+func (a *analysis) eachImplementation(t types.Type, f func(types.Type)) {
+	list, _ := a.implementations.At(t).(*cell)
+	if list == nil {
+		list = new(cell)
+		a.implementations.Set(t, list)
 		a.boxed.watch(func(b *cell) {
-			if a.isRead(b.typ) && types.Implements(b.typ, x.typ.Underlying().(*types.Interface)) {
-				on(b.typ, target)
+			if a.isRead(b.typ) && types.Implements(b.typ, t.Underlying().(*types.Interface)) {
+				a.point(list, b)
 			}
 		})
-	})
+	}
+	list.watch(func(b *cell) { f(b.typ) })
 }
 
 // callFunction returns the callee's frame, or nil if its body is not read.

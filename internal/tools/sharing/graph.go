@@ -1,6 +1,7 @@
 package sharing
 
 import (
+	"errors"
 	"go/types"
 	"slices"
 
@@ -43,6 +44,7 @@ type cell struct {
 	object   *object     // nil for an SSA value
 	global   *ssa.Global // whose address this value is
 	fields   []*cell
+	uniform  bool           // it is each of its own fields
 	targets  []*cell        // what it may point to
 	index    map[*cell]bool // the same, once there are many
 	told     int            // how many of the targets the watchers know
@@ -72,7 +74,7 @@ const (
 func (c *cell) is(kind objectKind) bool { return c.object != nil && c.object.kind == kind }
 
 func (c *cell) field(i int, typ types.Type) *cell {
-	if c.is(opaque) {
+	if c.uniform {
 		return c
 	}
 	if i >= len(c.fields) {
@@ -95,10 +97,27 @@ func (c *cell) pointsTo(target *cell) bool {
 type graph struct {
 	pending  []*cell // those with targets that their watchers do not know
 	pointers map[types.Type]bool
+	work     int // edges and targets so far
+}
+
+// maxWork bounds an analysis to some seconds and less than a gigabyte. An edge costs as much as edgeCost targets.
+const (
+	maxWork  = 20 << 20
+	edgeCost = 16
+)
+
+var errTooLarge = errors.New("its pointers are too many to follow")
+
+// spend panics with errTooLarge when the work is over its bound.
+func (g *graph) spend(work int) {
+	if g.work += work; g.work > maxWork {
+		panic(errTooLarge)
+	}
 }
 
 func (g *graph) point(c, target *cell) {
 	const many = 16
+	g.spend(1)
 	if c.pointsTo(target) {
 		return
 	}
@@ -151,13 +170,14 @@ func (g *graph) assign(dst, src *cell, t types.Type, e edge) {
 		}
 		return
 	}
+	g.spend(edgeCost)
 	e.from = src
 	dst.sources = append(dst.sources, e)
 	src.watch(func(target *cell) { g.point(dst, target) })
 }
 
 func (g *graph) newOpaque(o owner, typ types.Type) *cell {
-	c := &cell{typ: typ, object: &object{owner: o, kind: opaque, held: new(cell)}}
+	c := &cell{typ: typ, uniform: true, object: &object{owner: o, kind: opaque, held: new(cell)}}
 	g.point(c, c)
 	return c
 }

@@ -147,7 +147,6 @@ var rules = map[string][]rule{
 		{"Dup2 Dup3 Setrlimit Set*[ug]id Umask", sets("the settings of the process")},
 	},
 	"text/template": {{"Template.Execute*", reads}},
-	"time":          {{"Time.Unmarshal* Time.GobDecode", conduct{writes: []int{0}, kind: indirect}}},
 	"unicode":       {{"*", reads}},
 	"unicode/utf8":  {{"Decode* FullRune RuneCount Valid", reads}},
 }
@@ -161,12 +160,12 @@ var commonRules = []rule{
 // readingMethods are those of the program's that a function may call which only reads.
 const readingMethods = "String GoString Error Format LogValue Is As Unwrap Marshal* AppendText AppendBinary GobEncode"
 
-// immutables are the types whose values no library changes, though the program may through some of their methods.
+// immutables are the types through which no library changes anything, though the program may by some of their methods.
 var immutables = []string{
-	"error", contextType, "embed.FS", "log.Logger", "log/slog.Attr", "log/slog.HandlerOptions", "log/slog.JSONHandler",
-	"log/slog.Logger", "log/slog.TextHandler", "net/netip.Addr", "reflect.Type", "regexp.Regexp", "strings.Replacer",
-	"time.Location", "time.Time", "hash/crc32.Table", "hash/crc64.Table", "encoding/base64.Encoding",
-	Module + "mpi.Op", Module + "mpjbuf.Layout",
+	"error", contextType, "embed.FS", "log/slog.Attr", "net/netip.Addr", "reflect.Type", "time.Time", Module + "mpi.Op",
+	"*encoding/base64.Encoding", "*hash/crc32.Table", "*hash/crc64.Table", "*log.Logger", "*log/slog.HandlerOptions",
+	"*log/slog.JSONHandler", "*log/slog.Logger", "*log/slog.TextHandler", "*regexp.Regexp", "*strings.Replacer",
+	"*time.Location", "*" + Module + "mpjbuf.Layout",
 }
 
 // streams are the interfaces that a function writes through, even if it otherwise only reads.
@@ -187,8 +186,11 @@ func named(t types.Type) *types.TypeName {
 	return nil
 }
 
-// nameOf returns the full name of t or of what t points to, if there is one.
+// nameOf returns the full name of t, without type arguments, if it is a named type or a pointer to one.
 func nameOf(t types.Type) string {
+	if p, ok := types.Unalias(t).(*types.Pointer); ok {
+		return "*" + nameOf(p.Elem())
+	}
 	switch name := named(t); {
 	case name == nil:
 		return ""

@@ -89,7 +89,7 @@ type program struct {
 // load reads the source of the user's modules, of those named, and of packages that might start ranks.
 func load(root *packages.Package, modules map[string]bool) (*program, error) {
 	p := &program{
-		Program: ssa.NewProgram(token.NewFileSet(), ssa.InstantiateGenerics),
+		Program: ssa.NewProgram(token.NewFileSet(), ssa.InstantiateGenerics|ssa.BuildSerially),
 		origins: map[string]origin{}, modules: map[string]string{}, hasSource: map[string]bool{},
 		directives: Directives{}, types: map[string]*types.Package{},
 	}
@@ -176,7 +176,7 @@ func (p *program) readExport(pkg *packages.Package) (*types.Package, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := gcexportdata.NewReader(f)
+	data, err := gcexportdata.NewReader(f) //nolint:staticcheck // before Go 1.28, the file is an archive
 	if err != nil {
 		return nil, err
 	}

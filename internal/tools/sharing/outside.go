@@ -11,18 +11,18 @@ type outside struct {
 	private *cell // what a rank gets that refers to nothing of the program's
 	reader  *cell // the same, and as a function it only reads its arguments
 	// Errors and contexts pass through calls that otherwise keep nothing. Each of
-	// these holds all of its kind that a rank has given to such a call.
-	errors, contexts *cell
-	states           map[string]*cell // by conduct.state
-	reached          map[reachKey]bool
-	decoded          map[decodeKey]bool
+	// these holds all of its kind that such a call was given: in a rank, and in the setup.
+	errors, contexts, setupErrors *cell
+	states                        map[string]*cell // by conduct.state
+	reached                       map[reachKey]bool
+	decoded                       map[decodeKey]bool
 }
 
 func newOutside(g *graph) outside {
 	immutable := errorType
 	return outside{
 		shared: g.newOpaque(allRanks, nil), private: g.newOpaque(oneRank, nil), reader: g.newOpaque(oneRank, nil),
-		errors: g.newOpaque(oneRank, immutable), contexts: g.newOpaque(oneRank, immutable),
+		errors: g.newOpaque(oneRank, immutable), contexts: g.newOpaque(oneRank, immutable), setupErrors: g.newOpaque(allRanks, immutable),
 		states:  map[string]*cell{commandLine: g.newOpaque(allRanks, nil), defaultLogger: g.newOpaque(allRanks, immutable)},
 		reached: map[reachKey]bool{}, decoded: map[decodeKey]bool{},
 	}
@@ -36,8 +36,17 @@ func (o *outside) anything(inRank bool) *cell {
 	return o.shared
 }
 
+func (o *outside) errorsOf(at site) *cell {
+	if at.inRank {
+		return o.errors
+	}
+	return o.setupErrors
+}
+
 // mayHold reports whether c may be given values to hold. Those that stand for the results of many calls may not.
-func (o *outside) mayHold(c *cell) bool { return c != o.shared && c != o.private && c != o.reader }
+func (o *outside) mayHold(c *cell) bool {
+	return c != o.shared && c != o.private && c != o.reader && c != o.setupErrors
+}
 
 // callUnread adds what a function may do whose body is not read. Fn is nil if even its name is unknown.
 func (a *analysis) callUnread(c call, fn *types.Func, known conduct) {
@@ -196,11 +205,11 @@ func (a *analysis) fillResults(c call, known conduct, lent *cell) {
 		switch {
 		case known.returns != "":
 			src = a.outside.states[known.returns]
+		case types.Identical(dst.typ, errorType):
+			src = a.outside.errorsOf(c.at)
 		case !c.at.inRank: // it gets the result's type, which says whether it is immutable
 			src = a.newOpaque(allRanks, dst.typ)
 			a.hold(src, lent)
-		case types.Identical(dst.typ, errorType):
-			src = a.outside.errors
 		case nameOf(dst.typ) == contextType:
 			src = a.outside.contexts
 		case lent == a.outside.reader:

@@ -39,7 +39,8 @@ func (r reach) through(pointer, target *cell) reach {
 }
 
 func (a *analysis) reach(r reach, c *cell) {
-	if r.access == change && isImmutable(c.typ) {
+	isShared := r.at.inRank && c.object != nil && c.object.owner == allRanks
+	if r.access == change && isImmutable(c.typ) && (!isShared || !c.is(memory)) { // a variable can be set, whatever its type
 		r.access = read
 	} else if r.access == read && isStream(c.typ) && !c.is(opaque) {
 		r.access = change
@@ -50,7 +51,7 @@ func (a *analysis) reach(r reach, c *cell) {
 	}
 	a.outside.reached[key] = true
 	a.relay(r, c)
-	if r.access != read && r.at.inRank && c.object != nil && c.object.owner == allRanks && (c.is(opaque) || c.is(memory) && !isEmpty(c.typ)) {
+	if r.access != read && isShared && (c.is(opaque) || c.is(memory) && !isEmpty(c.typ)) {
 		a.writes = append(a.writes, write{at: r.at, kind: unknown, pointer: r.pointer, target: r.target, setting: r.state, by: r.by})
 		return
 	}
@@ -88,11 +89,10 @@ func (a *analysis) reachHeld(r reach, holder *cell) {
 // relay notes an error or a context that may come back as the result of another call.
 func (a *analysis) relay(r reach, c *cell) {
 	switch {
-	case !r.at.inRank || c.typ == nil || c == a.outside.errors || c == a.outside.contexts:
-	case nameOf(c.typ) == contextType:
+	case c == a.outside.setupErrors, c.is(box) && types.Implements(c.typ, errorInterface):
+		a.hold(a.outside.errorsOf(r.at), c)
+	case r.at.inRank && nameOf(c.typ) == contextType:
 		a.hold(a.outside.contexts, c)
-	case c.is(box) && types.Implements(c.typ, errorInterface), c.is(opaque) && types.Identical(c.typ, errorType):
-		a.hold(a.outside.errors, c)
 	}
 }
 

@@ -54,7 +54,14 @@ func InProgram(main *packages.Package) (Findings, error) { return find(main, tru
 func InPackage(pkg *packages.Package) (Findings, error) { return find(pkg, false) }
 
 // find reads the source of other modules only if that might clear a doubt, as they can be large.
-func find(root *packages.Package, isProgram bool) (Findings, error) {
+func find(root *packages.Package, isProgram bool) (_ Findings, err error) {
+	defer func() { // a program that cannot be read must still run
+		if failure := recover(); failure == errTooLarge { //nolint:errorlint // it is the very value
+			err = errTooLarge
+		} else if failure != nil {
+			err = fmt.Errorf("the analysis has failed, which is a bug in MPJ Go: %v", failure)
+		}
+	}()
 	modules := map[string]bool{}
 	for {
 		p, err := load(root, modules)

@@ -62,10 +62,7 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 		return a, err
 	}
 	stamps := stampsOf(src.files())
-	found, err := sharing.InProgram(src.main)
-	if err != nil {
-		return a, err
-	}
+	found, unread := analyze(ctx, src.main)
 	// The comparison comes last, so that it vouches for the text that has been read.
 	switch same, err := src.builds(ctx, binary, id); {
 	case err != nil:
@@ -74,6 +71,8 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 		return a, errors.New("its source changed during the build")
 	case !same:
 		a.Unread = "its source has changed since it was built, or another Go built it"
+	case unread != nil:
+		a.Unread = unread.Error()
 	case found.Plain != nil:
 		a.Possible, a.Plain = found.Possible, &found.Plain[0]
 	default:
@@ -81,6 +80,23 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 	}
 	store(entry{Program: id, Files: stamps, Answer: a})
 	return a, nil
+}
+
+// analyze does not wait for the analysis once ctx has ended. The process is then about to exit.
+func analyze(ctx context.Context, main *packages.Package) (sharing.Findings, error) {
+	var found sharing.Findings
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		found, err = sharing.InProgram(main)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return found, err
+	case <-ctx.Done():
+		return sharing.Findings{}, ctx.Err()
+	}
 }
 
 // A source is a main package, and how to build it.
