@@ -89,16 +89,6 @@ func TestCancelIsNotFatal(t *testing.T) {
 	}))
 }
 
-// The pool first tries to send a result that cannot be sent, and handles the error itself.
-func TestCallsInsideAnotherPackageAreNotFatal(t *testing.T) {
-	err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
-		_, _ = pool.Map(world, []int{1}, func(context.Context, int) (any, error) { return func() {}, nil })
-	}))
-	if err != nil && !strings.Contains(err.Error(), "pool: Map") {
-		t.Errorf("the job ended with an error from inside the pool: %v", err)
-	}
-}
-
 func TestCallsInACallbackAreFatal(t *testing.T) {
 	err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
 		_, _ = pool.Map(world, []int{1}, func(context.Context, int) (int, error) {

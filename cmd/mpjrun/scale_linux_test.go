@@ -34,7 +34,7 @@ func scaleJob(tb testing.TB, hosts int) func(*cost) {
 	}
 	return func(total *cost) {
 		began := time.Now()
-		out, err := c.Head.Command(dir+"/mpjrun", "-heartbeat", "60s", "-ssh", ssh, "-host", list, dir+"/scale").CombinedOutput()
+		out, err := c.Head.Command(dir+"/mpjrun", "-instances", "1", "-heartbeat", "60s", "-ssh", ssh, "-host", list, dir+"/scale").CombinedOutput()
 		total.seconds = append(total.seconds, time.Since(began).Seconds())
 		if err != nil || strings.Count(string(out), "\n") != hosts {
 			tb.Fatalf("%v: %s", err, out)
