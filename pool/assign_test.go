@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )
@@ -17,7 +18,7 @@ func withDealer(t *testing.T, cfg mpi.Config, g greeting, test func(*dealer)) {
 		if c.Rank() == 0 {
 			d := &dealer{roster: newRoster(c), comm: c, crew: newCrew(context.Background(), c, settings{}), client: client{
 				count: unknown,
-				next:  func(tasks *values) bool { add(tasks, 0); return true },
+				next:  func(tasks *values) bool { add(tasks, value.NewCodec[int](), 0); return true },
 				done:  func(int, []byte, error) error { return nil },
 			}}
 			for _, rank := range d.ranks {
@@ -33,7 +34,7 @@ func withDealer(t *testing.T, cfg mpi.Config, g greeting, test func(*dealer)) {
 func finish(d *dealer, w *workerState, fails bool) {
 	r := &results{Worker: w.number}
 	for range w.tasks {
-		if add(&r.Values, 0); fails {
+		if add(&r.Values, value.NewCodec[int](), 0); fails {
 			r.Failure = toRemote(context.Canceled)
 			break
 		}

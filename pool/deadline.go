@@ -35,7 +35,7 @@ func (w *worker[In, Out]) startDeadline() (ctx context.Context, returned func())
 // takeOver fails the task that is running, and goes on in its worker's place.
 func (w *worker[In, Out]) takeOver() {
 	r := &w.results
-	add(&r.Values, *new(Out))
+	add(&r.Values, w.outputs, *new(Out))
 	r.Failure = toRemote(fmt.Errorf("%w: the task still runs %v after its deadline, and is abandoned", context.DeadlineExceeded, grace(w.deadline)))
 	r.Abandoned, r.Took = true, r.Took+w.deadline
 	_ = w.send(report{Results: r}) // an error breaks up the crew, which ends run

@@ -25,6 +25,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -80,12 +81,13 @@ func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Contex
 }
 
 func clientOf[In, Out any](count int, next func() (In, bool), done func(int, Out, error) error) client {
+	inputs, outputs := value.NewCodec[In](), value.NewCodec[Out]()
 	return client{
 		count: count,
 		next: func(tasks *values) bool {
 			in, ok := next()
 			if ok {
-				add(tasks, in)
+				add(tasks, inputs, in)
 			}
 			return ok
 		},
@@ -93,7 +95,7 @@ func clientOf[In, Out any](count int, next func() (In, bool), done func(int, Out
 			var out Out
 			if result != nil {
 				var decodeErr error
-				out, decodeErr = decode[Out]("its result", result)
+				out, decodeErr = decode("its result", outputs, result)
 				err = cmp.Or(err, decodeErr)
 			}
 			if err != nil {

@@ -2,9 +2,7 @@ package pool
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
-	"math"
 
 	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/mpi"
@@ -35,42 +33,14 @@ func (vs *values) addEncoded(encoding []byte) {
 }
 
 // add appends v to vs. If v cannot be encoded, its place holds the error, which decode returns.
-//
-// The quickest tasks usually take and give an int or a float64. Those are stored
-// as 8 bare bytes, since the general encoding would be half of such a task's cost.
-func add[T any](vs *values, v T) {
-	switch p := any(&v).(type) {
-	case *int:
-		vs.Data = binary.LittleEndian.AppendUint64(vs.Data, uint64(*p))
-	case *float64:
-		vs.Data = binary.LittleEndian.AppendUint64(vs.Data, math.Float64bits(*p))
-	default:
-		vs.Data = appendValue(vs.Data, v)
-	}
+func add[T any](vs *values, codec value.Codec[T], v T) {
+	vs.Data = codec.Append(vs.Data, v)
 	vs.Ends = append(vs.Ends, len(vs.Data))
 }
 
-func appendValue[T any](data []byte, v T) []byte {
-	data, err := value.Append(data, v)
-	if err != nil {
-		return value.AppendFailure(data, err)
-	}
-	return data
-}
-
 // decode returns a new copy of a value. what names the value in an error.
-func decode[T any](what string, encoding []byte) (v T, err error) {
-	switch p := any(&v).(type) {
-	case *int:
-		n := int64(binary.LittleEndian.Uint64(encoding))
-		if *p = int(n); int64(*p) != n {
-			err = fmt.Errorf("%d does not fit this host's int; use int64", n)
-		}
-	case *float64:
-		*p = math.Float64frombits(binary.LittleEndian.Uint64(encoding))
-	default:
-		v, err = value.Decode[T](encoding)
-	}
+func decode[T any](what string, codec value.Codec[T], encoding []byte) (T, error) {
+	v, err := codec.Decode(encoding)
 	return v, typeError(what, err)
 }
 
@@ -85,7 +55,15 @@ func typeError(what string, err error) error {
 type signature struct{ Task, Result []byte }
 
 func signatureOf[In, Out any]() signature {
-	return signature{appendValue(nil, *new(In)), appendValue(nil, *new(Out))}
+	return signature{encodeZero[In](), encodeZero[Out]()}
+}
+
+func encodeZero[T any]() []byte {
+	data, err := value.Encode(*new(T))
+	if err != nil {
+		return value.AppendFailure(nil, err)
+	}
+	return data
 }
 
 // checkSignature returns an error if s has other types, or if these can never be sent.

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -21,6 +22,8 @@ const (
 type worker[In, Out any] struct {
 	*crew
 	work     func(context.Context, In) (Out, error)
+	inputs   value.Codec[In]
+	outputs  value.Codec[Out]
 	results  results // of the batch in hand
 	replaced bool    // another goroutine has taken over, since a task overran its deadline
 }
@@ -28,7 +31,7 @@ type worker[In, Out any] struct {
 func startWorkers[In, Out any](k *crew, work func(context.Context, In) (Out, error)) {
 	k.workers.Add(k.workerCount)
 	for number := range k.workerCount {
-		w := &worker[In, Out]{crew: k, work: work, results: results{Worker: number}}
+		w := &worker[In, Out]{crew: k, work: work, inputs: value.NewCodec[In](), outputs: value.NewCodec[Out](), results: results{Worker: number}}
 		go w.run()
 	}
 }
@@ -68,7 +71,7 @@ func (w *worker[In, Out]) runBatch(tasks *values) {
 	start, turn := time.Now(), time.Duration(0)
 	for i := 0; i < tasks.len() && r.Took < handBackAfter && w.tasks.Err() == nil; i++ {
 		out, err := w.try(tasks.at(i))
-		add(&r.Values, out)
+		add(&r.Values, w.outputs, out)
 		if r.Took = time.Since(start); err != nil {
 			r.Failure = toRemote(err)
 			return // so that the dealer hears of it now
@@ -83,7 +86,7 @@ func (w *worker[In, Out]) runBatch(tasks *values) {
 
 // try runs a task once. A panic is that task's error.
 func (w *worker[In, Out]) try(task []byte) (out Out, err error) {
-	in, err := decode[In]("its input", task)
+	in, err := decode("its input", w.inputs, task)
 	if err != nil {
 		return out, err
 	}
@@ -95,8 +98,8 @@ func (w *worker[In, Out]) try(task []byte) (out Out, err error) {
 	}
 	defer w.comm.Region("pool task")()
 	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	return w.work(ctx, in)

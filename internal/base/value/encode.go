@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/binary"
 	"encoding/gob"
+	"fmt"
 	"reflect"
 	"slices"
 )
@@ -25,10 +26,15 @@ type encoder struct {
 	nested  bool // the root is an error that another wraps
 }
 
-func encode(data []byte, info *typeInfo, root reflect.Value) (_ []byte, err error) {
+// encode appends the body of an encoding whose header begins at data[start].
+func encode(data []byte, start int, info *typeInfo, root reflect.Value) (_ []byte, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("encoding %s: %w", info.name, err)
+		}
+	}()
 	defer catch(&err)
-	e := encoder{start: len(data), rootPlan: info.plan, root: root}
-	e.data = appendHeader(slices.Grow(data, 128), info.fingerprint, formVersion3, info.name)
+	e := encoder{data: data, start: start, rootPlan: info.plan, root: root}
 	e.value(info.plan, root, 0)
 	return e.data, nil
 }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 // A Byte is a byte of an encoded value. Its type keeps such messages apart from all others.
@@ -48,9 +49,9 @@ func Append[T any](data []byte, v T) ([]byte, error) {
 	if info.err != nil {
 		return data, info.err
 	}
-	encoded, err := encode(data, info, root)
+	encoded, err := encode(appendHeader(slices.Grow(data, 128), info.fingerprint, formVersion3, info.name), len(data), info, root)
 	if err != nil {
-		return data, fmt.Errorf("encoding %s: %w", info.name, err)
+		return data, err
 	}
 	return encoded, nil
 }

@@ -90,6 +90,11 @@ func intact[T any](t *testing.T, v T) {
 	if got := roundTrip(t, v); !reflect.DeepEqual(got, v) {
 		t.Errorf("%.500s arrived as %.500s", fmt.Sprintf("%#v", v), fmt.Sprintf("%#v", got))
 	}
+	const earlier = "odd" // so that the encoding begins off any alignment
+	codec := NewCodec[T]()
+	if got, err := codec.Decode(codec.Append([]byte(earlier), v)[len(earlier):]); err != nil || !reflect.DeepEqual(got, v) {
+		t.Errorf("through a codec, %.500s arrived as %.500s: %v", fmt.Sprintf("%#v", v), fmt.Sprintf("%#v", got), err)
+	}
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -435,6 +440,9 @@ func FuzzDecode(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if v, err := NewCodec[fuzzed]().Decode(data[min(len(data), headerSize+len("value.fuzzed")-1):]); err == nil {
+			roundTrip(t, v)
+		}
 		v, err := Decode[fuzzed](data)
 		if err != nil {
 			if !reflect.DeepEqual(v, fuzzed{}) {
