@@ -23,6 +23,7 @@ import (
 
 var devices = []mpi.Config{
 	{NP: 4, Device: "smpdev"},
+	{NP: 4, Device: "smpdev", Check: true},
 	{NP: 4, Device: "niodev"},
 	{NP: 4, Device: "gmdev"},
 	{NP: 4, Device: "hybdev", Instances: 2, Survive: true},
@@ -152,9 +153,9 @@ func TestOneRankReturnsEarly(t *testing.T) {
 	}
 }
 
-func TestAnEarlyErrorIsNoMisuse(t *testing.T) {
+func TestSaveClosesWhatWasLeftOpen(t *testing.T) {
 	dir := t.TempDir()
-	mpitest.RunConfig(t, mpi.Config{NP: 3, Check: true}, func(c *mpi.Comm) error {
+	mpitest.Run(t, 3, func(c *mpi.Comm) error {
 		var left *mpi.File
 		err := checkpoint.Save(c, dir, func(folder string) error {
 			if left = must(create(c, folder, "f")); c.Rank() == 1 {

@@ -103,13 +103,21 @@ func (f *File) collective(call string, body func() error) error {
 		return f.fail(call, f.withPath(errBusy))
 	}
 	defer f.busy.Store(false)
-	return f.fail(call, f.join(call == "Close", body))
+	s := scopeOf(f.comm, f.name)
+	defer s.track(f)
+	err := f.join(s, call == "Close", body)
+	if s == nil || !f.abandoned || err == nil {
+		return f.fail(call, err)
+	}
+	// A rank may leave a scope through a deferred Close. That is no misuse, so -check is not told.
+	if call != "Close" {
+		s.interrupted.Store(true)
+	}
+	return f.comm.Return(fmt.Errorf("mpi: rank %d: %s: %w", f.comm.Owner().Endpoint.Rank(), call, err))
 }
 
 // join runs body, unless another rank is known to have skipped the call.
-func (f *File) join(closing bool, body func() error) (err error) {
-	s := scopeOf(f.comm, f.name)
-	defer s.track(f)
+func (f *File) join(s *scope, closing bool, body func() error) (err error) {
 	admitted := false
 	if f.abandoned {
 		err = errAbandoned
@@ -118,19 +126,14 @@ func (f *File) join(closing bool, body func() error) (err error) {
 	}
 	switch {
 	case admitted:
-		err = body()
+		return body()
 	case closing:
 		if !f.abandoned {
 			f.comm.Coll().Revoke() // or other ranks could wait for this one after the scope
 		}
-		return f.withPath(cmp.Or(f.closeAlone(), err))
-	default:
-		err = f.withPath(err)
+		err = cmp.Or(f.closeAlone(), err)
 	}
-	if s != nil && f.abandoned && !closing {
-		s.interrupted.Store(true)
-	}
-	return err
+	return f.withPath(err)
 }
 
 // Size returns the file's size, once every rank's earlier writes have ended.
