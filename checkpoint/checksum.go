@@ -1,13 +1,16 @@
 package checkpoint
 
 import (
-	"errors"
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/netfs"
 	"github.com/mpjgo/mpj/internal/outcome"
@@ -79,33 +82,52 @@ func checksum(c *mpi.Comm, data string, files []file) ([]file, error) {
 	return files, nil
 }
 
-func sumSpans(data string, spans []span) (sums []byte, err error) {
-	var buffer []byte
-	for i := 0; i < len(spans) && err == nil; i++ {
-		// A read of this size is still in the processor's cache when it is summed.
-		buffer = slices.Grow(buffer, int(min(256<<10, spans[i].End-spans[i].Start)))
-		sums, err = spans[i].appendSums(sums, data, buffer[:cap(buffer)])
+func sumSpans(data string, spans []span) (sums []byte, _ error) {
+	for _, s := range spans {
+		more, err := s.sums(data)
+		if err != nil {
+			return nil, err
+		}
+		sums = append(sums, more...)
 	}
-	return sums, err
+	return sums, nil
 }
 
-func (s span) appendSums(sums []byte, data string, buffer []byte) (_ []byte, err error) {
+// sums returns the checksums of s's blocks. A few goroutines read them, since a rank may have several cores.
+func (s span) sums(data string) ([]byte, error) {
 	f, err := netfs.OpenFile(filepath.Join(data, filepath.FromSlash(s.Path)), os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, f.Close()) }()
+	defer f.Close()
 	if netfs.Caches(f) {
 		netfs.Forget(f)
 	}
-	for at := s.Start; at < s.End; at += blockSize {
-		sum, size := crc32.New(castagnoli), min(blockSize, s.End-at)
-		if n, err := io.CopyBuffer(sum, io.NewSectionReader(f, at, size), buffer); err != nil {
-			return nil, err
-		} else if n < size {
-			return nil, fmt.Errorf("%s: %w", f.Name(), io.ErrUnexpectedEOF)
-		}
-		sums = sum.Sum(sums)
+	blocks := blocksIn(s.End - s.Start)
+	readers := min(blocks, 4, int64(runtime.GOMAXPROCS(0)))
+	sums, errs := make([]byte, sumSize*blocks), make([]error, readers)
+	var wg sync.WaitGroup
+	for r := range readers {
+		wg.Go(func() {
+			// A read of this size is still in the processor's cache when it is summed.
+			buffer := make([]byte, min(256<<10, s.End-s.Start))
+			for i := blocks * r / readers; i < blocks*(r+1)/readers && errs[r] == nil; i++ {
+				var sum uint32
+				at := s.Start + i*blockSize
+				sum, errs[r] = sumRange(f, at, min(at+blockSize, s.End), buffer)
+				binary.BigEndian.PutUint32(sums[sumSize*i:], sum)
+			}
+		})
 	}
-	return sums, nil
+	wg.Wait()
+	return sums, cmp.Or(errs...)
+}
+
+func sumRange(f *os.File, start, end int64, buffer []byte) (uint32, error) {
+	sum := crc32.New(castagnoli)
+	n, err := io.CopyBuffer(sum, io.NewSectionReader(f, start, end-start), buffer)
+	if err == nil && n < end-start {
+		err = fmt.Errorf("%s: %w", f.Name(), io.ErrUnexpectedEOF)
+	}
+	return sum.Sum32(), err
 }
