@@ -85,3 +85,15 @@ func TestExamplesAndBenchmarksAreClean(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, out)
 	}
 }
+
+func TestReadsCgo(t *testing.T) {
+	testenv.Long(t)
+	testenv.Program(t, "gcc")
+	t.Setenv("CGO_ENABLED", "1")
+	for _, underVet := range []bool{false, true} {
+		out, _ := run(t, underVet, "./internal/tools/vet/testdata/cgo")
+		if !regexp.MustCompile(`main.go:12:\d+: every rank writes the package-level variable rank`).MatchString(out) {
+			t.Errorf("under go vet: %v:\n%s", underVet, out)
+		}
+	}
+}

@@ -70,7 +70,7 @@ var recipes = []recipe{
 	{"docs/clusters.md", "# A line has one host", func(t *testing.T, b block) {
 		s := newTerminal(t, t.TempDir())
 		write(t, filepath.Join(s.dir, "machines"), b.text)
-		s.prints("mpjrun -dry-run -machinesfile machines ./app | cut -d' ' -f2 | uniq -c | xargs", "2 node1 4 node2 4 node3 1 node4 4 10.0.0.5 4 fd00::6\n")
+		s.prints("mpjrun -dry-run -machinesfile machines ./app 2>/dev/null | cut -d' ' -f2 | uniq -c | xargs", "2 node1 4 node2 4 node3 1 node4 4 10.0.0.5 4 fd00::6\n")
 	}},
 	{"docs/clusters.md", "mpiexec", session{
 		before: useMPICH + buildApp, needs: []string{"mpiexec.mpich"}, cluster: true, want: "^(8|64) ranks add up to (28|2016)$", times: 2,

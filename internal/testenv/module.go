@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -14,6 +13,12 @@ import (
 // paths. It requires this checkout of the library, and all that the library requires.
 func Module(t testing.TB, files map[string]string) string {
 	t.Helper()
+	return ModuleLike(t, ".", files)
+}
+
+// ModuleLike is Module with the requirements of the module in a folder of the checkout.
+func ModuleLike(t testing.TB, folder string, files map[string]string) string {
+	t.Helper()
 	const library = "github.com/mpjgo/mpj"
 	out, err := exec.Command(Program(t, "go"), "list", "-m", "-f", "{{.Dir}}", library).Output()
 	if err != nil {
@@ -22,14 +27,12 @@ func Module(t testing.TB, files map[string]string) string {
 	checkout, dir := strings.TrimSpace(string(out)), t.TempDir()
 	files = maps.Clone(files)
 	for _, name := range []string{"go.mod", "go.sum"} {
-		text, err := os.ReadFile(filepath.Join(checkout, name))
+		text, err := os.ReadFile(filepath.Join(checkout, folder, name))
 		if err != nil {
 			t.Fatal(err)
 		}
 		files[name] = string(text)
 	}
-	files["go.mod"] = strings.Replace(files["go.mod"], library, "example.com/app", 1) +
-		fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", library, checkout)
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -38,6 +41,10 @@ func Module(t testing.TB, files map[string]string) string {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
+	}
+	edit := exec.Command("go", "mod", "edit", "-module=example.com/app", "-require="+library+"@v0.0.0", "-replace="+library+"="+checkout, filepath.Join(dir, "go.mod"))
+	if out, err := edit.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
 	}
 	return dir
 }

@@ -33,17 +33,18 @@ type analysis struct {
 // A frame is a function as the setup or a rank runs it.
 type frame struct {
 	frameKey
-	origin  origin // for a container's function, that of its caller
-	values  map[ssa.Value]*cell
-	results *cell
-	callers []call
+	origin     origin // for a container's function, that of its caller
+	isStandard bool
+	values     map[ssa.Value]*cell
+	results    *cell
+	callers    []call
 }
 
 type frameKey struct {
 	fn     *ssa.Function
 	inRank bool
-	// A container's functions are analyzed anew for each call into its package,
-	// so that what one caller puts in does not come out at another.
+	// A container's functions, and small ones that return pointers, are analyzed anew for
+	// each call from any other, so that what one caller puts in does not come out at another.
 	entry ssa.Instruction
 }
 
@@ -173,7 +174,11 @@ func (a *analysis) value(f *frame, v ssa.Value) *cell {
 func (a *analysis) variable(g *ssa.Global) *cell {
 	switch {
 	case a.origins[g.Pkg.Pkg.Path()] == own:
-		return &cell{typ: pointee(g.Type()), object: &object{owner: allRanks}}
+		c := &cell{typ: pointee(g.Type()), object: &object{owner: allRanks}}
+		if bytes := types.NewSlice(types.Typ[types.Byte]); types.Identical(c.typ.Underlying(), bytes) { // go:embed fills it with no code
+			a.point(c, &cell{typ: bytes.Elem(), object: &object{owner: allRanks}})
+		}
+		return c
 	case g.String() == commandLine:
 		return a.outside.states[commandLine]
 	}

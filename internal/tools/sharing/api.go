@@ -29,15 +29,14 @@ func apiConduct(fn *types.Func) conduct {
 	case matches("ErrorsAreFatal Flat", name):
 		return conduct{form: identity}
 	}
-	c := conduct{reads: true, lends: matches("BcastSlice *Slices *Sparse All*Value BcastValue GatherValue ReduceValue ScatterValue", name)}
+	c := conduct{reads: true, lends: matches("BcastSlice Block.Bytes", name)}
+	if name == "Each" {
+		c.seldom = []int{1, 3} // tasks and done run at rank 0
+	}
 	if matches("Reduce Gather Gatherv Ireduce Igather Igatherv", name) {
 		c.kind = indirect // only the root writes
 	}
-	params := slices.Collect(fn.Signature().Params().Variables())
-	if receiver := fn.Signature().Recv(); receiver != nil {
-		params = slices.Insert(params, 0, receiver)
-	}
-	for i, param := range params {
+	for i, param := range parameters(fn) {
 		_, isSlice := param.Type().Underlying().(*types.Slice)
 		switch {
 		case matches("recv dst inout result", param.Name()), param.Name() == "buf" && matches("*[Rr]ecv* *cast* Read* Unpack*", name):
@@ -49,6 +48,15 @@ func apiConduct(fn *types.Func) conduct {
 		}
 	}
 	return c
+}
+
+// parameters returns those of fn as a conduct numbers them.
+func parameters(fn *types.Func) []*types.Var {
+	params := slices.Collect(fn.Signature().Params().Variables())
+	if receiver := fn.Signature().Recv(); receiver != nil {
+		return slices.Insert(params, 0, receiver)
+	}
+	return params
 }
 
 // startsOneRank reports whether a call of Run or the like plainly starts a single rank.

@@ -1,7 +1,9 @@
 package sharing
 
 import (
+	"cmp"
 	"go/types"
+	"slices"
 
 	"golang.org/x/tools/go/ssa"
 	"golang.org/x/tools/go/types/typeutil"
@@ -124,18 +126,33 @@ func (a *analysis) callFunction(c call, fn *ssa.Function) *frame {
 		}
 	}
 	key := frameKey{fn: fn, inRank: c.at.inRank}
-	if from == standard {
-		if from, key.entry = c.at.origin, c.at.entry; key.entry == nil {
-			key.entry = c.at.instr
-		}
+	if from == standard || a.isAccessor(c, fn) {
+		key.entry = cmp.Or(c.at.entry, c.at.instr)
 	}
 	f := a.frame(key, from)
+	if from == standard {
+		f.origin, f.isStandard = c.at.origin, true
+	}
 	f.callers = append(f.callers, c)
 	for i, param := range fn.Params[:min(len(fn.Params), len(c.args))] {
 		a.assign(a.value(f, param), c.args[i], param.Type(), edge{at: c.at, kind: argument})
 	}
 	a.assign(c.results, f.results, f.results.typ, edge{at: c.at, kind: result})
 	return f
+}
+
+// isAccessor reports whether c names fn, and that is small and returns some pointer other than an error.
+func (a *analysis) isAccessor(c call, fn *ssa.Function) bool {
+	const mostInstructions = 60
+	if in, ok := c.at.instr.(*ssa.Call); !ok || in.Call.StaticCallee() != fn {
+		return false
+	}
+	size := 0
+	for _, block := range fn.Blocks {
+		size += len(block.Instrs)
+	}
+	results, _ := fieldTypes(fn.Signature.Results())
+	return size <= mostInstructions && slices.ContainsFunc(results, func(t types.Type) bool { return a.hasPointers(t) && !types.Identical(t, errorType) })
 }
 
 // isRead reports whether t may have methods whose bodies are read.

@@ -11,9 +11,10 @@ import (
 // A tracer walks back from a write, along the edges that brought its target there, to the variables that they began at.
 type tracer struct {
 	*analysis
-	guards  *guards // if set, only plain writes are wanted
-	visited map[[2]*cell]bool
-	found   []Write
+	guards    *guards // if set, only plain writes are wanted
+	anyCaller bool    // an argument may come from another call than the one whose result is followed, as it may in the analysis
+	visited   map[[2]*cell]bool
+	found     []Write
 }
 
 // A step is a cell on the way back, and the target that it passed on.
@@ -43,8 +44,18 @@ func (a *analysis) describe(w write, g *guards) []Write {
 	} else if w.pointer != nil {
 		t.trace(step{cell: w.pointer, target: w.target}, where)
 	}
+	if t.found == nil && g == nil && w.pointer != nil {
+		t.anyCaller, t.visited = true, map[[2]*cell]bool{}
+		t.trace(step{cell: w.pointer, target: w.target}, where)
+	}
 	if t.found == nil && g == nil {
-		t.report(where, func(*ssa.Function) string { return "memory that was set up before the ranks began" })
+		name := "memory that was set up before the ranks began"
+		for stateName, state := range a.outside.states {
+			if state == w.target {
+				name = stateName
+			}
+		}
+		t.report(where, func(*ssa.Function) string { return name })
 	}
 	return t.found
 }
@@ -76,7 +87,7 @@ func (t *tracer) trace(s step, where place) {
 
 func (t *tracer) follow(e edge, s step, where place) {
 	switch {
-	case e.kind == capture && e.base.object.owner == allRanks:
+	case e.kind == capture && e.base.object.owner == allRanks && t.origins[packageOf(e.variable.Parent())] == own:
 		name := e.variable.Name()
 		if method, ok := e.variable.Parent().Object().(*types.Func); ok { // a method value captures its receiver
 			name = method.Signature().Recv().Name()
@@ -86,7 +97,7 @@ func (t *tracer) follow(e edge, s step, where place) {
 	case e.kind == result:
 		s.returnsTo = &pendingCall{e.at, s.returnsTo}
 	case e.kind == argument && s.returnsTo != nil:
-		if s.returnsTo.at != e.at {
+		if s.returnsTo.at != e.at && !t.anyCaller {
 			return
 		}
 		s.returnsTo = s.returnsTo.outer

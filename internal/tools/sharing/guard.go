@@ -83,6 +83,9 @@ func (g *guards) passes(e edge) bool {
 	case *ssa.Slice:
 		index = in.Low
 	case *ssa.Phi: // it is not in the branch that its value comes from
+		if slices.ContainsFunc(e.at.values[in].targets, func(t *cell) bool { return t.object.owner == oneRank }) {
+			return false // the program may choose the shared one only to read it
+		}
 		for i, v := range in.Edges {
 			if from := in.Block().Preds[i]; e.at.values[v] == e.from || g.constants[v] == e.from {
 				if g.selected(from) || g.selects(from, in.Block()) {
@@ -91,24 +94,30 @@ func (g *guards) passes(e edge) bool {
 			}
 		}
 	}
-	return g.plain(e.at) && (index == nil || e.at.entry != nil || g.spread(index) == same)
+	return g.plain(e.at) && (index == nil || e.at.isStandard || g.spread(index) == same)
 }
 
 func (g *guards) guarded(at site) bool {
-	if at.entry != nil || at.instr == nil {
+	if at.isStandard {
 		return false
 	}
 	return g.directives.Silence(g.position(at)) || !slices.Contains(g.starts, at.frame) && (g.selected(at.instr.Block()) || locked(at.instr))
 }
 
-// locked reports whether the last call of Lock or Unlock that surely comes before instr is a Lock.
+// locked reports whether a call of Lock surely comes before instr, and no Unlock to match it.
 func locked(instr ssa.Instruction) bool {
+	unlocks := 0
 	before := instr.Block().Instrs[:slices.Index(instr.Block().Instrs, instr)]
 	for block := instr.Block(); ; before = block.Instrs {
 		for _, earlier := range slices.Backward(before) {
-			if _, isCall := earlier.(*ssa.Call); isCall {
-				if fn := calledAt(site{instr: earlier}); fn != nil && (fn.Name() == "Lock" || fn.Name() == "Unlock") {
-					return fn.Name() == "Lock"
+			_, isCall := earlier.(*ssa.Call) // not deferred
+			switch fn := calledAt(site{instr: earlier}); {
+			case !isCall || fn == nil:
+			case fn.Name() == "Unlock":
+				unlocks++
+			case fn.Name() == "Lock":
+				if unlocks--; unlocks < 0 {
+					return true
 				}
 			}
 		}
@@ -134,15 +143,16 @@ func (g *guards) selects(from, to *ssa.BasicBlock) bool {
 	if !ok || matches("for.body range*.body", from.Succs[0].Comment) {
 		return false // ranks may take different numbers of turns, and all take some
 	}
+	spread := g.spread(branch.Cond)
 	test, isComparison := branch.Cond.(*ssa.BinOp)
 	switch {
-	case isComparison && !isInteger(test.X.Type()):
-		return false
-	case g.spread(branch.Cond) == byRank:
-		return true
+	case !isComparison:
+		return spread != same
+	case isInteger(test.X.Type()):
+		equal := test.Op == token.EQL && to == from.Succs[0] || test.Op == token.NEQ && to == from.Succs[1]
+		return spread == byRank || spread == unsure && equal
 	}
-	equal := isComparison && (test.Op == token.EQL && to == from.Succs[0] || test.Op == token.NEQ && to == from.Succs[1])
-	return equal && g.spread(test) == unsure
+	return spread != same && (test.Op == token.EQL || test.Op == token.NEQ) && !types.Identical(test.X.Type(), errorType)
 }
 
 func isInteger(t types.Type) bool {

@@ -205,7 +205,7 @@ func (a *analysis) convert(at site, dst, src *cell) {
 		a.assign(dst, src, dst.typ, edge{at: at})
 	case to: // from a uintptr, which may be any address
 		a.point(dst, a.outside.shared)
-	case from && types.Identical(dst.typ.Underlying(), types.Typ[types.Uintptr]) && at.entry == nil:
+	case from && types.Identical(dst.typ.Underlying(), types.Typ[types.Uintptr]) && !at.isStandard:
 		a.reach(reach{at: at, access: change}, src) // as a system call might; containers only compare addresses
 	}
 }

@@ -13,6 +13,7 @@ type conduct struct {
 	reads   bool  // it changes none of its arguments, but for those listed
 	writes  []int // arguments whose own elements it writes
 	changes []int // arguments through which it may write anything
+	seldom  []int // functions among them that it calls only once, or at one rank
 	lends   bool  // its results, and what it passes to functions, may refer to its arguments
 
 	setting string    // what it changes for the whole process
@@ -31,7 +32,7 @@ const (
 	ordinary form = iota
 	identity      // it returns its argument in another type
 	mapClone
-	once     // it calls a function at most once, whoever asks
+	union    // its result stands for the elements of its argument
 	zeroAsks // with the argument 0, it only returns its setting
 	jobMain  // it runs a body in the ranks that a launcher has placed
 	jobRun   // it runs a body in ranks of its own
@@ -47,6 +48,7 @@ func (c conduct) access(argument int) access {
 const (
 	commandLine   = "flag.CommandLine"
 	defaultLogger = "the default logger"
+	neverFed      = "a channel that is only ever closed"
 	contextType   = "context.Context"
 )
 
@@ -56,6 +58,7 @@ var (
 
 	reads     = conduct{reads: true}
 	lends     = conduct{reads: true, lends: true}
+	setsFirst = conduct{writes: []int{0}, kind: indirect}
 	usesFirst = conduct{reads: true, changes: []int{0}}
 )
 
@@ -78,11 +81,13 @@ var rules = map[string][]rule{
 		{"Reader.* NewBuffer Buffer.Read* Buffer.Un* Buffer.Next Buffer.Grow Buffer.Avail*", conduct{}},
 		{"*", lends},
 	},
-	"context":         {{"Context.Value", lends}, {"Context.* Cause", reads}},
+	"context":         {{"Context.Value WithValue", lends}, {"Context.Done", conduct{reads: true, returns: neverFed}}, {"Context.* Cause", reads}},
 	"encoding/base64": {{"*.*ToString", reads}},
 	"encoding/binary": {{"*Order.Uint* *Endian.Uint* Size Uvarint Varint", reads}, {"Write Append Encode", usesFirst}},
 	"encoding/hex":    {{"EncodeToString Dump", reads}},
 	"encoding/json":   {{"Marshal* Valid", reads}, {"Unmarshal", conduct{reads: true, changes: []int{1}}}},
+	"database/sql":    {{"Register", sets("the drivers of database/sql")}},
+	"expvar":          {{"New* Publish", sets("the variables of expvar")}},
 	"errors":          {{"As*", conduct{lends: true}}, {"*", reads}},
 	"flag": {
 		{"Arg Args Lookup NArg NFlag Parsed PrintDefaults", conduct{reads: true, returns: commandLine}},
@@ -91,11 +96,13 @@ var rules = map[string][]rule{
 		{"Parse", conduct{setting: "the package-level variable " + commandLine}},
 		{"*", sets("the package-level variable " + commandLine)},
 	},
-	"fmt":        {{"*[Ss]can*", conduct{}}, {"Append*", usesFirst}, {"*", reads}},
-	"hash/crc32": {{"Checksum* Update", reads}},
-	"hash/crc64": {{"Checksum Update", reads}},
+	"fmt":           {{"*[Ss]can*", conduct{}}, {"Append*", usesFirst}, {"*", reads}},
+	"hash/crc32":    {{"Checksum* Update", reads}},
+	"hash/crc64":    {{"Checksum Update", reads}},
+	"html/template": templateRules,
+	"io":            {{"MultiWriter", conduct{form: union}}},
 	"log": {
-		{"Logger.Set*", conduct{writes: []int{0}, kind: indirect}},
+		{"Logger.Set*", setsFirst},
 		{"Set*", conduct{setting: defaultLogger, kind: indirect, state: defaultLogger}},
 		{"Default Writer", conduct{reads: true, returns: defaultLogger}},
 		{"*", conduct{reads: true, state: defaultLogger}},
@@ -114,11 +121,12 @@ var rules = map[string][]rule{
 	},
 	"math/rand":    {{"Rand.*", conduct{writes: []int{0}}}, {"Seed", sets("the generator of math/rand")}},
 	"math/rand/v2": {{"Rand.*", conduct{writes: []int{0}}}},
-	"net/http":     {{"Handle HandleFunc", sets("http.DefaultServeMux")}},
+	"net/http":     {{"Handle HandleFunc", sets("http.DefaultServeMux")}, {"ServeMux.Handle*", setsFirst}},
 	"os": {
 		{"Chdir File.Chdir", sets("the working directory")},
 		{"Setenv Unsetenv Clearenv", sets("the environment")},
-		{"File.Close", conduct{writes: []int{0}, kind: indirect}},
+		{"File.Close", setsFirst},
+		{"File.ReadAt", conduct{reads: true, writes: []int{1}}},
 		{"WriteFile Is* File.Name File.Stat", reads},
 	},
 	"os/exec":       {{"Command*", reads}},
@@ -127,8 +135,9 @@ var rules = map[string][]rule{
 	"path/filepath": {{"Join", reads}},
 	"plugin":        {{"*", conduct{setting: "the variables of a plugin", kind: unknown}}},
 	"reflect":       {{"DeepEqual TypeOf", reads}},
-	"regexp":        {{"Regexp.Longest Regexp.UnmarshalText", conduct{writes: []int{0}, kind: indirect}}, {"Match Regexp.Match", reads}},
+	"regexp":        {{"Regexp.Longest Regexp.UnmarshalText", setsFirst}, {"Match Regexp.Match Regexp.Find*Index", reads}},
 	"runtime":       {{"GOMAXPROCS", conduct{setting: "GOMAXPROCS", kind: indirect, form: zeroAsks}}, {"KeepAlive", reads}},
+	"runtime/debug": {{"SetGCPercent SetMax* SetMemoryLimit SetTraceback", sets("the settings of the runtime")}},
 	"runtime/pprof": {{"StartCPUProfile StopCPUProfile", sets("the CPU profile")}},
 	"runtime/trace": {{"Start Stop", sets("the execution trace")}},
 	"sort": {
@@ -139,17 +148,19 @@ var rules = map[string][]rule{
 		{"Builder.Write* Builder.Reset", conduct{reads: true, writes: []int{0}, changes: []int{0}}},
 		{"Join NewReplacer", reads},
 	},
-	"sync":        {{"Once*", conduct{form: once}}, {"Map.Load Map.Range", lends}},
+	"sync":        {{"Once*", conduct{seldom: []int{0, 1}}}, {"Map.Load Map.Range", lends}},
 	"sync/atomic": {{"Load* *.Load", lends}},
 	"syscall": {
 		{"Chdir Fchdir Chroot", sets("the working directory")},
 		{"Setenv Unsetenv Clearenv", sets("the environment")},
 		{"Dup2 Dup3 Setrlimit Set*[ug]id Umask", sets("the settings of the process")},
 	},
-	"text/template": {{"Template.Execute*", reads}},
+	"text/template": templateRules,
 	"unicode":       {{"*", reads}},
 	"unicode/utf8":  {{"Decode* FullRune RuneCount Valid", reads}},
 }
+
+var templateRules = []rule{{"Template.Parse* Template.Funcs Template.New Template.Option Template.Delims Template.AddParseTree", setsFirst}}
 
 // commonRules hold in the rest of the standard library, by the conventions of its names.
 var commonRules = []rule{
@@ -158,14 +169,14 @@ var commonRules = []rule{
 }
 
 // readingMethods are those of the program's that a function may call which only reads.
-const readingMethods = "String GoString Error Format LogValue Is As Unwrap Marshal* AppendText AppendBinary GobEncode"
+const readingMethods = "String GoString Error Format LogValue Is As Unwrap Marshal* AppendText AppendBinary GobEncode " + matrixMethods
 
 // immutables are the types through which no library changes anything, though the program may by some of their methods.
 var immutables = []string{
 	"error", contextType, "embed.FS", "log/slog.Attr", "net/netip.Addr", "reflect.Type", "time.Time", Module + "mpi.Op",
 	"*encoding/base64.Encoding", "*hash/crc32.Table", "*hash/crc64.Table", "*log.Logger", "*log/slog.HandlerOptions",
 	"*log/slog.JSONHandler", "*log/slog.Logger", "*log/slog.TextHandler", "*regexp.Regexp", "*strings.Replacer",
-	"*time.Location", "*" + Module + "mpjbuf.Layout",
+	"*time.Location", "*html/template.Template", "*text/template.Template", "*" + Module + "mpjbuf.Layout",
 }
 
 // streams are the interfaces that a function writes through, even if it otherwise only reads.
@@ -234,6 +245,10 @@ func (a *analysis) lookUp(fn *types.Func) conduct {
 	}
 	pkg := fn.Pkg().Path()
 	switch from := a.origins[pkg]; {
+	case pkg == "golang.org/x/sys/unix":
+		pkg = "syscall"
+	case slices.Contains(gonumPackages, pkg):
+		return gonumConduct(fn)
 	case from == thirdParty:
 		return conduct{state: stateOf(a.modules[pkg])}
 	case from == own:

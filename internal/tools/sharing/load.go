@@ -30,7 +30,7 @@ type Build struct {
 // List returns the packages that the patterns name, and through them all that they import.
 func (b Build) List(ctx context.Context, tests bool) ([]*packages.Package, error) {
 	return packages.Load(&packages.Config{
-		Context: ctx, Dir: b.Dir, Env: b.Env, BuildFlags: b.Flags, Tests: tests,
+		Context: ctx, Dir: b.Dir, Env: b.Env, BuildFlags: append(slices.Clone(b.Flags), "-cover=false"), Tests: tests,
 		Mode: packages.NeedName | packages.NeedFiles | packages.NeedCompiledGoFiles | packages.NeedImports |
 			packages.NeedDeps | packages.NeedModule | packages.NeedExportFile | packages.NeedTypesSizes,
 	}, b.Patterns...)
@@ -75,15 +75,19 @@ func OwnFiles(root *packages.Package) (files []string) {
 // containers are the standard packages whose source is read, since they move the caller's pointers about.
 var containers = []string{"cmp", "container/heap", "container/list", "container/ring", "maps", "slices", "sort"}
 
+// withSettings are the standard packages by which another module is likely to change a setting of the process.
+var withSettings = []string{"expvar", "flag", "log", "log/slog", "net/http", "os", "os/signal", "syscall"}
+
 // A program is a package and its imports, some of them with their functions' bodies.
 type program struct {
 	*ssa.Program
-	root       *ssa.Package
-	origins    map[string]origin // by import path, as are the next two
-	modules    map[string]string
-	hasSource  map[string]bool
-	directives Directives
-	types      map[string]*types.Package
+	root              *ssa.Package
+	origins           map[string]origin // by import path, as are the next two
+	modules           map[string]string
+	hasSource         map[string]bool
+	mayChangeSettings map[string]bool // by module
+	directives        Directives
+	types             map[string]*types.Package
 }
 
 // load reads the source of the user's modules, of those named, and of packages that might start ranks.
@@ -91,9 +95,9 @@ func load(root *packages.Package, modules map[string]bool) (*program, error) {
 	p := &program{
 		Program: ssa.NewProgram(token.NewFileSet(), ssa.InstantiateGenerics|ssa.BuildSerially),
 		origins: map[string]origin{}, modules: map[string]string{}, hasSource: map[string]bool{},
-		directives: Directives{}, types: map[string]*types.Package{},
+		mayChangeSettings: map[string]bool{}, directives: Directives{}, types: map[string]*types.Package{},
 	}
-	usesMPI := map[*packages.Package]bool{}
+	usesMPI, usesSettings := map[*packages.Package]bool{}, map[*packages.Package]bool{}
 	for pkg := range packages.Postorder([]*packages.Package{root}) {
 		if len(pkg.Errors) > 0 {
 			return nil, pkg.Errors[0]
@@ -101,10 +105,13 @@ func load(root *packages.Package, modules map[string]bool) (*program, error) {
 		usesMPI[pkg] = pkg.PkgPath == Module+"mpi"
 		for _, imported := range pkg.Imports {
 			usesMPI[pkg] = usesMPI[pkg] || usesMPI[imported]
+			usesSettings[pkg] = usesSettings[pkg] || slices.Contains(withSettings, imported.PkgPath) ||
+				usesSettings[imported] && p.origins[imported.PkgPath] == thirdParty
 		}
 		from := originOf(pkg, root)
 		if p.origins[pkg.PkgPath] = from; from == thirdParty {
 			p.modules[pkg.PkgPath] = pkg.Module.Path
+			p.mayChangeSettings[pkg.Module.Path] = p.mayChangeSettings[pkg.Module.Path] || usesSettings[pkg]
 		}
 		if from == own || from == thirdParty && (usesMPI[pkg] || modules[pkg.Module.Path]) || slices.Contains(containers, pkg.PkgPath) {
 			if err := p.readSource(pkg); err != nil {

@@ -1,6 +1,7 @@
 package sharing
 
 import (
+	"cmp"
 	"go/types"
 	"slices"
 )
@@ -23,7 +24,7 @@ func newOutside(g *graph) outside {
 	return outside{
 		shared: g.newOpaque(allRanks, nil), private: g.newOpaque(oneRank, nil), reader: g.newOpaque(oneRank, nil),
 		errors: g.newOpaque(oneRank, immutable), contexts: g.newOpaque(oneRank, immutable), setupErrors: g.newOpaque(allRanks, immutable),
-		states:  map[string]*cell{commandLine: g.newOpaque(allRanks, nil), defaultLogger: g.newOpaque(allRanks, immutable)},
+		states:  map[string]*cell{commandLine: g.newOpaque(allRanks, nil), defaultLogger: g.newOpaque(allRanks, immutable), neverFed: g.newOpaque(oneRank, nil)},
 		reached: map[reachKey]bool{}, decoded: map[decodeKey]bool{},
 	}
 }
@@ -43,6 +44,17 @@ func (o *outside) errorsOf(at site) *cell {
 	return o.setupErrors
 }
 
+// common returns the one object for all values of type t that such code gives out, or nil if there is none.
+func (o *outside) common(at site, t types.Type) *cell {
+	switch {
+	case types.Identical(t, errorType):
+		return o.errorsOf(at)
+	case at.inRank && nameOf(t) == contextType:
+		return o.contexts
+	}
+	return nil
+}
+
 // mayHold reports whether c may be given values to hold. Those that stand for the results of many calls may not.
 func (o *outside) mayHold(c *cell) bool {
 	return c != o.shared && c != o.private && c != o.reader && c != o.setupErrors
@@ -52,7 +64,9 @@ func (o *outside) mayHold(c *cell) bool {
 func (a *analysis) callUnread(c call, fn *types.Func, known conduct) {
 	switch inRank := c.at.inRank; {
 	case known.form == identity:
-		a.assign(c.results, c.args[0], c.results.typ, edge{at: c.at})
+		a.assign(first(c.results), c.args[0], c.args[0].typ, edge{at: c.at})
+	case known.form == union:
+		a.load(c.at, c.results, c.args[0], whole)
 	case known.form == mapClone:
 		entry := &cell{typ: pointee(c.results.typ)}
 		a.load(c.at, entry, c.args[0], whole)
@@ -116,7 +130,7 @@ func (a *analysis) useArguments(c call, fn *types.Func, known conduct) (lent *ce
 	for i, arg := range c.args {
 		r := reach{at: c.at, by: fn, access: known.access(i)}
 		if isFunction(arg.typ) {
-			a.callBack(r, arg, lent, known.form == once)
+			a.callBack(r, arg, lent, slices.Contains(known.seldom, i))
 			continue
 		}
 		if slices.Contains(known.writes, i) {
@@ -140,7 +154,11 @@ func (a *analysis) callBack(r reach, fn, lent *cell, unsure bool) {
 			r.access = max(r.access, change)
 			a.reach(r, target)
 		} else if f := a.callClosure(c, fn, target); f != nil {
-			if a.reach(r, f.results); a.outside.mayHold(lent) {
+			returned := r
+			if r.keepsResults {
+				returned.access = change
+			}
+			if a.reach(returned, f.results); a.outside.mayHold(lent) {
 				a.hold(lent, f.results)
 			}
 		}
@@ -151,7 +169,7 @@ func (a *analysis) callBack(r reach, fn, lent *cell, unsure bool) {
 func (a *analysis) callWith(at site, sig *types.Signature, arg *cell) call {
 	c := call{at: at, unsure: true, results: &cell{typ: resultType(sig)}}
 	for param := range sig.Params().Variables() {
-		c.args = append(c.args, a.typed(arg, param.Type()))
+		c.args = append(c.args, a.typed(cmp.Or(a.outside.common(at, param.Type()), arg), param.Type()))
 	}
 	return c
 }
@@ -201,19 +219,22 @@ func (a *analysis) fillResults(c call, known conduct, lent *cell) {
 		if !a.hasPointers(dst.typ) {
 			continue
 		}
-		src := lent
+		src := a.outside.common(c.at, dst.typ)
 		switch {
 		case known.returns != "":
 			src = a.outside.states[known.returns]
-		case types.Identical(dst.typ, errorType):
-			src = a.outside.errorsOf(c.at)
+		case src == a.outside.contexts && known.lends:
+			a.hold(src, lent)
+		case src != nil:
 		case !c.at.inRank: // it gets the result's type, which says whether it is immutable
 			src = a.newOpaque(allRanks, dst.typ)
-			a.hold(src, lent)
-		case nameOf(dst.typ) == contextType:
-			src = a.outside.contexts
+			if a.hold(src, lent); known.state != "" && !known.reads {
+				a.hold(a.outside.states[known.state], src)
+			}
 		case lent == a.outside.reader:
 			src = a.outside.private
+		default:
+			src = lent
 		}
 		a.assign(dst, src, dst.typ, edge{})
 	}

@@ -16,9 +16,10 @@ const (
 
 // A reach is such code's walk from a value.
 type reach struct {
-	at     site
-	by     *types.Func
-	access access
+	at           site
+	by           *types.Func
+	access       access
+	keepsResults bool // what the functions that it finds return is given to the rank later
 	// pointer and target are where the walk first left the rank's own memory.
 	pointer, target *cell
 	state           string // or what a library keeps, if it began there
@@ -45,6 +46,7 @@ func (a *analysis) reach(r reach, c *cell) {
 	} else if r.access == read && isStream(c.typ) && !c.is(opaque) {
 		r.access = change
 	}
+	r.keepsResults = r.keepsResults || nameOf(c.typ) == Module+"mpi.Keyval"
 	key := reachKey{c, r.access, r.at.inRank}
 	if a.outside.reached[key] {
 		return

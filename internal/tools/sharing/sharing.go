@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"fmt"
 	"go/token"
-	"maps"
 	"slices"
 
 	"golang.org/x/tools/go/packages"
@@ -53,7 +52,8 @@ func InProgram(main *packages.Package) (Findings, error) { return find(main, tru
 // way. A write in another package is placed at the call that leads to it.
 func InPackage(pkg *packages.Package) (Findings, error) { return find(pkg, false) }
 
-// find reads the source of other modules only if that might clear a doubt, as they can be large.
+// find reads the source of another module only where that matters, as it can be large: to
+// clear a doubt, or to see whether it changes a setting of the process.
 func find(root *packages.Package, isProgram bool) (_ Findings, err error) {
 	defer func() { // a program that cannot be read must still run
 		if failure := recover(); failure == errTooLarge { //nolint:errorlint // it is the very value
@@ -62,17 +62,25 @@ func find(root *packages.Package, isProgram bool) (_ Findings, err error) {
 			err = fmt.Errorf("the analysis has failed, which is a bug in MPJ Go: %v", failure)
 		}
 	}()
-	modules := map[string]bool{}
+	modules, onlySettings := map[string]bool{}, false
 	for {
 		p, err := load(root, modules)
 		if err != nil {
 			return Findings{}, err
 		}
 		a := analyze(p, isProgram)
+		if onlySettings {
+			a.writes = slices.DeleteFunc(a.writes, func(w write) bool { return w.setting == "" || w.kind == unknown })
+		}
 		found := a.findings()
+		onlySettings = onlySettings || found.Possible == nil
 		known := len(modules)
-		maps.Copy(modules, a.unreadModules)
-		if found.Possible == nil || isProgram && found.Plain != nil || len(modules) == known {
+		for module := range a.unreadModules {
+			if !onlySettings || isProgram && p.mayChangeSettings[module] {
+				modules[module] = true
+			}
+		}
+		if isProgram && found.Plain != nil || len(modules) == known {
 			return found, nil
 		}
 	}

@@ -22,7 +22,8 @@ const repository = "../../.."
 // imports are those that a sample may use without saying so.
 var imports = strings.Fields(`bufio bytes container/heap container/list context crypto/sha256 encoding/json errors flag fmt io log log/slog
 	maps math/big math/rand/v2 net/http os os/signal reflect regexp runtime slices sort strconv strings sync sync/atomic time unsafe example.com/app/lib
-	github.com/google/uuid golang.org/x/mod/semver ` + Module + "mpi " + Module + "pool " + Module + "shmem")
+	expvar text/template github.com/google/uuid golang.org/x/mod/semver golang.org/x/sys/unix
+	gonum.org/v1/gonum/floats gonum.org/v1/gonum/mat gonum.org/v1/gonum/stat ` + Module + "mpi " + Module + "mpjbuf " + Module + "pool " + Module + "shmem")
 
 const libSource = `package lib
 
@@ -50,8 +51,9 @@ func complete(sample string) string {
 	return head + sample
 }
 
-// eachSample runs check on the programs of an archive, which it builds in a user's module.
-func eachSample(t *testing.T, archive string, check func(t *testing.T, source string, found Findings)) {
+// checkSamples builds the programs of an archive in a user's module, and holds each to its comment.
+// The module requires what the one in a folder of the repository does.
+func checkSamples(t *testing.T, archive, requirements string) {
 	t.Parallel()
 	samples, err := txtar.ParseFile(archive)
 	if err != nil {
@@ -61,8 +63,8 @@ func eachSample(t *testing.T, archive string, check func(t *testing.T, source st
 	for _, f := range samples.Files {
 		files[f.Name+"/main.go"] = complete(string(f.Data))
 	}
-	dir := testenv.Module(t, files)
-	listed, err := Build{Dir: dir, Patterns: []string{"./..."}}.List(t.Context(), false)
+	build := Build{Dir: testenv.ModuleLike(t, requirements, files), Env: append(os.Environ(), "GOWORK=off"), Patterns: []string{"./..."}}
+	listed, err := build.List(t.Context(), false)
 	if err != nil || len(listed) != len(files) {
 		t.Fatalf("%d packages of %d: %v", len(listed), len(files), err)
 	}
@@ -74,31 +76,33 @@ func eachSample(t *testing.T, archive string, check func(t *testing.T, source st
 			if err != nil {
 				t.Fatal(err)
 			}
-			check(t, files[name+"/main.go"], found)
+			checkFindings(t, files[name+"/main.go"], found)
 		})
 	}
 }
 
-func TestCleanPrograms(t *testing.T) {
-	eachSample(t, "testdata/clean.txtar", func(t *testing.T, _ string, found Findings) {
-		if w := found.Possible; w != nil {
-			t.Errorf("%v: %s", w.Position, w.Possibly())
-		}
-	})
-}
-
-func TestSharingPrograms(t *testing.T) {
-	eachSample(t, "testdata/sharing.txtar", func(t *testing.T, source string, found Findings) {
-		at := regexp.MustCompile(`// (want|plain) (.*)`).FindStringSubmatchIndex(source)
+func checkFindings(t *testing.T, source string, found Findings) {
+	at, w := regexp.MustCompile(`// (want|plain) (.*)`).FindStringSubmatchIndex(source), found.Possible
+	switch {
+	case at == nil && w != nil:
+		t.Errorf("it is clean, but %v: %s", w.Position, w.Possibly())
+	case at != nil && w == nil:
+		t.Error("no write is found")
+	case at != nil:
 		line, plain, variable := strings.Count(source[:at[0]], "\n")+1, source[at[2]:at[3]] == "plain", source[at[4]:at[5]]
-		w := found.Possible
-		if w == nil {
-			t.Fatal("no write is found")
-		}
 		if w.Position.Line != line || !strings.HasSuffix(w.Variable, variable) || (found.Plain != nil) != plain {
 			t.Errorf("got %v: %s, plain: %v; want line %d: %s, plain: %v", w.Position, w.Possibly(), found.Plain != nil, line, variable, plain)
 		}
-	})
+	}
+}
+
+func TestCleanPrograms(t *testing.T) { checkSamples(t, "testdata/clean.txtar", ".") }
+
+func TestSharingPrograms(t *testing.T) { checkSamples(t, "testdata/sharing.txtar", ".") }
+
+func TestGonumPrograms(t *testing.T) {
+	testenv.Long(t) // it downloads gonum
+	checkSamples(t, "testdata/gonum.txtar", "examples/gonum")
 }
 
 func TestExamplesAndBenchmarksAreClean(t *testing.T) {

@@ -2,6 +2,7 @@ package sharing
 
 import (
 	"go/token"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/ssa"
@@ -53,9 +54,14 @@ func (g *guards) computeSpread(v ssa.Value) (s spread) {
 		if v.Op == token.MUL {
 			return g.spreadOfVariable(v.X)
 		}
-	case *ssa.Next:
+	case *ssa.Next, *ssa.TypeAssert:
 		return same
-	case *ssa.BinOp, *ssa.Phi, *ssa.Convert, *ssa.ChangeType, *ssa.Extract:
+	case *ssa.Phi:
+		chosen := func(from *ssa.BasicBlock) bool { return g.selected(from) || g.selects(from, v.Block()) }
+		if !strings.HasSuffix(v.Block().Comment, ".loop") && slices.ContainsFunc(v.Block().Preds, chosen) {
+			s = unsure
+		}
+	case *ssa.BinOp, *ssa.Convert, *ssa.ChangeType, *ssa.Extract:
 	default:
 		return unsure
 	}

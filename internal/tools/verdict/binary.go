@@ -38,14 +38,18 @@ func buildID(binary string) (string, error) {
 }
 
 // findSource looks where the binary says that it was built, and then in the working directory's module.
-func findSource(ctx context.Context, binary string, info *buildinfo.BuildInfo) (src *source, err error) {
+func findSource(ctx context.Context, binary, temp string) (src *source, err error) {
+	info, err := buildinfo.ReadFile(binary)
+	if err != nil {
+		return nil, err
+	}
 	if strings.HasSuffix(info.Path, ".test") {
 		return nil, errors.New("it is a test binary")
 	}
 	if _, err := exec.LookPath("go"); err != nil {
 		return nil, errors.New("there is no go command in PATH")
 	}
-	b := sharing.Build{Env: append(os.Environ(), "GOPROXY=off"), Patterns: []string{info.Path}}
+	b := sharing.Build{Env: append(os.Environ(), "GOPROXY=off", "GOTMPDIR="+temp), Patterns: []string{info.Path}}
 	for _, s := range info.Settings {
 		switch {
 		case strings.HasPrefix(s.Key, "-"):
@@ -62,7 +66,7 @@ func findSource(ctx context.Context, binary string, info *buildinfo.BuildInfo) (
 	}
 	for _, b.Dir = range dirs {
 		if src, err = list(ctx, b); err == nil {
-			src.info = info
+			src.info, src.temp = info, temp
 			return src, nil
 		}
 	}

@@ -22,15 +22,11 @@ const (
 func (s *source) builds(ctx context.Context, binary, id string) (bool, error) {
 	output, flags := binary, s.Flags // mpjrun's own file, which go build leaves alone if it is up to date
 	if s.info != nil {
-		dir, err := os.MkdirTemp("", "mpjrun-verdict-")
-		if err != nil {
+		var err error
+		if flags, err = s.withInfoOfBinary(ctx); err != nil {
 			return false, err
 		}
-		defer os.RemoveAll(dir)
-		if flags, err = s.withInfoOfBinary(ctx, dir); err != nil {
-			return false, err
-		}
-		output = filepath.Join(dir, "program")
+		output = filepath.Join(s.temp, "program")
 	}
 	if _, err := s.goBuild(ctx, output, flags...); err != nil {
 		return false, err
@@ -51,9 +47,9 @@ func (s *source) goBuild(ctx context.Context, output string, flags ...string) ([
 
 // withInfoOfBinary returns flags that link the binary's own build information. A new build's would differ after
 // a commit, or just because the binary makes the tree unclean. The linker takes it from the file that
-// lists the compiled packages, so this writes another such file in dir.
-func (s *source) withInfoOfBinary(ctx context.Context, dir string) ([]string, error) {
-	script, err := s.goBuild(ctx, filepath.Join(dir, "unused"), append(slices.Clone(s.Flags), "-n")...)
+// lists the compiled packages, so this writes another such file.
+func (s *source) withInfoOfBinary(ctx context.Context) ([]string, error) {
+	script, err := s.goBuild(ctx, filepath.Join(s.temp, "unused"), append(slices.Clone(s.Flags), "-n")...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +62,7 @@ func (s *source) withInfoOfBinary(ctx context.Context, dir string) ([]string, er
 	info := *s.info
 	info.GoVersion = "" // it is stored apart
 	config = fmt.Appendf(config, "modinfo %q\n", infoStart+info.String()+infoEnd)
-	name := filepath.Join(dir, "importcfg")
+	name := filepath.Join(s.temp, "importcfg")
 	linker := "-ldflags="
 	if i := slices.IndexFunc(s.Flags, func(flag string) bool { return strings.HasPrefix(flag, linker) }); i >= 0 {
 		linker = s.Flags[i] + " "

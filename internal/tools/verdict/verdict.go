@@ -53,10 +53,13 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 	var src *source
 	if built != nil {
 		src, err = list(ctx, sharing.Build{Dir: built.Dir, Env: built.Env, Flags: built.Flags, Patterns: []string{built.Source}})
-	} else if info, infoErr := buildinfo.ReadFile(binary); infoErr != nil {
-		err = infoErr
 	} else {
-		src, err = findSource(ctx, binary, info)
+		var temp string
+		if temp, err = os.MkdirTemp("", "mpjrun-verdict-"); err != nil {
+			return a, err
+		}
+		defer os.RemoveAll(temp)
+		src, err = findSource(ctx, binary, temp)
 	}
 	if err != nil {
 		return a, err
@@ -71,6 +74,9 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 		return a, errors.New("its source changed during the build")
 	case !same:
 		a.Unread = "its source has changed since it was built, or another Go built it"
+		for _, file := range src.files() { // a file that is missing has no stamp, but its folder has
+			stamps = append(stamps, stampOf(filepath.Dir(file)))
+		}
 	case unread != nil:
 		a.Unread = unread.Error()
 	case found.Plain != nil:
@@ -103,7 +109,9 @@ func analyze(ctx context.Context, main *packages.Package) (sharing.Findings, err
 type source struct {
 	sharing.Build
 	main *packages.Package
-	info *buildinfo.BuildInfo // of the binary, unless mpjrun has built that
+	// Unless mpjrun has built the binary, these are its build information, and a folder for building it again.
+	info *buildinfo.BuildInfo
+	temp string
 }
 
 func list(ctx context.Context, b sharing.Build) (*source, error) {

@@ -64,7 +64,7 @@ func reload(pass *analysis.Pass, files map[string]*token.File) (*packages.Packag
 	var tests bool
 	var names []string
 	for name := range files {
-		if strings.HasSuffix(name, ".go") {
+		if strings.HasSuffix(name, ".go") && !strings.HasPrefix(filepath.Base(name), "_cgo_") {
 			names, tests = append(names, name), tests || strings.HasSuffix(name, "_test.go")
 		}
 	}
@@ -72,7 +72,7 @@ func reload(pass *analysis.Pass, files map[string]*token.File) (*packages.Packag
 		return nil, nil
 	}
 	slices.Sort(names)
-	if build.Dir = filepath.Dir(pass.Fset.Position(pass.Files[len(pass.Files)-1].Package).Filename); strings.HasPrefix(pass.Pkg.Path(), "command-line-arguments") {
+	if build.Dir = filepath.Dir(names[0]); strings.HasPrefix(pass.Pkg.Path(), "command-line-arguments") {
 		build.Patterns = names
 	}
 	if tags := flag.Lookup("tags"); tags != nil && tags.Value.String() != "" { // go vet passes its own on
