@@ -257,6 +257,23 @@ func TestCrossBuild(t *testing.T) {
 		t.Fatalf("%v: %s", err, out)
 	}
 	c.launch(t, "-host node0,node1", "./testdata/hello").ends(0, "").prints("hello from amd64", "hello from 386")
+
+	// An int has another size there, and so has the program other files.
+	dir := testenv.Module(t, map[string]string{
+		"main.go": `package main
+			import ("context"; "fmt"; "github.com/mpjgo/mpj/mpi"; "github.com/mpjgo/mpj/pool")
+			func main() {
+				mpi.Main(mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+					note()
+					got, _ := pool.Map(world, []int{1, 2, 3, 4}, func(_ context.Context, n int) (int, error) { return -n, nil })
+					fmt.Println(got)
+				}))
+			}`,
+		"note_amd64.go": "package main\nfunc note() {}",
+		"note_386.go":   "package main\nvar calls int\nfunc note() { calls++ }",
+	})
+	c.launch(t, "-host node0,node1", dir).ends(0, "").prints("[-1 -2 -3 -4]", "[]")
+	c.launch(t, "-host node0,node1:2", dir).ends(1, "mpjrun: cannot build .* for linux/386: there a rank may write the package-level variable calls .*: run with -instances all")
 }
 
 func TestOtherLaunchersAcrossHosts(t *testing.T) {

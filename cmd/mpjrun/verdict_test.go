@@ -157,6 +157,8 @@ func TestVerdictOnWhatIsNoProgram(t *testing.T) {
 	t.Parallel()
 	launched(t, "-np", "2", "env", app, "ring").ends(0, processEach+"env cannot be read: it is a wrapper, .*")
 	launched(t, "-np", "2", "-instances", "1", "env", app, "ring").ends(0, "")
+	const secondStart = `[ $MPJ_RESTARTS = 1 ] && echo $MPJ_PROCESS && exec "$0" ring >/dev/null`
+	launched(t, "-np", "2", "-restarts", "1", "sh", "-c", secondStart, app).ends(0, "(?s)"+processEach+".*restart 1 of 1.*").prints("0", "1")
 	launched(t, "-np", "2", "-dry-run", app).ends(0, "mpjrun: -dry-run does not read the program, so it cannot know the verdict: .*")
 	launched(t, "-np", "2", "-dry-run", "-instances", "1", app).ends(0, "")
 }

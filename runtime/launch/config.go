@@ -138,7 +138,7 @@ func (c *Config) job() (*job, error) {
 		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
 	}
 	s := &series{hosts: list, np: np, device: dev, instances: c.Instances}
-	plan, err := hosts.Place(list, np, dev, c.Instances)
+	plan, err := s.place(list)
 	if err != nil {
 		return nil, err
 	}

@@ -129,13 +129,17 @@ func (s *series) placeWithout(justLost []string, c *Config) (*hosts.Plan, error)
 		if len(rest) == 0 {
 			continue
 		}
-		plan, err := hosts.Place(rest, s.np, s.device, s.instances)
+		plan, err := s.place(rest)
 		if err == nil && plan.OverLimit == "" && (plan.Oversubscribed == "" || c.Oversubscribe) {
 			return plan, nil
 		}
 	}
 	s.leftOut = nil
-	return hosts.Place(s.hosts, s.np, s.device, s.instances)
+	return s.place(s.hosts)
+}
+
+func (s *series) place(on []hosts.Host) (*hosts.Plan, error) {
+	return hosts.Place(on, s.np, s.device, s.instances)
 }
 
 // pause waits before a restart. It returns 0, or the status to exit with if a signal or -timeout comes first.

@@ -52,7 +52,7 @@ func (j *job) needsVerdict() bool {
 // verdictOn reads the program as it is built for a platform, in the file at path.
 func (p *program) verdictOn(path, platform string) (Verdict, error) {
 	if !examine(path).agent {
-		return Verdict{}, errors.New("it is a wrapper, or no program of this release of MPJ Go")
+		return Verdict{}, errors.New("it is a wrapper, or does not import this release of MPJ Go")
 	}
 	var built *Build
 	if p.path == "" {
@@ -90,7 +90,7 @@ func (j *job) settle(v Verdict, unread error) error {
 	if !byDefault {
 		return nil
 	}
-	plan, err := hosts.Place(s.hosts, s.np, s.device, s.instances)
+	plan, err := s.place(s.hosts)
 	if err != nil {
 		return err
 	}

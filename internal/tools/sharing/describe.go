@@ -134,7 +134,7 @@ func (t *tracer) report(where place, variable func(in *ssa.Function) string) {
 		if t.shows(p.at) || len(p.at.callers) == 0 {
 			w := Write{Position: t.position(p.at), Variable: variable(p.at.fn)}
 			if p.by != nil {
-				w.By = qualified(p.by, shortName(p.by), p.at.fn)
+				w.By = strings.Replace(qualified(p.by, shortName(p.by), p.at.fn), "_Cfunc_", "C.", 1)
 			}
 			if t.found = append(t.found, w); t.guards == nil {
 				return

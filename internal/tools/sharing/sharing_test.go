@@ -149,7 +149,7 @@ func main() {
 		t.Fatal(err)
 	}
 	found, err := InProgram(listed[0])
-	if w := found.Possible; err != nil || w == nil || filepath.Base(w.Position.Filename) != "main.go" || w.Position.Line != 10 {
+	if w := found.Possible; err != nil || w == nil || filepath.Base(w.Position.Filename) != "main.go" || w.Position.Line != 10 || w.By != "C.count" {
 		t.Fatal(w, err)
 	}
 }
