@@ -42,10 +42,11 @@ func TestAPI(t *testing.T) {
 	t.Setenv("MPJ_TEST_LONG", "") // its own long tests would take minutes in seven processes
 	const (
 		shareVariables = "ProgressWhileARankComputes|OutstandingCollectives|RestartingACollective|FailingRankEndsBlockedCalls" // between ranks
+		needOneProcess = "SynctestBubbles"                                                                                     // a bubble's clock stands still while a rank waits for another process
 		useNoDevice    = "InProcesses|ManyRanks|DoNotAllocate|Unobserved|PollingRuns|AbortInside|WhileARequestStarts|^Example"
 	)
 	onDebians(t, func(t *testing.T, l library) {
-		l.together(t, devtest.MaxRanks, l.tests(t, "../mpi"), "-test.skip="+shareVariables+"|"+useNoDevice)
+		l.together(t, devtest.MaxRanks, l.tests(t, "../mpi"), "-test.skip="+shareVariables+"|"+needOneProcess+"|"+useNoDevice)
 	})
 }
 
