@@ -66,8 +66,8 @@ type decoder struct {
 	// unclaimed is the bytes that no allocation has counted on yet. Nested slices could
 	// otherwise each promise all the rest, and take memory by the square of the input.
 	unclaimed int
-	types     []*plan         // those that interfaces have held so far
-	made      []reflect.Value // the pointers and maps so far, by their numbers
+	types     []*plan  // those that interfaces have held so far
+	made      numbered // the pointers and maps so far
 }
 
 // decode fills in v from all the data that is left.

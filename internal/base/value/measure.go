@@ -77,6 +77,8 @@ func (m *measurer) size(p *plan, v reflect.Value, depth int) (total int) {
 		return 1
 	case depth >= maxDepth:
 		refuseIf(errDeep)
+	case p.step == asPointer && p.elem.fixed && p.elem.least < worthKeeping:
+		return 1 + p.elem.least // it leads no further, and is too small to remember
 	case p.step != asInterface:
 		return m.reference(p, v, depth)
 	}

@@ -14,6 +14,8 @@ type plan struct {
 	// maps and interfaces lead to. It is 0 only for a type that takes no memory.
 	least int
 	fixed bool // every encoding has exactly least bytes
+	// grain is for a pointer or a map: two that differ are at least 1<<grain bytes apart, unless they overlap.
+	grain uint8
 
 	key, elem *plan
 	fields    []field // those that are not blank
@@ -71,11 +73,16 @@ func compile(t reflect.Type) *plan {
 	for i := 0; i < len(c.pending); i++ {
 		p := c.pending[i]
 		if p.elem = c.plan(p.typ.Elem()); p.step == asMap {
-			p.key = c.plan(p.typ.Key())
+			p.key, p.grain = c.plan(p.typ.Key()), mapGrain
+		} else if p.step == asPointer {
+			p.grain = uint8(bits.Len(uint(p.elem.typ.Size()) >> 1))
 		}
 	}
 	return root
 }
+
+// mapGrain says that a map's header has at least 32 bytes. Were it less, encoding would only be slower.
+const mapGrain = 5
 
 var referenceSteps = map[reflect.Kind]step{reflect.Pointer: asPointer, reflect.Slice: asSlice, reflect.Map: asMap}
 

@@ -2,7 +2,6 @@ package value
 
 import (
 	"reflect"
-	"slices"
 	"unsafe"
 )
 
@@ -15,86 +14,60 @@ type identity struct {
 	typ     reflect.Type
 }
 
+// addressIn returns the one word of an addressable pointer or map.
+func addressIn(v reflect.Value) *unsafe.Pointer {
+	return (*unsafe.Pointer)(unsafe.Pointer(v.UnsafeAddr()))
+}
+
 // identities numbers those that have been written. Few values share anything, and a map of
 // all would take most of the time. So a search goes on only for an address that is marked.
 type identities struct {
-	list    []identity
+	list    numbered
 	numbers map[identity]int // of the first entries of list; a search adds the rest
-
-	marks map[uintptr]*regionMarks // by address / regionSize
-	// Neighbours in a value are mostly neighbours in memory.
-	lastRegion uintptr
-	lastMarks  *regionMarks
+	marks   marks
 }
 
-// regionMarks have a bit for every 8 bytes of a region of memory.
-type regionMarks [regionSize / 8 / 64]uint64
+// Up to shortList identities are searched in order, and not marked.
+const shortList = 16
 
-const (
-	regionSize = 8 << 10
-	// Up to shortList identities are searched in order, and not marked.
-	shortList = 16
-)
-
-func (s *identities) mark(id identity) (word *uint64, bit uint64) {
-	address := uintptr(id.address)
-	if region := address / regionSize; region != s.lastRegion || s.lastMarks == nil {
-		if s.marks == nil {
-			s.marks = map[uintptr]*regionMarks{}
+func (s *identities) find(p *plan, address unsafe.Pointer) (number int, found bool) {
+	id := identity{address, p.typ}
+	if s.list.len() <= shortList {
+		for i := range s.list.len() {
+			if s.list.addresses.at(i) == address && s.list.identity(i) == id {
+				return i, true
+			}
 		}
-		if s.lastRegion, s.lastMarks = region, s.marks[region]; s.lastMarks == nil {
-			s.lastMarks = new(regionMarks)
-			s.marks[region] = s.lastMarks
-		}
+		return 0, false
 	}
-	return &s.lastMarks[address%regionSize/8/64], 1 << (address / 8 % 64)
-}
-
-func (s *identities) find(id identity) (number int, found bool) {
-	if len(s.list) <= shortList {
-		number = slices.Index(s.list, id)
-		return number, number >= 0
-	}
-	if word, bit := s.mark(id); *word&bit == 0 {
+	if word, bit := s.marks.of(p, address); *word&bit == 0 {
 		return 0, false
 	}
 	if s.numbers == nil {
-		s.numbers = make(map[identity]int, len(s.list))
+		s.numbers = make(map[identity]int, s.list.len())
 	}
-	for i := len(s.numbers); i < len(s.list); i++ {
-		s.numbers[s.list[i]] = i
+	for i := len(s.numbers); i < s.list.len(); i++ {
+		s.numbers[s.list.identity(i)] = i
 	}
 	number, found = s.numbers[id]
 	return number, found
 }
 
-func (s *identities) add(id identity) {
-	s.list = appendDoubling(s.list, id)
-	if len(s.list) <= shortList {
-		return
+func (s *identities) add(p *plan, address unsafe.Pointer) {
+	if s.list.len() == shortList {
+		for i := range shortList {
+			s.marks.set(s.list.at(i))
+		}
 	}
-	unmarked := s.list[len(s.list)-1:]
-	if len(s.list) == shortList+1 {
-		unmarked = s.list
+	if s.list.add(p, address); s.list.len() > shortList {
+		s.marks.set(p, address)
 	}
-	for _, id := range unmarked {
-		word, bit := s.mark(id)
-		*word |= bit
-	}
-}
-
-// appendDoubling copies a long list less often than append does.
-func appendDoubling[T any](list []T, v T) []T {
-	if len(list) == cap(list) {
-		list = slices.Grow(list, len(list)+2)
-	}
-	return append(list, v)
 }
 
 // shared writes a pointer or a map that is not nil.
 func (e *encoder) shared(p *plan, v reflect.Value, depth int) {
-	id := identity{v.UnsafePointer(), p.typ}
-	if number, found := e.written.find(id); found {
+	address := *addressIn(v)
+	if number, found := e.written.find(p, address); found {
 		e.length(1 + number)
 		return
 	}
@@ -104,15 +77,17 @@ func (e *encoder) shared(p *plan, v reflect.Value, depth int) {
 		e.value(p.elem, v.Elem(), depth+1)
 	}
 	if depth > 0 { // nothing follows the root
-		e.written.add(id)
+		e.written.add(p, address)
 	}
 }
 
 // shared fills in a pointer or a map. n is 0 if that follows, and else 1 plus its number.
 func (d *decoder) shared(p *plan, v reflect.Value, n, depth int) {
 	if n > 0 {
-		damagedIf(n > len(d.made) || !d.made[n-1].Type().AssignableTo(p.typ))
-		v.Set(d.made[n-1])
+		damagedIf(n > d.made.len())
+		id := d.made.identity(n - 1)
+		damagedIf(!id.typ.AssignableTo(p.typ))
+		*addressIn(v) = id.address
 		return
 	}
 	var made reflect.Value
@@ -123,7 +98,8 @@ func (d *decoder) shared(p *plan, v reflect.Value, n, depth int) {
 		made = reflect.New(p.elem.typ)
 		d.value(p.elem, made.Elem(), depth+1)
 	}
-	if v.Set(made); depth > 0 { // nothing follows the root
-		d.made = appendDoubling(d.made, made)
+	address := made.UnsafePointer()
+	if *addressIn(v) = address; depth > 0 { // nothing follows the root
+		d.made.add(p, address)
 	}
 }

@@ -255,6 +255,41 @@ func TestSharedPointersAndMapsStayShared(t *testing.T) {
 	}
 }
 
+func TestPointersThatShareNothingAreNotIndexed(t *testing.T) {
+	const n = 100_000
+	numbers, flags := make([]int32, n), make([]bool, n)
+	var sent struct {
+		Numbers []*int32
+		Flags   []*bool
+	}
+	for i := range n {
+		sent.Numbers, sent.Flags = append(sent.Numbers, &numbers[i]), append(sent.Flags, &flags[i])
+	}
+	var data []byte
+	if each := allocated(func() { data, _ = Encode(sent) }) / (2 * n); each > 20 {
+		t.Errorf("encoding allocated %d bytes for each pointer, and wrote %d", each, len(data)/(2*n))
+	}
+}
+
+func TestSharingAmongManyPointersOfMixedTypes(t *testing.T) {
+	type row struct {
+		Small *int8
+		Large *[5]int64
+		Map   map[int]int
+	}
+	rows := make([]row, blockLen+3)
+	for i := range rows {
+		rows[i] = row{new(int8(i)), &[5]int64{int64(i)}, map[int]int{0: i}}
+	}
+	got := roundTrip(t, [2][]row{rows, slices.Clone(rows)})
+	for i, first := range got[0] {
+		first.Map[1] = 1
+		if again := got[1][i]; again.Small != first.Small || again.Large != first.Large || len(again.Map) != 2 || again.Map[0] != i {
+			t.Fatalf("row %d arrived apart", i)
+		}
+	}
+}
+
 // A medley has every step of a plan.
 type medley struct {
 	Flag   bool
