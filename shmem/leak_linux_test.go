@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"unsafe"
@@ -83,6 +84,43 @@ func TestALateCallLeavesOtherJobsAlone(t *testing.T) {
 		})
 		if err != nil {
 			t.Fatal(err)
+		}
+	}
+}
+
+// Such a goroutine may also keep a slice, and nothing else of the window.
+func TestALateWriteLeavesOtherJobsAlone(t *testing.T) {
+	const length = 53 << 10
+	t.Setenv("SHMEM_SYMMETRIC_SIZE", "3M")
+	for _, cfg := range []mpi.Config{{NP: 1}, {NP: 2, Instances: 2}} {
+		var stale [][]byte
+		for range 8 {
+			var parts [][]byte
+			err := mpi.Run(t.Context(), cfg, func(world *mpi.Comm) error {
+				pe, err := shmem.New(world)
+				if err != nil {
+					return err
+				}
+				array, err1 := shmem.Alloc[byte](pe, length)
+				win, err2 := mpi.WinAllocate[byte](world, length)
+				shared, err3 := mpi.WinAllocateShared[byte](world, length)
+				if err := errors.Join(err1, err2, err3); err != nil || world.Rank() != 0 {
+					return err
+				}
+				for _, part := range stale {
+					part[0] = 7
+				}
+				parts = [][]byte{array.Local(), win.Local(), shared.Local()}
+				if slices.ContainsFunc(parts, func(part []byte) bool { return part[0] != 0 }) {
+					return errors.New("new memory holds what an earlier job's slice was given")
+				}
+				return nil
+			})
+			if err != nil {
+				t.Fatalf("%+v: %v", cfg, err)
+			}
+			stale = append(stale, parts...)
+			runtime.GC()
 		}
 	}
 }

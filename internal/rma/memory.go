@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
-	"runtime"
 	"sync"
 )
 
@@ -62,30 +61,18 @@ func (a *arena) reuse(capacity int) []byte {
 	return memory
 }
 
+// dropPages frees the pages of what take returned, which may be nil, and reports whether it
+// could. The addresses stay reserved.
+func dropPages(memory []byte) bool {
+	return cap(memory) > 0 && replaceWithZeros(memory[:cap(memory)], true)
+}
+
 // give takes back what take returned, which may be nil.
 func (a *arena) give(memory []byte) {
-	if memory = dropPages(memory); memory != nil {
-		a.recycle(memory)
+	if !dropPages(memory) {
+		return
 	}
-}
-
-// giveWhenCollected is give for a window that goroutines may still make calls on. The pages
-// go at once, but the addresses serve no other window until this one is unreachable.
-func (s *common) giveWhenCollected(a *arena, memory []byte) {
-	if memory = dropPages(memory); memory != nil {
-		runtime.AddCleanup(s, a.recycle, memory)
-	}
-}
-
-// dropPages returns all the addresses that go with memory, or nil if they cannot be used again.
-func dropPages(memory []byte) []byte {
-	if memory = memory[:cap(memory)]; len(memory) == 0 || !replaceWithZeros(memory, true) {
-		return nil
-	}
-	return memory
-}
-
-func (a *arena) recycle(memory []byte) {
+	memory = memory[:cap(memory)]
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.free == nil {

@@ -22,7 +22,12 @@ func mapFlags(addressesOnly bool) int {
 
 // mapZeros returns new memory. With addressesOnly, the system does not ask whether it could back all of it.
 func mapZeros(size int, addressesOnly bool) ([]byte, error) {
-	return unix.Mmap(-1, 0, size, readWrite, mapFlags(addressesOnly))
+	// Unlike Mmap, this keeps no record of each mapping.
+	start, err := unix.MmapPtr(-1, 0, nil, uintptr(size), readWrite, mapFlags(addressesOnly))
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(start), size), nil
 }
 
 // replaceWithZeros is mapZeros in the place of memory, and reports whether it worked.

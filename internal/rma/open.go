@@ -58,6 +58,7 @@ type common struct {
 	whole      []byte
 	allocation allocation
 	users      atomic.Int64 // the local ranks that have not closed
+	abandoned  atomic.Bool  // the job has ended, and some local rank had not closed
 	allowance  allowance
 
 	table []int64 // of every rank's column values, until Open returns
@@ -121,7 +122,10 @@ func Open(m Member, part Part) (*Window, error) {
 		w.private = nil
 	}
 	if part.Kind == Allocated || part.Kind == Contiguous {
-		w.stopCleanup = e.Process().AfterClose(func() { w.freeMemory(s.giveWhenCollected) })
+		w.stopCleanup = e.Process().AfterClose(func() {
+			s.abandoned.Store(true)
+			w.freeMemory()
+		})
 	}
 	return w, nil
 }

@@ -21,9 +21,9 @@ type allocation struct {
 	data, controls []byte
 }
 
-func (s *common) release(give func(*arena, []byte)) {
-	give(s.allocation.arena, s.allocation.data)
-	give(&controlMemory, s.allocation.controls)
+func (s *common) release() {
+	s.giveBack(s.allocation.arena, s.allocation.data)
+	s.giveBack(&controlMemory, s.allocation.controls)
 	s.allocation = allocation{}
 }
 
@@ -120,7 +120,7 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 		return err
 	}
 	if failures[first] != 0 {
-		if w.release((*arena).give); kind == Contiguous {
+		if w.release(); kind == Contiguous {
 			return fmt.Errorf("%w: the processes of this host could not share %d bytes", ErrNoMem, data)
 		}
 		return nil

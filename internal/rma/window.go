@@ -87,16 +87,26 @@ func (w *Window) Close() {
 	close(w.closed)
 	w.endpoint.SetServer(w.context, nil)
 	if w.stopCleanup == nil || w.stopCleanup() {
-		w.freeMemory((*arena).give)
+		w.freeMemory()
 	}
 }
 
 // freeMemory gives back the rank's own memory and, if it is the last rank of its process, the common memory.
-func (w *Window) freeMemory(give func(*arena, []byte)) {
+func (w *Window) freeMemory() {
 	w.own.watches.close()
-	give(&privateMemory, w.private)
+	w.giveBack(&privateMemory, w.private)
 	if w.users.Add(-1) == 0 {
-		w.release(give)
+		w.release()
+	}
+}
+
+// giveBack frees memory. The addresses of an abandoned window never serve another: a goroutine
+// that outlives the job may still write through a slice of them, which the collector cannot see.
+func (s *common) giveBack(a *arena, memory []byte) {
+	if s.abandoned.Load() {
+		retire(memory)
+	} else {
+		a.give(memory)
 	}
 }
 
