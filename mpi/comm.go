@@ -90,6 +90,9 @@ func (c *Comm) Self() *Comm { return (*Comm)(c.core().Owner().Self()) }
 
 // Free deletes c's attributes and ends its use: later calls fail, while pending
 // requests go on, and a message from Mprobe can still be received. Other messages to
-// the caller on c are dropped, and an Ssend of one is [ErrRevoked]. It waits for no other
-// rank. A communicator that is never freed is collected like any value, with the same effect.
+// the caller on c are dropped, and an Ssend of one is [ErrRevoked]. A Probe, Mprobe or
+// [RecvBuffer] that is waiting ends with [ErrComm]. Free waits for no other rank.
+//
+// A communicator that is never freed keeps its unreceived messages until a garbage collection
+// finds it unreachable. They count against the budget until then, and may block senders.
 func (c *Comm) Free() error { return c.core().Free() }

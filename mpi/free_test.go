@@ -3,8 +3,10 @@ package mpi_test
 import (
 	"runtime"
 	"testing"
+	"testing/synctest"
 
 	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 func TestUnreceivedMessagesGoWithTheirCommunicator(t *testing.T) {
@@ -72,4 +74,30 @@ func TestWhatIsPendingOutlastsFree(t *testing.T) {
 		valueOf(mpi.Mrecv(message, probed))
 		expectAll([]int{probed[0], posted[0], sum[7]}, 1, 2, 14)
 	})
+}
+
+func TestFreeEndsWaitingProbesInSynctestBubbles(t *testing.T) {
+	for _, eagerLimit := range []int{0, -1} {
+		synctest.Test(t, func(t *testing.T) {
+			err := mpi.Run(t.Context(), mpi.Config{NP: 1, EagerLimit: eagerLimit}, checked(func(world *mpi.Comm) {
+				c, other, results := valueOf(world.Dup()), valueOf(world.Dup()), make(chan error, 4)
+				go func() { results <- errorOf(c.Probe(0, 1)) }()
+				go func() { _, _, err := c.Mprobe(mpi.AnySource, mpi.AnyTag); results <- err }()
+				go func() { results <- errorOf(mpi.RecvBuffer(c, new(mpjbuf.Buffer), 0, 2)) }()
+				go func() { results <- errorOf(other.Probe(0, 1)) }()
+				synctest.Wait()
+				noError(c.Free())
+				for range 3 {
+					expectError(<-results, mpi.ErrComm)
+				}
+				sent := mpi.Isend(other, []int{1}, 0, 1)
+				noError(<-results)
+				valueOf(mpi.Recv(other, blank(1), 0, 1))
+				valueOf(sent.Wait())
+			}))
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
 }

@@ -74,7 +74,7 @@ func (e *Endpoint) Arrive(m *Message) {
 		return
 	}
 	err := e.checkLocked(m.Context, noPeer)
-	if err == nil && e.discarded.has(m.Context) {
+	if err == nil && e.dropsLocked(m.Context) {
 		err = errDropped
 	}
 	// A stored message's send has finished, so it must be kept. The budget bounds those.

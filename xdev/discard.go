@@ -1,26 +1,34 @@
 package xdev
 
-// Discard says that the rank will start no more receives on context. Messages that
-// wait there are dropped, and so are later ones that match no posted receive. Their
-// sends finish, a synchronous one with ErrRevoked. A message that a probe took stays.
+// Discard ends the rank's use of context. Messages that wait there are dropped, and so are
+// later ones that match no posted receive. Their sends finish, a synchronous one with ErrRevoked.
+// Posted receives go on, and a message that a probe took stays. A probe that waits ends
+// with ErrDiscarded, and so does a later probe or receive that finds no message.
 //
-// In a job that buffers nothing it has no effect, so that a lost message still shows as a deadlock.
+// A job that buffers nothing drops no message, so that a lost one still shows as a deadlock.
 func (e *Endpoint) Discard(context uint64) {
-	if e.process.job.EagerLimit < 0 {
-		return
-	}
 	var dropped []*Message
 	all := key{context, AnySource, AnyTag}
 	e.mu.Lock()
 	e.discarded.add(context)
-	for found := e.unexpected.findMessage(all); found != nil; found = e.unexpected.findMessage(all) {
-		e.unexpected.remove(found)
-		dropped = append(dropped, found.message)
+	for _, probe := range e.probes.extract(func(p *entry) bool { return p.key.context == context }) {
+		probe.request.Finish(nil) // it looks again
+	}
+	if e.dropsLocked(context) {
+		for found := e.unexpected.findMessage(all); found != nil; found = e.unexpected.findMessage(all) {
+			e.unexpected.remove(found)
+			dropped = append(dropped, found.message)
+		}
 	}
 	e.mu.Unlock()
 	for _, m := range dropped {
 		m.Payload.Refuse(errDropped)
 	}
+}
+
+// dropsLocked reports whether a message on context is dropped if no receive is posted for it.
+func (e *Endpoint) dropsLocked(context uint64) bool {
+	return e.discarded.has(context) && e.process.job.EagerLimit >= 0
 }
 
 // errDropped refuses a discarded message. Every device carries this cause to the
@@ -44,7 +52,13 @@ func (r *Request) result(err error) error {
 // So it keeps only a bit for each: the contexts that one rank makes lie contextStride apart.
 type contextSet struct {
 	words  map[uint64]uint64 // by the context of bit 0
-	absent uint64            // the last context that was not found, so that most messages need no look-up
+	absent [16]uint64        // contexts that were not found lately, so that most messages need no look-up
+}
+
+// absentSlot returns the only place in absent that may hold context.
+func (s *contextSet) absentSlot(context uint64) *uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return &s.absent[context*goldenRatio>>60]
 }
 
 const contextStride = MaxRanks * ContextsPerGroup
@@ -60,17 +74,18 @@ func (s *contextSet) add(context uint64) {
 	}
 	word, bit := contextBit(context)
 	s.words[word] |= bit
-	s.absent = takenContext
+	*s.absentSlot(context) = takenContext
 }
 
 func (s *contextSet) has(context uint64) bool {
-	if context == s.absent || s.words == nil {
-		return false
-	}
+	return s.words != nil && *s.absentSlot(context) != context && s.lookUp(context)
+}
+
+func (s *contextSet) lookUp(context uint64) bool {
 	word, bit := contextBit(context)
 	if s.words[word]&bit != 0 {
 		return true
 	}
-	s.absent = context
+	*s.absentSlot(context) = context
 	return false
 }

@@ -104,6 +104,11 @@ func (e *Endpoint) Recv(r *Request) {
 		found.message.Payload.Fetch(r)
 		return
 	}
+	if e.discarded.has(r.Context) { // its message may have been dropped already
+		e.mu.Unlock()
+		r.Finish(ErrDiscarded)
+		return
+	}
 	e.posted.push(&r.entry)
 	e.mu.Unlock()
 }

@@ -90,6 +90,21 @@ func TestDiscardRepaysTheBudgetOfOneContext(t *testing.T) {
 	}
 }
 
+// Another goroutine may free the communicator after a call has found it usable.
+func TestNothingStartsToWaitAfterDiscard(t *testing.T) {
+	e, _ := openHeld(t)
+	env := Envelope{Context: contextStride}
+	e.Discard(2 * contextStride)
+	posted := post(e, env, nil)
+	e.Discard(env.Context)
+	if late := post(e, env, nil); posted.Done() || !late.Done() || !errors.Is(late.Err(), ErrDiscarded) {
+		t.Errorf("the earlier receive is done: %v; the later: %v", posted.Done(), late.Done())
+	}
+	if _, err := e.Iprobe(&Probe{Envelope: env}); !errors.Is(err, ErrDiscarded) {
+		t.Errorf("a probe gave %v", err)
+	}
+}
+
 func TestTryRecvLeavesWhatItCannotTake(t *testing.T) {
 	e, d := openHeld(t)
 	d.held = []Envelope{{Stamp: 1}}

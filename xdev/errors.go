@@ -18,6 +18,9 @@ var (
 	ErrClosed     = errors.New("the job has ended")
 )
 
+// ErrDiscarded ends a probe or a receive that would wait in vain after [Endpoint.Discard].
+var ErrDiscarded = errors.New("the context was discarded")
+
 // ErrTooManyPending refuses a message for a rank that has millions waiting already.
 var ErrTooManyPending = fmt.Errorf("%w: %d messages already wait for the destination; receive some before sending more",
 	ErrLimit, maxPending)

@@ -74,6 +74,9 @@ func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 	}
 	found := e.unexpected.findMessage(p.key())
 	if found == nil {
+		if e.discarded.has(p.Context) {
+			return false, ErrDiscarded
+		}
 		if waiting != nil && waiting.entry.order == 0 {
 			spin.Release(&waiting.done, 0)
 			e.probes.push(&waiting.entry)

@@ -57,6 +57,9 @@ func (c *Comm) explain(call string, err error) error {
 	if c == nil || c.comm == nil {
 		return fmt.Errorf("mpi: %s: %w", call, err)
 	}
+	if errors.Is(err, xdev.ErrDiscarded) {
+		err = errFreedComm
+	}
 	if c.ctx != nil && c.ctx.Err() != nil && (errors.Is(err, xdev.ErrCancelled) || errors.Is(err, xdev.ErrRevoked)) {
 		if cause := context.Cause(c.ctx); !errors.Is(cause, c.ctx.Err()) {
 			err = fmt.Errorf("%w: %w", err, cause)
