@@ -55,10 +55,11 @@ func (f *File) Close() error {
 	return f.engine().Close()
 }
 
-// Lines yields this rank's lines of a text file, without their LF, CRLF or CR, and
+// Lines yields this rank's lines of a text file, without their LF or CRLF, and
 // without a UTF-8 byte order mark. Each rank gets the lines that start in its equal
 // share of the bytes, so every line goes to exactly one, and in rank order.
 //
+// Lines end at CR instead only if the file has no LF before its first CR, nor within 1 MiB after it.
 // A file that is compressed, is UTF-16, or has a NUL in its first 8 KiB is [ErrArg] at every rank.
 //
 // A line is valid until the next is yielded. One above 1 GiB is [ErrLimit], and an

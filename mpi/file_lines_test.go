@@ -27,7 +27,12 @@ func dealtLines(c *mpi.Comm, f *mpi.File, text string) (all []string, failed err
 func TestLines(t *testing.T) {
 	long := strings.Repeat("x", 200000)
 	onFile(t, 5, func(c *mpi.Comm, f *mpi.File, _ string) {
-		expectAll(valueOf(dealtLines(c, f, "\ufeffa\r\n\r\nb\rc\nd")), "a", "", "b", "c", "d")
+		expectAll(valueOf(dealtLines(c, f, "\ufeffa\r\n\r\nb\rc\nd")), "a", "", "b\rc", "d")
+		expectAll(valueOf(dealtLines(c, f, "a,\"x\ry\"\nb\r\r\nc\n")), "a,\"x\ry\"", "b\r", "c")
+		expectAll(valueOf(dealtLines(c, f, "a\r"+long+"\nb")), "a\r"+long, "b")
+		expectAll(valueOf(dealtLines(c, f, long+"\ra\r")), long, "a")
+		six := strings.Repeat(long, 6)
+		expectAll(valueOf(dealtLines(c, f, "a\r"+six+"\nb\rc")), "a", six+"\nb", "c")
 		expectAll(valueOf(dealtLines(c, f, "one\rtwo\r\rthree\r")), "one", "two", "", "three")
 		expectAll(valueOf(dealtLines(c, f, "a\n"+long+"\r\nb\n"+long)), "a", long, "b", long)
 		expectAll(valueOf(dealtLines(c, f, "BZh9 is text\ncaf\xe9")), "BZh9 is text", "caf\xe9")
@@ -74,8 +79,12 @@ func FuzzLines(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, np uint8) {
 		var want []string
-		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))) {
-			want = append(want, strings.TrimSuffix(line, "\n"))
+		plain := strings.TrimPrefix(text, "\ufeff")
+		if !strings.Contains(plain, "\n") {
+			plain = strings.ReplaceAll(plain, "\r", "\n")
+		}
+		for line := range strings.Lines(plain) {
+			want = append(want, strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 		}
 		mpitest.Run(t, 1+int(np%12), checked(withFile(func(c *mpi.Comm, f *mpi.File, _ string) {
 			if got, err := dealtLines(c, f, text); err != nil && strings.ContainsFunc(text, isBinary) {

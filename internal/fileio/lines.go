@@ -12,6 +12,9 @@ import (
 // maxLine is the most bytes that a line may have.
 const maxLine = 1 << 30
 
+// crReach is how far after a file's first CR an LF shows that the CR is only part of a line.
+const crReach = 1 << 20
+
 // Lines yields the lines that start in this rank's share of the file's bytes.
 func (f *File) Lines() iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
@@ -32,12 +35,16 @@ func (f *File) lines(yield func([]byte) bool) error {
 	if err != nil {
 		return err
 	}
+	ending, err := f.lineEnd(end)
+	if err != nil {
+		return err
+	}
 	bound := func(rank int) int64 {
 		r, ranks := int64(rank), int64(f.comm.Size())
 		return start + (end-start)/ranks*r + min(r, (end-start)%ranks)
 	}
 	lo, hi := bound(f.comm.Rank()), bound(f.comm.Rank()+1)
-	s := scanner{f: f, end: end, room: make([]byte, min(64<<10, max(hi-lo, 4<<10)))}
+	s := scanner{f: f, end: end, ending: ending, room: make([]byte, min(64<<10, max(hi-lo, 4<<10)))}
 	at := lo
 	if lo > start {
 		// The line that has the byte before this share belongs to a lower rank.
@@ -54,7 +61,7 @@ func (f *File) lines(yield func([]byte) bool) error {
 			return fmt.Errorf("%w: the line at byte %d is longer than 1 GiB; is this a text file?", xdev.ErrLimit, at)
 		}
 		line, err := s.text(at, stop)
-		if err != nil || !yield(slices.Clip(line)) {
+		if err != nil || !yield(slices.Clip(bytes.TrimSuffix(line, []byte("\r")))) {
 			return err
 		}
 		at = next
@@ -62,17 +69,35 @@ func (f *File) lines(yield func([]byte) bool) error {
 	return nil
 }
 
+// lineEnd returns CR for a file whose line ends are CRs, and else LF. It reads on from the
+// start until it has seen either, and the crReach bytes after a CR, so all ranks agree.
+func (f *File) lineEnd(size int64) (byte, error) {
+	s := scanner{f: f, end: size, room: make([]byte, min(size, headSize))}
+	ending := byte('\n')
+	for at, limit := int64(0), min(size, maxLine+headSize); at < limit; at += int64(len(s.data)) {
+		if err := s.load(at); err != nil {
+			return 0, err
+		}
+		if s.find('\n', at) < min(limit, at+int64(len(s.data))) {
+			return '\n', nil
+		}
+		if cr := bytes.IndexByte(s.data, '\r'); cr >= 0 && ending == '\n' {
+			ending, limit = '\r', min(size, at+int64(cr)+1+crReach)
+		}
+	}
+	return ending, nil
+}
+
 // A scanner finds line ends, from the start of a file towards its end.
 type scanner struct {
-	f    *File
-	end  int64 // the file's size
-	room []byte
-	long []byte // for a line that is not wholly in data
+	f      *File
+	end    int64 // the file's size
+	ending byte  // LF or CR
+	room   []byte
+	long   []byte // for a line that is not wholly in data
 
-	data []byte // the part of room that holds the file from start on
-	// lf and cr are the offsets of the next of each in data, or that of data's end. Keeping
-	// them spares a search of all data for each line, in a file that has only the other.
-	start, lf, cr int64
+	data  []byte // the part of room that holds the file from start on
+	start int64
 }
 
 // load makes data hold the byte at an offset.
@@ -80,7 +105,7 @@ func (s *scanner) load(at int64) error {
 	if at < s.start+int64(len(s.data)) {
 		return nil
 	}
-	s.data, s.start, s.lf, s.cr = s.room[:min(int64(len(s.room)), s.end-at)], at, -1, -1
+	s.data, s.start = s.room[:min(int64(len(s.room)), s.end-at)], at
 	return s.f.move(reading, s.data, at)
 }
 
@@ -92,29 +117,16 @@ func (s *scanner) find(b byte, from int64) int64 {
 	return s.start + int64(len(s.data))
 }
 
-// endOfLine returns where the first LF, CRLF or CR from an offset on starts, and where it ends.
+// endOfLine returns where the first line end from an offset on starts, and where it ends.
 // If there is none before limit or the file's end, it may return an offset from there on for both.
 func (s *scanner) endOfLine(at, limit int64) (stop, next int64, err error) {
 	for at < min(limit, s.end) {
 		if err := s.load(at); err != nil {
 			return 0, 0, err
 		}
-		if s.lf < at {
-			s.lf = s.find('\n', at)
-		}
-		if s.cr < at {
-			s.cr = s.find('\r', at)
-		}
-		if at = min(s.lf, s.cr); s.lf == s.cr { // data has neither
-			continue
-		}
-		if at == s.lf || at+1 == s.end {
+		if at = s.find(s.ending, at); at < s.start+int64(len(s.data)) {
 			return at, at + 1, nil
 		}
-		if err = s.load(at + 1); err == nil && s.data[at+1-s.start] == '\n' {
-			return at, at + 2, nil
-		}
-		return at, at + 1, err
 	}
 	return at, at, nil
 }
