@@ -133,6 +133,8 @@ func TestLatestNeverStartsOverInSilence(t *testing.T) {
 	if said := warnings(t, 2, func(c *mpi.Comm) error { return wantLatest(c, dir, "step 6") }); !strings.Contains(said, "it has no "+manifestName) {
 		t.Errorf("the warning is %q", said)
 	}
+	must(0, os.Remove(numbered(dir, 6, manifestName)))
+	latestFails(dir, "checkpoint-00000007: it has no "+manifestName)
 }
 
 func TestEveryBlockIsVerifiedOnAnyNumberOfRanks(t *testing.T) {

@@ -5,7 +5,11 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"syscall"
 	"testing"
+
+	"github.com/mpjgo/mpj/mpi"
+	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
 func storedManifest(t testing.TB, layout string) []byte {
@@ -30,6 +34,19 @@ func TestAnyChangeToAManifestIsDamage(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAReadErrorIsNoDamage(t *testing.T) {
+	mpitest.Run(t, 1, func(c *mpi.Comm) error {
+		for _, cause := range []error{syscall.EIO, syscall.EBADMSG, syscall.EACCES, syscall.ESTALE} {
+			s := search{c: c}
+			whole, err := s.judge("old", &os.PathError{Op: "read", Path: "a", Err: cause})
+			if whole || len(s.damaged) > 0 || !errors.Is(errors.Join(err, s.damage), cause) {
+				t.Errorf("%v: whole is %t, the error is %v, and Save would delete %q", cause, whole, err, s.damaged)
+			}
+		}
+		return nil
+	})
 }
 
 // FuzzManifest checks that a manifest that is accepted has a checksum for each block, and means the same once written again.

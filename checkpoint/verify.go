@@ -33,8 +33,8 @@ type search struct {
 	trusted []file   // a checkpoint with just these files need not be read
 	entries []entry  // those still to look at, newest first
 	current manifest // of the last one that next gave
-	damaged []string // the checkpoints that were skipped
-	damage  error    // of the newest of those
+	damaged []string // the checkpoints that are known not to be as they were saved
+	damage  error    // why the newest that was skipped is of no use
 }
 
 // run returns the newest whole checkpoint, or "". It is collective.
@@ -72,8 +72,8 @@ func (s *search) next() (string, error) {
 		s.entries = s.entries[1:]
 		m, err := readManifest(path)
 		if errors.Is(err, errForeign) {
-			if _, err := netfs.Stat(filepath.Join(path, dataFolder)); err == nil {
-				s.warn(path, "it has no "+manifestName)
+			if _, err := netfs.Stat(filepath.Join(path, dataFolder)); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+				s.skip(path, errors.New("it has no "+manifestName))
 			}
 			continue
 		}
@@ -91,28 +91,28 @@ func (s *search) next() (string, error) {
 // judge takes the result of a check. It notes damage, and returns an error that
 // says nothing about the checkpoint, such as a lack of permission.
 func (s *search) judge(path string, result error) (whole bool, err error) {
-	// File systems that have checksums of their own report a bad block as EIO or EBADMSG.
-	for _, loss := range []error{fs.ErrNotExist, syscall.ENOTDIR, io.ErrUnexpectedEOF, syscall.EIO, syscall.EBADMSG} {
-		if errors.Is(result, loss) {
-			result = fmt.Errorf("%w: %w", errDamaged, result)
-			break
-		}
-	}
+	is := func(cause error) bool { return errors.Is(result, cause) }
 	switch {
 	case result == nil:
 		return true, nil
-	case !errors.Is(result, errDamaged):
+	case is(errDamaged):
+		s.damaged = append(s.damaged, path)
+	case is(fs.ErrNotExist) || is(syscall.ENOTDIR) || is(io.ErrUnexpectedEOF):
+		s.damaged, result = append(s.damaged, path), fmt.Errorf("%w: %w", errDamaged, result)
+	case is(syscall.EIO) || is(syscall.EBADMSG):
+		// This may be a bad block, or a fault that passes. So the checkpoint is skipped, but not deleted.
+	default:
 		return false, fmt.Errorf("%s: %w", path, result)
-	case s.damage == nil:
-		s.damage = fmt.Errorf("%s: %w", path, result)
 	}
-	s.damaged = append(s.damaged, path)
-	s.warn(path, result.Error())
+	s.skip(path, result)
 	return false, nil
 }
 
-func (s *search) warn(path, why string) {
-	fmt.Fprintf(s.c.Stderr(), "mpj: skipping %s: %s\n", path, why)
+func (s *search) skip(path string, why error) {
+	if s.damage == nil {
+		s.damage = fmt.Errorf("%s: %w", path, why)
+	}
+	fmt.Fprintf(s.c.Stderr(), "mpj: skipping %s: %v\n", path, why)
 }
 
 // compareSizes also notes when each file was modified.
