@@ -16,7 +16,10 @@ const (
 	batchTime     = 30 * time.Millisecond
 	maxBatch      = 4096
 	maxBatchBytes = 16 << 20 // the task that passes this is the last
-	// retriesPerWorker bounds the retries that wait for a suitable worker. Beyond it, no new task is dealt.
+	// Retries may wait long for a rank that is busy. These bound their memory: no new task is dealt
+	// while maxRetries or maxRetryBytes wait, unless those are fewer than retriesPerWorker for each worker.
+	maxRetries       = 4096
+	maxRetryBytes    = 64 << 20
 	retriesPerWorker = 2
 )
 
@@ -98,13 +101,14 @@ func (d *dealer) dealBatch(w *workerState) bool {
 func (d *dealer) addRetry(w *workerState) bool {
 	i := slices.IndexFunc(d.backlog.retries, func(t task) bool { return d.suits(w, &t) })
 	if i >= 0 {
+		d.backlog.retryBytes -= len(d.backlog.retries[i].input)
 		w.give(takeOut(&d.backlog.retries, i))
 	}
 	return i >= 0
 }
 
 func (d *dealer) addNew(w *workerState, start time.Time) bool {
-	if len(d.backlog.retries) >= retriesPerWorker*d.open {
+	if n := len(d.backlog.retries); n >= retriesPerWorker*d.open && (n >= maxRetries || d.backlog.retryBytes >= maxRetryBytes) {
 		return false
 	}
 	size := w.batchSize

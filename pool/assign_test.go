@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -129,6 +130,7 @@ func TestAFailureShrinksTheNextBatch(t *testing.T) {
 // Rank 0 stays busy, while the others fail all that they get.
 func TestWaitingRetriesAreBounded(t *testing.T) {
 	withDealer(t, mpi.Config{NP: 3}, greeting{Workers: 1, Retries: 2}, func(d *dealer) {
+		d.backlog.retryBytes = maxRetryBytes // as if the inputs were large
 		d.done = func(index int, _ []byte, _ error) error {
 			t.Errorf("task %d had its last try on a sick worker", index)
 			return nil
@@ -142,6 +144,28 @@ func TestWaitingRetriesAreBounded(t *testing.T) {
 		}
 		if most := (retriesPerWorker + 1) * 3; len(d.backlog.retries) == 0 || d.taken > 2*most {
 			t.Errorf("%d tasks were read, and %d wait for a retry", d.taken, len(d.backlog.retries))
+		}
+	})
+}
+
+// Rank 0 stays busy, while two in ten of rank 1's batches fail.
+func TestWaitingRetriesIdleNoWorker(t *testing.T) {
+	withDealer(t, mpi.Config{NP: 2}, greeting{Workers: 1, Retries: 2}, func(d *dealer) {
+		w := d.ranks[1].workers[0]
+		for step := 0; len(d.backlog.retries) < maxRetries; step++ {
+			w.restUntil = time.Time{}
+			if d.advance(); !w.busy {
+				t.Errorf("it is idle while %d retries wait", len(d.backlog.retries))
+				return
+			}
+			w.tasks = w.tasks[:1]
+			finish(d, w, step%10 > 7)
+			if w.batchSize = 1; step == 500 { // skip ahead
+				d.backlog.retries = slices.Repeat(d.backlog.retries[:1], maxRetries-1)
+			}
+		}
+		if w.restUntil = (time.Time{}); d.dealBatch(w) {
+			t.Error("it got a task beyond the bound")
 		}
 	})
 }

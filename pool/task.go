@@ -42,6 +42,7 @@ func (t *task) drawback(rank int, sick bool) (weight int) {
 // A backlog is the tasks that have come back to the dealer, the oldest first.
 type backlog struct {
 	unstarted, retries, suspects []task
+	retryBytes                   int // of the retries' inputs
 }
 
 // put keeps t, with a copy of its input.
@@ -51,7 +52,7 @@ func (b *backlog) put(t task, input []byte) {
 	case t.deaths > 0:
 		b.suspects = append(b.suspects, t)
 	case t.failures > 0:
-		b.retries = append(b.retries, t)
+		b.retries, b.retryBytes = append(b.retries, t), b.retryBytes+len(input)
 	default:
 		b.unstarted = append(b.unstarted, t)
 	}
