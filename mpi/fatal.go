@@ -18,6 +18,11 @@ import (
 // It ends the whole job and its own goroutine, as [Comm.Abort] does, with status 1. The
 // job's error is the call's, with its file and line. Still returned are the [ErrCancelled] that
 // follows a [Request.Cancel], and the io.EOF of [ReadAt] and of mpjbuf's Buffer.Next.
+//
+// A call without a communicator finds its rank by the goroutine's profiler labels, which are lost
+// in [time.AfterFunc], under pprof.Do, and on a goroutine that no rank started. Such a call is sure to be
+// fatal only while all ranks that run in the process are of one job, and within ErrorsAreFatal.
+// The job's error may then name any of them.
 func ErrorsAreFatal(body func(world *Comm)) func(world *Comm) error {
 	return func(world *Comm) error {
 		world.core().Owner().RunFatally(func() { body(world) }, fatalCause)

@@ -6,9 +6,11 @@ import (
 	"io"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -97,6 +99,68 @@ func TestCallsInACallbackAreFatal(t *testing.T) {
 		})
 	}))
 	if !errors.Is(err, mpi.ErrRank) || !strings.Contains(err.Error(), "fatal_test.go:") {
+		t.Errorf("the job ended with %v", err)
+	}
+}
+
+func TestCallsThatHaveLostTheirRankAreFatal(t *testing.T) {
+	for name, start := range map[string]func(func()){
+		"a timer": func(call func()) { time.AfterFunc(0, call) },
+		"other labels": func(call func()) {
+			pprof.Do(context.Background(), pprof.Labels("a", "b"), func(context.Context) { beside(func() { beside(call) }) })
+		},
+	} {
+		err := runJob(mpi.Config{NP: 2}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+			if _ = world.Barrier(); world.Rank() == 0 {
+				done := make(chan struct{})
+				start(func() {
+					defer close(done)
+					_ = mpi.DimsCreate(0, nil)
+				})
+				<-done
+			}
+		}))
+		if !errors.Is(err, mpi.ErrArg) {
+			t.Errorf("%s: the job ended with %v", name, err)
+		}
+	}
+}
+
+func TestACallOfAnotherJobIsNotFatal(t *testing.T) {
+	err := runJob(mpi.Config{NP: 1}, mpi.ErrorsAreFatal(func(*mpi.Comm) {
+		beside(func() {
+			_ = runJob(mpi.Config{NP: 1}, func(*mpi.Comm) error {
+				done := make(chan error, 1)
+				time.AfterFunc(0, func() {
+					defer close(done)
+					done <- mpi.DimsCreate(0, nil)
+				})
+				return <-done
+			})
+		})
+	}))
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+// The outer job is there so that only the worker's labels can tell its rank.
+func TestTasksAfterAnAbandonedOneAreFatal(t *testing.T) {
+	release := make(chan struct{})
+	defer close(release)
+	err := runJob(mpi.Config{NP: 1}, func(*mpi.Comm) error {
+		return runJob(mpi.Config{NP: 1}, mpi.ErrorsAreFatal(func(world *mpi.Comm) {
+			_ = pool.Each(world, slices.Values([]int{0, 1}), func(_ context.Context, n int) (int, error) {
+				if n == 0 {
+					<-release
+				} else {
+					_ = mpi.DimsCreate(0, nil)
+				}
+				return 0, nil
+			}, func(int, int, error) error { return nil }, pool.Deadline(time.Millisecond))
+		}))
+	})
+	if !errors.Is(err, mpi.ErrArg) {
 		t.Errorf("the job ended with %v", err)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/caller"
 )
 
 // grace returns how long a task has to notice its deadline and return.
@@ -18,7 +20,7 @@ func (w *worker[In, Out]) startDeadline() (ctx context.Context, returned func())
 	ctx, cancel := context.WithTimeout(w.tasks, w.deadline)
 	limit := max(w.deadline, w.deadline+grace(w.deadline)) // the sum may overflow
 	successor := *w
-	overrun := time.AfterFunc(limit, successor.takeOver)
+	overrun := time.AfterFunc(limit, caller.Bequeath(successor.takeOver))
 	return ctx, func() {
 		if cancel(); overrun.Stop() {
 			return

@@ -30,10 +30,13 @@ func (c *Comm) Return(err error) error {
 func (c *Comm) exitIfFatal(err error) {
 	if c != nil && c.comm != nil {
 		c.owner.ExitIfFatal(err)
-	} else if r := caller.Find(); r != nil {
-		r.ExitIfFatal(err)
+	} else {
+		_ = caller.Return(err)
 	}
 }
+
+// IsFatal reports whether r is in RunFatally.
+func (r *Rank) IsFatal() bool { return r.fatal.Load() != nil }
 
 // ExitIfFatal ends the job and the calling goroutine, if r runs fatally and err is about to reach the program.
 func (r *Rank) ExitIfFatal(err error) {

@@ -46,6 +46,7 @@ type Rank struct {
 
 // Run runs the rank's body on the calling goroutine, and then what has to follow one that returned nil.
 func (r *Rank) Run(body func(world *Comm) error) error {
+	defer caller.Running(r, r.Endpoint.Process().Job())()
 	if r.watch != nil {
 		defer caller.Enroll(r)()
 	}
