@@ -36,8 +36,16 @@ func Keep(n int) Option { return Option{func(s *settings) { s.keep = n }} }
 // publishes the folder under another name in one step. It then deletes the oldest
 // checkpoints, and any damaged ones that follow the last whole one.
 //
-// A rank's write may return an error at any point. The other ranks' calls on an
-// [mpi.File] or of package npy then fail with it, as does Save, and c stays usable.
+// A rank's write may return an error early, and Save then returns it at every rank. Others'
+// calls of package npy or on an [mpi.File] in the folder fail with it, and c stays usable.
+// Any other collective on c that the rank skips revokes c. If write waits for that rank
+// in any other send, receive or collective, that call's communicator or file is revoked.
+//
+// Save cannot interrupt these: a loop that polls, a one-sided or shmem call, a collective of nativedev's
+// library, AnySource on another communicator, and the sends, receives and other communicators'
+// collectives of another goroutine. Nor does it know of an error until write has returned: defer
+// no collective call but the Close of a file in the folder, and while one is open let no rank
+// wait for another except on such files and in collectives on c.
 func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Option) error {
 	s := settings{keep: 3}
 	for _, o := range opts {
@@ -121,8 +129,8 @@ func deleteOld(c *mpi.Comm, entries []entry, keep int) error {
 // Latest returns the folder that holds the files of the newest whole checkpoint in dir.
 // If dir has no checkpoint, or does not exist, found is false. It changes nothing.
 //
-// The ranks read the checkpoint between them, and compare its checksums. One that is damaged
-// is skipped, with a warning on rank 0's [mpi.Comm.Stderr]. It is an error if all are damaged.
+// The ranks read the checkpoint between them, and compare its checksums. One that is damaged, has lost its
+// manifest or gives an I/O error is skipped, with a warning on rank 0's [mpi.Comm.Stderr]. It is an error if all are skipped.
 func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 	path, err := latest(c, dir)
 	if err != nil {

@@ -50,7 +50,6 @@ func steps(all ...func() error) error {
 // A writer is a rank's callback for Save. It returns as soon as fault does.
 type writer struct {
 	c, dup, half *mpi.Comm
-	log          *mpi.File // open before and after
 	folder       string
 	fault        func() error
 }
@@ -80,7 +79,6 @@ var writers = map[string]func(w writer) error{
 	"on half of them": func(w writer) error {
 		return steps(w.fault, w.array(w.half, fmt.Sprint(w.c.Rank()%2)), w.array(w.c, "a"))
 	},
-	"an older file": func(w writer) error { return steps(w.fault, appendTo(w.log)) },
 	"Latest": func(w writer) error {
 		return steps(w.fault, func() error { return wantLatest(w.c, filepath.Join(w.folder, "none"), "") })
 	},
@@ -130,7 +128,7 @@ func TestOneRankReturnsEarly(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
 			mpitest.RunConfig(t, cfg, func(c *mpi.Comm) error {
-				w := writer{c: c, dup: must(c.Dup()), half: must(c.Split(c.Rank()%2, 0)), log: must(create(c, dir, "log"))}
+				w := writer{c: c, dup: must(c.Dup()), half: must(c.Split(c.Rank()%2, 0))}
 				for _, name := range slices.Sorted(maps.Keys(writers)) {
 					for _, failing := range []int{0, 3, -1} {
 						var want error
@@ -146,9 +144,9 @@ func TestOneRankReturnsEarly(t *testing.T) {
 						}
 					}
 				}
-				return steps(appendTo(w.log), w.log.Close)
+				return nil
 			})
-			wantNames(t, dir, fmt.Sprintf("%02d log", len(writers)))
+			wantNames(t, dir, fmt.Sprintf("%02d", len(writers)))
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/shm"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -126,6 +127,9 @@ func (c *cells) await(k *call) (err error) {
 			err = fmt.Errorf("%w: rank %d called %v, or a non-blocking form", xdev.ErrMismatch, k.comm.leaders[late], Kind(mark%16))
 		}
 		return err != nil
+	}
+	if wait.Of(k.endpoint).Followed() {
+		defer wait.Tell(wait.Goal{Kind: wait.Meeting, Context: k.comm.Context + 1, Team: k.comm.Group.Ranks()})()
 	}
 	if !k.endpoint.Await((*xdev.Signal)(c.host.Signal()), true, k.cancel, ready) {
 		return xdev.ErrRevoked

@@ -22,6 +22,9 @@ import (
 // ErrBusy is the error of a collective that starts while a blocking one runs.
 var ErrBusy = errors.New("another goroutine is in a blocking collective on this communicator; give each goroutine its own with Dup")
 
+// TagCheck is a tag, in the context of collectives, that no collective uses. With it, -check compares a call before it begins.
+const TagCheck = -2
+
 // A Comm is one rank's part in a communicator's collectives.
 type Comm struct {
 	Endpoint *xdev.Endpoint
@@ -49,6 +52,9 @@ type Comm struct {
 	cellsDue  bool       // the placement allows cells, and mapping them has not been tried
 	schedules cache
 	blocking  call
+
+	counters atomic.Int32 // see Count
+	begun    atomic.Int64 // a copy of sequence, while there are counters
 
 	spare  spareCalls
 	_      cpu.CacheLinePad // the next object may be another rank's Comm
@@ -101,6 +107,16 @@ func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	k.forget()
 	return k.err
 }
+
+// Count makes Begun valid until stop is called. No collective may run on c during this call.
+func (c *Comm) Count() (stop func()) {
+	c.begun.Store(int64(c.sequence))
+	c.counters.Add(1)
+	return func() { c.counters.Add(-1) }
+}
+
+// Begun returns how many collectives this rank has begun on c. Any goroutine may call it.
+func (c *Comm) Begun() int64 { return c.begun.Load() }
 
 // Revoke breaks the communicator at every rank.
 func (c *Comm) Revoke() {

@@ -68,6 +68,9 @@ func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
 		}
 	}
 	c.sequence, c.history = c.sequence+1, s.nextHistory()
+	if c.counters.Load() != 0 {
+		c.begun.Store(int64(c.sequence))
+	}
 	k.schedule = c.schedules.find(k)
 	if c.cells != nil && c.member == 0 && !k.schedule.usesCells {
 		c.cells.bypass(k)

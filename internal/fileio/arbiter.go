@@ -3,16 +3,21 @@ package fileio
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// An arrival says that a rank has come to a collective call, or to the end of a scope.
+// An arrival says that a rank has come to a collective call, or to the end of a scope. Or it only reports progress.
 type arrival struct {
 	rank   int
 	Ticket int // the tag of the answer
+
+	Begun  int64     // collectives so far on the scope's parent
+	Report bool      // it wants no answer
+	Waits  []awaited // in a report: what the scope's own goroutine is parked for
 
 	Comm     uint64 // the call's communicator
 	Members  int    // its size, or 0 at the scope's end
@@ -41,8 +46,9 @@ type answer struct {
 // An arbiter decides which collective calls of a scope take place. It does no I/O.
 // All members of a call get the same answer, since it comes from this one place.
 type arbiter struct {
-	size  int
-	reply func(to arrival, a answer)
+	size     int
+	reply    func(to arrival, a answer)
+	stranded *stranded
 
 	waiting  map[uint64][]arrival // by communicator
 	ended    []arrival
@@ -60,9 +66,10 @@ func (a *arbiter) arrive(v arrival) {
 	}
 	if v.Members > 0 {
 		a.waiting[v.Comm] = append(a.waiting[v.Comm], v)
-	} else {
+	} else if !v.Report {
 		a.end(v)
 	}
+	a.stranded.update(v, a.failed != nil)
 	switch {
 	case a.done():
 		a.release(everyone, a.verdict())
@@ -73,13 +80,29 @@ func (a *arbiter) arrive(v arrival) {
 		a.release(everyone, a.verdict())
 	case v.Members > 0 && len(a.waiting[v.Comm]) == v.Members:
 		a.releaseCall(v.Comm, everyone, answer{})
-	case a.blocked == a.size:
+	case a.stalled():
 		// A rank in Close may be returning an error, through a deferred call. Let it, to learn the cause.
 		a.diverged = true
-		if a.release(func(v arrival) bool { return v.Closing }, answer{Alone: true}); a.blocked == a.size {
+		if a.release(func(v arrival) bool { return v.Closing }, answer{Alone: true}); a.stalled() {
 			a.release(everyone, a.verdict())
 		}
 	}
+}
+
+// stalled reports whether every rank is blocked here, or in a collective that one which waits here has not begun.
+func (a *arbiter) stalled() bool {
+	if a.blocked == a.size || a.blocked+len(a.stranded.parked) < a.size {
+		return a.blocked == a.size
+	}
+	fewest := int64(math.MaxInt64)
+	for _, call := range a.waiting {
+		for _, v := range call {
+			if v.Blocking {
+				fewest = min(fewest, v.Begun)
+			}
+		}
+	}
+	return a.blocked+a.stranded.inCollectivesAfter(fewest) == a.size
 }
 
 func (a *arbiter) end(v arrival) {
@@ -93,7 +116,9 @@ var errDiverged = fmt.Errorf("%w: a rank returned nil, or was in another call, w
 
 // verdict returns why the scope fails, if it does.
 func (a *arbiter) verdict() answer {
-	switch {
+	switch skipper := a.stranded.skipper(); {
+	case skipper != nil && skipper.Err == nil && (a.failed == nil || a.failed.Origin != thisRank):
+		return answer{Err: errwire.Encode(fmt.Errorf("%w: rank %d returned nil, and skipped a collective call that others made", xdev.ErrMismatch, skipper.rank), causes)}
 	case a.failed != nil:
 		return answer{Err: a.failed.Err}
 	case a.diverged:

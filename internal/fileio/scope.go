@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -20,13 +20,14 @@ import (
 // A scope is a function of the program that all ranks of a communicator run, and from which
 // any may return early: the one that checkpoint.Save calls.
 //
-// Before each collective call on a file, a rank asks the arbiter, a goroutine of rank 0. That
-// lets the call begin once all its members have asked, and refuses it once a rank has failed.
-// So no rank enters a collective that another has skipped, and the program's communicators stay usable.
+// Before each collective call on a file in its folder, a rank asks the arbiter, a goroutine of rank 0.
+// That lets the call begin once all its members have asked, and refuses it once a rank has failed.
+// So no rank enters such a call that another has skipped, and the program's communicators stay usable.
 //
-// A scope covers the calls of its own goroutine, and any call on a file in its folder.
-// Other calls may have begun before the scope at some ranks and within it at others.
+// No other call can ask, since it may begin before the scope at some ranks and within it at others.
+// A rank that is stranded in one is freed by a revocation (stranded.go).
 type scope struct {
+	parent    *core.Comm // the program's
 	comm      *core.Comm // its own
 	folder    string     // a name that is in the path of each of its files, and of no other
 	goroutine string
@@ -42,22 +43,23 @@ type scope struct {
 
 const arrivalTag = 0
 
-// RunScope runs body as a scope, and then join. It is collective. If body fails at any rank, each
+// RunScope runs body as a scope. It is collective. If body fails at any rank, each
 // returns its own error or else that rank's. Files that body leaves open in the folder are closed.
 //
-// Other ranks may still be in body when a rank calls join.
-func RunScope(c *core.Comm, folder string, body, join func() error) error {
+// A communicator on which ranks wait for one that has failed is revoked. So is c if a rank skips a collective on it.
+func RunScope(c *core.Comm, folder string, body func() error) error {
 	comm, err := c.Split(0, 0)
 	if err != nil {
 		return err
 	}
 	comm.NeedAll(c)
-	s := &scope{comm: comm, folder: folder, goroutine: goroutineID(), files: map[*File]struct{}{}}
+	s := &scope{parent: c, comm: comm, folder: folder, goroutine: wait.GoroutineID(), files: map[*File]struct{}{}}
 	defer s.free()
 	// A rank whose Split failed could not revoke comm, so nobody may wait on that until all have it.
 	if err := c.Barrier(); err != nil {
 		return err
 	}
+	defer c.Coll().Count()()
 	if c.Rank() == 0 {
 		s.arbiter.Go(s.arbitrate)
 	}
@@ -66,10 +68,9 @@ func RunScope(c *core.Comm, folder string, body, join func() error) error {
 	if own != nil {
 		end.Err = errwire.Encode(fmt.Errorf("rank %d failed: %w", c.Rank(), own), causes)
 	}
-	var joinErr error
-	verdict, err := s.ask(c, end, func() { joinErr = join() })
+	verdict, err := s.ask(c, end)
 	if s.ended = err == nil; verdict.Err == nil || own != nil && (end.Origin == thisRank || bytes.Equal(verdict.Err, end.Err)) {
-		return cmp.Or(own, err, joinErr)
+		return cmp.Or(own, err)
 	}
 	return errwire.Decode(verdict.Err, causes)
 }
@@ -78,7 +79,7 @@ func (s *scope) originOf(err error) origin {
 	switch {
 	case s.interrupted.Load():
 		return anotherRank
-	case errors.Is(err, xdev.ErrMismatch) || errors.Is(err, xdev.ErrRevoked):
+	case errors.Is(err, xdev.ErrMismatch) || errors.Is(err, xdev.ErrRevoked) || s.parent.Owner().Endpoint.Check(s.parent.ID()) != nil:
 		return anyRank
 	}
 	return thisRank
@@ -92,6 +93,7 @@ func (s *scope) run(body func() error) (err error) {
 		_ = self.ReplaceAttribute(isThis, nil)
 		err = cmp.Or(err, s.closeFiles())
 	}()
+	defer s.reportProgress()()
 	return body()
 }
 
@@ -109,15 +111,10 @@ func (s *scope) free() {
 	_ = s.comm.Free() // it has no attribute whose deletion could fail
 }
 
-func goroutineID() string {
-	var start [32]byte
-	return string(bytes.Fields(start[:runtime.Stack(start[:], false)])[1]) // "goroutine 7 [running]:"
-}
-
 // scopeOf returns the innermost scope that covers a call on c that names a file, or nil.
 func scopeOf(c *core.Comm, name string) (innermost *scope) {
 	c.Owner().Self().Attribute(func(a core.Attribute) bool {
-		if s, ok := a.(*scope); ok && (s.holds(name) || s.goroutine == goroutineID()) && s.hasAllOf(c) {
+		if s, ok := a.(*scope); ok && s.holds(name) && s.hasAllOf(c) {
 			innermost = s
 		}
 		return false
@@ -132,7 +129,7 @@ func (s *scope) hasAllOf(c *core.Comm) bool {
 	return c.Group() == all || !slices.ContainsFunc(c.Group().Ranks(), func(rank int) bool { return core.IndexIn(all, rank) == core.Undefined })
 }
 
-// Enter comes first in a collective call on c that names a file. In a scope, it waits for c's
+// Enter comes first in a collective call on c that names a file. In a scope's folder, it waits for c's
 // other ranks. It returns the cause, at all that have come, if the call cannot take place.
 func Enter(c *core.Comm, name string) error {
 	if c.Intra() != nil {
@@ -147,7 +144,7 @@ func (s *scope) enter(c *core.Comm, closing bool) (admitted bool, err error) {
 	if s == nil || c.Size() == 1 {
 		return true, nil
 	}
-	a, err := s.ask(c, arrival{Comm: c.ID(), Members: c.Size(), Closing: closing, Blocking: s.goroutine == goroutineID()}, func() {})
+	a, err := s.ask(c, arrival{Comm: c.ID(), Members: c.Size(), Closing: closing, Blocking: s.goroutine == wait.GoroutineID()})
 	switch {
 	case err != nil:
 		c.Coll().Revoke() // other ranks may have been admitted
@@ -159,15 +156,15 @@ func (s *scope) enter(c *core.Comm, closing bool) (admitted bool, err error) {
 	return !a.Alone, nil
 }
 
-// ask sends an arrival, runs meanwhile, and waits for the answer for as long as c's context allows.
-func (s *scope) ask(c *core.Comm, v arrival, meanwhile func()) (a answer, err error) {
+// ask sends an arrival, and waits for the answer for as long as c's context allows.
+func (s *scope) ask(c *core.Comm, v arrival) (a answer, err error) {
 	comm := s.comm
 	if c.Cancel() != nil {
 		comm = comm.WithContext(c.Context())
 	}
 	v.Ticket = arrivalTag + 1 + int(s.tickets.Add(1)%(1<<30))
-	err = sendJSON(comm, 0, arrivalTag, v)
-	if meanwhile(); err == nil {
+	v.Begun = s.parent.Coll().Begun()
+	if err = sendJSON(comm, 0, arrivalTag, v); err == nil {
 		_, err = receiveJSON(comm, 0, v.Ticket, &a)
 	}
 	if err != nil {
@@ -182,6 +179,8 @@ func (s *scope) arbitrate() {
 	a := arbiter{size: s.comm.Size(), waiting: map[uint64][]arrival{}, reply: func(to arrival, with answer) {
 		err = cmp.Or(err, sendJSON(s.comm, to.rank, to.Ticket, with))
 	}}
+	a.stranded = newStranded(s.parent)
+	defer a.stranded.stop()
 	for err == nil && !a.done() {
 		var v arrival
 		if v.rank, err = receiveJSON(s.comm, core.AnySource, arrivalTag, &v); err == nil {

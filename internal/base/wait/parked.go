@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // A Goal is one thing that a parked goroutine waits for.
@@ -33,6 +34,8 @@ type Subject interface{ Goal() Goal }
 
 // parked lists a Waiter's goroutines that have stopped polling.
 type parked struct {
+	followers atomic.Int32 // while there are any, each sleeper looks for its follower
+
 	mu      sync.Mutex // guards the rest, and each sleeper's index
 	list    []*sleeper
 	changes uint64
@@ -64,6 +67,9 @@ func (p *parked) recycle(z *sleeper) {
 }
 
 func (p *parked) add(z *sleeper) {
+	if p.followers.Load() != 0 {
+		z.showToFollower()
+	}
 	p.mu.Lock()
 	z.index, p.list = len(p.list), append(p.list, z)
 	p.changes++
@@ -71,6 +77,10 @@ func (p *parked) add(z *sleeper) {
 }
 
 func (p *parked) remove(z *sleeper) {
+	if z.follower != nil {
+		z.follower.show(nil)
+		z.follower = nil
+	}
 	p.mu.Lock()
 	last := len(p.list) - 1
 	p.list[z.index], p.list[last].index = p.list[last], z.index
@@ -108,15 +118,18 @@ func (w *Waiter) Parked() map[string][]Goal {
 	defer w.parked.mu.Unlock()
 	all := make(map[string][]Goal)
 	for _, z := range w.parked.list {
-		var goals []Goal
-		for i := range z.used {
-			if subject := z.nodes[i].signal.Subject; subject != nil {
-				if goal := subject.Goal(); goal.Kind != Unknown {
-					goals = append(goals, goal)
-				}
-			}
-		}
-		all[fmt.Sprintf("%p", z)] = goals
+		all[fmt.Sprintf("%p", z)] = z.goals()
 	}
 	return all
+}
+
+func (z *sleeper) goals() (goals []Goal) {
+	for i := range z.used {
+		if subject := z.nodes[i].signal.Subject; subject != nil {
+			if goal := subject.Goal(); goal.Kind != Unknown {
+				goals = append(goals, goal)
+			}
+		}
+	}
+	return goals
 }

@@ -98,6 +98,8 @@ type sleeper struct {
 	nodes  []node
 	used   int // of nodes
 	index  int // in its Waiter's parked list
+
+	follower *follower // or nil
 }
 
 func (z *sleeper) listen(signals []*Signal) {

@@ -18,9 +18,6 @@ import (
 // where, before they run it. A blocking one compares by dissemination, so no rank
 // goes on before all have called it. A non-blocking one compares around a ring.
 
-// tagAgree is a tag, in the context of collectives, that no collective uses.
-const tagAgree = -2
-
 var builtinNames = map[kernel.Op]string{
 	kernel.Sum: "Sum", kernel.Prod: "Prod", kernel.Min: "Min", kernel.Max: "Max", kernel.LAnd: "LAnd", kernel.LOr: "LOr",
 	kernel.LXor: "LXor", kernel.BAnd: "BAnd", kernel.BOr: "BOr", kernel.BXor: "BXor", kernel.MinLoc: "MinLoc", kernel.MaxLoc: "MaxLoc",
@@ -131,7 +128,7 @@ func (k *checker) tell(op *operation, mine *description, distance int) func(canc
 	size, endpoint := cc.Group.Size(), cc.Endpoint
 	request := func(source, peer int) *xdev.Request {
 		r := endpoint.NewRequest()
-		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: tagAgree, Type: mpjbuf.PackedType, Source: int32(source)}
+		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: coll.TagCheck, Type: mpjbuf.PackedType, Source: int32(source)}
 		r.Peer = cc.Group.Rank(peer)
 		return r
 	}
