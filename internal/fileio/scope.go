@@ -59,6 +59,10 @@ func RunScope(c *core.Comm, folder string, body func() error) error {
 	if err := c.Barrier(); err != nil {
 		return err
 	}
+	// The arbiter may revoke c, so every rank must be out of that Barrier first.
+	if err := s.boundLike(c).Barrier(); err != nil {
+		return err
+	}
 	defer c.Coll().Count()()
 	if c.Rank() == 0 {
 		s.arbiter.Go(s.arbitrate)
@@ -156,12 +160,17 @@ func (s *scope) enter(c *core.Comm, closing bool) (admitted bool, err error) {
 	return !a.Alone, nil
 }
 
+// boundLike returns the scope's communicator with c's context.
+func (s *scope) boundLike(c *core.Comm) *core.Comm {
+	if c.Cancel() == nil {
+		return s.comm
+	}
+	return s.comm.WithContext(c.Context())
+}
+
 // ask sends an arrival, and waits for the answer for as long as c's context allows.
 func (s *scope) ask(c *core.Comm, v arrival) (a answer, err error) {
-	comm := s.comm
-	if c.Cancel() != nil {
-		comm = comm.WithContext(c.Context())
-	}
+	comm := s.boundLike(c)
 	v.Ticket = arrivalTag + 1 + int(s.tickets.Add(1)%(1<<30))
 	v.Begun = s.parent.Coll().Begun()
 	if err = sendJSON(comm, 0, arrivalTag, v); err == nil {
