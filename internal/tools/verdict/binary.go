@@ -52,6 +52,7 @@ func findSource(ctx context.Context, binary, temp string) (src *source, err erro
 	b := sharing.Build{Env: append(os.Environ(), "GOPROXY=off", "GOTMPDIR="+temp), Patterns: []string{info.Path}}
 	for _, s := range info.Settings {
 		switch {
+		case s.Key == "-buildmode" && s.Value == "exe": // it stands for the default, which go build takes for another mode
 		case strings.HasPrefix(s.Key, "-"):
 			b.Flags = append(b.Flags, s.Key+"="+s.Value)
 		case s.Key == strings.ToUpper(s.Key):

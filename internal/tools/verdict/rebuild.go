@@ -20,14 +20,23 @@ const (
 
 // builds reports whether the source, as it is now, builds the binary with the given build ID.
 func (s *source) builds(ctx context.Context, binary, id string) (bool, error) {
-	output, flags := binary, s.Flags // mpjrun's own file, which go build leaves alone if it is up to date
-	if s.info != nil {
-		var err error
-		if flags, err = s.withInfoOfBinary(ctx); err != nil {
-			return false, err
+	script, err := s.goBuild(ctx, binary, append(slices.Clone(s.Flags), "-n")...)
+	var compiled []byte // the lines that name the packages to link
+	for line := range bytes.Lines(script) {
+		if bytes.HasPrefix(line, []byte("packagefile ")) {
+			compiled = append(compiled, line...)
 		}
-		output = filepath.Join(s.temp, "program")
 	}
+	if upToDate := compiled == nil; err != nil || upToDate || s.info == nil {
+		return upToDate, err
+	}
+	// It is also out of date after a commit, or if its being there makes the tree unclean, since
+	// its build information tells of both. So link again with that information, and compare.
+	flags, err := s.withInfoOfBinary(compiled)
+	if err != nil {
+		return false, err
+	}
+	output := filepath.Join(s.temp, "program")
 	if _, err := s.goBuild(ctx, output, flags...); err != nil {
 		return false, err
 	}
@@ -45,20 +54,9 @@ func (s *source) goBuild(ctx context.Context, output string, flags ...string) ([
 	return text, nil
 }
 
-// withInfoOfBinary returns flags that link the binary's own build information. A new build's would differ after
-// a commit, or just because the binary makes the tree unclean. The linker takes it from the file that
-// lists the compiled packages, so this writes another such file.
-func (s *source) withInfoOfBinary(ctx context.Context) ([]string, error) {
-	script, err := s.goBuild(ctx, filepath.Join(s.temp, "unused"), append(slices.Clone(s.Flags), "-n")...)
-	if err != nil {
-		return nil, err
-	}
-	var config []byte
-	for line := range bytes.Lines(script) {
-		if bytes.HasPrefix(line, []byte("packagefile ")) {
-			config = append(config, line...)
-		}
-	}
+// withInfoOfBinary returns flags that link the binary's own build information.
+// The linker takes that from the file that lists the compiled packages.
+func (s *source) withInfoOfBinary(config []byte) ([]string, error) {
 	info := *s.info
 	info.GoVersion = "" // it is stored apart
 	config = fmt.Appendf(config, "modinfo %q\n", infoStart+info.String()+infoEnd)
