@@ -148,7 +148,12 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 }
 
 func (l *lab) mpjrunLine(j job) []string {
-	line := append([]string{l.built[launcherOf(j.binary)].path}, strings.Fields(l.mpjrun)...)
+	line := []string{l.built[launcherOf(j.binary)].path}
+	if j.fabric != tcp && !strings.Contains(l.mpjrun, "-dev") {
+		// A row must not change its placement because the source is edited, or belongs to another checkout.
+		line = append(line, "-instances", "1")
+	}
+	line = append(line, strings.Fields(l.mpjrun)...)
 	switch j.fabric {
 	case tcp:
 		return append(line, "-dev", "niodev")
