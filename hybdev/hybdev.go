@@ -37,7 +37,7 @@ func Over(openNetwork xdev.Opener) xdev.Opener {
 		if err != nil || p.Job().Processes() == 1 && !libmpi.IsStarted() {
 			return heap, err
 		}
-		d := &device{table: topo.Of(p), opened: []xdev.Device{heap}}
+		d := &device{table: p.Table(), opened: []xdev.Device{heap}}
 		d.routes[topo.Heap] = heap
 		if err := d.open(p, openNetwork); err != nil {
 			p.Fail(err) // which must come before a device's Close

@@ -19,8 +19,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/base/recovery"
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/shm"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -57,7 +55,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	}
 	p.Budget().Repay(-d.window * len(host.Members()))
 	d.active.Store(new([]*link))
-	recovery.Of(p).OnDeath(d.drop)
+	p.View().OnDeath(d.drop)
 	d.start()
 	return d, nil
 }
@@ -111,7 +109,7 @@ func (d *device) connect(peer int) *link {
 	return l
 }
 
-func (d *device) alive(rank int) bool { return topo.Of(d.process).Alive(rank) }
+func (d *device) alive(rank int) bool { return d.process.Table().Alive(rank) }
 
 // drop ends every transfer with a process that has been declared dead.
 func (d *device) drop(peer int) {

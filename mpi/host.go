@@ -27,7 +27,7 @@ func hostColor(c *core.Comm) (int, error) {
 	if err := c.Intra(); err != nil {
 		return 0, err
 	}
-	table := topo.Of(c.Owner().Endpoint.Process())
+	table := c.Owner().Endpoint.Process().Table()
 	if table.Distance(AnySource) != topo.Network {
 		return 0, nil
 	}

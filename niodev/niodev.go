@@ -13,7 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/xdev"
@@ -73,7 +72,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 		}
 		if _, portable := t.carrier.(*streams); portable {
 			for _, e := range p.Endpoints() {
-				wait.Of(e).Served()
+				e.Waiter().Served()
 			}
 		}
 		return t, nil

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/recovery"
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -58,10 +56,10 @@ type workerState struct {
 func newRoster(c *mpi.Comm) roster {
 	inner := (*core.Comm)(c)
 	job := inner.Owner().Endpoint.Process()
-	r := roster{survives: recovery.Of(job).Survives(), unheard: c.Size(), present: c.Size()}
+	r := roster{survives: job.View().Survives(), unheard: c.Size(), present: c.Size()}
 	processes := map[int]*processState{}
 	for number, worldRank := range inner.Group().Ranks() {
-		p := topo.Of(job).Process(worldRank)
+		p := job.Table().Process(worldRank)
 		if processes[p] == nil {
 			processes[p] = new(processState)
 		}

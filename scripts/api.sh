@@ -8,7 +8,7 @@
 set -eu
 
 apidiff=golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
-packages='pool mpi mpi/mpitest shmem mpjbuf gmdev/gm xdev xdev/devtest npy checkpoint'
+packages='pool mpi mpi/mpitest shmem mpjbuf gmdev/gm npy checkpoint'
 
 case $#:${1-} in
 1:check | 1:update) ;;

@@ -9,14 +9,11 @@ import (
 	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
-	released "github.com/mpjgo/mpj/internal/wait"
 )
 
 // An Endpoint is where one rank sends, receives and waits. This file is the
 // rank's side of it; arrive.go is the devices'. It is safe for concurrent use.
 type Endpoint struct {
-	waiterHandle
-	progressHandle
 	process *Process
 	device  Device
 	routes  [topo.Network + 1]Device // the part of it that serves each distance
@@ -45,12 +42,6 @@ type Endpoint struct {
 	_        cpu.CacheLinePad
 }
 
-// These keep the names of the embedded fields unexported.
-type (
-	waiterHandle   = wait.Handle
-	progressHandle = progress.Handle
-)
-
 // A router is a Device that hands each message to another, by its destination's distance.
 type router interface{ Route(topo.Distance) Device }
 
@@ -72,6 +63,12 @@ func (e *Endpoint) ID() ProcessID { return e.process.job.RankID(e.rank) }
 
 // Process returns the process that the rank runs in.
 func (e *Endpoint) Process() *Process { return e.process }
+
+// Waiter returns what the rank's goroutines wait with.
+func (e *Endpoint) Waiter() *wait.Waiter { return &e.waiter }
+
+// Progress returns what runs the rank's nonblocking work.
+func (e *Endpoint) Progress() *progress.Engine { return &e.progress }
 
 // TrySend sends a standard-mode message without a request, if it can be done at once.
 func (e *Endpoint) TrySend(to int, env Envelope, data []byte, more bool) bool {
@@ -137,19 +134,15 @@ func (e *Endpoint) Poll() bool {
 	return false
 }
 
-// A Signal wakes goroutines in [Endpoint.Await]. Its zero value is ready for
-// use, and its method Notify is to be called after each change that they wait for.
-type Signal = released.Signal
-
 // Await makes progress until ready returns true, and reports false if cancel is
 // closed first. It looks again when s is notified, the process fails or a context
 // is revoked. Set remote if ready depends on messages from other processes.
-func (e *Endpoint) Await(s *Signal, remote bool, cancel <-chan struct{}, ready func() bool) bool {
+func (e *Endpoint) Await(s *wait.Signal, remote bool, cancel <-chan struct{}, ready func() bool) bool {
 	from := topo.Heap
 	if remote {
 		from = e.process.distance(AnySource)
 	}
-	return e.waiter.Until(from, cancel, ready, (*wait.Signal)(s), &e.trouble)
+	return e.waiter.Until(from, cancel, ready, s, &e.trouble)
 }
 
 // driver is the device as one rank's waiter sees it.

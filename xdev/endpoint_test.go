@@ -7,8 +7,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A heldDevice keeps messages until it is polled, as a ring does, so that a test decides the order of events.
@@ -55,21 +53,6 @@ func post(e *Endpoint, env Envelope, then func(*Request)) *Request {
 	return r
 }
 
-func TestTryRecvKeepsTheOrder(t *testing.T) {
-	e, d := openHeld(t)
-	earlier, got := post(e, Envelope{Tag: AnyTag}, nil), []byte{0}
-	d.held = []Envelope{{Stamp: 1}, {Stamp: 2}, {Stamp: 3}}
-	if _, ok := e.TryRecv(&Envelope{}, got); ok || !earlier.Done() || earlier.Buffer.Data[0] != 1 {
-		t.Fatalf("TryRecv got %v, before a receive that was posted earlier", got)
-	}
-	d.Poll(0, false) // the second is unexpected now, and the third still held
-	for _, want := range []byte{2, 3} {
-		if size, ok := e.TryRecv(&Envelope{}, got); !ok || size != 1 || got[0] != want {
-			t.Fatalf("TryRecv gave %v, %v, want message %d", got, ok, want)
-		}
-	}
-}
-
 func TestDiscardRepaysTheBudgetOfOneContext(t *testing.T) {
 	e, _ := openHeld(t)
 	budget := e.process.Budget()
@@ -105,28 +88,19 @@ func TestNothingStartsToWaitAfterDiscard(t *testing.T) {
 	}
 }
 
-func TestTryRecvLeavesWhatItCannotTake(t *testing.T) {
-	e, d := openHeld(t)
-	d.held = []Envelope{{Stamp: 1}}
-	_, tooShort := e.TryRecv(&Envelope{}, nil)
-	_, otherType := e.TryRecv(&Envelope{Type: 1}, []byte{0})
-	if tooShort || otherType || !post(e, Envelope{}, nil).Done() {
-		t.Errorf("taken into no room: %v; as another type: %v; or else lost", tooShort, otherType)
-	}
-}
-
 func TestRevocationConcernsOneCommunicator(t *testing.T) {
 	e, d := openHeld(t)
 	const revoked = ContextsPerGroup
 	d.held = []Envelope{{Context: revoked}, {Context: revoked}, {Stamp: 7}}
 	d.Poll(0, false)
 	e.Revoke(revoked, nil)
-	got := []byte{0}
-	if _, ok := e.TryRecv(&Envelope{Context: revoked}, got); ok || !errors.Is(e.Check(revoked+1), ErrRevoked) {
+	d.Poll(0, false)
+	d.Poll(0, false)
+	if r := post(e, Envelope{Context: revoked}, nil); !errors.Is(r.Err(), ErrRevoked) || !errors.Is(e.Check(revoked+1), ErrRevoked) {
 		t.Error("a revoked communicator still works")
 	}
-	if _, ok := e.TryRecv(&Envelope{}, got); !ok || got[0] != 7 {
-		t.Error("TryRecv is off for the other communicators")
+	if r := post(e, Envelope{}, nil); !r.Done() || r.Buffer.Data[0] != 7 {
+		t.Error("another communicator's message is lost")
 	}
 	e.mu.Lock() // Check must not need it
 	defer e.mu.Unlock()
@@ -219,7 +193,7 @@ func TestArrivalWakesOnlyTheProbesThatItMatches(t *testing.T) {
 	}
 	changesWith := func(parked int) uint64 {
 		for {
-			if now, changes := wait.Of(e).Activity(); now == parked {
+			if now, changes := e.Waiter().Activity(); now == parked {
 				return changes
 			}
 			time.Sleep(time.Millisecond)
@@ -243,7 +217,7 @@ func TestProbeWaitsAgainIfAnotherTakesItsMessage(t *testing.T) {
 	}
 	probe, found := &Probe{Envelope: Envelope{Tag: AnyTag}}, make(chan error)
 	go func() { found <- e.Probe(probe, nil) }()
-	for parked := 0; parked == 0; parked, _ = wait.Of(e).Activity() {
+	for parked := 0; parked == 0; parked, _ = e.Waiter().Activity() {
 		time.Sleep(time.Millisecond)
 	}
 	e.Deliver(&Envelope{Tag: 2}, nil, e.process.Budget())

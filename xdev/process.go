@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
@@ -14,8 +15,9 @@ import (
 
 // A Process is the ranks of a job that share one heap, and their device.
 type Process struct {
-	topologyHandle
-	recoveryHandle
+	// Host holds the *shm.Host through which the process shares memory, once it has one. That package imports this.
+	Host atomic.Value
+
 	view      *recovery.View
 	table     *topo.Table
 	job       Job
@@ -24,6 +26,7 @@ type Process struct {
 	device    Device
 	spins     bool
 	budget    Budget
+	judge     atomic.Pointer[func(Suspicion)]
 
 	failed    chan struct{}
 	closeOnce sync.Once
@@ -34,12 +37,6 @@ type Process struct {
 	closed    bool                 // Close has taken the cleanups
 }
 
-// These keep the names of the embedded fields unexported.
-type (
-	topologyHandle = topo.Handle
-	recoveryHandle = recovery.Handle
-)
-
 // Open starts this process's part of job on a device.
 func Open(job *Job, open Opener) (*Process, error) {
 	if err := job.validate(); err != nil {
@@ -47,9 +44,7 @@ func Open(job *Job, open Opener) (*Process, error) {
 	}
 	p := &Process{job: *job, first: job.Starts[job.Process], failed: make(chan struct{})}
 	p.table = topo.New(job.Starts, job.Process)
-	p.topologyHandle = p.table.Handle()
 	p.view = recovery.NewView(p.table, (*localRanks)(p))
-	p.recoveryHandle = p.view.Handle()
 	p.job.EagerLimit = cmp.Or(job.EagerLimit, DefaultEagerLimit)
 	p.job.Budget = cmp.Or(job.Budget, DefaultBudget)
 	p.budget.Repay(p.job.Budget)
@@ -58,8 +53,7 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p.spins = local <= runtime.GOMAXPROCS(0) && max(local, job.HostRanks) <= cmp.Or(job.CPUs, wait.CPUs())
 	p.endpoints = make([]*Endpoint, local)
 	for i := range p.endpoints {
-		e := &Endpoint{process: p, rank: p.first + i}
-		p.endpoints[i], e.waiterHandle = e, e.waiter.Handle()
+		p.endpoints[i] = &Endpoint{process: p, rank: p.first + i}
 	}
 	device, err := open(p)
 	if err != nil {
@@ -68,7 +62,6 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p.device = device
 	for _, e := range p.endpoints {
 		e.setDevice(device)
-		e.progressHandle = e.progress.Handle()
 		e.progress.Init((*driver)(e))
 		e.waiter.Init((*driver)(e), p.spins)
 	}
@@ -96,6 +89,12 @@ func (j *Job) validate() error {
 
 // Job returns the job, with its defaults filled in. It must not be changed.
 func (p *Process) Job() *Job { return &p.job }
+
+// Table returns where each rank of the job is.
+func (p *Process) Table() *topo.Table { return p.table }
+
+// View returns what the process knows of deaths.
+func (p *Process) View() *recovery.View { return p.view }
 
 // Endpoints returns the endpoints of the local ranks, in order.
 func (p *Process) Endpoints() []*Endpoint { return p.endpoints }

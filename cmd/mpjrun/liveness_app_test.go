@@ -11,8 +11,6 @@ import (
 	"runtime"
 	"sync"
 	"time"
-
-	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 func init() {
@@ -112,7 +110,7 @@ func (r rank) cause() error {
 		err = r.receive(1, nil)
 	}
 	r.say(err)
-	table := topo.Of(r.Endpoint.Process())
+	table := r.Endpoint.Process().Table()
 	for r.args[0] == "exit" && table.Alive(r.size-1) {
 		time.Sleep(time.Millisecond)
 	}

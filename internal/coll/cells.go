@@ -128,10 +128,10 @@ func (c *cells) await(k *call) (err error) {
 		}
 		return err != nil
 	}
-	if wait.Of(k.endpoint).Followed() {
+	if k.endpoint.Waiter().Followed() {
 		defer wait.Tell(wait.Goal{Kind: wait.Meeting, Context: k.comm.Context + 1, Team: k.comm.Group.Ranks()})()
 	}
-	if !k.endpoint.Await((*xdev.Signal)(c.host.Signal()), true, k.cancel, ready) {
+	if !k.endpoint.Await(c.host.Signal(), true, k.cancel, ready) {
 		return xdev.ErrRevoked
 	}
 	return err

@@ -47,7 +47,7 @@ func (c *Comm) newAsync() *async {
 		c.spare.list = c.spare.list[:n]
 		return a
 	}
-	a := &async{engine: progress.Of(c.Endpoint)}
+	a := &async{engine: c.Endpoint.Progress()}
 	a.async = a
 	a.sent = func(r *xdev.Request) { a.finished(r.Err()) }
 	a.received = func(r *xdev.Request) { a.finished(checkReceived(r)) }

@@ -129,7 +129,7 @@ func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
 func New(e *xdev.Endpoint, context uint64, group func() *topo.Group, reproducible bool) *Comm {
 	p := e.Process()
 	s := xdev.Meet(p, xdev.Meeting{Context: context}, func() (*shared, int) {
-		s := share(context, place(topo.Of(p), group()), p.Spins())
+		s := share(context, place(p.Table(), group()), p.Spins())
 		return s, len(s.team.members)
 	})
 	rank, _ := s.placement.Group.Index(e.Rank())

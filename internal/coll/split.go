@@ -117,5 +117,5 @@ func (c *Comm) placeMembers(members []splitRequest) *Placement {
 	for i, r := range members {
 		ranks[i] = c.Group.Rank(r.rank)
 	}
-	return place(topo.Of(c.Endpoint.Process()), topo.NewGroup(ranks))
+	return place(c.Endpoint.Process().Table(), topo.NewGroup(ranks))
 }

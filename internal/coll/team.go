@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -22,7 +23,7 @@ type team struct {
 	spins   bool
 	broken  atomic.Bool
 	failure atomic.Pointer[error] // from work done for all; the communicator is revoked too
-	signal  xdev.Signal
+	signal  wait.Signal
 	cells   *cells // set by the first member, between two collectives
 	_       cpu.CacheLinePad
 	count   atomic.Uint64 // arrivals, in all phases

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/base/progress"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/xdev"
@@ -87,7 +86,7 @@ func (p *pair) start(c *Comm, out, in *Transfer) {
 func (p *pair) finishSend(r *xdev.Request) {
 	if r.Err() != nil && p.receive != nil {
 		// The answer may never come. A device's lock may be held here, so another goroutine cancels it.
-		progress.Of(r.Endpoint()).Offload((*cancellation)(p.receive))
+		r.Endpoint().Progress().Offload((*cancellation)(p.receive))
 	}
 	p.finishOne()
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -18,7 +17,7 @@ import (
 // The calls of recovery go to the job's authority, and use none of the communicator's
 // contexts. So they work on one that is revoked or has dead members. They return causes.
 
-func (c *comm) view() *recovery.View { return recovery.Of(c.endpoint.Process()) }
+func (c *comm) view() *recovery.View { return c.endpoint.Process().View() }
 
 // register has deaths affect c for as long as anything can use it, which may be after Free.
 func (c *comm) register() {
@@ -68,7 +67,7 @@ func (c *Comm) awaitAuthority(call string, cancel <-chan struct{}, answered func
 		err = view.Err(c.endpoint.Rank(), xdev.ErrProcFailed)
 		return err != nil || answered()
 	}
-	for !wait.Of(c.endpoint).Sleep(topo.Network, cancel, ready, view.Changed()) {
+	for !c.endpoint.Waiter().Sleep(topo.Network, cancel, ready, view.Changed()) {
 		select {
 		case <-cancel:
 			return xdev.ErrCancelled

@@ -1,7 +1,6 @@
 package fileio
 
 import (
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -23,7 +22,7 @@ type placement struct {
 func place(c *core.Comm) *placement {
 	process := c.Owner().Endpoint.Process()
 	return xdev.Meet(process, xdev.Meeting{Context: c.ID() + xdev.ServedContext, Key: 1}, func() (*placement, int) {
-		p, table, onHost := new(placement), topo.Of(process), map[int]int{}
+		p, table, onHost := new(placement), process.Table(), map[int]int{}
 		var nth [aggregatorsPerHost][]int // the first rank of every host, the second, and so on
 		for rank := range c.Size() {
 			in := table.Process(c.Group().Rank(rank))

@@ -30,7 +30,7 @@ type awaited struct {
 // reportProgress tells the arbiter of each change in what the calling goroutine waits for,
 // and in the number of collectives begun. Nothing is sent once stop has returned.
 func (s *scope) reportProgress() (stop func()) {
-	goals, unfollow := wait.Of(s.comm.Owner().Endpoint).Follow()
+	goals, unfollow := s.comm.Owner().Endpoint.Waiter().Follow()
 	last := arrival{Report: true, Begun: s.parent.Coll().Begun()}
 	ticker, done := time.NewTicker(reportEvery), make(chan struct{})
 	var reporter sync.WaitGroup

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -53,7 +52,7 @@ func FromFirst[T any](c *mpi.Comm, step func() (T, error)) (v T, err error) {
 // OnEachHost runs step at the lowest rank of each host, and shares the result. It is collective.
 // Processes count as one host only if they share memory.
 func OnEachHost(c *mpi.Comm, step func() error) (err error) {
-	table, group := topo.Of((*core.Comm)(c).Owner().Endpoint.Process()), (*core.Comm)(c).Group()
+	table, group := (*core.Comm)(c).Owner().Endpoint.Process().Table(), (*core.Comm)(c).Group()
 	lowest := 0
 	for table.Host(table.Process(group.Rank(lowest))) != table.Host(table.Self()) {
 		lowest++

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -53,7 +54,7 @@ type gathering struct {
 	// busy says that the last message is not yet wholly in the stream, so nothing may follow it.
 	// Until it is cleared, the blocks belong to that message and not to mu.
 	busy  atomic.Bool
-	idle  xdev.Signal
+	idle  wait.Signal
 	large *[largeBlock]byte
 	small [smallBlock]byte
 }

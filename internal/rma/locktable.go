@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/race"
-	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A LockMode says whom a lock's holder keeps out.
@@ -65,7 +65,7 @@ type claim struct {
 
 type grant struct {
 	given  atomic.Bool
-	signal xdev.Signal
+	signal wait.Signal
 }
 
 // loadLock needs the table's mutex, unless name is WindowLock. So does swapLock.

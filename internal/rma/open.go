@@ -204,7 +204,7 @@ func (s *common) readTable() error {
 }
 
 func (w *Window) onOneHost() bool {
-	table := topo.Of(w.endpoint.Process())
+	table := w.endpoint.Process().Table()
 	return !slices.ContainsFunc(w.group.Ranks(), func(rank int) bool { return table.Distance(rank) == topo.Network })
 }
 

@@ -65,7 +65,7 @@ func (w *Window) allocateContiguous() (err error) {
 
 // hostRanks returns the ranks on this host, and whether any host has ranks of several processes.
 func (w *Window) hostRanks() (ranks []int, anyShares bool) {
-	table := topo.Of(w.endpoint.Process())
+	table := w.endpoint.Process().Table()
 	seen := make(map[int]int) // a process of each host
 	for rank := range w.regions {
 		process := table.Process(w.group.Rank(rank))
@@ -88,7 +88,7 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 		return nil
 	}
 	process, first := w.endpoint.Process(), ranks[0]
-	host, table, starts := shm.Of(process), topo.Of(process), w.layOut(ranks, kind)
+	host, table, starts := shm.Of(process), process.Table(), w.layOut(ranks, kind)
 	controls, data := wholePages(len(ranks)*int(unsafe.Sizeof(control{}))), starts[len(ranks)]
 	shares := slices.ContainsFunc(ranks, func(rank int) bool { return w.regions[rank] == nil })
 

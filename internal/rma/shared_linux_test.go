@@ -90,7 +90,7 @@ func TestAWriteWakesOnlyItsWaiter(t *testing.T) {
 					})
 				}()
 			}
-			for n := 0; n < waiters; n, _ = wait.Of(c.endpoint).Activity() {
+			for n := 0; n < waiters; n, _ = c.endpoint.Waiter().Activity() {
 				time.Sleep(time.Millisecond)
 			}
 			looks.Store(0)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -41,7 +42,7 @@ type watchList struct {
 const severalWords = -1
 
 type watch struct {
-	signal       xdev.Signal
+	signal       wait.Signal
 	offset, size int
 	digest       uint64
 }

@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -133,7 +134,7 @@ func (w *Window) FirstDirect() int { return w.firstDirect }
 // Whole returns all the regions of a Contiguous window as one slice, and else nil.
 func (w *Window) Whole() []byte { return w.whole }
 
-func (w *Window) await(s *xdev.Signal, ready func() bool) (err error) {
+func (w *Window) await(s *wait.Signal, ready func() bool) (err error) {
 	ended := w.endpoint.Await(s, w.remote, w.closed, func() bool {
 		if ready() {
 			return true

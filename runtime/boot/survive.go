@@ -12,13 +12,13 @@ import (
 
 // connectRecovery gives a process whose device is not yet open its way to the authority in the coordinator.
 func (m *member) connectRecovery(p *xdev.Process) {
-	recovery.Of(p).Connect(m.setup.Survive, func(r recovery.Request) { m.post(control.Encoded(control.Recover, m.setup.Process, r)) })
+	p.View().Connect(m.setup.Survive, func(r recovery.Request) { m.post(control.Encoded(control.Recover, m.setup.Process, r)) })
 }
 
 // joinRecovery lets an open process hear the authority. Under -survive it then waits
 // for all the others, since their devices could not open if one of its ranks killed it.
 func (m *member) joinRecovery(p *xdev.Process) {
-	m.view.Store(recovery.Of(p))
+	m.view.Store(p.View())
 	if m.setup.Survive {
 		m.post(control.Message{Kind: control.Ready, Process: m.setup.Process})
 		select {

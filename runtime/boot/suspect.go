@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
@@ -35,7 +34,7 @@ func (m *member) reportingOpener(open xdev.Opener) xdev.Opener {
 	return func(p *xdev.Process) (xdev.Device, error) {
 		m.connectRecovery(p)
 		m.suspects.peers = map[int]suspect{}
-		remove := liveness.SetJudge(topo.Of(p), func(s liveness.Suspicion) { m.suspect(p.Job(), s) })
+		remove := p.SetJudge(func(s xdev.Suspicion) { m.suspect(p.Job(), s) })
 		device, err := open(p)
 		if err != nil {
 			remove()
@@ -58,7 +57,7 @@ func (m *member) reportingOpener(open xdev.Opener) xdev.Opener {
 // A peer that is frozen or dead never replies, and the coordinator finds that out itself.
 //
 // It posts from new goroutines, since the coordinator may be in this process and call the device.
-func (m *member) suspect(job *xdev.Job, s liveness.Suspicion) {
+func (m *member) suspect(job *xdev.Job, s xdev.Suspicion) {
 	m.suspects.mu.Lock()
 	defer m.suspects.mu.Unlock()
 	peer := m.suspects.peers[s.Process]
@@ -98,7 +97,7 @@ func (m *member) asked(data []byte) {
 // failProcess gives the job's failure to the ranks, and records whom it declares dead.
 func failProcess(p *xdev.Process, f *control.Failure) {
 	p.Fail(jobError(f))
-	table := topo.Of(p)
+	table := p.Table()
 	for _, process := range f.Dead {
 		if uint(process) < uint(table.Processes()) {
 			table.MarkDead(process)

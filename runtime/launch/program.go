@@ -41,9 +41,8 @@ type binary struct {
 }
 
 type traits struct {
-	platform     string // empty unless it was built by Go
-	agent        bool   // it links this library, so it can be an agent
-	otherRelease bool   // it imports mpi, of a release whose agent we cannot use
+	platform string // empty unless it was built by Go
+	agent    bool   // it links this library, so it can be an agent
 }
 
 // find works out what the user's name for the program means.
@@ -255,7 +254,6 @@ func examine(path string) traits {
 		settings[s.Key] = s.Value
 	}
 	t := traits{agent: contains(f, []byte(agent.Greeting))}
-	t.otherRelease = !t.agent && contains(f, []byte(agent.Mark))
 	if settings["GOOS"] != "" {
 		t.platform = settings["GOOS"] + "/" + settings["GOARCH"]
 	}

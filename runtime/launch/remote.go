@@ -144,7 +144,7 @@ func (n *node) choose(platform string) (shipment, error) {
 	t := b.traits()
 	offered := n.job.inputs
 	switch {
-	case p.installed() && !t.agent && !t.otherRelease:
+	case p.installed() && !t.agent:
 		n.launch.Path = []byte(n.job.config.Command[0])
 	case t.platform != "" && t.platform != platform:
 		return shipment{}, fmt.Errorf("the host is %s and %s is built for %s: name its package, and mpjrun builds it for each host",
@@ -160,12 +160,8 @@ func (n *node) choose(platform string) (shipment, error) {
 	if t.agent && (!needsLibraries || platform != ours) {
 		return n.shipments[0], nil
 	}
-	if platform != ours && t.otherRelease {
-		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s, which was built with another release of MPJ Go: rebuild it with mpjrun's",
-			platform, ours, b.Name)
-	}
 	if platform != ours {
-		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s for you: name a Go program that imports mpi",
+		return shipment{}, fmt.Errorf("the host is %s, where this mpjrun (%s) cannot run %s for you: name a Go program that imports this release of mpi",
 			platform, ours, b.Name)
 	}
 	if b, err = self(); err != nil {

@@ -233,15 +233,3 @@ func (g *Engine) next() Task {
 	}
 	return g.offloaded.pop()
 }
-
-// A Handle leads this module to the Engine of a type that embeds it. It has no
-// exported method, so the Engine stays out of that type's API.
-type Handle struct{ g *Engine }
-
-// Handle returns the handle of g.
-func (g *Engine) Handle() Handle { return Handle{g} }
-
-func (h Handle) engine() *Engine { return h.g }
-
-// Of returns the Engine of a value that embeds a Handle, as an xdev.Endpoint does.
-func Of(holder interface{ engine() *Engine }) *Engine { return holder.engine() }

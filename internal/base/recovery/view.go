@@ -323,14 +323,3 @@ func (v *View) Close(err error) {
 	v.finishRefusals()
 	v.changed.Notify()
 }
-
-// A Handle leads this module to the View of a type that embeds it, as topo.Handle does to a Table.
-type Handle struct{ view *View }
-
-// Handle returns the handle of v.
-func (v *View) Handle() Handle { return Handle{v} }
-
-func (h Handle) recovery() *View { return h.view }
-
-// Of returns the View of a value that embeds a Handle, as an xdev.Process does.
-func Of(holder interface{ recovery() *View }) *View { return holder.recovery() }

@@ -104,15 +104,3 @@ func (t *Table) Alive(rank int) bool { return !t.dead[t.Process(rank)].Load() }
 
 // MarkDead records that a process has died.
 func (t *Table) MarkDead(process int) { t.dead[process].Store(true) }
-
-// A Handle leads this module to the Table of a type that embeds it. It has no
-// exported method, so the Table stays out of that type's API.
-type Handle struct{ table *Table }
-
-// Handle returns the handle of t.
-func (t *Table) Handle() Handle { return Handle{t} }
-
-func (h Handle) topology() *Table { return h.table }
-
-// Of returns the Table of a value that embeds a Handle, as an xdev.Process does.
-func Of(holder interface{ topology() *Table }) *Table { return holder.topology() }

@@ -16,7 +16,7 @@ func (m *Monitor) sketch(q Question) *Snapshot {
 	s := &survey{Monitor: m, Snapshot: Snapshot{Round: q.Round, Policy: m.policy, Stale: true, Ranks: make([]Rank, len(endpoints))}}
 	for i, e := range endpoints {
 		s.Ranks[i] = Rank{Rank: e.Rank(), Returned: m.ranks[i].returned.Load()}
-		for _, goals := range wait.Of(e).Parked() {
+		for _, goals := range e.Waiter().Parked() {
 			s.Ranks[i].Waits = append(s.Ranks[i].Waits, Wait{Goals: goals})
 		}
 	}

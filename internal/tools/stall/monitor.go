@@ -17,7 +17,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -154,7 +153,7 @@ func pendingDeadline(ctx *context.Context) (time.Time, bool) {
 
 func (m *Monitor) read() (p Pulse) {
 	for i, e := range m.process.Endpoints() {
-		parked, changes := wait.Of(e).Activity()
+		parked, changes := e.Waiter().Activity()
 		if p.Parked, p.Changes = p.Parked+parked, p.Changes+changes; m.ranks[i].returned.Load() {
 			p.Changes++
 		}

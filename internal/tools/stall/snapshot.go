@@ -152,7 +152,7 @@ func (s *survey) describeRanks() {
 	s.Ranks = make([]Rank, len(endpoints))
 	background := make([][]wait.Goal, len(endpoints)) // of our goroutines, which work for requests
 	for i, e := range endpoints {
-		for key, goals := range wait.Of(e).Parked() {
+		for key, goals := range e.Waiter().Parked() {
 			g, owner := s.sleepers[key], i
 			if g == nil { // it parked after the dump
 				s.Working = true

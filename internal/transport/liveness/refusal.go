@@ -3,7 +3,6 @@ package liveness
 import (
 	"errors"
 
-	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -15,5 +14,5 @@ func FinishSend(r *xdev.Request, answer error) {
 		r.Finish(answer)
 		return
 	}
-	recovery.Of(r.Endpoint().Process()).AfterDeath(r.Context-r.Context%xdev.ContextsPerGroup, func() { r.Finish(answer) })
+	r.Endpoint().Process().View().AfterDeath(r.Context-r.Context%xdev.ContextsPerGroup, func() { r.Finish(answer) })
 }

@@ -17,9 +17,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
-	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -51,12 +49,9 @@ type Host struct {
 	workers    sync.WaitGroup
 }
 
-var hosts sync.Map // from *xdev.Process to *Host
-
 // Of returns the host of an open process, or nil if it shares memory with nobody.
 func Of(p *xdev.Process) *Host {
-	found, _ := hosts.Load(p)
-	h, _ := found.(*Host)
+	h, _ := p.Host.Load().(*Host)
 	return h
 }
 
@@ -67,7 +62,7 @@ func (h *Host) Members() []int { return h.members }
 // good. The runtime then declares one of the two dead, or ends the
 // job. Without a runtime, or for this process's own trouble, Fail does so itself.
 func (h *Host) Fail(process int, cause error) {
-	if process != h.job.Process && liveness.Report(topo.Of(h.process), liveness.Suspicion{Process: process, Err: cause}) {
+	if process != h.job.Process && h.process.Suspect(xdev.Suspicion{Process: process, Err: cause}) {
 		return
 	}
 	h.process.Fail(fmt.Errorf("%w: %s: %w", xdev.ErrProcFailed, h.job.Describe(process), cause))
@@ -97,7 +92,7 @@ func (h *Host) Disconnect() {
 // Close disconnects, and gives up the host's file. Segments are unlinked, and stay
 // mapped until their own Close.
 func (h *Host) Close() {
-	hosts.CompareAndDelete(h.process, h)
+	h.process.Host.CompareAndSwap(h, (*Host)(nil))
 	h.Disconnect()
 	h.mu.Lock()
 	defer h.mu.Unlock()

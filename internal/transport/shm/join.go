@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -83,7 +82,7 @@ func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 		return nil, rests, err
 	}
 	if len(h.members) > 1 {
-		hosts.Store(p, h)
+		p.Host.Store(h)
 	}
 	return h, rests, nil
 }
@@ -163,7 +162,7 @@ func groupByHost(cards []card) (lowest []int, shared bool) {
 func (h *Host) settle(cards []card) (err error) {
 	lowest, shared := groupByHost(cards)
 	if shared {
-		topo.Of(h.process).SetHosts(lowest)
+		h.process.Table().SetHosts(lowest)
 	}
 	if cards[h.job.Process].Founder == alone {
 		return nil

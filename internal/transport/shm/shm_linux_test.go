@@ -15,7 +15,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -96,7 +95,7 @@ func TestEveryProcessFindsTheSameHosts(t *testing.T) {
 	for i, p := range open(t, off, plain, elsewhere, plain, elsewhere, off) {
 		var hosts []int
 		for process := range 6 {
-			hosts = append(hosts, topo.Of(p).Host(process))
+			hosts = append(hosts, p.Table().Host(process))
 		}
 		if !slices.Equal(hosts, []int{0, 1, 2, 1, 2, 5}) || (Of(p) == nil) != (i%5 == 0) {
 			t.Errorf("process %d has the hosts %v, and its own is %p", i, hosts, Of(p))
@@ -169,7 +168,7 @@ func TestWakeReachesAParkedRank(t *testing.T) {
 		ranks.Go(func() {
 			h, turn := Of(processes[i]), &raw.Slice[atomic.Int32](s.Bytes())[0]
 			for mine := int32(i); mine < 10; mine += 2 {
-				processes[i].Endpoint(i).Await((*xdev.Signal)(h.Signal()), true, giveUp, func() bool { return turn.Load() == mine })
+				processes[i].Endpoint(i).Await(h.Signal(), true, giveUp, func() bool { return turn.Load() == mine })
 				select {
 				case <-giveUp:
 					t.Errorf("turn %d woke nobody", mine)

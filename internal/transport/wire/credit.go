@@ -2,8 +2,6 @@ package wire
 
 import (
 	"sync/atomic"
-
-	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 // credits bound what a process must store for one peer. The receiver sets a
@@ -26,7 +24,7 @@ func (d *Device) firstWindow() int { return min(maxWindow, d.Job().Budget/4/len(
 // unusedLinks counts the processes that hybdev reaches without this device, and that
 // need no window: those of this host, if there are several. It is known once the transport is open.
 func (d *Device) unusedLinks() (n int) {
-	table := topo.Of(d.process)
+	table := d.process.Table()
 	for process := range d.links {
 		if table.Host(process) == table.Host(table.Self()) {
 			n++

@@ -13,9 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/recovery"
-	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -95,7 +92,7 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 			d.flush(l) // answers to peers that were quicker
 		}
 	}
-	recovery.Of(p).OnDeath(d.drop)
+	p.View().OnDeath(d.drop)
 	d.start()
 	return d, nil
 }
@@ -145,7 +142,7 @@ func (d *Device) Fail(peer int, cause error) { d.Silent(peer, 0, cause) }
 // limit. The peer may only be busy, so the transport keeps trying, and repeats the
 // report several times in each such limit until an answer comes.
 func (d *Device) Silent(peer int, silence time.Duration, cause error) {
-	if peer == d.Job().Process || !liveness.Report(topo.Of(d.process), liveness.Suspicion{Process: peer, Err: cause, Silence: silence}) {
+	if peer == d.Job().Process || !d.process.Suspect(xdev.Suspicion{Process: peer, Err: cause, Silence: silence}) {
 		d.failNow(peer, cause)
 	}
 }

@@ -14,12 +14,9 @@ import (
 // EnvCache makes a program an agent if it is set. It holds the folder of shipped programs.
 const EnvCache = "MPJ_AGENT"
 
-// Mark begins the Greeting of every release. A binary that contains it is an MPI program.
-const Mark = "MPJ-AGENT "
-
 // Greeting begins an agent's first line, and its hosts.Pool ends it. A binary that contains it can be an agent.
 // Its number changes with the link's protocol, so that a program of another release gets mpjrun as its agent.
-const Greeting = Mark + "2 speaks protocol " + string(rune('0'+control.Version)) + " in pool "
+const Greeting = "MPJ-AGENT 2 speaks protocol " + string(rune('0'+control.Version)) + " in pool "
 
 // TakeOver turns the process into an agent on its standard input and output,
 // if the launcher started it as one. Then it never returns. It is called during
