@@ -65,8 +65,11 @@ func (l *lab) buildC(b binary, prefix string) (string, error) {
 	if b.lib == oshmem {
 		cc, args = "oshcc", append(args, "-DOSHMEM")
 	}
-	if installed[b.lib].Conda {
-		args = append(args, "-Wl,-rpath,"+filepath.Join(filepath.Dir(cc), "..", "lib"))
+	if prefix := installed[b.lib].Prefix; prefix != "" {
+		args = append(args, "-Wl,-rpath,"+filepath.Join(prefix, "lib"))
+	}
+	if b.lib == intelMPI { // it comes first, so the compiler's own library is not needed
+		args = append(args, "-Wl,--as-needed", filepath.Join(installed[b.lib].Prefix, "lib", "libmpi.so"))
 	}
 	files, err := filepath.Glob(filepath.Join(l.root, "benchmarks", b.program, "c", "*.[ch]"))
 	if err != nil {

@@ -5,14 +5,16 @@ import "strings"
 // twoProcesses is two ranks of one host, each in a process of its own.
 var twoProcesses = ours(2, memory).with("-instances 2")
 
-// sharedMemoryPeers returns the four peers, with the settings worth trying at a size.
+// sharedMemoryPeers returns the peers, with the settings worth trying at a size.
 func sharedMemoryPeers(bytes int) []job {
 	peers := everyPeer(2, memory)
 	if bytes >= 4*kib {
 		// From here the peers can have the kernel copy between their processes. Two
 		// copies through shared memory are often faster, so both are tried.
 		for _, j := range peers {
-			peers = append(peers, j.with(otherCopy[j.lib]))
+			if flags, ok := otherCopy[j.lib]; ok {
+				peers = append(peers, j.with(flags))
+			}
 		}
 	}
 	return peers
@@ -26,8 +28,13 @@ var otherCopy = map[library]string{
 	mpich5:   "-genv MPIR_CVAR_CH4_CMA_ENABLE 0",
 }
 
+// everyPeer has Intel MPI and MVAPICH only in shared memory. Their settings for TCP have not been tuned.
 func everyPeer(np int, f fabric) []job {
-	return []job{peer(openMPI, np, f), peer(openMPI5, np, f), peer(mpich, np, f), peer(mpich5, np, f)}
+	peers := []job{peer(openMPI, np, f), peer(openMPI5, np, f), peer(mpich, np, f), peer(mpich5, np, f)}
+	if f == memory {
+		peers = append(peers, peer(intelMPI, np, f), peer(mvapich, np, f))
+	}
+	return peers
 }
 
 func onOneHost(us job, w what, goal float64) row {

@@ -20,8 +20,10 @@ const (
 	openMPI  library = "Open MPI"
 	oshmem   library = "OpenSHMEM" // Open MPI's
 	mpich    library = "MPICH"
-	openMPI5 library = "Open MPI 5" // conda-forge's, as is the next
+	openMPI5 library = "Open MPI 5" // conda-forge's, as are the next three
 	mpich5   library = "MPICH 5"
+	intelMPI library = "Intel MPI"
+	mvapich  library = "MVAPICH"
 	express  library = "MPJ Express"
 )
 
@@ -113,8 +115,10 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 		line = l.mpjrunLine(j)
 	case openMPI, openMPI5, oshmem:
 		line = l.openMPILine(j)
-	case mpich, mpich5:
+	case mpich, mpich5, mvapich:
 		line = l.mpichLine(j)
+	case intelMPI: // it binds by itself
+		line = []string{installed[j.lib].Launcher, "-launcher", "fork", "-hosts", "127.0.0.1"}
 	case express:
 		line = []string{"java", "-jar", filepath.Join(path, "lib", "starter.jar"), "-cp", path}
 		path = "Osu"
@@ -218,5 +222,11 @@ func (j job) iface() string {
 // installed says where each peer's tools are, and what environment they need.
 var installed = func() map[library]testenv.Library {
 	all := testenv.Libraries()
-	return map[library]testenv.Library{openMPI: all[0], oshmem: all[0], mpich: all[1], openMPI5: all[2], mpich5: all[3]}
+	intel := testenv.CondaLibrary("impi_rt", "2021.17", []string{"I_MPI_FABRICS=shm", "I_MPI_HYDRA_IFACE=lo"})
+	intel.Env = append(intel.Env, "I_MPI_ROOT="+intel.Prefix)
+	intel.Compiler = all[1].Compiler // it has no header, but MPICH's ABI
+	return map[library]testenv.Library{
+		openMPI: all[0], oshmem: all[0], mpich: all[1], openMPI5: all[2], mpich5: all[3],
+		intelMPI: intel, mvapich: testenv.CondaLibrary("mvapich", "4.1", all[1].Env),
+	}
 }()

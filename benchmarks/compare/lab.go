@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,7 +107,7 @@ func (l *lab) lacks(j job) error {
 		needs = []string{"javac", expressHome, log4j}
 	case oshmem:
 		needs = []string{"oshcc", installed[oshmem].Launcher}
-	case openMPI, mpich, openMPI5, mpich5:
+	case openMPI, mpich, openMPI5, mpich5, intelMPI, mvapich:
 		needs = []string{installed[j.lib].Compiler, installed[j.lib].Launcher}
 	}
 	if j.native {
@@ -138,9 +139,11 @@ func (l *lab) heading() string {
 	cpuinfo, _ := os.ReadFile("/proc/cpuinfo") // Linux has it
 	s := fmt.Sprintf("# Measurements\n\n%d CPUs (%s), %s/%s, %s", runtime.NumCPU(),
 		first(`model name\s*: (.*)`, cpuinfo), runtime.GOOS, runtime.GOARCH, runtime.Version())
-	for _, lib := range []library{openMPI, openMPI5, mpich, mpich5} {
-		if out, _, err := l.output(exec.Command(installed[lib].Launcher, "--version"), patience); err == nil {
-			s += fmt.Sprintf(", %s %s", strings.TrimSuffix(string(lib), " 5"), first(`(\d+\.\d+\S*)`, []byte(out)))
+	for _, j := range everyPeer(2, memory) {
+		if out, _, err := l.output(exec.Command(installed[j.lib].Launcher, "--version"), patience); err == nil {
+			// MVAPICH's launcher gives the version of MPICH that it comes from.
+			version := cmp.Or(installed[j.lib].Version, first(`(\d+\.\d+\S*)`, []byte(out)))
+			s += fmt.Sprintf(", %s %s", strings.TrimSuffix(string(j.lib), " 5"), version)
 		}
 	}
 	if l.mpjrun != "" {

@@ -12,7 +12,7 @@ import (
 // environment named as the library is. .ci/run installs them.
 const envConda = "MPJ_TEST_CONDA"
 
-// A Library is an installation of Open MPI or MPICH.
+// A Library is an installation of an MPI.
 type Library struct {
 	// Name is openmpi or mpich for Debian's, and has the version for conda-forge's.
 	Name string
@@ -20,6 +20,8 @@ type Library struct {
 	Tag string
 	// Conda says that it is conda-forge's.
 	Conda bool
+	// Prefix and Version are set only for those.
+	Prefix, Version string
 	// Launcher and Compiler are its mpiexec and mpicc.
 	Launcher, Compiler string
 	// Env is what to add to the environment of both. It keeps a job on shared
@@ -41,7 +43,7 @@ func Libraries() []Library {
 	mpich := []string{"MPICH_CC=gcc", "UCX_TLS=sm,self", "HYDRA_IFACE=lo"}
 	return []Library{
 		debian("openmpi", openMPI), debian("mpich", mpich),
-		conda("openmpi", "5.0.11", openMPI), conda("mpich", "5.0.2", mpich),
+		CondaLibrary("openmpi", "5.0.11", openMPI), CondaLibrary("mpich", "5.0.2", mpich),
 	}
 }
 
@@ -49,12 +51,14 @@ func debian(tag string, env []string) Library {
 	return Library{Name: tag, Tag: tag, Launcher: "mpiexec." + tag, Compiler: "mpicc." + tag, Env: env, BuildEnv: []string{"CGO_ENABLED=1"}}
 }
 
-func conda(tag, version string, env []string) Library {
+// CondaLibrary returns a package of conda-forge's. Its name is taken for its build tag.
+func CondaLibrary(tag, version string, env []string) Library {
 	name := tag + "-" + version
 	prefix := filepath.Join(os.Getenv(envConda), name)
 	bin, lib := filepath.Join(prefix, "bin"), filepath.Join(prefix, "lib")
 	return Library{
-		Name: name, Tag: tag, Conda: true, Launcher: filepath.Join(bin, "mpiexec"), Compiler: filepath.Join(bin, "mpicc"),
+		Name: name, Tag: tag, Conda: true, Prefix: prefix, Version: version,
+		Launcher: filepath.Join(bin, "mpiexec"), Compiler: filepath.Join(bin, "mpicc"),
 		// PATH is as activating the environment leaves it.
 		Env: slices.Concat(env, []string{"PATH=" + bin + string(filepath.ListSeparator) + os.Getenv("PATH")}),
 		// These are the variables that docs/nativedev.md gives.
