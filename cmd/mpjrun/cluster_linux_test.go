@@ -61,8 +61,9 @@ func TestCluster(t *testing.T) {
 	machines := write(t, filepath.Join(t.TempDir(), "machines"), "node0:3 instances=2\nroot@node1\n"+c.Hosts[2].Addr(0))
 
 	t.Run("ships once", func(t *testing.T) {
+		var j *job
 		for _, want := range []int{3, 0} {
-			j := c.launch(t, "-v -machinesfile "+machines, app, "where").ends(0, "(mpjrun: .*\n)*")
+			j = c.launch(t, "-v -machinesfile "+machines, app, "where").ends(0, "(mpjrun: .*\n)*")
 			j.prints("0 node0 node0 0 5", "1 node0 node0 0 5", "2 node0 node0 1 5", "3 node1 node1 2 5", "4 10.77.0.3 node2 3 5") // one kernel
 			if c.idle(j); strings.Count(j.stderr.String(), "shipping app") != want {
 				t.Errorf("want %d shipments: %v", want, j)
@@ -72,7 +73,8 @@ func TestCluster(t *testing.T) {
 		if info, err := os.Stat(filepath.Dir(files[0])); len(files) != 1 || err != nil || info.Mode().Perm() != 0o700 {
 			t.Errorf("the cache holds %q in a folder that is %v", files, info.Mode())
 		}
-		must(os.Truncate(files[0], 100))
+		// A process leaves its namespace when its first thread ends, and the program's file only when its last does.
+		j.until("the cached program to be writable", func() bool { return os.Truncate(files[0], 100) == nil })
 		c.launch(t, "-host node0", app, "ring").ends(0, "").prints("0 got 0")
 	})
 	t.Run("messages", func(t *testing.T) {
