@@ -89,7 +89,7 @@ var copies = sync.Pool{New: func() any { return new(mpjbuf.Block) }}
 
 // refill takes one batch, now that the link can start on it.
 func (t *transport) refill(peer int) {
-	b := t.wire.Link(peer).Take()
+	b := t.wire.Peer(peer).Take()
 	if b == nil {
 		return
 	}
@@ -108,7 +108,7 @@ func (t *transport) refill(peer int) {
 }
 
 func (t *transport) Receive(peer int, _ uint8, data []byte) int {
-	t.wire.Link(peer).Consume(data)
+	t.wire.Peer(peer).Consume(data)
 	return len(data)
 }
 

@@ -76,17 +76,12 @@ func (d *device) open(p *xdev.Process, openNetwork xdev.Opener) error {
 	return err
 }
 
-func (d *device) route(rank int) xdev.Device { return d.routes[d.table.Distance(rank)] }
-
-// Route lets an Endpoint go straight to the device for a distance, which saves a small message a tenth of its time.
-func (d *device) Route(to topo.Distance) xdev.Device { return d.routes[to] }
-
-func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool {
-	return d.route(to).TrySend(to, env, data, more)
+func (d *device) Link(to topo.Distance) xdev.Link {
+	if d.routes[to] == nil {
+		return nil
+	}
+	return d.routes[to].Link(to)
 }
-
-func (d *device) Send(r *xdev.Request)   { d.route(r.Peer).Send(r) }
-func (d *device) Cancel(r *xdev.Request) { d.route(r.Peer).Cancel(r) }
 
 // Poll gives each route a turn, so that none starves another. Shared memory
 // costs a few loads, so it is polled whatever the rank waits for.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/hybdev"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
@@ -31,9 +32,16 @@ type spy struct {
 	ranks *atomic.Int32
 }
 
-func (s spy) Send(r *xdev.Request) {
+func (s spy) Link(to topo.Distance) xdev.Link { return spyLink{s.Device.Link(to), s.ranks} }
+
+type spyLink struct {
+	xdev.Link
+	ranks *atomic.Int32
+}
+
+func (s spyLink) SendEager(r *xdev.Request) bool {
 	s.ranks.Or(1 << r.Peer)
-	s.Device.Send(r)
+	return s.Link.SendEager(r)
 }
 
 func TestNetworkCarriesOnlyWhatLeavesTheHost(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // background is the state of the goroutine that polls while no rank does. While
@@ -15,8 +16,8 @@ import (
 // doorbell, every message would cost its sender a system call.
 type background struct {
 	_       cpu.CacheLinePad
-	polled  atomic.Bool // a rank has polled since the goroutine last looked
-	napping atomic.Bool // it is leaving the rings to the ranks
+	polled  *atomic.Uint32 // 1 if a rank has polled since the goroutine last looked
+	napping atomic.Bool    // it is leaving the rings to the ranks
 	_       cpu.CacheLinePad
 	parked  atomic.Int32 // goroutines that wait for another process and do not poll
 	done    chan struct{}
@@ -54,7 +55,7 @@ func (d *device) Unpark(_ int, remote bool) {
 	if remote {
 		d.host.Unpark()
 		d.parked.Add(-1)
-		d.polled.Store(true)
+		d.polled.Store(1)
 	}
 }
 
@@ -65,7 +66,7 @@ func (d *device) run() {
 	for nap := shortNap; !d.failed(); {
 		if d.serve() {
 			nap = shortNap
-			d.sleep()
+			d.sleep(timer)
 			continue
 		}
 		// Park counts itself and then reads napping, so it rings or else it is seen here.
@@ -85,12 +86,12 @@ func (d *device) run() {
 // serve polls until nothing is left to do, and returns true, or until it finds that ranks poll.
 func (d *device) serve() (idle bool) {
 	// Ranks that polled during the nap may have left since. Work that lies waiting gives that away.
-	if d.polled.Swap(false) && d.parked.Load() == 0 && !d.poll() {
+	if d.polled.Swap(0) != 0 && d.parked.Load() == 0 && !d.poll() {
 		return false
 	}
 	for active := wait.Now(); !d.failed(); {
-		if d.polled.Load() && d.parked.Load() == 0 {
-			d.polled.Store(false)
+		if d.polled.Load() != 0 && d.parked.Load() == 0 {
+			d.polled.Store(0)
 			return false
 		}
 		wakes := wait.Wakes()
@@ -103,7 +104,7 @@ func (d *device) serve() (idle bool) {
 			active = wait.Now()
 		case d.process.Spins() && d.parked.Load() > 0 && wait.Now()-active < linger:
 			wait.Yield()
-		case d.polled.Load() && d.parked.Load() == 0:
+		case d.polled.Load() != 0 && d.parked.Load() == 0:
 		default:
 			return true
 		}
@@ -112,20 +113,25 @@ func (d *device) serve() (idle bool) {
 }
 
 // sleep waits for the doorbell, unless work has come that nobody will ring for.
-func (d *device) sleep() {
+func (d *device) sleep(timer *time.Timer) {
 	d.host.SetAsleep(true)
 	defer d.host.SetAsleep(false)
+	unsettled := d.watched.Unwatch()
 	if d.poll() {
 		return
 	}
-	for _, l := range *d.active.Load() {
-		// A rank that holds the read lock may leave frames behind.
-		if state := l.in.state.Load(); state&1 != 0 || l.in.waiting(state/2) || l.copying.Load() {
+	for _, l := range d.watched.All() {
+		// A rank that is reading may leave frames behind.
+		if (l.in.Waiting() || l.copying.Load()) && !l.ended.Load() {
 			wait.Yield()
 			return
 		}
 	}
+	if timer.Stop(); unsettled {
+		timer.Reset(xdev.Settle)
+	}
 	select {
+	case <-timer.C:
 	case <-d.host.Doorbell():
 	case <-d.process.Failed():
 	}

@@ -21,7 +21,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 						var r *xdev.Request
 						if turn%2 != me {
 							r = irecv(e, 1-me, xdev.Contiguous(data))
-						} else if e.TrySend(1-me, env, data, false) {
+						} else if e.TrySend(1-me, &env, data, false) {
 							continue
 						} else {
 							r = isend(e, 1-me, xdev.Contiguous(data))

@@ -107,9 +107,6 @@ func until(t *testing.T, what string, done func() bool) {
 
 // lockReader keeps a link from reading, as if its process were stopped, until the result is called.
 func lockReader(l *link) (unlock func()) {
-	for {
-		if state := l.in.state.Load(); state&1 == 0 && l.in.state.CompareAndSwap(state, state+1) {
-			return func() { l.in.state.Store(state) }
-		}
-	}
+	l.reading.Lock()
+	return l.reading.Unlock
 }

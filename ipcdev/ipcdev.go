@@ -1,9 +1,9 @@
 // Package ipcdev is the device for the processes of one host. It runs on Linux.
 //
 // Two processes that talk have a link (link.go), with a ring in shared memory for
-// each direction (ring.go). A message up to the eager limit is copied into the
-// ring (send.go) and out of it (receive.go). A larger one is a rendezvous
-// (rendezvous.go): the kernel copies it once, with both processes sharing the
+// each direction (frame.go). A message up to the eager limit is copied into the
+// ring (send.go) and out of it (receive.go). A larger one waits for its receive.
+// The kernel then copies it once, with both processes sharing the
 // work (singlecopy.go), or else it goes through the ring too. Waiting ranks poll
 // the rings, and a goroutine does while none of them does (background.go).
 //
@@ -24,15 +24,16 @@ import (
 )
 
 type device struct {
-	process    *xdev.Process
-	job        *xdev.Job
-	host       *shm.Host
-	eagerLimit int
-	window     int                     // what each peer may have this process store, as xdev.Cost counts
-	links      []atomic.Pointer[link]  // by process, made on first use
-	active     atomic.Pointer[[]*link] // those whose peers are alive
+	process *xdev.Process
+	job     *xdev.Job
+	host    *shm.Host
+	only    *xdev.Endpoint         // the process's rank, if it has just one
+	window  int                    // what each peer may have this process store, as xdev.Cost counts
+	links   []atomic.Pointer[link] // by process, made on first use
+	watched xdev.Watchlist[*link]
 
-	mu      sync.Mutex // guards the making of links, and stopped
+	mu      sync.Mutex // guards the making of links, active and stopped
+	active  []*link    // those whose peers are alive
 	stopped bool
 	aborts  sync.WaitGroup // aborts of links, each of which may have to wait for its peer
 
@@ -50,11 +51,14 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 		}
 	}
 	d := &device{
-		process: p, job: job, host: host, eagerLimit: job.EagerLimit,
+		process: p, job: job, host: host,
 		window: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
 	}
 	p.Budget().Repay(-d.window * len(host.Members()))
-	d.active.Store(new([]*link))
+	if d.polled = new(atomic.Uint32); len(p.Endpoints()) == 1 {
+		d.only = p.Endpoints()[0]
+		d.polled = d.only.Polled()
+	}
 	p.View().OnDeath(d.drop)
 	d.start()
 	return d, nil
@@ -102,8 +106,7 @@ func (d *device) connect(peer int) *link {
 		go d.host.Fail(d.job.Process, fmt.Errorf("cannot map memory to share with %s: %w", d.job.Describe(peer), err))
 		return nil
 	}
-	active := append(*d.active.Load(), l) // a poller that has the old slice does not look past its end
-	d.active.Store(&active)
+	d.active = append(d.active, l)
 	d.links[peer].Store(l)
 	d.host.Announce(peer)
 	return l
@@ -116,17 +119,17 @@ func (d *device) drop(peer int) {
 	d.host.AnswerBell()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l := d.links[peer].Load(); slices.Contains(*d.active.Load(), l) && !d.stopped {
-		active := slices.DeleteFunc(slices.Clone(*d.active.Load()), func(other *link) bool { return other == l })
-		d.active.Store(&active)
+	if l := d.links[peer].Load(); slices.Contains(d.active, l) && !d.stopped {
+		d.active = slices.DeleteFunc(d.active, func(other *link) bool { return other == l })
+		l.ended.Store(true)
 		d.aborts.Go(func() { l.abort(xdev.ErrProcFailed) })
 	}
 }
 
 // Poll implements xdev.Device. Any rank's call serves the whole process.
 func (d *device) Poll(int, bool) bool {
-	if !d.polled.Load() {
-		d.polled.Store(true)
+	if d.polled.Load() == 0 {
+		d.polled.Store(1)
 	}
 	return d.poll()
 }
@@ -134,12 +137,14 @@ func (d *device) Poll(int, bool) bool {
 // poll takes no lock and writes nothing unless there is work.
 func (d *device) poll() (progress bool) {
 	if d.host.Announced() {
-		for _, peer := range d.host.NewSenders() {
-			d.connect(peer)
+		for peer := range d.host.NewSenders {
+			if l := d.linkTo(d.job.Starts[peer]); l != nil {
+				d.watched.Add(l)
+			}
 		}
-		d.host.RingIfAsleep(d.job.Process) // the background may have looked before the links were there
+		d.host.RingIfAsleep(d.job.Process) // the background may have looked before the links were listed
 	}
-	for _, l := range *d.active.Load() {
+	for _, l := range d.watched.Poll() {
 		if l.hasWork() && l.progress() {
 			progress = true
 		}
@@ -150,7 +155,9 @@ func (d *device) poll() (progress bool) {
 
 // Traffic implements xdev.Carrier.
 func (d *device) Traffic() (sent, consumed uint64) {
-	for _, l := range *d.active.Load() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.active {
 		s, c := l.traffic()
 		sent, consumed = sent+s, consumed+c
 	}
@@ -162,7 +169,7 @@ func (d *device) stop() {
 	d.mu.Lock()
 	d.stopped = true
 	d.mu.Unlock()
-	for _, l := range *d.active.Load() {
+	for _, l := range d.active {
 		d.aborts.Go(func() { l.abort(d.process.Err()) })
 	}
 	d.aborts.Wait()
@@ -174,8 +181,8 @@ func (d *device) Close() error {
 	<-d.done
 	for i := range d.links {
 		if l := d.links[i].Load(); l != nil {
-			l.in.area.Release()
-			l.out.area.Release()
+			l.areas[0].Release()
+			l.areas[1].Release()
 		}
 	}
 	d.host.Close()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -21,12 +21,6 @@ import (
 
 func TestConformance(t *testing.T) {
 	devtest.Run(t, devtest.InProcess(Open, devtest.OnePerProcess))
-}
-
-func TestSmallMessageFillsOneLine(t *testing.T) {
-	if size, head := unsafe.Sizeof(slot{}), unsafe.Offsetof(slot{}.inline); size != 2*lineSize || head+24 != lineSize {
-		t.Errorf("a slot has %d bytes, and its payload starts at %d", size, head)
-	}
 }
 
 func TestEagerMessagesAllocateNothing(t *testing.T) {
@@ -115,7 +109,7 @@ func TestFailedBufferIsLeftAlone(t *testing.T) {
 		data, room := filled(3<<20, 1), make([]byte, 3<<20)
 		send, recv, unlock := matchedCopy(t, ranks, data, room)
 		reqs, l := [2]*xdev.Request{send, recv}, linkOf(ranks[failing])
-		l.out.header.closed.Store(1) // as abort does, while the peer has yet to hear of any failure
+		l.outCopy.closed.Store(1) // as abort does, while the peer has yet to hear of any failure
 		unlock[1-failing]()
 		if failing == 1 {
 			peer := linkOf(ranks[0])
@@ -140,7 +134,7 @@ func TestFailedReceiveWaitsForTheSendersPiece(t *testing.T) {
 	ranks := pair(t)
 	_, recv, unlock := matchedCopy(t, ranks, make([]byte, 1<<20), make([]byte, 1<<20))
 	defer unlock[0]()
-	copying := &linkOf(ranks[0]).out.header.copying
+	copying := &linkOf(ranks[0]).outCopy.copying
 	copying.Store(1)
 	linkOf(ranks[1]).copying.Store(false) // so that the receiver does not finish the copy first
 	ranks[1].Process().Fail(xdev.ErrProcFailed)
@@ -158,9 +152,9 @@ func TestFailedReceiveWaitsForTheSendersPiece(t *testing.T) {
 func TestReaderWakesAWriterThatWaitsForRoom(t *testing.T) {
 	ranks := pair(t)
 	must(t, move(ranks[0], ranks[1], 8))
-	l, unlock := linkOf(ranks[0]), lockReader(linkOf(ranks[1]))
+	unlock := lockReader(linkOf(ranks[1]))
 	var last *xdev.Request
-	for range 3 * len(l.out.slots) {
+	for range 1000 {
 		last = isend(ranks[0], 1, xdev.Contiguous(nil))
 	}
 	time.Sleep(10 * longNap)
@@ -169,25 +163,30 @@ func TestReaderWakesAWriterThatWaitsForRoom(t *testing.T) {
 }
 
 func TestDamageIsAnError(t *testing.T) {
-	frame := func(k kind, to, size int, c control) func(*link) {
+	frame := func(kind uint8, to, size int, c control) func(*link) {
 		return func(l *link) {
-			s := l.out.slot(l.out.position)
-			*(*control)(unsafe.Pointer(&s.inline)) = c
-			l.out.publish(s, k, to, size)
+			room, _ := l.out.Reserve(min(size, l.out.MaxFrame()))
+			copy(room, raw.Bytes([]control{c}))
+			l.publishLocked(kind, to, &xdev.Envelope{}, size)
 		}
 	}
 	signed := func(c control) control { c.checksum = c.sum(); return c }
+	const rts = uint8(xdev.RequestToSend)
 	for name, damage := range map[string]func(*link){
-		"lap":            func(l *link) { l.out.slot(l.out.position).word.Store(7 << 48) },
+		"lap":            frame(kindMessage, 7<<24|1, 8, control{}),
 		"kind":           frame(15, 1, controlSize, signed(control{})),
 		"size":           frame(kindMessage, 1, 1<<20-1, control{}),
+		"plain size":     frame(xdev.Plain, 0, xdev.MaxFrame+1, control{}),
+		"plain rank":     frame(xdev.Plain, 1, 8, control{}),
 		"rank":           frame(kindMessage, 5, 8, control{}),
-		"address":        frame(kindRTS, 1, controlSize, control{id: 9, size: 1 << 20, address: 4096}),
+		"sender":         frame(rts, 1, controlSize, signed(control{id: 9, size: 1 << 20, from: 1})),
+		"code":           frame(rts, 1, controlSize, signed(control{id: 9, size: 1 << 20, code: 2})),
+		"address":        frame(rts, 1, controlSize, control{id: 9, size: 1 << 20, address: 4096}),
 		"huge message":   frame(kindBegin, 1, controlSize, signed(control{size: 1 << 30})),
-		"carried bytes":  frame(kindRTS, 1, controlSize+8, signed(control{id: 9, size: 16})),
+		"carried bytes":  frame(rts, 1, controlSize+8, signed(control{id: 9, size: 16})),
 		"stray chunk":    frame(kindChunk, 1, 8, control{}),
-		"stray data":     frame(kindData, 1, 8, control{}),
-		"stray answer":   frame(kindFinished, 1, controlSize, signed(control{id: 9})),
+		"stray data":     frame(uint8(xdev.Data), 1, 8, control{}),
+		"stray answer":   frame(uint8(xdev.End), 1, controlSize, signed(control{id: 9})),
 		"stray share":    frame(kindShare, 1, controlSize, signed(control{id: 9, size: 1 << 20, address: 4096})),
 		"stray progress": frame(kindWrote, 1, controlSize, signed(control{id: 9})),
 	} {
@@ -198,7 +197,7 @@ func TestDamageIsAnError(t *testing.T) {
 		damage(l)
 		l.mu.Unlock()
 		err := irecv(ranks[1], 0, xdev.Contiguous(make([]byte, 1<<20))).Wait(nil)
-		if !errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "process 0") {
+		if !errors.Is(err, xdev.ErrDamaged) || !strings.Contains(err.Error(), "process 0") {
 			t.Errorf("%s: the receive ended with %v", name, err)
 		}
 	}
@@ -217,6 +216,11 @@ func FuzzDamage(f *testing.F) {
 		unlock := lockReader(linkOf(ranks[1]))
 		var reqs []*xdev.Request
 		var margins [][]byte
+		for range 4 { // in Plain frames
+			ranks[0].TrySend(1, &xdev.Envelope{Type: mpjbuf.PackedType}, filled(8, 1), false)
+			room := make([]byte, 16)
+			reqs, margins = append(reqs, irecv(ranks[1], 0, xdev.Contiguous(room[:8]))), append(margins, room[8:])
+		}
 		for _, size := range []int{8, 1000, 20 << 10, 1 << 20, 1 << 20} {
 			room := make([]byte, size+8192)
 			margins = append(margins, room[:4096], room[4096+size:])
@@ -226,14 +230,14 @@ func FuzzDamage(f *testing.F) {
 			if round == int(seed%2) {
 				unlock()
 			}
-			area := []*ring{&l.in.ring, &l.out.ring}[random.IntN(2)].area.Bytes()
+			area := l.areas[random.IntN(2)].Bytes()
 			for range 8 {
 				area[random.IntN(2048)] = byte(random.Uint32())
 			}
 			ranks[round%2].Poll()
 		}
-		l.in.header.copying.Store(0) // or a side might wait for the other
-		l.out.header.copying.Store(0)
+		l.inCopy.copying.Store(0) // or a side might wait for the other
+		l.outCopy.copying.Store(0)
 		for _, e := range ranks {
 			e.Process().Fail(xdev.ErrProcFailed)
 		}
@@ -292,7 +296,7 @@ func TestSmallSynchronousSendNeedsNoClearToSend(t *testing.T) {
 	ranks := pair(t)
 	must(t, move(ranks[0], ranks[1], 8))
 	l := linkOf(ranks[0])
-	for _, size := range []int{1, inlineSize, l.out.maxFrame - controlSize} {
+	for _, size := range []int{1, 100, l.out.MaxFrame() - controlSize} {
 		for posted, frames := range map[bool]uint64{true: 1, false: 2} {
 			data, room := filled(size, size), make([]byte, size)
 			before, _ := l.traffic()
@@ -316,28 +320,10 @@ func TestSmallSynchronousSendNeedsNoClearToSend(t *testing.T) {
 	}
 }
 
-// Two builds that lay a ring out differently would read each other's messages wrongly, and only shm's version keeps them apart.
-func TestLayoutOfARingIsThatOfItsVersion(t *testing.T) {
-	r := ring{slots: make([]slot, minSlots), data: [...][]byte{make([]byte, 1024), make([]byte, 4096)}, maxShort: 256}
-	short, _, _ := r.place(&[circles]cursor{}, 100)
-	long, _, _ := r.place(&[circles]cursor{}, 300)
-	got := []int{
-		int(unsafe.Sizeof(ringHeader{})), int(unsafe.Sizeof(slot{})), int(unsafe.Offsetof(slot{}.inline)), controlSize, int(kindCancel),
-		cap(short), cap(long), int(uintptr(unsafe.Pointer(r.slot(1))) - uintptr(unsafe.Pointer(r.slot(0)))),
-	}
-	if want := []int{512, 128, 40, 40, 10, 128, 320, 2048}; !slices.Equal(got, want) {
+// Two builds that lay an area out differently would read each other's messages wrongly, and only shm's version keeps them apart.
+func TestLayoutOfAnAreaIsThatOfItsVersion(t *testing.T) {
+	got := []int{int(unsafe.Sizeof(copyHeader{})), controlSize, int(xdev.Revoke), kindWrote}
+	if want := []int{384, 40, 6, 12}; !slices.Equal(got, want) {
 		t.Errorf("the layout is %v, and was %v: raise the version in internal/transport/shm", got, want)
-	}
-}
-
-func TestEverySlotHasOnePositionInALap(t *testing.T) {
-	for _, slots := range []int{minSlots, 256} {
-		r, seen := ring{slots: make([]slot, slots)}, map[*slot]bool{}
-		for position := range uint64(slots) {
-			seen[r.slot(position)] = r.slot(position) == r.slot(position+uint64(slots))
-		}
-		if len(seen) != slots || slices.Contains(slices.Collect(maps.Values(seen)), false) {
-			t.Errorf("a lap visits %d of %d slots, or the next visits others", len(seen), slots)
-		}
 	}
 }

@@ -3,45 +3,52 @@ package ipcdev
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/mpjgo/mpj/internal/base/fifo"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/transport/shm"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A link is all the state for one peer process, whose ranks and this one's share it.
 //
-// It has two locks. The read lock (reader.state) is held while frames are acted
-// on and while pieces are copied, so requests finish under it; sends never need
-// it. mu may be taken under the read lock, and no request finishes under mu.
+// It has two locks. reading is held while frames are acted on and while pieces are copied,
+// so requests finish under it; sends never need it. mu may be taken under reading, and no
+// Endpoint is called under mu.
+//
+// If both processes have one rank, the rings are connected to its Endpoint, which writes and
+// reads small messages by itself. mu is then that Endpoint's lock, and guards in as well.
 type link struct {
-	device *device
-	peer   int
+	device          *device
+	peer            int
+	areas           [2]*shm.Mapping
+	inCopy, outCopy *copyHeader
+	connected       *xdev.Endpoint // or nil
+	mu              *spin.Mutex
+	backlog         atomic.Bool // queue or streams is not empty
+	copying         atomic.Bool // a single copy has a piece for this process to claim
+	ended           atomic.Bool // nothing more is read
+	_               cpu.CacheLinePad
 
-	backlog atomic.Bool   // queue or streams is not empty
-	copying atomic.Bool   // a single copy has a piece for this process to claim
-	freed   atomic.Uint64 // the cost of the stored messages that have been received
-
-	// The read lock guards these.
-	in      reader
+	reading spin.Mutex // only ever tried; guards the next three
+	in      xdev.Reader
 	eager   eagerMessage // the one that is arriving in chunks
 	sharing *share       // the peer's single copy that this process takes part in
-	broken  bool         // after an error, nothing more is read
 	_       cpu.CacheLinePad
 
-	mu       spin.Mutex // guards the fields below, and every outgoing and incoming
-	out      writer
-	queue    fifo[pending]   // frames and eager messages that found the ring full, in order
-	streams  fifo[*outgoing] // rendezvous that were cleared to send
-	outgoing map[uint64]*outgoing
-	incoming map[uint64]*incoming
-	lastID   uint64
-	pulls    fifo[*incoming] // single copies to this process; the first is under way
-	turn     uint64          // how many of those have begun
-	ringOnly bool            // a single copy has failed
-	reported bool            // that out is damaged
-	err      error           // set by abort
+	ownMu    spin.Mutex // mu, unless the link is connected; that guards the rest
+	out      xdev.Writer
+	queue    fifo.Queue[pending]    // frames and eager messages that found the ring full, in order
+	streams  fifo.Queue[xdev.Frame] // payloads that were cleared to send
+	pulls    fifo.Queue[*pull]      // single copies to this process; the first is under way
+	turn     uint16                 // how many of those have begun
+	ringOnly bool                   // a single copy has failed
+	reported bool                   // that out is damaged
+	err      error                  // set by abort
 }
 
 func newLink(d *device, peer int) (*link, error) {
@@ -53,34 +60,50 @@ func newLink(d *device, peer int) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	processes := len(d.host.Members())
-	return &link{
-		device: d, peer: peer, in: reader{ring: newRing(in, processes)}, out: writer{ring: newRing(out, processes)},
-		outgoing: make(map[uint64]*outgoing), incoming: make(map[uint64]*incoming), ringOnly: !d.host.SingleCopy(),
-	}, nil
+	l := &link{device: d, peer: peer, areas: [...]*shm.Mapping{in, out}, ringOnly: !d.host.SingleCopy()}
+	l.mu, l.inCopy, l.outCopy = &l.ownMu, &raw.Slice[copyHeader](in.Bytes())[0], &raw.Slice[copyHeader](out.Bytes())[0]
+	setup := func(area *shm.Mapping) xdev.RingSetup {
+		return xdev.RingSetup{Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: len(d.host.Members()), EagerLimit: d.job.EagerLimit, Window: d.window}
+	}
+	l.in.Init(setup(in), func() { d.host.RingIfAsleep(peer) })
+	l.out.Init(setup(out), l.knock)
+	if first := d.job.Starts[peer]; d.only != nil && peer != d.job.Process && d.job.Starts[peer+1] == first+1 {
+		l.connected, l.mu = d.only, d.only.Mutex()
+		d.only.ConnectIn(first, &l.in)
+		d.only.ConnectOut(first, &l.out)
+	}
+	return l, nil
 }
 
-func (l *link) hasWork() bool {
-	return l.in.waiting(l.in.state.Load()/2) || l.backlog.Load() || l.copying.Load()
+// knock has the peer watch the ring again.
+func (l *link) knock() {
+	l.out.Watch()
+	l.device.host.Announce(l.peer)
+	l.device.host.RingIfAsleep(l.peer)
 }
+
+// Ring implements xdev.Watched.
+func (l *link) Ring() *xdev.Reader { return &l.in }
+
+// Busy implements xdev.Watched.
+func (l *link) Busy() bool { return l.backlog.Load() || l.copying.Load() }
+
+func (l *link) hasWork() bool { return (l.in.Waiting() || l.Busy()) && !l.ended.Load() }
 
 // progress does a bounded amount of work, and reports whether there was any that it could do.
 func (l *link) progress() (progress bool) {
-	if state := l.in.state.Load(); state&1 == 0 && l.in.state.CompareAndSwap(state, state+1) {
-		if l.broken {
-			l.in.state.Store(state)
-			return false
-		}
-		position, err := l.receive(state / 2)
-		progress = position != state/2
-		if err == nil && l.copying.Load() {
-			progress, err = true, l.copyPiece()
+	if l.reading.TryLock() {
+		var err error
+		if !l.ended.Load() {
+			if progress, err = l.receive(); err == nil && l.copying.Load() {
+				progress, err = true, l.copyPiece()
+			}
 		}
 		if err != nil {
-			l.broken = true
+			l.ended.Store(true)
 			l.device.host.Fail(l.peer, err)
 		}
-		spin.Release(&l.in.state, 2*position)
+		l.reading.Unlock()
 	}
 	return l.backlog.Load() && l.flush() || progress
 }
@@ -89,52 +112,38 @@ func (l *link) progress() (progress bool) {
 func (l *link) traffic() (sent, consumed uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.out.position + uint64(l.queue.len()+l.streams.len()+l.pulls.len()), l.in.state.Load() / 2
+	return l.out.Position() + uint64(l.queue.Len()+l.streams.Len()+l.pulls.Len()), l.in.Position()
 }
-
-// Repay implements xdev.Lender. The peer hears of it after its next frame.
-func (l *link) Repay(cost int) { l.freed.Add(uint64(cost)) }
 
 // abort ends every transfer with the peer, and no other. Later sends to it end with err too.
 func (l *link) abort(err error) {
-	for state := l.in.state.Load(); state&1 != 0 || !l.in.state.CompareAndSwap(state, state+1); state = l.in.state.Load() {
+	for l.ended.Store(true); !l.reading.TryLock(); { // it is never given back
 		time.Sleep(10 * time.Microsecond)
 	}
-	// The read lock is never given back.
 	l.mu.Lock()
 	l.err = err
-	l.out.header.closed.Store(1)
+	l.in.Stop()
+	l.out.SetBacklog(true)
+	l.outCopy.closed.Store(1)
 	l.backlog.Store(false)
 	l.copying.Store(false)
-	queue, outgoing, incoming, pulling := l.queue, l.outgoing, l.incoming, l.pulls.len() > 0
-	l.queue, l.outgoing, l.incoming = fifo[pending]{}, nil, nil
-	l.streams.clear()
-	l.pulls.clear()
-	var requests []*xdev.Request
-	for _, in := range incoming {
-		in.freeLocked()
-		if in.request != nil {
-			requests = append(requests, in.request)
-		}
-	}
+	queue, pulls := l.queue, l.pulls
+	l.queue, l.streams, l.pulls = fifo.Queue[pending]{}, fifo.Queue[xdev.Frame]{}, fifo.Queue[*pull]{}
 	l.mu.Unlock()
 
-	if pulling {
+	if pulls.Len() > 0 {
 		l.stopPeersWrites()
 	}
-	for ; queue.len() > 0; queue.pop() {
-		if r := queue.first().request; r != nil {
-			requests = append(requests, r)
+	for pulls.Len() > 0 {
+		pulls.Pop().in.Complete(err)
+	}
+	for queue.Len() > 0 {
+		if r := queue.Pop().request; r != nil {
+			r.Finish(err)
 		}
 	}
-	for _, out := range outgoing {
-		requests = append(requests, out.request)
+	if l.eager.in != nil {
+		l.eager.in.Complete(err)
 	}
-	l.eager.block.Free()
-	if l.eager.request != nil {
-		requests = append(requests, l.eager.request)
-	}
-	for _, r := range requests {
-		r.Finish(err)
-	}
+	l.device.process.Abandon(l.peer, err)
 }

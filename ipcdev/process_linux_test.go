@@ -106,8 +106,8 @@ const stalledSize = 1 << 20
 func stopBeforeWriting(l *link, e *xdev.Endpoint, input *json.Decoder) (err error) {
 	defer lockReader(l)()
 	isend(e, 1, xdev.Contiguous(filled(stalledSize, 1)))
-	for position := l.in.state.Load() / 2; l.sharing == nil && err == nil; runtime.Gosched() {
-		position, err = l.receive(position)
+	for ; l.sharing == nil && err == nil; runtime.Gosched() {
+		_, err = l.receive()
 	}
 	if err != nil || !l.announceWrite(l.sharing.buffer) {
 		return errors.Join(err, errors.New("the copy did not begin"))
@@ -116,7 +116,7 @@ func stopBeforeWriting(l *link, e *xdev.Endpoint, input *json.Decoder) (err erro
 	if err := unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGSTOP); err != nil {
 		return err
 	}
-	fmt.Println("wrote:", l.device.host.WriteTo(1, l.sharing.address, l.sharing.buffer, &l.out.header.source) == nil)
+	fmt.Println("wrote:", l.device.host.WriteTo(1, l.sharing.address, l.sharing.buffer, &l.outCopy.source) == nil)
 	return input.Decode(new(any))
 }
 
@@ -127,7 +127,7 @@ func giveUpOnTheSender(l *link, e *xdev.Endpoint, input *json.Decoder) error {
 	}
 	unlock, room := lockReader(l), make([]byte, stalledSize)
 	recv := irecv(e, 0, xdev.Contiguous(room))
-	for l.in.header.copying.Load() == 0 {
+	for l.inCopy.copying.Load() == 0 {
 		runtime.Gosched()
 	}
 	l.copying.Store(false) // so that this side does not finish the copy

@@ -1,181 +1,160 @@
 package ipcdev
 
 import (
-	"fmt"
 	"math"
-	"unsafe"
 
-	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-const (
-	// receiveFrames bounds how long one poll stays with one peer.
-	receiveFrames = 64
-	// readAhead is how many slots ahead the reader of a burst asks for the line.
-	readAhead = 4
-)
+// The callers of all in this file hold link.reading.
+
+// receiveFrames bounds how long one poll stays with one peer.
+const receiveFrames = 64
 
 // An eagerMessage is one that is arriving in chunks.
 type eagerMessage struct {
-	env        xdev.Envelope
-	to         *xdev.Endpoint
-	size, left int
-	dest       xdev.Buffer   // empty if the message is dropped
-	request    *xdev.Request // the receive that it matched, or else
-	block      mpjbuf.Block  // where it is stored
+	in   *xdev.Incoming
+	left int
 }
 
-// receive acts on the frames from position on, and returns the position after
-// them. The caller holds the read lock, as do the callers of all in this file.
-func (l *link) receive(position uint64) (_ uint64, err error) {
+func (l *link) lockReader() {
+	if l.connected != nil {
+		l.mu.Lock()
+	}
+}
+
+func (l *link) unlockReader() {
+	if l.connected != nil {
+		l.mu.Unlock()
+	}
+}
+
+// receive acts on the next frames, and reports whether there were any.
+func (l *link) receive() (progress bool, err error) {
+	if l.connected != nil && l.connected.Read(&l.in) {
+		return true, nil
+	}
 	matched := false // a request may have finished, and its rank be about to post the next receive
-	for first := position; position-first < receiveFrames && err == nil; {
-		s := l.in.slot(position)
-		word := frameWord(s.word.Load())
-		if word.lap() == l.in.lap(position) {
-			break
+	for range receiveFrames {
+		l.lockReader()
+		s, word, payload, err := l.in.Peek()
+		l.unlockReader()
+		if s == nil || word.Kind() == xdev.Plain {
+			return progress, err
 		}
-		if word.lap() != l.in.lap(position)+1 || word.size() > l.in.maxFrame {
-			return position, errDamaged
-		}
-		race.Order()
-		payload, circle, next := l.in.payload(s, word.size())
-		if len(payload) > firstLinePayload && word.kind() == kindMessage {
-			raw.PrefetchAllToRead(payload) // its lines cross while it is matched
-		}
-		wanted := l.prefetch(position, word)
 		var env xdev.Envelope
-		env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.env.context, mpjbuf.Type(s.env.elem), int(s.env.tag), s.env.source, s.env.stamp
-		if word.kind() != kindMessage {
-			if matched && (word.kind() == kindBegin || word.kind() == kindRTS) {
-				break
+		s.Envelope(&env)
+		to, kind, repaid := l.device.process.Endpoint(word.To()), word.Kind(), 0
+		begins := kind == kindMessage || kind == kindBegin || kind == uint8(xdev.RequestToSend)
+		switch {
+		case to == nil || begins && l.eager.left > 0:
+			return progress, xdev.ErrDamaged
+		case kind == kindMessage:
+			raw.PrefetchAllToRead(payload) // its lines cross while it is matched
+			repaid = xdev.Cost(len(payload))
+			if matched && !to.TryDeliver(&env, payload) {
+				return true, nil // storing it would cost a second copy, so it waits for the next poll
 			}
-			err = l.frame(word, &env, payload)
+			if !matched && to.Deliver(&env, payload, &l.in) {
+				l.in.Repay(-repaid)
+			} else {
+				matched = env.Context%xdev.ContextsPerGroup != xdev.ServedContext || matched
+			}
+		case matched && begins:
+			return true, nil
+		default:
+			if repaid, err = l.frame(kind, to, &env, payload); err != nil {
+				return progress, xdev.ErrDamaged
+			}
 			// Any frame may finish a request, except a bare request to send and a chunk before the last.
-			matched = matched || (word.kind() != kindRTS || len(payload) > controlSize) && l.eager.left == 0
-		} else if to := l.device.process.Endpoint(word.to()); to == nil || l.eager.left > 0 {
-			return position, errDamaged
-		} else if matched && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
-			r := to.Claim(&env)
-			if r == nil {
-				break // storing it would cost a second copy, so it waits for the next poll
-			}
-			r.Fill(&env, payload)
-			l.in.repaid += uint64(xdev.Cost(len(payload)))
-		} else if !to.Deliver(&env, payload, l) {
-			matched = true
-			l.in.repaid += uint64(xdev.Cost(len(payload)))
+			matched = matched || (kind != uint8(xdev.RequestToSend) || len(payload) > controlSize) && l.eager.left == 0
 		}
-		position++
-		l.in.cursors[circle] = next
-		if l.in.report(position, l.in.repaid+l.freed.Load(), l.device.window, circle) {
-			l.device.host.RingIfAsleep(l.peer)
+		l.lockReader()
+		if l.in.Advance(len(payload), repaid); kind == uint8(xdev.RequestToSend) {
+			l.in.Report() // its sender may have run out of credit
 		}
-		if matched && word.kind() == kindMessage && !wanted && env.Context%xdev.ContextsPerGroup != xdev.ServedContext {
-			break // the next slot's line may be in the writer's cache, and a rank is waiting to go on
-		}
+		l.unlockReader()
+		progress = true
 	}
-	return position, err
+	return true, nil
 }
 
-// prefetch asks for the lines of the messages that follow in a burst, as far as receives
-// are posted, and reports whether the next is wanted. Any further would be taken from the writer.
-func (l *link) prefetch(position uint64, word frameWord) bool {
-	to := l.device.process.Endpoint(word.to())
-	if word&moreFollows == 0 || to == nil {
-		return false
-	}
-	wanted := to.Posted() - 1
-	if wanted > readAhead {
-		raw.PrefetchToRead(unsafe.Pointer(l.in.slot(position + readAhead)))
-	}
-	if wanted > 0 {
-		raw.PrefetchAllToRead(l.in.slot(position + 1).inline[:max(1, min(word.size(), inlineSize))])
-	}
-	return wanted > 0
-}
-
-// frame acts on any frame but a whole message.
-func (l *link) frame(word frameWord, env *xdev.Envelope, payload []byte) error {
-	switch word.kind() {
+// frame acts on any frame but a whole message, and returns what its sender has spent on it.
+func (l *link) frame(kind uint8, to *xdev.Endpoint, env *xdev.Envelope, payload []byte) (int, error) {
+	switch kind {
 	case kindChunk:
-		return l.eagerChunk(payload)
-	case kindData:
-		return l.rendezvousChunk(env.Context, payload)
+		return 0, l.eagerChunk(payload)
+	case uint8(xdev.Data):
+		return 0, l.data(to, env, payload)
 	}
 	if len(payload) < controlSize {
-		return errDamaged
+		return 0, xdev.ErrDamaged
 	}
 	c, carried := raw.Slice[control](payload)[0], payload[controlSize:] // c is a copy, which cannot change once it is checked
-	if c.checksum != c.sum() || c.size > math.MaxInt || len(carried) > 0 && (word.kind() != kindRTS || uint64(len(carried)) != c.size) {
-		return errDamaged
+	if c.checksum != c.sum() || c.size > math.MaxInt || !l.hasRank(int64(c.from)) ||
+		len(carried) > 0 && (kind != uint8(xdev.RequestToSend) || uint64(len(carried)) != c.size) {
+		return 0, xdev.ErrDamaged
 	}
-	switch word.kind() {
-	case kindBegin, kindRTS:
-		to := l.device.process.Endpoint(word.to())
-		if to == nil || l.eager.left > 0 {
-			return errDamaged
-		}
-		if word.kind() == kindBegin {
-			return l.beginEager(to, env, int(c.size))
-		}
-		if len(carried) > 0 && l.takeCarried(to, env, c.id, carried) {
-			return nil
-		}
-		return l.requestedToSend(to, env, &c)
-	case kindCTS, kindFinished:
-		return l.answered(word.kind(), &c)
+	switch kind {
+	case kindBegin:
+		return l.beginEager(to, env, int(c.size))
 	case kindShare:
-		return l.askedToShare(&c)
+		return 0, l.askedToShare(to, &c)
 	case kindWrote:
-		return l.peerWrote(&c)
-	case kindCancel:
-		l.withdraw(c.id)
-		return nil
+		return 0, l.peerWrote(&c)
 	}
-	return errDamaged
+	f := xdev.Frame{
+		Kind: xdev.FrameKind(kind), From: int(c.from), To: to.Rank(), ID: c.id, Size: int(c.size),
+		Envelope: *env, Payload: xdev.Contiguous(carried), Address: c.address,
+	}
+	if c.code > math.MaxUint8 || !f.SetCode(uint8(c.code)) {
+		return 0, xdev.ErrDamaged
+	}
+	if s := l.sharing; s != nil && s.from == to && s.id == f.ID && (f.Kind == xdev.End || f.Kind == xdev.ClearToSend) {
+		l.sharing = nil // the receiver took every piece
+	}
+	return 0, to.Handle(l.device, &f)
 }
 
-func (l *link) beginEager(to *xdev.Endpoint, env *xdev.Envelope, size int) (err error) {
+// hasRank reports whether the peer runs a rank.
+func (l *link) hasRank(rank int64) bool {
+	starts := l.device.job.Starts
+	return int64(starts[l.peer]) <= rank && rank < int64(starts[l.peer+1])
+}
+
+func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error {
+	if !l.hasRank(int64(env.Source)) {
+		return xdev.ErrDamaged
+	}
+	in, room, err := to.Chunk(int(env.Source), env.Context, env.Tag, len(payload))
+	if err == nil {
+		xdev.Copy(room, xdev.Contiguous(payload))
+		in.Got(len(payload))
+	}
+	return err
+}
+
+func (l *link) beginEager(to *xdev.Endpoint, env *xdev.Envelope, size int) (int, error) {
 	if size == 0 || size > l.device.window {
-		return errDamaged
+		return 0, xdev.ErrDamaged
 	}
-	m := &l.eager
-	*m = eagerMessage{env: *env, to: to, size: size, left: size}
-	if r := to.Claim(env); r == nil {
-		if m.block, err = mpjbuf.Alloc(size); err != nil {
-			return fmt.Errorf("rank %d cannot store its message: %w", to.Rank(), err)
-		}
-		m.dest = xdev.Contiguous(m.block.Bytes())
-	} else if r.Accept(env, size) {
-		m.request, m.dest = r, r.Buffer
-	}
-	return nil
+	l.in.Repay(-xdev.Cost(size))
+	l.eager = eagerMessage{to.Expect(env, size, &l.in), size}
+	return xdev.Cost(size), nil
 }
 
 func (l *link) eagerChunk(payload []byte) error {
-	m := &l.eager
-	if len(payload) == 0 || len(payload) > m.left {
-		return errDamaged
+	in := l.eager.in
+	if len(payload) == 0 || len(payload) > l.eager.left {
+		return xdev.ErrDamaged
 	}
-	if m.dest.Len > 0 {
-		xdev.Copy(m.dest.Slice(m.size-m.left, len(payload)), xdev.Contiguous(payload))
+	if in.Into.Len > 0 {
+		xdev.Copy(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
 	}
-	if m.left -= len(payload); m.left > 0 {
-		return nil
-	}
-	request, block := m.request, m.block
-	m.dest, m.request, m.block = xdev.Buffer{}, nil, mpjbuf.Block{}
-	if len(block.Bytes()) > 0 {
-		m.to.Arrive(xdev.Store(&m.env, block, l))
-		return nil
-	}
-	l.in.repaid += uint64(xdev.Cost(m.size))
-	if request != nil {
-		request.Finish(nil)
+	if l.eager.left -= len(payload); l.eager.left == 0 {
+		l.eager.in = nil
+		in.Complete(nil)
 	}
 	return nil
 }

@@ -1,16 +1,15 @@
 package ipcdev
 
 import (
-	"unsafe"
-
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A pending is a frame that waits for room in the ring.
 type pending struct {
-	kind    kind
+	kind    uint8
 	to      int
 	env     xdev.Envelope
 	control control
@@ -19,112 +18,124 @@ type pending struct {
 	sent    int           // bytes of it that are in the ring
 }
 
-const (
-	// flushFrames bounds how long one call holds link.mu.
-	flushFrames = 32
-	// writeAhead is how many slots ahead a burst of sends asks for the line.
-	writeAhead = 4
-)
+// flushFrames bounds how long one call holds link.mu.
+const flushFrames = 32
 
-func (s *slot) setEnvelope(env *xdev.Envelope) {
-	s.env.context, s.env.elem, s.env.tag, s.env.source, s.env.stamp = env.Context, uint64(env.Type), int64(env.Tag), env.Source, env.Stamp
+// Link implements xdev.Device.
+func (d *device) Link(topo.Distance) xdev.Link { return d }
+
+// Traits implements xdev.Link.
+func (*device) Traits() xdev.Traits { return xdev.Traits{} }
+
+// TrySend implements xdev.Link.
+func (d *device) TrySend(_, to int, env xdev.Envelope, data []byte, _ bool) bool {
+	l := d.linkTo(to)
+	return l != nil && l.sendWhole(to, &env, xdev.Contiguous(data))
 }
 
-// TrySend implements xdev.Device.
-func (d *device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool {
-	l := d.linkTo(to)
+// sendWhole writes a message as one frame, and reports false if it cannot go at once.
+func (l *link) sendWhole(to int, env *xdev.Envelope, payload xdev.Buffer) (sent bool) {
+	if payload.Len > l.out.MaxFrame() {
+		return false
+	}
+	l.mu.Lock()
+	if l.queue.Len() == 0 && l.err == nil && l.out.Affords(payload.Len) {
+		if sent = l.writeLocked(kindMessage, to, env, payload); sent {
+			l.out.Spend(payload.Len)
+		}
+	}
+	l.mu.Unlock()
+	return sent
+}
+
+// writeLocked writes one frame, and reports false if there is no room.
+func (l *link) writeLocked(kind uint8, to int, env *xdev.Envelope, payload xdev.Buffer) bool {
+	room, ok := l.out.Reserve(payload.Len)
+	if ok {
+		xdev.Copy(xdev.Contiguous(room), payload)
+		l.publishLocked(kind, to, env, payload.Len)
+	}
+	return ok
+}
+
+func (l *link) publishLocked(kind uint8, to int, env *xdev.Envelope, size int) {
+	if l.out.Publish(kind, to, env, size); !l.out.Watched() {
+		l.knock()
+	}
+}
+
+// SendEager implements xdev.Link.
+func (d *device) SendEager(r *xdev.Request) bool {
+	l, size := d.linkTo(r.Peer), r.Buffer.Len
 	if l == nil {
 		return false
 	}
-	s, room := l.lockAndReserve(len(data))
-	if s == nil {
+	if l.sendWhole(r.Peer, &r.Envelope, r.Buffer) {
+		r.Finish(nil)
+		return true
+	}
+	l.mu.Lock()
+	// A message that the ring cannot hold needs its receiver either way, so it may as well be copied once.
+	tooLong := size > l.out.Capacity() && size >= singleCopyFrom && r.Buffer.Layout == nil && !l.ringOnly
+	if l.err != nil || tooLong || !l.out.Affords(size) {
+		l.mu.Unlock()
 		return false
 	}
-	copy(room, data)
-	l.publishAndUnlock(s, to, &env, len(data), more)
+	p := pending{kind: kindBegin, to: r.Peer, env: r.Envelope, control: control{size: uint64(size), from: uint32(r.Endpoint().Rank())}, request: r}
+	if l.out.Spend(size); size <= l.out.MaxFrame() {
+		p.kind = kindMessage
+	}
+	l.queue.Push(p)
+	l.flushAndUnlock()
 	return true
 }
 
-// lockAndReserve returns the place for a whole message, with mu held, or nil if it cannot go at once.
-func (l *link) lockAndReserve(size int) (*slot, []byte) {
-	if size > l.out.maxFrame || size > l.device.eagerLimit {
-		return nil, nil
+// Post implements xdev.Link.
+func (d *device) Post(f xdev.Frame) error {
+	code, wanted := f.Code()
+	if !wanted {
+		return nil
 	}
-	race.Order()
-	cost := xdev.Cost(size)
-	l.mu.Lock()
-	if l.queue.len() == 0 && l.err == nil && l.out.affords(cost, l.device.window) {
-		if s, room := l.out.reserve(size); s != nil {
-			l.out.spent += uint64(cost)
-			return s, room
-		}
-	}
-	l.mu.Unlock()
-	return nil, nil
-}
-
-func (l *link) publishAndUnlock(s *slot, to int, env *xdev.Envelope, size int, more bool) {
-	s.setEnvelope(env)
-	if more {
-		l.out.publishWith(s, kindMessage, to, size, moreFollows)
-	} else {
-		l.out.publish(s, kindMessage, to, size)
-	}
-	raw.PrefetchToWrite(unsafe.Pointer(l.out.slot(l.out.position + writeAhead)))
-	l.out.prefetch(size)
-	l.mu.Unlock()
-	l.device.host.RingIfAsleep(l.peer)
-}
-
-// Send implements xdev.Device.
-func (d *device) Send(r *xdev.Request) {
-	l, size := d.linkTo(r.Peer), r.Buffer.Len
-	if l == nil && !d.alive(r.Peer) {
-		r.Finish(xdev.ErrProcFailed)
-		return
+	l := d.linkTo(f.To)
+	if l == nil && !d.alive(f.To) {
+		return xdev.ErrProcFailed
 	}
 	if l == nil {
 		<-d.process.Failed()
-		r.Finish(d.process.Err())
-		return
+		return d.process.Err()
 	}
-	if !r.Sync {
-		if s, room := l.lockAndReserve(size); s != nil {
-			xdev.Copy(xdev.Contiguous(room), r.Buffer)
-			l.publishAndUnlock(s, r.Peer, &r.Envelope, size, r.More)
-			r.Finish(nil)
-			return
-		}
+	p := pending{kind: uint8(f.Kind), to: f.To, env: f.Envelope, control: control{id: f.ID, size: uint64(f.Size), code: uint32(code), from: uint32(f.From)}}
+	if f.Kind == xdev.RequestToSend && f.Payload.Layout == nil {
+		p.control.address = uint64(raw.Address(f.Payload.Data)) // a request's buffer is never on a stack
+	}
+	if f.Kind == xdev.RequestToSend && !f.MayBuffer && controlSize+f.Size <= l.out.MaxFrame() {
+		p.carried = f.Payload
 	}
 	l.mu.Lock()
 	if err := l.err; err != nil {
 		l.mu.Unlock()
-		r.Finish(err)
-		return
+		return err
 	}
-	p := pending{to: r.Peer, env: r.Envelope, control: control{size: uint64(size)}}
-	mayBuffer := !r.Sync && size <= d.eagerLimit
-	// A message that the ring cannot hold needs its receiver either way, so it may as well be copied once.
-	tooLong := size > len(l.out.data[longData]) && size >= singleCopyFrom && r.Buffer.Layout == nil && !l.ringOnly
-	if mayBuffer && !tooLong && l.out.affords(xdev.Cost(size), d.window) {
-		l.out.spent += uint64(xdev.Cost(size))
-		if p.kind, p.request = kindBegin, r; size <= l.out.maxFrame {
-			p.kind = kindMessage
-		}
+	if f.Kind == xdev.Data {
+		l.streams.Push(f)
 	} else {
-		l.requestToSendLocked(r, &p, mayBuffer)
+		l.queue.Push(p)
 	}
-	l.queue.push(p)
 	l.flushAndUnlock()
+	return nil
 }
-
-// controlLocked queues a frame of a rendezvous. The caller goes on to flushAndUnlock.
-func (l *link) controlLocked(k kind, c control) { l.queue.push(pending{kind: k, control: c}) }
 
 // flush writes what waits for the ring, and reports whether it wrote anything.
 func (l *link) flush() bool {
 	l.mu.Lock()
 	return l.flushAndUnlock()
+}
+
+// A departure is a send of which the link needs no more: an eager one, or size bytes of one that was cleared.
+type departure struct {
+	eager      *xdev.Request
+	from, size int
+	id         uint64
 }
 
 func (l *link) flushAndUnlock() (wrote bool) {
@@ -133,98 +144,88 @@ func (l *link) flushAndUnlock() (wrote bool) {
 		return false
 	}
 	race.Order()
-	var room [flushFrames]*xdev.Request
-	finished, full := room[:0], false
-	for frames := 0; frames < flushFrames && l.queue.len()+l.streams.len() > 0 && !full; frames++ {
-		r, ok := l.writeNextLocked()
-		if full = !ok; ok {
-			wrote = true
-			l.device.host.RingIfAsleep(l.peer)
+	var room [4]departure
+	departed, full := room[:0], false
+	for frames := 0; frames < flushFrames && l.queue.Len()+l.streams.Len() > 0 && !full; frames++ {
+		var gone departure
+		// The queue and the streams take turns, so that neither starves the other.
+		if l.queue.Len() == 0 || l.streams.Len() > 0 && l.out.Position()&1 == 0 {
+			full = !l.writeStreamLocked(&gone)
+		} else {
+			full = !l.writeQueuedLocked(&gone)
 		}
-		if r != nil {
-			finished = append(finished, r)
+		if wrote = wrote || !full; gone.eager != nil || gone.size > 0 {
+			departed = append(departed, gone)
 		}
 	}
-	left, damaged := l.queue.len()+l.streams.len() > 0, l.out.damaged && !l.reported
-	l.reported = l.out.damaged
+	left, damaged := l.queue.Len()+l.streams.Len() > 0, l.out.Damaged() && !l.reported
+	l.reported = l.out.Damaged()
 	changed := l.backlog.Load() != left
 	if changed {
-		// A new backlog is polled again, as the bell below sees to. The reader stores its position
-		// and then loads wantsRoom, so either that poll sees the room or the reader wakes this process.
-		l.out.header.wantsRoom.Store(left)
+		// A new backlog is polled again, as the bell below sees to. Either that poll sees the room, or the reader wakes this process.
+		l.out.SetBacklog(left)
 		l.backlog.Store(left)
 	}
 	l.mu.Unlock()
+	if left && changed {
+		l.device.watched.Add(l)
+	}
 	if left && (changed || !full) {
 		l.device.host.RingIfAsleep(l.device.job.Process) // the caller may not come back for the rest
 	}
 	if damaged {
-		go l.device.host.Fail(l.peer, errDamaged)
+		go l.device.host.Fail(l.peer, xdev.ErrDamaged)
 	}
 	race.Order()
-	for _, r := range finished {
-		r.Finish(nil)
+	for _, gone := range departed {
+		if gone.eager != nil {
+			gone.eager.Finish(nil)
+		} else {
+			l.device.process.Endpoint(gone.from).Sent(gone.id, gone.size)
+		}
 	}
 	return wrote
 }
 
-// writeNextLocked writes one frame if there is room, and returns the send that this completes, if any.
-func (l *link) writeNextLocked() (finished *xdev.Request, ok bool) {
-	// The queue and the streams take turns, so that neither starves the other.
-	if l.queue.len() == 0 || l.streams.len() > 0 && l.out.position&1 == 0 {
-		return l.writeStreamLocked()
-	}
-	p := l.queue.first()
+// writeQueuedLocked writes the queue's next frame, and reports false if there is no room.
+func (l *link) writeQueuedLocked(gone *departure) bool {
+	p := l.queue.First()
 	if p.kind == kindMessage || p.kind == kindChunk {
-		if !l.writeChunkLocked(p.kind, p.to, &p.env, p.request.Buffer, &p.sent) {
-			return nil, false
+		whole := &p.request.Buffer
+		size := min(l.out.MaxFrame(), whole.Len-p.sent)
+		if !l.writeLocked(p.kind, p.to, &p.env, whole.Slice(p.sent, size)) {
+			return false
 		}
-		if p.sent == p.request.Buffer.Len {
-			finished = p.request
-			l.queue.pop()
+		if p.sent += size; p.sent == whole.Len {
+			gone.eager = l.queue.Pop().request
 		}
-		return finished, true
+		return true
 	}
-	s, room := l.out.reserve(controlSize + p.carried.Len)
-	if s == nil {
-		return nil, false
+	room, ok := l.out.Reserve(controlSize + p.carried.Len)
+	if !ok {
+		return false
 	}
 	p.control.checksum = p.control.sum()
 	raw.Slice[control](room)[0] = p.control
 	xdev.Copy(xdev.Contiguous(room[controlSize:]), p.carried)
-	s.setEnvelope(&p.env)
-	l.out.publish(s, p.kind, p.to, len(room))
-	if p.kind == kindBegin {
+	if l.publishLocked(p.kind, p.to, &p.env, len(room)); p.kind == kindBegin {
 		p.kind = kindChunk
 	} else {
-		l.queue.pop()
+		l.queue.Pop()
 	}
-	return nil, true
+	return true
 }
 
-func (l *link) writeStreamLocked() (finished *xdev.Request, ok bool) {
-	out := *l.streams.first()
-	if !l.writeChunkLocked(kindData, 0, &xdev.Envelope{Context: out.id}, out.request.Buffer, &out.sent) {
-		return nil, false
-	}
-	if out.sent < out.request.Buffer.Len {
-		return nil, true
-	}
-	l.streams.pop()
-	delete(l.outgoing, out.id)
-	return out.request, true
-}
-
-// writeChunkLocked writes the next bytes of source as one frame, and adds them to sent.
-func (l *link) writeChunkLocked(k kind, to int, env *xdev.Envelope, source xdev.Buffer, sent *int) bool {
-	size := min(l.out.maxFrame, source.Len-*sent)
-	s, room := l.out.reserve(size)
-	if s == nil {
+// writeStreamLocked is writeQueuedLocked for the first stream, whose Size counts the bytes written.
+func (l *link) writeStreamLocked(gone *departure) bool {
+	f := l.streams.First()
+	size := min(l.out.MaxFrame(), f.Payload.Len-f.Size)
+	if !l.writeLocked(uint8(xdev.Data), f.To, &xdev.Envelope{Context: f.ID, Tag: f.Offset + f.Size, Source: int32(f.From)}, f.Payload.Slice(f.Size, size)) {
 		return false
 	}
-	xdev.Copy(xdev.Contiguous(room), source.Slice(*sent, size))
-	s.setEnvelope(env)
-	l.out.publish(s, k, to, size)
-	*sent += size
+	if f.Size += size; f.Size == f.Payload.Len {
+		*gone = departure{from: f.From, size: f.Size, id: f.ID}
+		l.streams.Pop()
+	}
 	return true
 }

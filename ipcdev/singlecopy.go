@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/fifo"
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // A single copy is cut into pieces, which the two processes claim from opposite
@@ -31,7 +33,7 @@ type span uint64
 
 const maxPieces = 1<<24 - 1
 
-func newSpan(turn uint64, pieces int) span { return span(turn<<48 | uint64(pieces)) }
+func newSpan(turn uint16, pieces int) span { return span(uint64(turn)<<48 | uint64(pieces)) }
 
 func (s span) turn() uint16 { return uint16(s >> 48) }
 func (s span) low() int     { return int(s >> 24 & maxPieces) }
@@ -68,7 +70,7 @@ func (c *claimant) claim(word *atomic.Uint64) (local []byte, remote uintptr, las
 			index, rest, own = s.low(), s+1<<24, s.low()
 		}
 		if s.low() > s.high() || s.high() > pieces || own != c.claimed {
-			return nil, 0, true, errDamaged
+			return nil, 0, true, xdev.ErrDamaged
 		}
 		if word.CompareAndSwap(uint64(s), uint64(rest)) {
 			c.claimed++
@@ -78,9 +80,10 @@ func (c *claimant) claim(word *atomic.Uint64) (local []byte, remote uintptr, las
 	}
 }
 
-// A pull is the receiver's part. After pullLocked, the read lock guards it.
+// A pull is the receiver's part. Once it has begun, link.reading guards it.
 type pull struct {
 	claimant
+	in        *xdev.Incoming
 	exhausted bool // no piece is unclaimed
 	written   int  // pieces that the sender says it has dealt with
 }
@@ -88,39 +91,56 @@ type pull struct {
 // A share is the sender's part.
 type share struct {
 	claimant
-	out *outgoing
+	from *xdev.Endpoint
+	to   int
+	id   uint64
 }
 
-// pullLocked lists a single copy, and begins it if it is the only one.
-func (l *link) pullLocked(in *incoming) {
-	if l.pulls.push(in); l.pulls.len() == 1 {
+// Pull implements xdev.Link.
+func (d *device) Pull(in *xdev.Incoming) bool {
+	if in.Size < singleCopyFrom || in.Address == 0 || in.Into.Layout != nil || in.Stores() {
+		return false
+	}
+	l := d.linkTo(in.From)
+	if l.mu.Lock(); l.ringOnly || l.err != nil {
+		l.mu.Unlock()
+		return false
+	}
+	if l.pulls.Push(&pull{in: in}); l.pulls.Len() == 1 {
 		l.beginPullLocked()
 	}
+	l.flushAndUnlock()
+	d.watched.Add(l)
+	return true
+}
+
+// answerLocked queues a frame for the sender of in. The caller goes on to flushAndUnlock.
+func (l *link) answerLocked(kind uint8, in *xdev.Incoming, c control) {
+	c.id, c.from = in.ID, uint32(in.To().Rank())
+	l.queue.Push(pending{kind: kind, to: in.From, control: c})
 }
 
 // beginPullLocked asks the sender to take part. That frame wakes the sender if need
 // be, and its answer wakes this process, so the copy ends even if no rank polls.
 func (l *link) beginPullLocked() {
-	in := *l.pulls.first()
-	buffer := in.request.Buffer.Data[:in.Size]
+	p := *l.pulls.First()
+	buffer := p.in.Into.Data
 	l.turn++
-	in.pull.claimant = claimant{turn: uint16(l.turn), buffer: buffer, address: uintptr(in.address), front: l.device.job.Process <= l.peer}
-	_, pieces := cut(in.Size)
-	l.in.header.unclaimed.Store(uint64(newSpan(l.turn, pieces)))
-	l.controlLocked(kindShare, control{id: in.id, size: uint64(in.Size), address: uint64(raw.Address(buffer)), code: l.turn})
+	p.claimant = claimant{turn: l.turn, buffer: buffer, address: uintptr(p.in.Address), front: l.device.job.Process <= l.peer}
+	_, pieces := cut(len(buffer))
+	l.inCopy.unclaimed.Store(uint64(newSpan(l.turn, pieces)))
+	l.answerLocked(kindShare, p.in, control{size: uint64(len(buffer)), address: uint64(raw.Address(buffer)), code: uint32(l.turn)})
 	l.copying.Store(true)
 }
 
-// askedToShare handles that request. It and the rest of this file run under the read lock.
-func (l *link) askedToShare(c *control) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	out := l.outgoing[c.id]
-	if out == nil || out.cleared || out.request.Buffer.Layout != nil || c.size != uint64(out.request.Buffer.Len) || c.size < singleCopyFrom || l.sharing != nil {
-		return errDamaged
+// askedToShare handles that request. It and the rest of this file run under link.reading.
+func (l *link) askedToShare(from *xdev.Endpoint, c *control) error {
+	source, ok := from.Payload(int(c.from), c.id)
+	if !ok || source.Layout != nil || c.size != uint64(source.Len) || c.size < singleCopyFrom || l.sharing != nil {
+		return xdev.ErrDamaged
 	}
-	l.sharing = &share{out: out, claimant: claimant{
-		turn: uint16(c.code), buffer: out.request.Buffer.Data[:c.size], address: uintptr(c.address), front: l.device.job.Process < l.peer,
+	l.sharing = &share{from: from, to: int(c.from), id: c.id, claimant: claimant{
+		turn: uint16(c.code), buffer: source.Data[:c.size], address: uintptr(c.address), front: l.device.job.Process < l.peer,
 	}}
 	l.copying.Store(true)
 	return nil
@@ -130,16 +150,16 @@ func (l *link) askedToShare(c *control) error {
 // read its own messages' bytes has them in its cache.
 func (l *link) copyPiece() error {
 	l.mu.Lock()
-	var in *incoming
-	if l.pulls.len() > 0 && !(*l.pulls.first()).pull.exhausted {
-		in = *l.pulls.first()
+	var p *pull
+	if l.pulls.Len() > 0 && !(*l.pulls.First()).exhausted {
+		p = *l.pulls.First()
 	} else if l.sharing == nil {
 		l.copying.Store(false)
 	}
 	l.mu.Unlock()
 	switch {
-	case in != nil:
-		return l.readPiece(in)
+	case p != nil:
+		return l.readPiece(p)
 	case l.sharing != nil:
 		return l.writePiece(l.sharing)
 	}
@@ -148,16 +168,15 @@ func (l *link) copyPiece() error {
 
 var errPeerFailed = errors.New("it has ended in the middle of a message")
 
-func (l *link) readPiece(in *incoming) error {
-	p := &in.pull
-	local, remote, last, err := p.claim(&l.in.header.unclaimed)
+func (l *link) readPiece(p *pull) error {
+	local, remote, last, err := p.claim(&l.inCopy.unclaimed)
 	if err != nil {
 		return err
 	}
 	if local != nil && !p.failed {
 		p.failed = l.device.host.ReadFrom(l.peer, remote, local) != nil
 		// The swap, unlike a load, is ordered after the kernel's reads on every processor.
-		if !l.in.header.closed.CompareAndSwap(0, 0) {
+		if !l.inCopy.closed.CompareAndSwap(0, 0) {
 			return errPeerFailed // its rank may have reused the buffer
 		}
 	}
@@ -165,23 +184,23 @@ func (l *link) readPiece(in *incoming) error {
 		return nil
 	}
 	// What is not this process's must be the sender's, or nobody would ever copy it.
-	_, pieces := cut(in.Size)
-	s := span(l.in.header.unclaimed.Load())
+	_, pieces := cut(len(p.buffer))
+	s := span(l.inCopy.unclaimed.Load())
 	if s.turn() != p.turn || s.low() != s.high() || p.front && s.low() != p.claimed || !p.front && s.high() != pieces-p.claimed {
-		return errDamaged
+		return xdev.ErrDamaged
 	}
-	l.endPullIfWhole(in)
+	l.endPullIfWhole(p)
 	return nil
 }
 
 func (l *link) writePiece(s *share) error {
-	local, remote, last, err := s.claim(&l.out.header.unclaimed)
+	local, remote, last, err := s.claim(&l.outCopy.unclaimed)
 	if err != nil {
 		return err
 	}
 	if local != nil && !s.failed {
-		s.failed = !l.announceWrite(local) || l.device.host.WriteTo(l.peer, remote, local, &l.out.header.source) != nil
-		l.out.header.copying.Store(0)
+		s.failed = !l.announceWrite(local) || l.device.host.WriteTo(l.peer, remote, local, &l.outCopy.source) != nil
+		l.outCopy.copying.Store(0)
 	}
 	if !last {
 		return nil
@@ -189,28 +208,24 @@ func (l *link) writePiece(s *share) error {
 	if l.sharing = nil; s.claimed == 0 {
 		return nil
 	}
-	wrote := control{id: s.out.id, size: uint64(s.claimed)}
-	_, pieces := cut(len(s.buffer))
-	alone := s.claimed == pieces && !s.failed // then the receiver sends no kindFinished
-	l.mu.Lock()
+	wrote := control{id: s.id, size: uint64(s.claimed), from: uint32(s.from.Rank())}
 	if s.failed {
 		wrote.code = codeFailed
-	} else if alone {
-		delete(l.outgoing, s.out.id)
 	}
-	l.controlLocked(kindWrote, wrote)
+	l.mu.Lock()
+	l.queue.Push(pending{kind: kindWrote, to: s.to, control: wrote})
 	l.flushAndUnlock()
-	if alone {
-		s.out.request.Finish(nil)
+	if _, pieces := cut(len(s.buffer)); s.claimed == pieces && !s.failed { // then the receiver sends no End
+		s.from.Sent(s.id, len(s.buffer))
 	}
 	return nil
 }
 
 // announceWrite reports whether the receiver still takes pieces. See stopPeersWrites.
 func (l *link) announceWrite(piece []byte) bool {
-	l.out.header.source.Set(piece)
-	l.out.header.copying.Store(1)
-	return l.in.header.closed.Load() == 0
+	l.outCopy.source.Set(piece)
+	l.outCopy.copying.Store(1)
+	return l.inCopy.closed.Load() == 0
 }
 
 // stopPeersWrites returns once the peer can no longer write to this process's buffers.
@@ -219,7 +234,7 @@ func (l *link) announceWrite(piece []byte) bool {
 // none that is not seen here. A piece that it has announced is either revoked before the
 // system call or copied by it, and a peer that is stopped or has closed is not in that call.
 func (l *link) stopPeersWrites() {
-	peer, host := l.in.header, l.device.host
+	peer, host := l.inCopy, l.device.host
 	peer.source.Revoke()
 	for pause := 50 * time.Microsecond; peer.copying.Load() != 0 && peer.closed.Load() == 0 && !host.Gone(l.peer) && !host.Stopped(l.peer); {
 		time.Sleep(pause)
@@ -229,48 +244,43 @@ func (l *link) stopPeersWrites() {
 
 func (l *link) peerWrote(c *control) error {
 	l.mu.Lock()
-	var in *incoming
-	if l.pulls.len() > 0 {
-		in = *l.pulls.first()
+	var p *pull
+	if l.pulls.Len() > 0 {
+		p = *l.pulls.First()
 	}
 	l.mu.Unlock()
-	if in == nil || in.id != c.id {
-		return errDamaged
+	if p == nil || p.in.ID != c.id || p.in.From != int(c.from) {
+		return xdev.ErrDamaged
 	}
 	// The sender says this only when no piece is left.
-	p := &in.pull
 	p.written, p.exhausted, p.failed = int(c.size), true, p.failed || c.code == codeFailed
-	if !l.endPullIfWhole(in) {
-		return errDamaged
+	if !l.endPullIfWhole(p) {
+		return xdev.ErrDamaged
 	}
 	return nil
 }
 
 // endPullIfWhole ends the first single copy if both sides have dealt with their pieces, and begins the next.
-func (l *link) endPullIfWhole(in *incoming) bool {
-	p, r := &in.pull, in.request
-	if _, pieces := cut(in.Size); p.claimed+p.written != pieces {
+func (l *link) endPullIfWhole(p *pull) bool {
+	if _, pieces := cut(len(p.buffer)); p.claimed+p.written != pieces {
 		return false
 	}
 	l.mu.Lock()
-	l.pulls.pop()
-	switch {
-	case p.failed:
-		l.ringOnly = true
-		for in.clearToSendLocked(); l.pulls.len() > 0; l.pulls.pop() {
-			(*l.pulls.first()).clearToSendLocked()
+	if p.failed {
+		given := l.pulls
+		l.pulls, l.ringOnly = fifo.Queue[*pull]{}, true
+		for l.mu.Unlock(); given.Len() > 0; {
+			given.Pop().in.Ask()
 		}
-	case p.claimed == 0:
-		delete(l.incoming, in.id)
-	default:
-		in.endLocked(nil)
+		return true
 	}
-	if l.pulls.len() > 0 {
+	if l.pulls.Pop(); p.claimed > 0 {
+		l.answerLocked(uint8(xdev.End), p.in, control{})
+	}
+	if l.pulls.Len() > 0 {
 		l.beginPullLocked()
 	}
 	l.flushAndUnlock()
-	if !p.failed {
-		r.Finish(nil)
-	}
+	p.in.Complete(nil)
 	return true
 }

@@ -10,10 +10,18 @@ import (
 // Each one's Wait then gives its own result.
 func WaitAll(reqs ...*Request) error {
 	var errs []error
+	var batch core.Batch
 	for _, r := range reqs {
+		if batch.Succeeds(r.core()) {
+			continue
+		}
+		batch.End()
 		if _, err := r.Wait(); err != nil {
 			errs = append(errs, err)
 		}
+	}
+	if batch.End(); errs == nil {
+		return nil
 	}
 	return errors.Join(errs...)
 }

@@ -66,7 +66,7 @@ func (t *transport) pollReceives(busy bool) bool {
 	}
 	s := t.sources[peer]
 	if s == nil {
-		s = &source{link: t.wire.Link(peer)}
+		s = &source{link: t.wire.Peer(peer)}
 		t.sources[peer] = s
 	}
 	if s.inBody {

@@ -129,7 +129,7 @@ func (t *transport) connected(process int, conn net.Conn) {
 		tcpOf(conn).Close()
 		return
 	}
-	flush, fd, err := t.adopt(conn, t.wire.Link(process))
+	flush, fd, err := t.adopt(conn, t.wire.Peer(process))
 	t.adopting.RUnlock()
 	if err != nil {
 		t.wire.Fail(process, err)

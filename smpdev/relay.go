@@ -26,7 +26,7 @@ const (
 // piece, and the receiving rank unpacks behind it when it polls. A direct copy would move a
 // cache line between their cores for each element, and the program's next write would move it back.
 type relay struct {
-	recv  *xdev.Request
+	in    *xdev.Incoming
 	stage mpjbuf.Block
 	next  *relay // in rank.relays
 	_     cpu.CacheLinePad
@@ -52,34 +52,34 @@ func isFine(b *xdev.Buffer) bool {
 	return bytes < runs*fineRun
 }
 
-// tryRelay finishes send and leaves recv to dest, or returns false and has done nothing.
-func (d *device) tryRelay(send, recv *xdev.Request, dest *rank) bool {
-	size := send.Buffer.Len
-	if !d.spins || size == 0 || size > maxRelay || !isFine(&send.Buffer) && !isFine(&recv.Buffer) {
+// tryRelay ends the send and leaves the receive to its rank, or returns false and has done nothing.
+func (d *device) tryRelay(in *xdev.Incoming) bool {
+	if !d.spins || !in.BySender || in.Size > maxRelay || !isFine(&in.Payload) && !isFine(&in.Into) || in.Stores() {
 		return false
 	}
-	if dest.sleepers.Load() != 0 || send.Context%xdev.ContextsPerGroup == xdev.ServedContext {
+	dest := d.rank(in.To().Rank())
+	if dest.sleepers.Load() != 0 || in.Context%xdev.ContextsPerGroup == xdev.ServedContext {
 		return false // a parked rank does not poll, and a window's target need not
 	}
-	stage, err := mpjbuf.Alloc(size)
-	if err != nil {
-		return false // a direct copy needs no memory
+	stage, err := mpjbuf.Alloc(in.Size)
+	if err == nil { // or else a direct copy needs no memory
+		d.relay(in, dest, stage)
 	}
-	if recv.Accept(&send.Envelope, size) {
-		r := relays.Get().(*relay)
-		r.recv, r.stage = recv, stage
-		spin.Release(&r.packed, 0)
-		dest.push(r)
-		r.pack(stage.Bytes(), send.Buffer)
-	} else {
-		stage.Free()
-	}
-	send.Finish(nil)
+	return err == nil
+}
+
+func (d *device) relay(in *xdev.Incoming, dest *rank, stage mpjbuf.Block) {
+	sender, id, source := d.rank(in.From).endpoint, in.ID, in.Payload
+	r := relays.Get().(*relay)
+	r.in, r.stage = in, stage
+	spin.Release(&r.packed, 0)
+	dest.push(r)
+	r.pack(stage.Bytes(), source)
+	sender.Sent(id, source.Len)
 	// A rank that parks counts itself and then unpacks, so one of us sees this relay.
 	if dest.sleepers.Load() != 0 {
 		dest.unpackAll()
 	}
-	return true
 }
 
 func (to *rank) push(r *relay) {
@@ -114,17 +114,17 @@ func (r *relay) pack(stage []byte, source xdev.Buffer) {
 // unpack may have to wait, but only for a goroutine that is in pack, and so waits for nobody.
 func (r *relay) unpack() {
 	const spins = 1 << 14
-	recv, stage := r.recv, r.stage.Bytes()
+	in, stage := r.in, r.stage.Bytes()
 	for at, idle := 0, 0; at < len(stage); {
 		if end := int(r.packed.Load()); end > at {
-			xdev.Copy(recv.Buffer.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
+			xdev.Copy(in.Into.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
 			at, idle = end, 0
 		} else if idle++; idle > spins {
 			wait.Yield()
 		}
 	}
 	r.stage.Free()
-	r.recv, r.next = nil, nil
+	r.in, r.next = nil, nil
 	relays.Put(r)
-	recv.Finish(nil)
+	in.Complete(nil)
 }

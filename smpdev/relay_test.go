@@ -65,16 +65,23 @@ func TestRelayWaitsForItsRankToPollOrPark(t *testing.T) {
 	}
 }
 
+// parksFirst parks rank 1 after the look that tryRelay would take.
+type parksFirst struct{ *device }
+
+func (d parksFirst) Pull(in *xdev.Incoming) bool {
+	stage, err := mpjbuf.Alloc(in.Size)
+	d.Park(1, false)
+	d.relay(in, d.rank(1), stage)
+	return err == nil
+}
+
 // The order that loses a wake-up: the sender sees that nobody is parked, and the receiver parks before the push.
 func TestRelayPushedJustAfterItsRankParkedIsUnpacked(t *testing.T) {
 	d, ranks := twoSpinningRanks(t)
-	r, source := ranks[1].NewRequest(), column(t, 600)
-	r.Grow = func(size int) []byte { // Accept calls it between the look and the push
-		d.Park(1, false)
-		return make([]byte, size)
-	}
-	ranks[1].Recv(r)
-	if send(ranks[0], 1, source); !r.Done() || !bytes.Equal(r.Buffer.Data, packed(source)) {
+	source := column(t, 600)
+	r := receive(ranks[1], 0, source.Len)
+	err := ranks[1].Handle(parksFirst{d}, &xdev.Frame{Kind: xdev.RequestToSend, To: 1, Size: source.Len, Payload: source})
+	if err != nil || !r.Done() || !bytes.Equal(r.Buffer.Data, packed(source)) {
 		t.Error("the message stays with a rank that is parked")
 	}
 }
@@ -101,13 +108,11 @@ func TestRelayToAShortReceiveIsTruncated(t *testing.T) {
 }
 
 func TestRelayDoesNotWaitBehindSmallMessages(t *testing.T) {
-	d, ranks := twoSpinningRanks(t)
+	d, ranks, _ := ringed(t)
 	source := column(t, 600)
 	r := receive(ranks[1], 0, source.Len)
 	send(ranks[0], 1, source)
-	if !d.TrySend(1, xdev.Envelope{Tag: 9}, []byte{1}, false) {
-		t.Fatal("the ring is full")
-	}
+	sendSmall(t, ranks[0], 9, 1)
 	if d.Poll(1, false); !r.Done() {
 		t.Error("a later message went first")
 	}

@@ -18,39 +18,34 @@ const (
 	maxPiece = 256 << 10
 )
 
-// move copies a matched message and finishes both requests. other is the rank
-// that did not make the match, and may be waiting. With more, the caller has
-// other things to do, and a large copy is left to that rank or a free core.
-func (d *device) move(send, recv *xdev.Request, other *rank, more bool) {
-	size := send.Buffer.Len
-	if !recv.Accept(&send.Envelope, size) {
-		send.Finish(nil)
-		return
-	}
-	weight := size
-	if send.Buffer.Layout != nil || recv.Buffer.Layout != nil {
+// move copies a message, and ends it at both ranks. If the rank that has made the match has other
+// things to do, a large copy is left to the other, which may be waiting, or to a free core.
+func (d *device) move(in *xdev.Incoming) {
+	size, weight := in.Size, in.Size
+	if in.Payload.Layout != nil || in.Into.Layout != nil {
 		weight *= 8 // a layout may use one word of each cache line
 	}
-	if !d.spins || weight < shareFrom {
-		xdev.Copy(recv.Buffer, send.Buffer)
-		recv.Finish(nil)
-		send.Finish(nil)
+	if !d.spins || weight < shareFrom || in.Stores() {
+		xdev.Copy(in.Into, in.Payload)
+		d.finish(in)
 		return
 	}
-	from, to := send.Endpoint().Rank(), send.Peer
-	self := d.rank(from + to - other.endpoint.Rank())
+	from, to, more := in.From, in.To().Rank(), in.More
+	self, other := d.rank(to), d.rank(from)
+	if in.BySender {
+		self, other = other, self
+	}
 	t := transfers.Get().(*transfer)
-	t.send, t.recv = send, recv
+	t.device, t.in = d, in
 	t.piece = min(maxPiece, (size/2+63)&^63)
 	pieces := (size + t.piece - 1) / t.piece
 	t.unfinished.Store(int64(pieces))
 	t.front.Store(d.rank(min(from, to)))
+	if weight >= wakeFrom { // now, while in cannot end; waking takes longer than what follows
+		in.Nudge()
+	}
 	t.unclaimed.Store(uint64(pieces))
 	other.help.Store(t)
-	if weight >= wakeFrom {
-		send.Nudge()
-		recv.Nudge()
-	}
 	if more && size >= wakeFrom && !other.copying.Load() && self != other {
 		self.help.Store(t)
 		if !t.joined(pieces) {
@@ -59,6 +54,12 @@ func (d *device) move(send, recv *xdev.Request, other *rank, more bool) {
 		return
 	}
 	t.work(self)
+}
+
+func (d *device) finish(in *xdev.Incoming) {
+	sender, id, size := d.rank(in.From).endpoint, in.ID, in.Size
+	in.Complete(nil)
+	sender.Sent(id, size)
 }
 
 // A transfer is a copy cut into pieces that two ranks claim from opposite ends.
@@ -71,7 +72,8 @@ type transfer struct {
 	unclaimed  atomic.Uint64 // pieces from the high half's value up to the low half's
 	unfinished atomic.Int64
 	front      atomic.Pointer[rank]
-	send, recv *xdev.Request
+	device     *device
+	in         *xdev.Incoming
 	piece      int
 }
 
@@ -91,13 +93,12 @@ func (t *transfer) work(worker *rank) {
 		if !t.unclaimed.CompareAndSwap(span, rest) {
 			continue
 		}
-		send, recv, at := t.send, t.recv, int(index)*t.piece
-		n := min(t.piece, send.Buffer.Len-at)
-		xdev.Copy(recv.Buffer.Slice(at, n), send.Buffer.Slice(at, n))
+		d, in, at := t.device, t.in, int(index)*t.piece
+		n := min(t.piece, in.Size-at)
+		xdev.Copy(in.Into.Slice(at, n), in.Payload.Slice(at, n))
 		if t.unfinished.Add(-1) == 0 {
-			t.send, t.recv = nil, nil
-			recv.Finish(nil)
-			send.Finish(nil)
+			t.device, t.in = nil, nil
+			d.finish(in)
 			transfers.Put(t)
 			return
 		}

@@ -5,9 +5,8 @@ import "fmt"
 // maxPending is the most messages that may wait for one rank to receive them.
 const maxPending = 1 << 22
 
-// Claim removes and returns the oldest posted receive that matches env, or nil.
-// The caller goes on with [Request.Accept].
-func (e *Endpoint) Claim(env *Envelope) *Request {
+// claim removes and returns the oldest posted receive that matches env, or nil.
+func (e *Endpoint) claim(env *Envelope) *Request {
 	if s := e.server(env); s != nil {
 		return s.Claim(*env)
 	}
@@ -17,13 +16,9 @@ func (e *Endpoint) Claim(env *Envelope) *Request {
 	return r
 }
 
-// Posted returns how many receives are posted, or were a moment ago. A device can use
-// it to fetch as many messages ahead, and no more.
-func (e *Endpoint) Posted() int { return int(e.posted.hint.Load()) }
-
 func (e *Endpoint) claimLocked(env *Envelope) *Request {
-	found := e.posted.findReceive(env.key())
-	if found == nil || env.Tag == tagRevoke {
+	found := e.posted.findReceive(env)
+	if found == nil {
 		return nil
 	}
 	e.posted.remove(found)
@@ -33,44 +28,49 @@ func (e *Endpoint) claimLocked(env *Envelope) *Request {
 // Deliver hands over a whole message. If no receive is posted for it, Deliver
 // stores a copy and returns true, and lender is repaid its Cost later.
 func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored bool) {
-	if s := e.server(env); s != nil {
-		s.Serve(*env, payload)
+	if e.TryDeliver(env, payload) {
 		return false
 	}
-	e.mu.Lock()
-	r := e.claimLocked(env)
-	e.mu.Unlock()
-	if r != nil {
-		r.Fill(env, payload)
-		return false
-	}
-	return e.store(env, payload, lender)
-}
-
-// store queues a copy of a message, and reports whether it could.
-func (e *Endpoint) store(env *Envelope, payload []byte, lender Lender) bool {
 	m, err := storeCopy(env, payload, lender)
 	if err != nil {
-		go e.process.Fail(fmt.Errorf("%w: rank %d cannot store a message: %w", ErrProcFailed, e.rank, err))
+		e.failToStore(err)
 		return false
 	}
-	e.Arrive(m)
+	e.arrive(m)
 	return true
 }
 
-// Arrive hands over a message. Its Payload may be called before Arrive returns.
-func (e *Endpoint) Arrive(m *Message) {
-	if s := e.server(&m.Envelope); s != nil {
-		m.Payload.Fetch(s.Claim(m.Envelope))
-		return
-	}
-	if m.Tag == tagRevoke {
-		e.revoke(m.Context)
+// TryDeliver is Deliver, but does nothing and reports false if the message would have to be stored.
+func (e *Endpoint) TryDeliver(env *Envelope, payload []byte) bool {
+	if s := e.server(env); s != nil {
+		s.Serve(*env, payload)
+		return true
 	}
 	e.mu.Lock()
-	if r := e.claimLocked(&m.Envelope); r != nil {
+	r := e.claimLocked(env)
+	if r != nil && len(payload) <= MaxFrame {
+		r.FinishLocked(r.fill(env, payload))
 		e.mu.Unlock()
-		m.Payload.Fetch(r)
+	} else if e.mu.Unlock(); r != nil {
+		r.Finish(r.fill(env, payload))
+	}
+	return r != nil
+}
+
+func (e *Endpoint) failToStore(err error) {
+	go e.process.Fail(fmt.Errorf("%w: rank %d cannot store a message: %w", ErrProcFailed, e.rank, err))
+}
+
+func (e *Endpoint) arrive(m *Message) {
+	e.mu.Lock()
+	e.arriveLocked(m)
+	e.mu.Unlock()
+}
+
+// arriveLocked gives m to a posted receive, or queues or refuses it.
+func (e *Endpoint) arriveLocked(m *Message) {
+	if r := e.claimLocked(&m.Envelope); r != nil {
+		e.fetchLocked(m, r)
 		return
 	}
 	err := e.checkLocked(m.Context, noPeer)
@@ -78,28 +78,16 @@ func (e *Endpoint) Arrive(m *Message) {
 		err = errDropped
 	}
 	// A stored message's send has finished, so it must be kept. The budget bounds those.
-	if _, kept := m.Payload.(*stored); err == nil && !kept && e.unexpected.len >= maxPending {
+	if err == nil && m.lender == nil && e.unexpected.len >= maxPending {
 		err = ErrTooManyPending
 	}
 	if err != nil {
 		e.mu.Unlock()
-		m.Payload.Refuse(err)
+		m.refuse(err)
+		e.mu.Lock()
 		return
 	}
-	m.entry.key, m.entry.message = m.key(), m
-	e.unexpected.push(&m.entry)
-	e.wakeProbesLocked(m.entry.key)
-	e.mu.Unlock()
-}
-
-// Withdraw takes back a message that arrived here and that no receive or probe
-// has claimed, and reports whether it could.
-func (e *Endpoint) Withdraw(m *Message) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if m.entry.order == 0 || m.entry.key.context == takenContext {
-		return false
+	if e.unexpected.push(&m.entry); e.probes.len > 0 {
+		e.wakeProbesLocked(&m.Envelope)
 	}
-	e.unexpected.remove(&m.entry)
-	return true
 }

@@ -19,9 +19,16 @@ type Budget struct {
 // Cost returns what a stored message of size bytes counts for: the block that
 // holds it and the record that queues it. It is the same on every host.
 func Cost(size int) int {
-	const record, smallestBlock = 256, 64
-	return record + 1<<bits.Len(uint(max(size, smallestBlock)-1))
+	if size <= shortSize {
+		return leastCost
+	}
+	return recordCost + 1<<bits.Len(uint(size-1))
 }
+
+const (
+	recordCost = 256
+	leastCost  = recordCost + shortSize
+)
 
 // Free returns what is left.
 func (b *Budget) Free() int { return int(b.free.Load()) }

@@ -8,11 +8,11 @@ package xdev
 // A job that buffers nothing drops no message, so that a lost one still shows as a deadlock.
 func (e *Endpoint) Discard(context uint64) {
 	var dropped []*Message
-	all := key{context, AnySource, AnyTag}
+	all := &Envelope{Context: context, Source: AnySource, Tag: AnyTag}
 	e.mu.Lock()
 	e.discarded.add(context)
-	for _, probe := range e.probes.extract(func(p *entry) bool { return p.key.context == context }) {
-		probe.request.Finish(nil) // it looks again
+	for _, probe := range e.probes.extract(func(p *entry) bool { return p.Context == context }) {
+		probe.request.FinishLocked(nil) // it looks again
 	}
 	if e.dropsLocked(context) {
 		for found := e.unexpected.findMessage(all); found != nil; found = e.unexpected.findMessage(all) {
@@ -22,7 +22,7 @@ func (e *Endpoint) Discard(context uint64) {
 	}
 	e.mu.Unlock()
 	for _, m := range dropped {
-		m.Payload.Refuse(errDropped)
+		m.refuse(errDropped)
 	}
 }
 
@@ -40,7 +40,7 @@ var errUnreceived = &described{ErrRevoked, "the destination freed the communicat
 // result returns how r ends, given the error that Finish got.
 func (r *Request) result(err error) error {
 	switch {
-	case r.kind != kindSend || err != errDropped || r.cancelling.Load(): //nolint:errorlint // devices pass it on as it is
+	case r.kind != kindSend || err != errDropped || r.cancelling: //nolint:errorlint // devices pass it on as it is
 		return err
 	case r.Sync:
 		return errUnreceived
@@ -74,12 +74,15 @@ func (s *contextSet) add(context uint64) {
 	}
 	word, bit := contextBit(context)
 	s.words[word] |= bit
-	*s.absentSlot(context) = takenContext
+	*s.absentSlot(context) = ^uint64(0) // no context
 }
 
-func (s *contextSet) has(context uint64) bool {
-	return s.words != nil && *s.absentSlot(context) != context && s.lookUp(context)
+// mayHave is false for most contexts that s lacks, and is inlined.
+func (s *contextSet) mayHave(context uint64) bool {
+	return s.words != nil && *s.absentSlot(context) != context
 }
+
+func (s *contextSet) has(context uint64) bool { return s.mayHave(context) && s.lookUp(context) }
 
 func (s *contextSet) lookUp(context uint64) bool {
 	word, bit := contextBit(context)

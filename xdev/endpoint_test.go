@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 // A heldDevice keeps messages until it is polled, as a ring does, so that a test decides the order of events.
@@ -32,7 +34,8 @@ func (d *heldDevice) Poll(int, bool) bool {
 	return true
 }
 
-func (*heldDevice) Close() error { return nil }
+func (*heldDevice) Close() error            { return nil }
+func (*heldDevice) Link(topo.Distance) Link { return nil }
 
 func openHeld(t *testing.T) (*Endpoint, *heldDevice) {
 	t.Helper()

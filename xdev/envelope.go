@@ -12,9 +12,6 @@ const (
 	AnyTag    = -1<<30 - 2
 )
 
-// tagRevoke marks an empty message that revokes its context where it arrives.
-const tagRevoke = -1
-
 // ContextsPerGroup is the number of neighbouring contexts, starting at a
 // multiple of it, that belong to one communicator and are revoked together.
 const ContextsPerGroup = 4

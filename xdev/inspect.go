@@ -17,7 +17,7 @@ func (e *Endpoint) Unmatched(limit int) []Message {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	messages := make([]Message, min(limit, e.unexpected.len))
-	for i, en := 0, e.unexpected.first; i < len(messages); i, en = i+1, en.links[0].next {
+	for i, en := 0, e.unexpected.first; i < len(messages); i, en = i+1, en.next {
 		messages[i].Envelope, messages[i].Size = en.message.Envelope, en.message.Size
 	}
 	return messages
@@ -29,10 +29,13 @@ type subject Request
 var goalKinds = [...]wait.GoalKind{kindOther: wait.Unknown, kindSend: wait.Sending, kindRecv: wait.Receiving}
 
 func (r *subject) Goal() wait.Goal {
-	if r.kind == kindOther { // it stands for other work, which may say what it waits for
-		if work, ok := r.Handle.(wait.Subject); ok {
-			return work.Goal()
-		}
+	if r.kind == kindOther && r.Work != nil {
+		return r.Work.Goal()
 	}
+	return (*Request)(r).Goal()
+}
+
+// Goal returns what a wait for a send or a receive is for.
+func (r *Request) Goal() wait.Goal {
 	return wait.Goal{Kind: goalKinds[r.kind], Context: r.Context, Peer: r.Peer, Source: int(r.Source), Tag: r.Tag}
 }

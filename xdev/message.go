@@ -5,83 +5,85 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// A Message has arrived at an Endpoint, though its payload may not have.
-// A device embeds one in its own record of the transfer.
+// A Message has arrived at an Endpoint before its receive.
 type Message struct {
-	Envelope
-	Size    int // in bytes
-	Payload Payload
+	entry
+	Size int // in bytes
 
-	entry entry
+	block    mpjbuf.Block // the payload, unless it is short or still to come
+	lender   Lender       // or nil
+	incoming *Incoming    // that this is part of, if the payload came apart from the envelope
+	short    *[shortSize]byte
+	taken    bool // by a probe
 }
 
-// A Payload is the bytes of a Message, wherever they are. The Endpoint calls one
-// of its methods, once, on any goroutine and holding no lock, unless the Message
-// is withdrawn. It does not use the Message afterwards.
-type Payload interface {
-	// Fetch starts moving the bytes to a receive that matched them. It begins
-	// with [Request.Accept], and must not wait for another rank.
-	Fetch(r *Request)
-	// Refuse says that the message will never be received, and why. Its send, unless
-	// that has finished, ends with the same error.
-	Refuse(err error)
-}
+// shortSize is the longest payload that is stored in its message's own record.
+const shortSize = 64
 
 // A Lender is repaid the [Cost] of a stored message once its memory is free again.
 type Lender interface {
 	Repay(cost int)
 }
 
-// A stored message is one whose payload is at hand: in direct memory or, if it is short, in the record itself.
-type stored struct {
-	Message
-	block  mpjbuf.Block
-	lender Lender
-	short  [64]byte
-}
-
-func (s *stored) bytes() []byte {
-	if block := s.block.Bytes(); block != nil {
-		return block
-	}
-	return s.short[:s.Size]
-}
-
 var storedMessages = race.Pool{New: func() any {
-	s := new(stored)
-	s.Payload = s
-	return s
+	record := new(struct {
+		Message
+		room [shortSize]byte
+	})
+	record.message, record.short = &record.Message, &record.room
+	return &record.Message
 }}
-
-// Store returns a message whose payload is block, which it takes over.
-func Store(env *Envelope, block mpjbuf.Block, lender Lender) *Message {
-	s := storedMessages.Get().(*stored)
-	s.Envelope, s.Size, s.block, s.lender = *env, len(block.Bytes()), block, lender
-	return &s.Message
-}
 
 // storeCopy returns a message whose payload is a copy of the given one.
 func storeCopy(env *Envelope, payload []byte, lender Lender) (m *Message, err error) {
-	s := storedMessages.Get().(*stored)
-	if len(payload) > len(s.short) {
-		if s.block, err = mpjbuf.Alloc(len(payload)); err != nil {
+	m = storedMessages.Get().(*Message)
+	if len(payload) > shortSize {
+		if m.block, err = mpjbuf.Alloc(len(payload)); err != nil {
 			return nil, err
 		}
 	}
-	s.Set(env)
-	s.Size, s.lender = len(payload), lender
-	copy(s.bytes(), payload)
-	return &s.Message, nil
+	m.Set(env)
+	m.Size, m.lender, m.taken = len(payload), lender, false
+	copy(m.bytes(), payload)
+	return m, nil
 }
 
-func (s *stored) Fetch(r *Request) {
-	r.Fill(&s.Envelope, s.bytes())
-	s.Refuse(nil)
+func (m *Message) bytes() []byte {
+	if m.Size > shortSize {
+		return m.block.Bytes()
+	}
+	return m.short[:m.Size]
 }
 
-func (s *stored) Refuse(error) {
-	s.block.Free()
-	s.lender.Repay(Cost(s.Size))
-	s.lender = nil
-	storedMessages.Put(s)
+// release gives back the memory of the payload.
+func (m *Message) release() {
+	if m.block.Free(); m.lender != nil {
+		m.lender.Repay(Cost(m.Size))
+		m.lender = nil
+	}
+}
+
+// fetchLocked moves a message that is in no queue to the receive that matched it.
+func (e *Endpoint) fetchLocked(m *Message, r *Request) {
+	e.mu.Unlock()
+	if m.incoming != nil {
+		m.incoming.settle(r, nil)
+		e.mu.Lock()
+		return
+	}
+	err := r.fill(&m.Envelope, m.bytes())
+	m.refuse(nil)
+	e.mu.Lock()
+	r.FinishLocked(err)
+}
+
+// refuse ends a message that is in no queue and will never be received. Its send, unless that
+// has finished, ends with cause. The caller does not hold the lock.
+func (m *Message) refuse(cause error) {
+	if m.incoming != nil {
+		m.incoming.settle(nil, cause)
+		return
+	}
+	m.release()
+	storedMessages.Put(m)
 }

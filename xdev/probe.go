@@ -8,7 +8,7 @@ type Probe struct {
 	Envelope
 	// Peer is as in a Request.
 	Peer int
-	// Take removes the message found, and sets Message for [Endpoint.RecvMessage].
+	// Take removes the message found, and sets Message for [Endpoint.RecvMessageLocked].
 	Take bool
 
 	Size    int
@@ -31,7 +31,7 @@ const maxPolls = 256
 func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) error {
 	// r is never started. It stands for the probe in the queue and in a report, and is done once a message has woken it.
 	r := e.NewRequest()
-	r.kind, r.Envelope, r.Peer, r.entry.key = kindRecv, p.Envelope, p.Peer, p.key()
+	r.kind, r.Envelope, r.Peer = kindRecv, p.Envelope, p.Peer
 	found, err := e.probe(p, r)
 	ready := func() bool {
 		if r.Done() || e.suspect.Load() != 0 {
@@ -42,26 +42,20 @@ func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) error {
 	if !found && err == nil && !e.waiter.Until(e.process.distance(p.Peer), cancel, ready, &e.trouble, &r.signal) {
 		err = ErrCancelled
 	}
-	if !r.Done() {
-		e.mu.Lock()
-		if r.entry.order != 0 {
-			e.probes.remove(&r.entry)
-		}
-		e.mu.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r.queued() {
+		e.probes.remove(&r.entry)
 	}
-	r.Release()
+	r.ReleaseLocked()
 	return err
 }
 
 // wakeProbesLocked wakes the probes that a new unexpected message matches, and no other.
-func (e *Endpoint) wakeProbesLocked(message key) {
-	for e.probes.len > 0 {
-		found := e.probes.findReceive(message)
-		if found == nil {
-			return
-		}
+func (e *Endpoint) wakeProbesLocked(message *Envelope) {
+	for found := e.probes.findReceive(message); found != nil; found = e.probes.findReceive(message) {
 		e.probes.remove(found)
-		found.request.Finish(nil) // safe under the lock, since a probe has no Then
+		found.request.FinishLocked(nil)
 	}
 }
 
@@ -72,41 +66,34 @@ func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 	if err := e.checkLocked(p.Context, p.Peer); err != nil {
 		return false, err
 	}
-	found := e.unexpected.findMessage(p.key())
+	found := e.unexpected.findMessage(&p.Envelope)
 	if found == nil {
 		if e.discarded.has(p.Context) {
 			return false, ErrDiscarded
 		}
-		if waiting != nil && waiting.entry.order == 0 {
-			spin.Release(&waiting.done, 0)
+		if waiting != nil && !waiting.queued() {
+			spin.Release32(&waiting.done, 0)
 			e.probes.push(&waiting.entry)
 		}
 		return false, nil
 	}
 	p.Envelope, p.Size = found.message.Envelope, found.message.Size
 	if p.Take {
-		// It stays queued, under a key that nothing matches, so that a failure still refuses it.
+		// It stays in a queue, so that a failure still refuses it.
 		e.unexpected.remove(found)
-		found.key.context = takenContext
-		e.unexpected.push(found)
-		p.Message = found.message
+		e.taken.push(found)
+		p.Message, found.message.taken = found.message, true
 	}
 	return true, nil
 }
 
-const takenContext = ^uint64(0)
-
-// RecvMessage starts r as the receive of the message that p took. It may be called once.
-func (e *Endpoint) RecvMessage(r *Request, p *Probe) {
-	e.mu.Lock()
-	err := e.checkLocked(p.Context, noPeer)
-	if err == nil {
-		e.unexpected.remove(&p.Message.entry)
-	}
-	e.mu.Unlock()
-	if err != nil {
-		r.Finish(err)
+// RecvMessageLocked starts r as the receive of the message that p took. It may be called once.
+func (e *Endpoint) RecvMessageLocked(r *Request, p *Probe) {
+	r.ring = nil
+	if err := e.checkLocked(p.Context, noPeer); err != nil {
+		r.FinishLocked(err)
 		return
 	}
-	p.Message.Payload.Fetch(r)
+	e.taken.remove(&p.Message.entry)
+	e.fetchLocked(p.Message, r)
 }

@@ -24,6 +24,7 @@ type Process struct {
 	first     int // the lowest local rank
 	endpoints []*Endpoint
 	device    Device
+	links     [topo.Network + 1]link // by distance
 	spins     bool
 	budget    Budget
 	judge     atomic.Pointer[func(Suspicion)]
@@ -53,17 +54,18 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p.spins = local <= runtime.GOMAXPROCS(0) && max(local, job.HostRanks) <= cmp.Or(job.CPUs, wait.CPUs())
 	p.endpoints = make([]*Endpoint, local)
 	for i := range p.endpoints {
-		p.endpoints[i] = &Endpoint{process: p, rank: p.first + i}
+		p.endpoints[i] = &Endpoint{process: p, rank: p.first + i, spins: p.spins}
+		p.endpoints[i].waiter.Init((*driver)(p.endpoints[i]), p.spins)
 	}
 	device, err := open(p)
 	if err != nil {
 		return nil, err
 	}
 	p.device = device
-	for _, e := range p.endpoints {
-		e.setDevice(device)
-		e.progress.Init((*driver)(e))
-		e.waiter.Init((*driver)(e), p.spins)
+	for to := range p.links {
+		if l := device.Link(topo.Distance(to)); l != nil {
+			p.links[to] = link{l, l.Traits()}
+		}
 	}
 	wait.Enroll(local)
 	return p, nil
@@ -119,8 +121,16 @@ func (p *Process) Spins() bool { return p.spins }
 // distance returns how far away peer is. For AnySource, it is the farthest rank's distance.
 func (p *Process) distance(peer int) topo.Distance { return p.table.Distance(peer) }
 
+// A link is a Link and its traits.
+type link struct {
+	Link
+	Traits
+}
+
+func (p *Process) link(peer int) *link { return &p.links[p.distance(peer)] }
+
 // Fail ends the process's part in the job: blocked and later calls return err.
-// Only the first call counts. The caller must hold no lock that a [Payload] takes.
+// Only the first call counts. The caller must hold no lock that a [Link] takes.
 func (p *Process) Fail(err error) {
 	p.mu.Lock()
 	if p.err != nil {
@@ -152,7 +162,7 @@ func (p *Process) Close() (err error) {
 	p.closeOnce.Do(func() {
 		p.Fail(ErrClosed)
 		for _, e := range p.endpoints {
-			e.progress.Stop()
+			e.stopProgress()
 		}
 		err = p.device.Close()
 		wait.Enroll(-len(p.endpoints))

@@ -1,11 +1,5 @@
 package xdev
 
-import (
-	"sync/atomic"
-
-	"github.com/mpjgo/mpj/internal/base/spin"
-)
-
 // A key is what decides a match. A receive's may hold wildcards.
 type key struct {
 	context uint64
@@ -14,6 +8,13 @@ type key struct {
 }
 
 func (e *Envelope) key() key { return key{e.Context, int(e.Source), e.Tag} }
+
+// matches reports whether a receive that asks for e takes a message.
+func (e *Envelope) matches(message *Envelope) bool {
+	return e.Context == message.Context &&
+		(e.Source == message.Source || e.Source == AnySource) &&
+		(e.Tag == message.Tag || e.Tag == AnyTag)
+}
 
 // A shape says which parts of a key are wildcards.
 type shape int
@@ -45,20 +46,18 @@ func (k key) as(s shape) key {
 	return k
 }
 
-func (k key) matches(message key) bool {
-	return k.context == message.context &&
-		(k.source == message.source || k.source == AnySource) &&
-		(k.tag == message.tag || k.tag == AnyTag)
+// An entry is a request's or a message's place in a queue.
+type entry struct {
+	// Envelope is what a message or a send carries, or a receive asks for.
+	Envelope
+	order      uint64 // 0 while in no queue
+	prev, next *entry
+	request    *Request
+	message    *Message
+	rings      *[shapes]struct{ prev, next *entry } // its place in each index, once it has been in one
 }
 
-// An entry is a receive's or a message's place in a queue.
-type entry struct {
-	key     key
-	order   uint64 // 0 while in no queue
-	request *Request
-	message *Message
-	links   [1 + shapes]struct{ prev, next *entry } // the whole queue, then one ring per index
-}
+func (e *entry) queued() bool { return e.order != 0 }
 
 // shortScan is how many entries a search tries in order before it uses an
 // index. Most programs match at the front, and so never hash.
@@ -68,65 +67,93 @@ const shortScan = 8
 // the ring of entries that have it. It is built by the first search that needs
 // it and kept until the queue empties, so every search takes amortized O(1).
 type queue struct {
-	first   *entry
-	len     int
-	hint    atomic.Uint64 // len, for those who do not hold the lock
-	order   uint64
-	indexed bool // some index exists
-	indexes [shapes]map[key]*entry
+	first, last *entry
+	len         int
+	order       uint64
+	indexes     *[shapes]map[key]*entry // nil while there is none
 }
 
 func (q *queue) push(e *entry) {
 	q.order++
 	q.len++
-	spin.Release(&q.hint, uint64(q.len))
 	e.order = q.order
-	q.first = link(q.first, e, 0)
-	if !q.indexed {
-		return
+	if last := q.last; last == nil {
+		q.first, q.last = e, e
+	} else {
+		e.prev, last.next, q.last = last, e, e
 	}
-	for s, index := range &q.indexes {
+	if q.indexes != nil {
+		q.indexAll(e)
+	}
+}
+
+func (q *queue) remove(e *entry) {
+	q.len--
+	prev, next := e.prev, e.next
+	if e.order = 0; prev == nil {
+		q.first = next
+	} else {
+		prev.next, e.prev = next, nil
+	}
+	if next == nil {
+		q.last = prev
+	} else {
+		next.prev, e.next = prev, nil
+	}
+	if q.indexes != nil {
+		q.unindex(e)
+	}
+}
+
+func (q *queue) indexAll(e *entry) {
+	for s, index := range q.indexes {
 		if index != nil {
 			q.index(e, shape(s))
 		}
 	}
 }
 
+// index appends e to the ring of its pattern.
 func (q *queue) index(e *entry, s shape) {
-	k := e.key.as(s)
-	q.indexes[s][k] = link(q.indexes[s][k], e, 1+s)
-}
-
-func (q *queue) remove(e *entry) {
-	q.len--
-	spin.Release(&q.hint, uint64(q.len))
-	e.order = 0
-	q.first = unlink(q.first, e, 0)
-	if q.indexed {
-		q.unindex(e)
+	if e.rings == nil {
+		e.rings = new([shapes]struct{ prev, next *entry })
 	}
+	k, l := e.key().as(s), &e.rings[s]
+	first := q.indexes[s][k]
+	if first == nil {
+		l.prev, l.next, q.indexes[s][k] = e, e, e
+		return
+	}
+	l.prev, l.next = first.rings[s].prev, first
+	l.prev.rings[s].next, first.rings[s].prev = e, e
 }
 
 func (q *queue) unindex(e *entry) {
-	q.indexed = q.len > 0
-	for s, index := range &q.indexes {
+	for s, index := range q.indexes {
 		if index == nil {
 			continue
 		}
-		k := e.key.as(shape(s))
-		if first := unlink(index[k], e, 1+shape(s)); first != nil {
-			index[k] = first
-		} else if delete(index, k); q.len == 0 {
-			q.indexes[s] = nil
+		k, l := e.key().as(shape(s)), &e.rings[s]
+		if l.next == e {
+			delete(index, k)
+		} else if l.prev.rings[s].next, l.next.rings[s].prev = l.next, l.prev; index[k] == e {
+			index[k] = l.next
 		}
+		l.prev, l.next = nil, nil
+	}
+	if q.len == 0 {
+		q.indexes = nil
 	}
 }
 
 // lookup returns the oldest entry whose key, given shape s, is k.
 func (q *queue) lookup(s shape, k key) *entry {
+	if q.indexes == nil {
+		q.indexes = new([shapes]map[key]*entry)
+	}
 	if q.indexes[s] == nil {
-		q.indexes[s], q.indexed = make(map[key]*entry), true
-		for e, n := q.first, q.len; n > 0; e, n = e.links[0].next, n-1 {
+		q.indexes[s] = make(map[key]*entry)
+		for e := q.first; e != nil; e = e.next {
 			q.index(e, s)
 		}
 	}
@@ -134,28 +161,32 @@ func (q *queue) lookup(s shape, k key) *entry {
 }
 
 // findMessage returns the oldest message that pattern matches.
-func (q *queue) findMessage(pattern key) *entry {
-	for e, n := q.first, min(q.len, shortScan); n > 0; e, n = e.links[0].next, n-1 {
-		if pattern.matches(e.key) {
+func (q *queue) findMessage(pattern *Envelope) *entry {
+	for e, n := q.first, 0; e != nil; e, n = e.next, n+1 {
+		if n == shortScan {
+			return q.lookup(pattern.key().shape(), pattern.key())
+		}
+		if pattern.matches(&e.Envelope) {
 			return e
 		}
 	}
-	if q.len <= shortScan {
-		return nil
-	}
-	return q.lookup(pattern.shape(), pattern)
+	return nil
 }
 
 // findReceive returns the oldest receive that matches message.
-func (q *queue) findReceive(message key) (oldest *entry) {
-	for e, n := q.first, min(q.len, shortScan); n > 0; e, n = e.links[0].next, n-1 {
-		if e.key.matches(message) {
+func (q *queue) findReceive(message *Envelope) *entry {
+	for e, n := q.first, 0; e != nil; e, n = e.next, n+1 {
+		if n == shortScan {
+			return q.lookupReceive(message.key())
+		}
+		if e.matches(message) {
 			return e
 		}
 	}
-	if q.len <= shortScan {
-		return nil
-	}
+	return nil
+}
+
+func (q *queue) lookupReceive(message key) (oldest *entry) {
 	for s := range shapes {
 		if e := q.lookup(0, message.as(s)); e != nil && (oldest == nil || e.order < oldest.order) {
 			oldest = e
@@ -166,8 +197,8 @@ func (q *queue) findReceive(message key) (oldest *entry) {
 
 // extract removes and returns the entries that doomed selects.
 func (q *queue) extract(doomed func(*entry) bool) (out []*entry) {
-	for e, n := q.first, q.len; n > 0; n-- {
-		next := e.links[0].next
+	for e := q.first; e != nil; {
+		next := e.next
 		if doomed(e) {
 			q.remove(e)
 			out = append(out, e)
@@ -175,32 +206,4 @@ func (q *queue) extract(doomed func(*entry) bool) (out []*entry) {
 		e = next
 	}
 	return out
-}
-
-// link appends e to the ring that starts at first, and returns its start.
-func link(first, e *entry, ring shape) *entry {
-	l := &e.links[ring]
-	if first == nil {
-		l.prev, l.next = e, e
-		return e
-	}
-	last := first.links[ring].prev
-	l.prev, l.next = last, first
-	last.links[ring].next, first.links[ring].prev = e, e
-	return first
-}
-
-// unlink takes e out of the ring that starts at first, and returns its start.
-func unlink(first, e *entry, ring shape) *entry {
-	l := &e.links[ring]
-	prev, next := l.prev, l.next
-	l.prev, l.next = nil, nil
-	if next == e {
-		return nil
-	}
-	prev.links[ring].next, next.links[ring].prev = next, prev
-	if first == e {
-		return next
-	}
-	return first
 }

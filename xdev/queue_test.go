@@ -12,14 +12,15 @@ func TestQueueFindsWhatAScanFinds(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		exact := func() key { return key{random.Uint64N(2), random.IntN(4), random.IntN(6)} }
 		pattern := func() key { return exact().as(shape(max(0, random.IntN(7)-3))) }
+		envelope := func(k key) *Envelope { return &Envelope{Context: k.context, Source: int32(k.source), Tag: k.tag} }
 		var q queue
 		var model []*entry
 		receives := seed%2 == 0
 		for step := range 600 {
 			if growing := step/100%2 == 0; random.IntN(4) > 0 == growing {
-				e := &entry{key: exact()}
+				e := &entry{Envelope: *envelope(exact())}
 				if receives {
-					e.key = pattern()
+					e.Envelope = *envelope(pattern())
 				}
 				q.push(e)
 				model = append(model, e)
@@ -28,11 +29,11 @@ func TestQueueFindsWhatAScanFinds(t *testing.T) {
 			var got *entry
 			var at int
 			if receives {
-				k := exact()
-				got, at = q.findReceive(k), slices.IndexFunc(model, func(e *entry) bool { return e.key.matches(k) })
+				k := envelope(exact())
+				got, at = q.findReceive(k), slices.IndexFunc(model, func(e *entry) bool { return e.matches(k) })
 			} else {
-				k := pattern()
-				got, at = q.findMessage(k), slices.IndexFunc(model, func(e *entry) bool { return k.matches(e.key) })
+				k := envelope(pattern())
+				got, at = q.findMessage(k), slices.IndexFunc(model, func(e *entry) bool { return k.matches(&e.Envelope) })
 			}
 			if slices.Index(model, got) != at {
 				t.Fatalf("seed %d, step %d: found entry %d, want %d", seed, step, slices.Index(model, got), at)
@@ -45,21 +46,5 @@ func TestQueueFindsWhatAScanFinds(t *testing.T) {
 				model = slices.Delete(model, at, at+1)
 			}
 		}
-	}
-}
-
-type refusal struct{ err error }
-
-func (*refusal) Fetch(*Request)     {}
-func (r *refusal) Refuse(err error) { r.err = err }
-
-func TestOneMessageTooManyIsRefused(t *testing.T) {
-	var e Endpoint
-	var last, extra refusal
-	e.unexpected.len = maxPending - 1
-	e.Arrive(&Message{Payload: &last})
-	e.Arrive(&Message{Payload: &extra})
-	if last.err != nil || extra.err != ErrTooManyPending { //nolint:errorlint // it must be this very error, which the wire protocol has a code for
-		t.Errorf("the last allowed message got %v, and the next %v", last.err, extra.err)
 	}
 }

@@ -4,34 +4,27 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
-	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
-// A Request is one send or receive. Its owner gets it from
+// A Request is the one record of a send or a receive. Its owner gets it from
 // [Endpoint.NewRequest], fills in the exported fields, starts it, and leaves
 // them and the buffer alone until it is done.
 type Request struct {
-	done       atomic.Uint64 // 0 or 1
+	done       atomic.Uint32 // 0 or 1
 	kind       requestKind
-	cancelling atomic.Bool // its owner has asked to cancel this send
-	err        error
-	size       int      // of the message received
-	received   Envelope // of the message received
-	signal     wait.Signal
-	endpoint   *Endpoint
-
-	// Envelope is what a send carries or a receive asks for.
-	Envelope
-	Buffer Buffer
-	// Peer is the other side's rank in the job, or AnySource.
-	Peer int
+	cancelling bool // its owner has asked to cancel this send
 	// Sync makes a send synchronous.
 	Sync bool
 	// More says that the owner has other things to do before it waits.
 	More bool
+
+	entry
+	Buffer Buffer
+	// Peer is the other side's rank in the job, or AnySource.
+	Peer int
 	// Grow, if set, gives a receive its buffer once the size in bytes is known.
-	// It may be called on any goroutine.
+	// It may be called on any goroutine, and must not use the Endpoint.
 	Grow func(size int) []byte
 	// Then, if set, stands in for an owner that does not wait: Finish calls it, and
 	// it releases r. It may run on any goroutine and under a device's locks, even
@@ -39,10 +32,24 @@ type Request struct {
 	// only to other processes, and only if r has not failed. If a goroutine may
 	// wait for r all the same, Then calls Nudge and does not release r.
 	Then func(r *Request)
-	// Handle is for the device that holds a send, or for the owner of a request that is never started.
-	Handle any
+	// Work, if set, is what r is a step of or, if r is never started, what it stands for.
+	Work Work
 
-	entry entry
+	endpoint *Endpoint
+	ring     *Reader // where the message that a wait needs will probably come, or nil
+	err      error
+	size     int      // of the message received, or the bytes of a send that have left
+	received Envelope // of the message received
+	id       uint64   // of a request to send, or 0
+	cleared  int      // the bytes that its receiver has asked for
+	signal   wait.Signal
+}
+
+// A Work is an operation that consists of transfers.
+type Work interface {
+	wait.Subject
+	// FinishedLocked is told of each transfer that ends. It must keep the lock.
+	FinishedLocked(r *Request)
 }
 
 type requestKind uint8
@@ -53,55 +60,64 @@ const (
 	kindRecv
 )
 
-// spareRequests are a rank's released requests. A sync.Pool takes several times
-// as long once more than one is outstanding.
-type spareRequests struct {
-	mu   spin.Mutex // guards list
-	list []*Request
-}
-
 const maxSpareRequests = 256
 
 // NewRequest returns a blank request. One that is never started may stand for
 // any other work, which ends it with Finish.
 func (e *Endpoint) NewRequest() *Request {
-	e.spare.mu.Lock()
-	if n := len(e.spare.list) - 1; n >= 0 {
-		r := e.spare.list[n]
-		e.spare.list = e.spare.list[:n]
-		e.spare.mu.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.NewRequestLocked()
+}
+
+// NewRequestLocked is NewRequest.
+func (e *Endpoint) NewRequestLocked() *Request {
+	if n := len(e.spare) - 1; n >= 0 {
+		r := e.spare[n]
+		e.spare = e.spare[:n]
 		return r
 	}
-	e.spare.mu.Unlock()
-	r := &Request{endpoint: e, Peer: AnySource}
-	r.entry.request, r.signal.Subject = r, (*subject)(r)
+	return e.Adopt(new(Request))
+}
+
+// Adopt makes a zero Request, which may be part of a larger record, one of e's. Its owner reuses it with Reset.
+func (e *Endpoint) Adopt(r *Request) *Request {
+	r.endpoint, r.Peer, r.request, r.signal.Subject = e, AnySource, r, (*subject)(r)
 	return r
 }
 
 // Release gives back a request that is done and that nobody will use again.
 func (r *Request) Release() {
-	// The signal stays as it is: Finish may still be reading it.
-	r.kind, r.size, r.Peer = kindOther, 0, AnySource
-	r.Envelope = Envelope{}
-	r.received = Envelope{}
-	r.Buffer = Buffer{}
-	if r.Sync, r.More = false, false; r.err != nil || r.Grow != nil || r.Then != nil || r.Handle != nil {
-		r.err, r.Grow, r.Then, r.Handle = nil, nil, nil, nil
+	r.endpoint.mu.Lock()
+	r.ReleaseLocked()
+	r.endpoint.mu.Unlock()
+}
+
+// ReleaseLocked is Release.
+func (r *Request) ReleaseLocked() {
+	r.Reset()
+	r.Peer, r.Sync, r.More, r.size, r.ring = AnySource, false, false, 0, nil
+	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
+	if r.err != nil || r.Grow != nil || r.Then != nil {
+		r.err, r.Grow, r.Then = nil, nil, nil
 	}
-	if r.cancelling.Load() {
-		r.cancelling.Store(false)
+	if e := r.endpoint; len(e.spare) < maxSpareRequests {
+		e.spare = append(e.spare, r)
 	}
-	spin.Release(&r.done, 0)
-	spare := &r.endpoint.spare
-	spare.mu.Lock()
-	if len(spare.list) < maxSpareRequests {
-		spare.list = append(spare.list, r)
-	}
-	spare.mu.Unlock()
+}
+
+// Reset makes a request that has succeeded ready for another start. The caller holds the
+// lock, and sets again whichever of the exported fields it uses.
+func (r *Request) Reset() {
+	r.kind, r.received.Context, r.received.Type, r.Buffer.Data, r.Work = kindOther, 0, 0, nil, nil
+	spin.Release32(&r.done, 0)
 }
 
 // Endpoint returns the endpoint of the rank that owns r.
 func (r *Request) Endpoint() *Endpoint { return r.endpoint }
+
+// IsReceive reports whether r was started as a receive.
+func (r *Request) IsReceive() bool { return r.kind == kindRecv }
 
 // Done reports whether r has finished. It makes no progress.
 func (r *Request) Done() bool { return r.done.Load() != 0 }
@@ -109,53 +125,83 @@ func (r *Request) Done() bool { return r.done.Load() != 0 }
 // Err returns how a request that is done ended.
 func (r *Request) Err() error { return r.err }
 
-// Received returns the envelope and the size in bytes of the message that a
-// receive matched, even if it could not hold it. The envelope is r's own.
+// Received returns the envelope and the size in bytes of the message that a receive matched, even
+// if it could not hold it. If there was none, the Context and the Type are 0. The envelope is r's own.
 func (r *Request) Received() (*Envelope, int) { return &r.received, r.size }
 
-// Accept tells a receive which message it matched. If r cannot hold that
-// message, Accept finishes it with the reason and returns false, and the
-// payload is to be dropped. Otherwise the caller fills r.Buffer and calls Finish.
-func (r *Request) Accept(env *Envelope, size int) bool {
+// accept tells a receive which message it matched, and returns why it cannot hold that, or nil.
+func (r *Request) accept(env *Envelope, size int) error {
 	r.received.Set(env)
 	r.size = size
 	if env.Type != r.Type || size > r.Buffer.Len {
 		if err := r.mismatch(env, size); err != nil {
-			r.Finish(err)
-			return false
+			return err
 		}
 	}
 	if r.Grow != nil {
 		r.Buffer = Contiguous(r.Grow(size))
 	}
-	return true
+	return nil
 }
 
-// Fill ends a receive with a payload that is at hand.
-func (r *Request) Fill(env *Envelope, payload []byte) {
-	if !r.Accept(env, len(payload)) {
-		return
+// acceptOrFinish returns r, or nil if it cannot hold the message and has been finished.
+func (r *Request) acceptOrFinish(env *Envelope, size int) *Request {
+	if err := r.accept(env, size); err != nil {
+		r.Finish(err)
+		return nil
+	}
+	return r
+}
+
+// fill gives a receive a payload that is at hand, and returns how it is to end.
+func (r *Request) fill(env *Envelope, payload []byte) error {
+	if err := r.accept(env, len(payload)); err != nil {
+		return err
 	}
 	if r.Buffer.Layout == nil {
-		copy(r.Buffer.Data, payload)
+		move(r.Buffer.Data, payload)
 	} else {
 		Copy(r.Buffer, Contiguous(payload))
 	}
-	r.Finish(nil)
+	return nil
+}
+
+// move is copy, without a call for one word. to is as long as from, or longer.
+func move(to, from []byte) {
+	if len(from) == 8 {
+		*(*[8]byte)(to) = [8]byte(from)
+	} else {
+		copy(to, from)
+	}
 }
 
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
+	e := r.endpoint
+	e.mu.Lock()
+	r.FinishLocked(err)
+	e.mu.Unlock()
+}
+
+// FinishLocked is Finish. It keeps the lock unless r has a Then.
+func (r *Request) FinishLocked(err error) {
 	if err != nil {
 		r.err = r.result(err)
 	}
-	then := r.Then // read first: once r is done, an owner that waits may reuse it
-	r.done.Store(1)
-	if then != nil {
+	// A goroutine that parks takes the lock between listening and its last look, so this store needs no fence.
+	then := r.Then
+	spin.Release32(&r.done, 1)
+	switch {
+	case then != nil:
+		e := r.endpoint
+		e.mu.Unlock()
 		then(r)
-		return
+		e.mu.Lock()
+	case r.Work != nil && r.kind != kindOther:
+		r.Work.FinishedLocked(r)
+	default:
+		r.signal.Notify()
 	}
-	r.signal.Notify()
 }
 
 // Nudge makes a goroutine that is parked on r poll again.
@@ -163,68 +209,19 @@ func (r *Request) Nudge() { r.signal.Notify() }
 
 // Cancel asks for r to end with ErrCancelled. A request that has matched goes on.
 func (r *Request) Cancel() {
-	switch {
+	r.endpoint.mu.Lock()
+	r.CancelLocked()
+	r.endpoint.mu.Unlock()
+}
+
+// CancelLocked is Cancel.
+func (r *Request) CancelLocked() {
+	switch e := r.endpoint; {
 	case r.Done():
 	case r.kind == kindSend:
-		r.cancelling.Store(true)
-		r.endpoint.device.Cancel(r)
-	case r.kind == kindRecv && r.endpoint.unpost(r):
-		r.Finish(ErrCancelled)
+		e.cancelSendLocked(r)
+	case r.kind == kindRecv && r.queued():
+		e.posted.remove(&r.entry)
+		r.FinishLocked(ErrCancelled)
 	}
 }
-
-// Wait returns r's error once it is done. If cancel is closed first, it cancels
-// r and still waits for it to be done.
-func (r *Request) Wait(cancel <-chan struct{}) error {
-	// Most waits for a rank that shares memory are over before the waiter would have looked at its clock.
-	if e, from := r.endpoint, r.distance(); e.process.spins && from != topo.Network {
-		route := e.routes[from]
-		if r.Peer == AnySource {
-			route = e.device
-		}
-		for polls := 0; polls < wait.MemoryStride && !r.Done(); polls++ {
-			if !e.progress.Poll() {
-				route.Poll(e.rank, false)
-			}
-		}
-	}
-	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.Done, &r.signal) {
-		r.Cancel()
-		cancel = nil
-	}
-	return r.err
-}
-
-// Watch returns once r is done, without polling: for goroutines that wait beside
-// a rank's own work.
-func (r *Request) Watch() {
-	for !r.Done() {
-		r.endpoint.waiter.Sleep(r.distance(), nil, r.Done, &r.signal)
-	}
-}
-
-// WaitAny returns the index of a request that is done, or -1 if cancel is
-// closed first. There must be at least one, and all must be one rank's.
-func WaitAny(reqs []*Request, cancel <-chan struct{}) int {
-	found := -1
-	ready := func() bool {
-		for i, r := range reqs {
-			if r.Done() {
-				found = i
-				return true
-			}
-		}
-		return false
-	}
-	if ready() {
-		return found
-	}
-	from, signals := topo.Heap, make([]*wait.Signal, len(reqs))
-	for i, r := range reqs {
-		from, signals[i] = max(from, r.distance()), &r.signal
-	}
-	reqs[0].endpoint.waiter.Until(from, cancel, ready, signals...)
-	return found
-}
-
-func (r *Request) distance() topo.Distance { return r.endpoint.process.distance(r.Peer) }

@@ -14,14 +14,14 @@ func (e *Endpoint) Check(context uint64) error {
 	return e.check(context, recovery.AllMembers)
 }
 
+// CheckLocked is Check.
+func (e *Endpoint) CheckLocked(context uint64) error {
+	return e.checkLocked(context, recovery.AllMembers)
+}
+
 // suspectBit hashes a context's communicator to one of 64 bits.
 func suspectBit(context uint64) uint64 {
 	return 1 << (context / ContextsPerGroup * 0x9e3779b97f4a7c15 >> 58)
-}
-
-// usable reports whether a transfer with peer may start on context.
-func (e *Endpoint) usable(context uint64, peer int) bool {
-	return e.suspect.Load() == 0 || e.check(context, peer) == nil
 }
 
 func (e *Endpoint) check(context uint64, peer int) error {
@@ -77,9 +77,7 @@ func (e *Endpoint) Revoke(context uint64, ranks []int) {
 	}
 	for _, rank := range ranks {
 		if rank != e.rank {
-			r := e.NewRequest() // nobody waits for it, so it is left to the collector
-			r.Envelope, r.Peer = Envelope{Context: context, Tag: tagRevoke}, rank
-			e.device.Send(r)
+			_ = e.post(&Frame{Kind: Revoke, To: rank, Envelope: Envelope{Context: context}}) // a link ends only with a process
 		}
 	}
 }
@@ -115,20 +113,20 @@ func (e *Endpoint) sweepAndUnlock() {
 		if en.message != nil {
 			err = e.checkLocked(en.message.Context, noPeer)
 		} else {
-			err = e.checkLocked(en.key.context, en.request.Peer)
+			err = e.checkLocked(en.Context, en.request.Peer)
 		}
 		if err != nil {
 			causes = append(causes, err)
 		}
 		return err != nil
 	}
-	receives, messages := e.posted.extract(doomed), e.unexpected.extract(doomed)
+	receives, messages := e.posted.extract(doomed), append(e.unexpected.extract(doomed), e.taken.extract(doomed)...)
 	e.mu.Unlock()
 	for i, en := range receives {
 		en.request.Finish(causes[i])
 	}
 	for i, en := range messages {
-		en.message.Payload.Refuse(causes[len(receives)+i])
+		en.message.refuse(causes[len(receives)+i])
 	}
 	e.trouble.Notify()
 }

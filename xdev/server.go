@@ -45,9 +45,6 @@ func (e *Endpoint) server(env *Envelope) Server {
 }
 
 func (e *Endpoint) findServer(env *Envelope) Server {
-	if env.Tag == tagRevoke {
-		return nil
-	}
 	if s := e.lastService.Load(); s != nil && s.context == env.Context {
 		return s.server
 	}

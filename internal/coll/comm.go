@@ -100,6 +100,7 @@ func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	}
 	if k.err == nil {
 		k.advance()
+		k.unlock()
 	}
 	if len(k.scratch) > 0 {
 		k.freeScratch()

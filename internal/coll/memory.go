@@ -91,6 +91,9 @@ func (k *call) copy(to, from *ref) {
 			return
 		}
 	}
+	if src.Len > xdev.MaxFrame {
+		k.unlock()
+	}
 	move(&dst.Buffer, 0, &src.Buffer, 0, src.Len)
 }
 

@@ -90,7 +90,8 @@ func (c *Comm) Native() (int, error) {
 	defer c.busy.Unlock()
 	k := &call{blocking: true}
 	k.prepare(c, &Args{Kind: split, Type: mpjbuf.PackedType}, nil)
-	k.rewind() // the votes below take the place of its steps
+	k.toFirstStep()
+	k.err = c.Endpoint.Check(c.Context) // the votes below take the place of its steps
 	if k.vote(voteYes) {
 		if lease := k.lease(); lease != nil {
 			c.native.program.Store(lease)

@@ -36,7 +36,8 @@ func (k *call) vote(ballot byte) bool {
 		from := k.ahead(-distance)
 		k.recvBlock(&Block{xdev.Contiguous(theirs), k.Type, from})
 		k.sendBlock(&Block{xdev.Contiguous(mine), k.Type, k.ahead(distance)})
-		if k.awaitTransfers(); k.err != nil {
+		k.awaitTransfers()
+		if k.unlock(); k.err != nil {
 			break
 		}
 		other := k.signature

@@ -3,86 +3,50 @@ package coll
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/base/progress"
 	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// An async is a call that goes on without its rank. Where its schedule would wait
-// it is suspended, and the last transfer to finish hands it to the rank's progress
-// engine. Completions take no step themselves, since they run under devices' locks.
-type async struct {
-	call
-	engine         *progress.Engine
-	sent, received func(*xdev.Request) // made once, as a method value is allocated
-	persistent     bool
-	counts         []int // the call's copy of the user's
+// An Async is a call that goes on without its rank. Where its schedule would wait it is
+// suspended, and the last transfer to finish queues it as a task of the rank's Endpoint.
+// Completions take no step themselves, since they may run under devices' locks.
+type Async struct {
+	call       // whoever takes its steps has it to itself
+	persistent bool
+	counts     []int         // the call's copy of the user's
+	request    *xdev.Request // what the rank waits on, once the call has been suspended
+	unbind     func() bool   // detaches the call from its context
 
-	// unfinished counts down as transfers finish, and up by their number at the
-	// wait step. Whoever brings it back to 0 goes on.
-	unfinished atomic.Int64
-	failure    atomic.Pointer[error] // of the first transfer that failed
-
-	mu      spin.Mutex    // held while taking steps; guards call and the fields below
-	request *xdev.Request // what the rank waits on, once the call has been suspended
-	unbind  func() bool   // detaches the call from its context
+	// The Endpoint's lock guards these.
+	suspended bool
+	finished  int   // of the call's sends and recvs
+	failure   error // of the first of them that failed
 }
 
 // spareCalls are a communicator's non-blocking calls that are over.
 type spareCalls struct {
 	mu   spin.Mutex // guards list
-	list []*async
+	list []*Async
 }
 
 const maxSpareCalls = 64
 
-func (c *Comm) newAsync() *async {
+func (c *Comm) newAsync() (a *Async) {
 	c.spare.mu.Lock()
-	defer c.spare.mu.Unlock()
 	if n := len(c.spare.list) - 1; n >= 0 {
-		a := c.spare.list[n]
-		c.spare.list = c.spare.list[:n]
-		return a
+		a, c.spare.list = c.spare.list[n], c.spare.list[:n]
 	}
-	a := &async{engine: c.Endpoint.Progress()}
-	a.async = a
-	a.sent = func(r *xdev.Request) { a.finished(r.Err()) }
-	a.received = func(r *xdev.Request) { a.finished(checkReceived(r)) }
+	if c.spare.mu.Unlock(); a == nil {
+		a = new(Async)
+		a.async, a.work = a, a
+	}
 	return a
 }
 
-// Start begins a collective, which ctx may cancel unless it is nil. It returns no
-// request if the call has ended already, with the error returned.
-func (c *Comm) Start(ctx context.Context, args *Args, parts *Parts) (*xdev.Request, error) {
-	a, err := c.prepareAsync(args, parts)
-	if err != nil {
-		return nil, err
-	}
-	return a.start(ctx)
-}
-
-// A Persistent is a collective that can be started again and again. It took its
-// place in the communicator's order when it was made, so ranks may start several
-// in different orders.
-type Persistent async
-
-// Init returns a persistent collective. It sends nothing.
-func (c *Comm) Init(args *Args, parts *Parts) (*Persistent, error) {
-	a, err := c.prepareAsync(args, parts)
-	if err != nil {
-		return nil, err
-	}
-	a.persistent = true
-	return (*Persistent)(a), nil
-}
-
-// Start is Comm.Start for p, whose last start must be done.
-func (p *Persistent) Start(ctx context.Context) (*xdev.Request, error) { return (*async)(p).start(ctx) }
-
-func (c *Comm) prepareAsync(args *Args, parts *Parts) (*async, error) {
+// Prepare gives a call its place in the communicator's order. The caller goes on to start it, once.
+func (c *Comm) Prepare(args *Args, parts *Parts) (*Async, error) {
 	if !c.busy.TryLock() {
 		return nil, ErrBusy
 	}
@@ -95,92 +59,147 @@ func (c *Comm) prepareAsync(args *Args, parts *Parts) (*async, error) {
 	return a, nil
 }
 
-func (a *async) start(ctx context.Context) (r *xdev.Request, err error) {
-	a.mu.Lock()
-	if a.rewind(); ctx != nil && ctx.Err() != nil {
+// Init is Prepare for a collective that can be started again and again, each time its last start is
+// done. It keeps its place in the communicator's order, so ranks may start several in different orders.
+func (c *Comm) Init(args *Args, parts *Parts) (*Async, error) {
+	a, err := c.Prepare(args, parts)
+	if err == nil {
+		a.persistent = true
+	}
+	return a, err
+}
+
+// Start is Prepare and Async.Start.
+func (c *Comm) Start(ctx context.Context, args *Args, parts *Parts) (*xdev.Request, error) {
+	a, err := c.Prepare(args, parts)
+	if err != nil {
+		return nil, err
+	}
+	return a.Start(ctx)
+}
+
+// Start begins the call, which ctx may cancel unless it is nil. It returns no
+// request if the call has ended already, with the error returned.
+func (a *Async) Start(ctx context.Context) (*xdev.Request, error) {
+	e := a.comm.Endpoint
+	e.Lock()
+	r := e.NewRequestLocked()
+	pending, err := a.StartLocked(ctx, r)
+	if !pending {
+		r.ReleaseLocked()
+		r = nil
+	}
+	e.Unlock()
+	return r, err
+}
+
+// StartLocked is Start with the caller's own request, which it uses only if the call is pending.
+func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool, err error) {
+	c := a.comm
+	a.toFirstStep()
+	if a.locked, a.err = true, c.Endpoint.CheckLocked(c.Context); ctx != nil && ctx.Err() != nil {
 		a.fail(xdev.ErrRevoked)
 	}
 	offloaded := a.Op.User != nil // the caller may hold a lock that the operation takes
 	if a.err != nil || !offloaded && a.advance() {
-		return nil, a.endAndUnlock()
+		return false, a.end()
 	}
-	c := a.comm
-	r = c.Endpoint.NewRequest()
-	if r.Handle, r.Peer = a, xdev.AnySource; len(c.leaders) == 1 {
+	if r.Work, r.Peer = a, xdev.AnySource; len(c.leaders) == 1 {
 		r.Peer = c.Endpoint.Rank()
 	}
 	if ctx != nil && ctx.Done() != nil {
 		a.unbind = context.AfterFunc(ctx, c.Revoke)
 	}
 	a.request = r
-	a.engine.Begin()
-	if a.mu.Unlock(); offloaded {
-		a.engine.Offload(a)
+	if c.Endpoint.BeginLocked(); offloaded {
+		c.Endpoint.OffloadLocked(a)
+	} else {
+		a.follow()
 	}
-	return r, nil
+	return true, nil
 }
 
-// transfersDone reports whether the transfers have all finished already. If not, Run follows when they have.
-func (k *call) transfersDone() bool {
-	if n := len(k.sends) + len(k.recvs); n > 0 && k.async.unfinished.Add(int64(n)) != 0 {
+// follow has a wait for the suspended call poll the ring of a message that it needs.
+func (a *Async) follow() {
+	if i := slices.IndexFunc(a.recvs, isPending); i >= 0 {
+		a.request.Follow(a.recvs[i])
+	}
+}
+
+func isPending(r *xdev.Request) bool { return !r.Done() }
+
+// transfersDone reports whether the transfers have all finished already. If not, RunLocked follows when they have.
+func (a *Async) transfersDone() bool {
+	a.lock()
+	if a.suspended = a.finished < len(a.sends)+len(a.recvs); a.suspended {
 		return false
 	}
-	k.async.collect()
+	a.collect()
 	return true
 }
 
-// finished counts a transfer.
-func (a *async) finished(err error) {
-	if err != nil {
-		if failure := err; a.failure.CompareAndSwap(nil, &failure) {
-			// The others may never finish otherwise.
-			a.engine.Offload((*revocation)(a.comm))
-		}
+// FinishedLocked implements xdev.Work.
+func (a *Async) FinishedLocked(r *xdev.Request) {
+	e, err := r.Endpoint(), r.Err()
+	if r.IsReceive() {
+		err = checkReceived(r)
 	}
-	switch {
-	case a.unfinished.Add(-1) != 0:
-	case a.Op.User != nil:
-		a.engine.Offload(a)
-	default:
-		a.engine.Ready(a)
+	if err != nil && a.failure == nil {
+		a.failure = err
+		e.OffloadLocked((*revocation)(a.comm)) // the others may never finish otherwise
+	}
+	if a.finished++; !a.suspended || a.finished < len(a.sends)+len(a.recvs) {
+		return
+	}
+	if a.suspended = false; a.Op.User != nil {
+		e.OffloadLocked(a)
+	} else {
+		e.ReadyLocked(a)
 	}
 }
 
-// A revocation is the progress.Task that revokes a communicator.
+// A revocation is the xdev.Task that revokes a communicator.
 type revocation Comm
 
-func (c *revocation) Run() { (*Comm)(c).Revoke() }
+func (c *revocation) RunLocked() {
+	c.Endpoint.Unlock()
+	(*Comm)(c).Revoke()
+	c.Endpoint.Lock()
+}
 
-func (a *async) collect() {
-	if err := a.failure.Load(); err != nil {
-		a.failure.Store(nil)
-		a.fail(*err)
+func (a *Async) collect() {
+	err := a.failure
+	if a.finished = 0; err != nil {
+		a.failure = nil
+		a.fail(err)
 	}
 	a.releaseTransfers()
 }
 
-// Run implements progress.Task.
-func (a *async) Run() {
-	a.mu.Lock()
+// RunLocked implements xdev.Task.
+func (a *Async) RunLocked() {
+	a.locked = true
 	if a.collect(); a.advance() {
-		_ = a.endAndUnlock() // the request has the error
+		_ = a.end() // the request has the error
 	} else {
-		a.mu.Unlock()
+		a.follow()
 	}
 }
 
-// endAndUnlock returns the result of a call that has taken its last step, and gives it to the request if there is one.
-func (a *async) endAndUnlock() error {
-	if a.unbind != nil && !a.unbind() {
-		a.fail(xdev.ErrRevoked)
+// end returns the result of a call that has taken its last step, and gives it to the request if there
+// is one. It returns with the Endpoint's lock held, and the call may be another's by then.
+func (a *Async) end() error {
+	if a.unbind != nil {
+		if !a.unbind() {
+			a.fail(xdev.ErrRevoked)
+		}
+		a.unbind = nil
 	}
-	c, r, engine, err, persistent := a.comm, a.request, a.engine, a.err, a.persistent
-	a.request, a.unbind = nil, nil
-	if a.freeScratch(); !persistent {
+	a.lock()
+	c, r, err := a.comm, a.request, a.err
+	a.request = nil
+	if a.freeScratch(); !a.persistent {
 		a.forget()
-	}
-	a.mu.Unlock()
-	if !persistent {
 		c.spare.mu.Lock()
 		if len(c.spare.list) < maxSpareCalls {
 			c.spare.list = append(c.spare.list, a)
@@ -188,22 +207,22 @@ func (a *async) endAndUnlock() error {
 		c.spare.mu.Unlock()
 	}
 	if r != nil {
-		engine.End()
-		r.Finish(err)
+		c.Endpoint.EndLocked()
+		r.FinishLocked(err)
 	}
 	return err
 }
 
-// Goal implements wait.Subject: it names a transfer that the call waits for.
-func (a *async) Goal() wait.Goal {
-	if !a.mu.TryLock() {
+// Goal implements xdev.Work: it names a transfer that the call waits for.
+func (a *Async) Goal() wait.Goal {
+	a.comm.Endpoint.Lock()
+	defer a.comm.Endpoint.Unlock()
+	if !a.suspended {
 		return wait.Goal{}
 	}
-	defer a.mu.Unlock()
-	for kind, list := range [...][]*xdev.Request{wait.Receiving: a.recvs, wait.Sending: a.sends} {
-		if i := slices.IndexFunc(list, func(r *xdev.Request) bool { return !r.Done() }); i >= 0 {
-			r := list[i]
-			return wait.Goal{Kind: wait.GoalKind(kind), Context: r.Context, Peer: r.Peer, Source: int(r.Source), Tag: r.Tag}
+	for _, list := range [...][]*xdev.Request{a.sends, a.recvs} {
+		if i := slices.IndexFunc(list, isPending); i >= 0 {
+			return list[i].Goal()
 		}
 	}
 	return wait.Goal{}

@@ -122,9 +122,12 @@ func (k *call) combineUser(dst, a, b []byte) {
 func (k *call) abandon() {
 	k.fail(k.brokenCause())
 	if k.advance(); k.blocking {
+		k.unlock()
 		k.freeScratch()
 	} else {
-		_ = k.async.endAndUnlock() // the request has the error
+		e := k.endpoint
+		_ = k.async.end() // the request has the error
+		e.Unlock()
 	}
 }
 

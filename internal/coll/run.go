@@ -16,6 +16,7 @@ type call struct {
 	schedule  *schedule
 	tag       int
 	signature signature
+	stamp     uint32 // the signature's, or 0 until a message needs it
 	blocking  bool
 	cancel    <-chan struct{} // of a blocking call
 	err       error
@@ -25,13 +26,15 @@ type call struct {
 	// endpoint and rank are whom the call sends and receives as: its own rank, or
 	// the leader of its process while it works for the team.
 	endpoint     *xdev.Endpoint
+	locked       bool // the call holds that endpoint's lock
 	rank         int
 	unit         int // see builder
 	sends, recvs []*xdev.Request
 	scratch      []scratch
 
 	meeting
-	async    *async // nil if blocking
+	work     xdev.Work // the Async that this is part of, or nil if blocking
+	async    *Async
 	parts    *Parts // kept from call to call, and valid if Varying
 	sending  *Blocks
 	copies   Blocks // of the blocks to send, in place
@@ -67,7 +70,7 @@ func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
 			s.op = varyingForm // it takes no tree, and so cannot meet the plain form
 		}
 	}
-	c.sequence, c.history = c.sequence+1, s.nextHistory()
+	c.sequence, c.history, k.stamp = c.sequence+1, s.nextHistory(), 0
 	if c.counters.Load() != 0 {
 		c.begun.Store(int64(c.sequence))
 	}
@@ -75,12 +78,6 @@ func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
 	if c.cells != nil && c.member == 0 && !k.schedule.usesCells {
 		c.cells.bypass(k)
 	}
-}
-
-// rewind makes the call ready to run, or sets its error.
-func (k *call) rewind() {
-	k.toFirstStep()
-	k.err = k.endpoint.Check(k.comm.Context)
 }
 
 func (k *call) toFirstStep() {
@@ -105,8 +102,23 @@ func (k *call) forget() {
 	}
 }
 
-// advance takes steps, and reports whether it has taken the last. A blocking call
-// always has. Any other stops where it would wait, and a completion resumes it.
+// lock and unlock may be called twice in a row. A call keeps the lock from one message to the next, unless a step between takes long.
+func (k *call) lock() {
+	if !k.locked {
+		k.endpoint.Lock()
+		k.locked = true
+	}
+}
+
+func (k *call) unlock() {
+	if k.locked {
+		k.locked = false
+		k.endpoint.Unlock()
+	}
+}
+
+// advance takes steps, and reports whether it has taken the last. A blocking call always
+// has. Any other stops where it would wait, with the lock held, and a completion resumes it.
 func (k *call) advance() bool {
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		s := &k.steps[0]
@@ -114,8 +126,6 @@ func (k *call) advance() bool {
 			continue
 		}
 		switch s.action {
-		case doEnter:
-			k.enter(s)
 		case doSend:
 			var b Block
 			if k.address(&b, s); b.Peer >= 0 {
@@ -123,13 +133,16 @@ func (k *call) advance() bool {
 			}
 		case doRecv:
 			var b Block
-			if k.address(&b, s); b.Peer >= 0 {
+			if k.address(&b, s); b.Peer >= 0 && !(len(k.steps) > 0 && k.steps[0].action == doWait && k.takeBlock(&b)) {
 				k.recvBlock(&b)
 			}
 		case doWait:
+			if len(k.recvs)+len(k.sends) == 0 {
+				continue
+			}
 			if k.blocking {
 				k.awaitTransfers()
-			} else if !k.transfersDone() {
+			} else if !k.async.transfersDone() {
 				return false
 			}
 		default:
@@ -141,11 +154,16 @@ func (k *call) advance() bool {
 
 // take takes a step that is no message.
 func (k *call) take(s *step) {
+	if s.action != doCopy && (s.action != doCombine || s.a.len > xdev.MaxFrame || k.Op.User != nil) {
+		k.unlock()
+	}
 	switch s.action {
 	case doCopy:
 		k.copy(&s.a, &s.b)
 	case doCombine:
 		k.combine(k.bytes(&s.a), k.bytes(&s.b), k.bytes(&s.c))
+	case doEnter:
+		k.enter(s)
 	case doTask:
 		s.task(k, s, k.comm.member)
 	case doTaskAll:
@@ -189,40 +207,62 @@ func (k *call) nextTurn() bool {
 func (k *call) fail(err error) {
 	if k.err == nil {
 		k.err = err
+		k.unlock()
 		k.comm.Revoke()
 	}
 }
 
-func (k *call) envelope(source int, typ mpjbuf.Type) xdev.Envelope {
-	return xdev.Envelope{Context: k.comm.Context + 1, Tag: k.tag, Type: typ, Source: int32(source), Stamp: k.signature.stamp()}
+func (k *call) setEnvelope(env *xdev.Envelope, source int, typ mpjbuf.Type) {
+	if k.stamp == 0 {
+		k.stamp = k.signature.stamp()
+	}
+	env.Context, env.Tag, env.Type, env.Source, env.Stamp = k.comm.Context+1, k.tag, typ, int32(source), k.stamp
 }
 
 func (k *call) sendBlock(b *Block) {
-	var o p2p.Options
-	if !k.blocking {
-		o.Then = k.async.sent
-	}
-	if r := p2p.Send(k.endpoint, k.comm.Group.Rank(b.Peer), k.envelope(k.rank, b.Type), &b.Buffer, o); r != nil {
+	var env xdev.Envelope
+	k.setEnvelope(&env, k.rank, b.Type)
+	k.lock()
+	if r := p2p.SendLocked(k.endpoint, k.comm.Group.Rank(b.Peer), &env, &b.Buffer, p2p.Options{Work: k.work}); r != nil {
 		k.sends = append(k.sends, r)
 	}
 }
 
-func (k *call) recvBlock(b *Block) {
-	var o p2p.Options
-	if !k.blocking {
-		o.Then = k.async.received
+// takeBlock is a receive that needs no request, if its message is at hand. It reports whether it was.
+func (k *call) takeBlock(b *Block) bool {
+	if b.Layout != nil {
+		return false
 	}
-	k.recvs = append(k.recvs, p2p.Recv(k.endpoint, k.comm.Group.Rank(b.Peer), k.envelope(b.Peer, b.Type), &b.Buffer, o))
+	var env xdev.Envelope
+	k.setEnvelope(&env, b.Peer, b.Type)
+	k.lock()
+	size := k.endpoint.TakeLocked(k.comm.Group.Rank(b.Peer), &env, b.Data, k.blocking)
+	if size >= 0 && size != b.Len {
+		k.fail(errLength(b.Peer, b.Type, size, b.Len))
+	}
+	return size >= 0
+}
+
+func (k *call) recvBlock(b *Block) {
+	var env xdev.Envelope
+	k.setEnvelope(&env, b.Peer, b.Type)
+	k.lock()
+	r := p2p.NewRequestLocked(k.endpoint, k.comm.Group.Rank(b.Peer), &env, &b.Buffer, p2p.Options{Work: k.work})
+	k.recvs = append(k.recvs, r)
+	k.endpoint.RecvLocked(r)
 }
 
 // awaitTransfers completes every transfer started, even after an error.
 func (k *call) awaitTransfers() {
 	for _, r := range k.recvs {
-		_ = r.Wait(k.cancel) // checkReceived takes the error
+		k.lock()
+		r.WaitLocked(k.cancel)
 		k.failUnlessNil(checkReceived(r))
 	}
 	for _, r := range k.sends {
-		k.failUnlessNil(r.Wait(k.cancel))
+		k.lock()
+		r.WaitLocked(k.cancel)
+		k.failUnlessNil(r.Err())
 	}
 	k.releaseTransfers()
 }
@@ -238,11 +278,12 @@ func (k *call) failUnlessNil(err error) {
 }
 
 func (k *call) releaseTransfers() {
+	k.lock()
 	for _, r := range k.recvs {
-		r.Release()
+		r.ReleaseLocked()
 	}
 	for _, r := range k.sends {
-		r.Release()
+		r.ReleaseLocked()
 	}
 	k.recvs, k.sends = k.recvs[:0], k.sends[:0]
 }

@@ -75,7 +75,7 @@ func (r *Rank) PendingBsends() []*xdev.Request {
 
 // send starts a send that needs data no longer. Requests are left to the collector,
 // since BufferDetach may be waiting on them.
-func (b *bufferedSends) send(e *xdev.Endpoint, to int, env xdev.Envelope, data *xdev.Buffer) error {
+func (b *bufferedSends) send(e *xdev.Endpoint, to int, env *xdev.Envelope, data *xdev.Buffer) error {
 	if data.Layout == nil && e.TrySend(to, env, data.Data, false) { // the device's copy will do
 		return nil
 	}
@@ -101,7 +101,7 @@ func (b *bufferedSends) send(e *xdev.Endpoint, to int, env xdev.Envelope, data *
 	}
 	held := xdev.Contiguous(block.Bytes())
 	xdev.Copy(held, *data)
-	r := p2p.NewRequest(e, to, env, &held, p2p.Options{Then: func(r *xdev.Request) {
+	r := p2p.Fill(e.NewRequest(), to, env, &held, p2p.Options{Then: func(r *xdev.Request) {
 		block.Free()
 		r.Nudge() // BufferDetach may be waiting for r
 	}})

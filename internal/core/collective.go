@@ -34,14 +34,38 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 	if err != nil {
 		return c.failedRequest(&k, Collective, err)
 	}
-	if c.watch == nil {
-		active, err := c.coll.Start(c.ctx, a, parts)
-		return c.follow(&k, Collective, active, err, 0, a.Op.User != nil) // a collective lets go of its buffers when it ends
+	if c.watch == nil && a.Op.User == nil {
+		call, err := c.coll.Prepare(a, parts)
+		if err != nil {
+			return c.failedRequest(&k, Collective, err)
+		}
+		return c.StartPrepared(name, call)
 	}
 	s := c.collectiveState(name, a)
-	defer s.observe(c.collectiveOperation(name, a, parts)).leave()
+	if c.watch != nil {
+		defer s.observe(c.collectiveOperation(name, a, parts)).leave()
+	}
 	s.track(c.coll.Start(c.ctx, a, parts))
 	return s.request()
+}
+
+// StartPrepared is Start for an unwatched call that has no operation of the user's.
+func (c *Comm) StartPrepared(name string, call *coll.Async) (r *Request) {
+	e, p := c.endpoint, &c.owner.requests
+	e.Lock()
+	s := p.recordLocked(e)
+	pending, err := call.StartLocked(c.ctx, s.active)
+	if !pending && err == nil {
+		p.recycleLocked(s)
+		r = p.handleLocked(sentResult)
+	} else {
+		if s.comm, s.name, s.mode = c, name, Collective; !pending {
+			s.active.FinishLocked(err)
+		}
+		r = p.handleLocked(s) // a collective lets go of its buffers when it ends
+	}
+	e.Unlock()
+	return r
 }
 
 func (c *Comm) collectiveState(name string, a *coll.Args) *requestState {

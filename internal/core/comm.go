@@ -41,11 +41,13 @@ type comm struct {
 	peers    *topo.Group // the ranks that it names: group, or an intercommunicator's other
 	peerBase int         // where peers begin in coll, which has both groups
 	freed    atomic.Bool
-	coll     *coll.Comm
-	owner    *Rank
-	topology *Topology // or nil
-	labels   labels
-	sparse   sparseCalls
+	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is watched, or freed.
+	usualPeers atomic.Uint64
+	coll       *coll.Comm
+	owner      *Rank
+	topology   *Topology // or nil
+	labels     labels
+	sparse     sparseCalls
 
 	needs      *topo.Group   // set by NeedAll
 	agreements atomic.Uint64 // calls of Agree and Shrink so far
@@ -60,6 +62,9 @@ func (r *Rank) newComm(cc *coll.Comm) *Comm {
 		} else {
 			c.group, c.peers, c.rank = high, low, c.rank-cc.Boundary
 		}
+	}
+	if c.watch == nil {
+		c.usualPeers.Store(uint64(c.peers.Size()))
 	}
 	c.register()
 	c.discardWhenCollected()
@@ -162,6 +167,7 @@ func (c *Comm) Free() error {
 		if err = c.deleteAttributes(); c.freed.Swap(true) {
 			err = errFreedComm
 		} else {
+			c.usualPeers.Store(0)
 			c.endpoint.Discard(c.context)
 			err = cmp.Or(err, c.coll.FreeNative())
 		}

@@ -46,15 +46,27 @@ func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pendin
 
 // report marks r as reported if it is done, and says whether this call was the one to do so.
 func (r *Request) report() (done, fresh bool) {
-	s := r.lock()
-	for ; s == unreportedResult; s = r.lock() {
-		if r.state.CompareAndSwap(s, emptyResult) {
-			return true, true
+	for s := r.load(); s.shared || s.light != nil; s = r.load() {
+		switch {
+		case s.shared && s.seen == nil:
+			return true, false
+		case s.shared:
+			if r.state.CompareAndSwap(s, s.seen) {
+				return true, true
+			}
+		case !s.active.Done() && r.state.Load() == s:
+			return false, false
+		default:
+			s.light.Lock()
+			fresh = r.state.Load() == s && s.users == 0 && r.concludeLocked(s)
+			if s.light.Unlock(); fresh {
+				return true, true
+			}
+			r.pin()
 		}
 	}
-	if s.shared {
-		return true, false
-	}
+	s := r.load()
+	s.mu.Lock()
 	defer s.mu.Unlock()
 	if done = s.settleLocked(); done {
 		fresh, s.reported = !s.reported, true
@@ -62,29 +74,48 @@ func (r *Request) report() (done, fresh bool) {
 	return done, fresh
 }
 
+// hold returns r's state, and its operation if that is in progress. The caller may then use both until it calls drop.
+func (r *Request) hold() (s *requestState, active *xdev.Request, reported bool) {
+	switch s = r.load(); {
+	case s.shared:
+		return s, nil, s.reported
+	case s.light != nil:
+		s.light.Lock()
+		own := r.state.Load() == s && s.users == 0
+		if own {
+			s.users++
+		}
+		if s.light.Unlock(); own {
+			return s, s.active, false
+		}
+	}
+	s = r.pin()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s, s.holdLocked(), s.reported
+}
+
 // awaitOne returns once one of the requests that are not yet reported is done.
 func (reqs Requests) awaitOne() error {
-	owners, held := make([]*requestState, 0, reqs.Len), make([]*xdev.Request, 0, reqs.Len)
+	const usual = 8
+	owners, held := make([]*requestState, 0, usual), make([]*xdev.Request, 0, usual)
 	defer func() {
-		for i, r := range owners {
-			r.drop(held[i])
+		for i, s := range owners {
+			s.drop(held[i])
 		}
 	}()
 	for i := range reqs.Len {
 		if reqs.At(i) == nil {
 			continue
 		}
-		r := reqs.At(i).pin()
-		r.mu.Lock()
-		active, reported := r.holdLocked(), r.reported
-		r.mu.Unlock()
+		s, active, reported := reqs.At(i).hold()
 		if active == nil && !reported {
 			return nil
 		}
 		if active != nil {
-			owners, held = append(owners, r), append(held, active)
-			if r.comm.endpoint != owners[0].comm.endpoint {
-				return r.comm.Fail("WaitAny", fmt.Errorf("%w: the requests belong to different ranks; is the slice shared between them?", ErrArg))
+			owners, held = append(owners, s), append(held, active)
+			if active.Endpoint() != held[0].Endpoint() {
+				return s.comm.Fail("WaitAny", fmt.Errorf("%w: the requests belong to different ranks; is the slice shared between them?", ErrArg))
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func ifFailed(half *xdev.Request, err error) error {
 
 func (p *pair) start(c *Comm, out, in *Transfer) {
 	e := c.endpoint
-	p.both.Handle = p
+	p.both.Work = p
 	p.unfinished.Store(1)
 	if in.Peer != ProcNull {
 		p.unfinished.Add(1)
@@ -86,15 +86,18 @@ func (p *pair) start(c *Comm, out, in *Transfer) {
 func (p *pair) finishSend(r *xdev.Request) {
 	if r.Err() != nil && p.receive != nil {
 		// The answer may never come. A device's lock may be held here, so another goroutine cancels it.
-		r.Endpoint().Progress().Offload((*cancellation)(p.receive))
+		e := r.Endpoint()
+		e.Lock()
+		e.OffloadLocked((*cancellation)(p.receive))
+		e.Unlock()
 	}
 	p.finishOne()
 }
 
-// A cancellation is the progress.Task that cancels a request.
+// A cancellation is the xdev.Task that cancels a request.
 type cancellation xdev.Request
 
-func (r *cancellation) Run() { (*xdev.Request)(r).Cancel() }
+func (r *cancellation) RunLocked() { (*xdev.Request)(r).CancelLocked() }
 
 func (p *pair) finishOne() {
 	if p.unfinished.Add(-1) != 0 {
@@ -113,11 +116,14 @@ func (p *pair) finishOne() {
 	p.both.Finish(err)
 }
 
-// Goal implements wait.Subject: it names a half that is not done.
+// FinishedLocked implements xdev.Work. The halves have a Then instead.
+func (*pair) FinishedLocked(*xdev.Request) {}
+
+// Goal implements xdev.Work: it names a half that is not done.
 func (p *pair) Goal() wait.Goal {
-	for kind, r := range [...]*xdev.Request{wait.Receiving: p.receive, wait.Sending: p.sent} {
+	for _, r := range [...]*xdev.Request{p.sent, p.receive} {
 		if r != nil && !r.Done() {
-			return wait.Goal{Kind: wait.GoalKind(kind), Context: r.Context, Peer: r.Peer, Source: int(r.Source), Tag: r.Tag}
+			return r.Goal()
 		}
 	}
 	return wait.Goal{}

@@ -10,7 +10,7 @@ import (
 // persistent is what a persistent request starts: a transfer or a collective.
 type persistent struct {
 	transfer   Transfer // has only the name of a collective
-	collective *coll.Persistent
+	collective *coll.Async
 	operation  *Operation // the collective, if the rank is watched
 	invalid    error      // why it cannot start
 }

@@ -70,22 +70,30 @@ func (m *Message) Receive(t *Transfer) *Request {
 	if c == nil || err == nil && m.received.Swap(true) {
 		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
 	}
-	if err == nil && t.Peer != ProcNull && c.watch == nil {
-		return c.follow(&t.Call, Receiving, m.begin(t), nil, len(t.Buffer.Data), false)
+	if err == nil && t.Peer != ProcNull && c.watch == nil && c.cancel == nil {
+		c.endpoint.Lock()
+		defer c.endpoint.Unlock()
+		s := c.owner.requests.recordLocked(c.endpoint).init(c, &t.Call, Receiving)
+		m.beginLocked(s.active, t)
+		return c.owner.requests.requestLocked(s, len(t.Buffer.Data))
 	}
 	req := new(requestState).init(c, &t.Call, Receiving)
 	if err != nil || t.Peer == ProcNull {
 		req.track(nil, err)
 		return req.request()
 	}
-	defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
-	req.track(m.begin(t), nil)
+	if c.watch != nil {
+		defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
+	}
+	c.endpoint.Lock()
+	r := c.endpoint.NewRequestLocked()
+	m.beginLocked(r, t)
+	c.endpoint.Unlock()
+	req.track(r, nil)
 	return req.request()
 }
 
-func (m *Message) begin(t *Transfer) *xdev.Request {
+func (m *Message) beginLocked(r *xdev.Request, t *Transfer) {
 	c := m.comm
-	r := p2p.NewRequest(c.endpoint, c.jobRank(t.Peer), xdev.Envelope{Type: t.Type}, &t.Buffer, p2p.Options{})
-	c.endpoint.RecvMessage(r, &m.probe)
-	return r
+	c.endpoint.RecvMessageLocked(p2p.Fill(r, c.jobRank(t.Peer), &xdev.Envelope{Type: t.Type}, &t.Buffer, p2p.Options{}), &m.probe)
 }

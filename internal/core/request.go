@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // A Request is an operation in progress. A nil one is done, and its methods are safe from
@@ -15,118 +16,78 @@ import (
 // that all requests which ended alike share.
 type Request struct{ state atomic.Pointer[requestState] }
 
-// The shared results of sends and collectives, before and after a Wait or Test has returned them.
-var (
-	unreportedResult = &requestState{shared: true, status: emptyStatus}
-	emptyResult      = &requestState{shared: true, status: emptyStatus, reported: true}
-)
-
-// requests is where a rank's Requests and their states come from.
-type requests struct {
-	slab    atomic.Pointer[slab]
-	results [16]atomic.Pointer[requestState] // shared ones, by a hash of their status
-
-	mu    spin.Mutex // guards spare
-	spare []*requestState
-}
-
-// A slab is Requests allocated together, which is several times cheaper than one
-// by one. They are also collected together, with the buffers of any never waited for.
-type slab struct {
-	used     atomic.Int64
-	requests [63]Request
-}
-
-const (
-	// slabUpTo is the largest buffer that a slab may keep from the collector.
-	slabUpTo       = 4 << 10
-	maxSpareStates = 256
-)
-
-// request returns a Request that has state s. size is the bytes that s refers to.
-func (p *requests) request(s *requestState, size int) *Request {
-	var r *Request
-	if size > slabUpTo {
-		r = new(Request)
-	} else if current := p.slab.Load(); current != nil {
-		if i := current.used.Add(1); i < int64(len(current.requests)) {
-			r = &current.requests[i]
-		}
+// load returns r's state. That of the zero Request is an empty result.
+func (r *Request) load() *requestState {
+	if s := r.state.Load(); s != nil {
+		return s
 	}
-	if r == nil {
-		next := new(slab)
-		p.slab.Store(next)
-		r = &next.requests[0]
-	}
-	spin.Publish(&r.state, s)
-	return r
-}
-
-// newState returns a blank state that Wait may take back.
-func (p *requests) newState() (s *requestState) {
-	p.mu.Lock()
-	if n := len(p.spare) - 1; n >= 0 {
-		s, p.spare = p.spare[n], p.spare[:n]
-	}
-	p.mu.Unlock()
-	if s == nil {
-		s = &requestState{reuse: mayReuse}
-	}
-	return s
-}
-
-// result returns a shared, reported result with the given status.
-func (p *requests) result(status Status) *requestState {
-	if status == emptyStatus {
-		return emptyResult
-	}
-	cell := &p.results[uint(status.Source*5+status.Tag*3+status.Count)%uint(len(p.results))]
-	s := cell.Load()
-	if s == nil || s.status != status {
-		s = &requestState{shared: true, status: status, reported: true}
-		cell.Store(s)
-	}
-	return s
-}
-
-// request returns a Request that keeps s for good.
-func (s *requestState) request() *Request {
-	s.own.state.Store(s)
-	return &s.own
-}
-
-// lock returns r's state, which it has locked unless that is a shared result. A goroutine
-// may lock a state that has just gone to another request, so it looks again under the lock.
-func (r *Request) lock() *requestState {
-	for {
-		s := r.state.Load()
-		if s == nil { // the zero Request
-			return emptyResult
-		}
-		if s.shared {
-			return s
-		}
-		if s.mu.Lock(); r.state.Load() == s {
-			return s
-		}
-		s.mu.Unlock()
-	}
+	return emptyResult
 }
 
 // pin returns a state that is r's alone, and stays so.
 func (r *Request) pin() *requestState {
 	for {
-		s := r.lock()
-		if !s.shared {
-			s.reuse = pinned
-			s.mu.Unlock()
+		switch s := r.load(); {
+		case s.shared:
+			own := &requestState{status: s.status, reported: s.reported}
+			if r.state.CompareAndSwap(s, own) || r.state.CompareAndSwap(nil, own) {
+				return own
+			}
+		case s.light != nil:
+			s.light.Lock()
+			if r.state.Load() == s { // the record is left to the collector, as a goroutine may be waiting on it
+				r.state.Store(&requestState{comm: s.comm, name: s.name, active: s.active, status: s.status, users: 1, mode: s.mode})
+			}
+			s.light.Unlock()
+		default:
 			return s
 		}
-		own := &requestState{status: s.status, reported: s.reported}
-		if r.state.CompareAndSwap(s, own) || r.state.CompareAndSwap(nil, own) {
-			return own
+	}
+}
+
+// A Batch waits for requests one after another, under one hold of their rank's lock. It must be ended.
+type Batch struct{ locked *xdev.Endpoint }
+
+// End gives the lock back.
+func (b *Batch) End() {
+	if b.locked != nil {
+		b.locked.Unlock()
+		b.locked = nil
+	}
+}
+
+// Succeeds waits for r and reports true, if r is one of the usual kind. Otherwise the caller ends the batch, and calls Wait.
+func (b *Batch) Succeeds(r *Request) bool {
+	if r == nil {
+		return true
+	}
+	s := r.load()
+	if s.shared {
+		if s.seen != nil {
+			spin.Publish(&r.state, s.seen)
+		}
+		return true
+	}
+	if s.light == nil {
+		return false
+	}
+	if b.locked != s.light {
+		b.End()
+		b.locked = s.light
+		b.locked.Lock()
+	}
+	// s may have gone to another request since it was loaded.
+	if r.state.Load() != s || s.users > 0 {
+		return false
+	}
+	if !s.active.Done() {
+		s.users++
+		s.active.WaitLocked(nil)
+		if s.users--; r.state.Load() != s {
+			return false
 		}
 	}
+	return r.concludeLocked(s)
 }
 
 // Wait returns once the operation is done, with its result. It may be called
@@ -135,35 +96,13 @@ func (r *Request) Wait() (Status, error) {
 	if r == nil {
 		return emptyStatus, nil
 	}
-	s := r.lock()
-	for s == unreportedResult && !r.state.CompareAndSwap(s, emptyResult) {
-		s = r.lock()
-	}
-	if s.shared {
+	var b Batch
+	b.Succeeds(r)
+	b.End()
+	if s := r.load(); s.shared {
 		return s.status, nil
 	}
-	if s.reuse == mayReuse {
-		s.reuse = awaited
-	} else {
-		s.reuse = pinned
-	}
-	status, err := s.waitLocked()
-	if s.reuse != awaited || s.extra != nil {
-		if s.mu.Unlock(); err != nil {
-			s.comm.exitIfFatal(err)
-		}
-		return status, err
-	}
-	p := &s.comm.owner.requests
-	spin.Publish(&r.state, p.result(status))
-	s.reuse, s.reported, s.offloaded, s.comm = mayReuse, false, false, nil
-	s.mu.Unlock()
-	p.mu.Lock()
-	if len(p.spare) < maxSpareStates {
-		p.spare = append(p.spare, s)
-	}
-	p.mu.Unlock()
-	return status, nil
+	return r.pin().wait()
 }
 
 // Test is Wait, but reports whether the operation is done instead of waiting.
@@ -180,15 +119,23 @@ func (r *Request) Poll() bool {
 	// A message may lie behind others, and each poll delivers only some.
 	const maxPolls = 256
 	for polls, progress := 0, true; r != nil; polls++ {
-		s := r.lock()
-		if s.shared {
-			break
+		var done bool
+		s := r.load()
+		e := s.light
+		switch {
+		case s.shared:
+			return true
+		case e != nil:
+			done = s.active.Done() && r.state.Load() == s || r.load().shared
+		default:
+			if done = s.done(); !done {
+				e = s.comm.endpoint
+			}
 		}
-		done, c := s.settleLocked(), s.comm
-		if s.mu.Unlock(); done || !progress || polls == maxPolls {
+		if done || !progress || polls == maxPolls {
 			return done
 		}
-		progress = c.endpoint.Poll()
+		progress = e.Poll()
 	}
 	return true
 }

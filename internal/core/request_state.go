@@ -8,9 +8,15 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A requestState is what a Request knows of its operation.
+// A requestState is what a Request knows of its operation. It is one of three things.
+//
+//   - A shared one is only a result, which many requests have and none changes.
+//   - A light one is part of a record (record.go). The Endpoint's lock guards it, and Wait takes it back.
+//   - Any other is pinned: it is its Request's for good, and has a lock of its own.
 type requestState struct {
-	shared bool // it is only a result, which many requests have and none changes
+	shared bool
+	seen   *requestState  // of a shared one that is not reported: the same, once it is
+	light  *xdev.Endpoint // of a light one
 	comm   *Comm
 	name   string // of the call
 	own    Request
@@ -21,21 +27,11 @@ type requestState struct {
 	status    Status // the result; before there is one, the call's peer and tag
 	users     int32  // goroutines that use active without the lock
 	mode      Mode
-	reuse     reuse
 	reported  bool // some Wait or Test has returned its completion
 	offloaded bool // its steps run on another goroutine
 }
 
-// reuse says whether a Wait may take a state away from its Request.
-type reuse uint8
-
-const (
-	pinned   reuse = iota // no: some goroutine may have it without going through the Request
-	mayReuse              // yes
-	awaited               // yes, by the one goroutine that is in Wait
-)
-
-// requestExtra holds what few requests need. A state that has one is not reused.
+// requestExtra holds what few requests need.
 type requestExtra struct {
 	err        error
 	persistent *persistent
@@ -43,6 +39,12 @@ type requestExtra struct {
 	done       chan struct{} // for Done
 	unbind     func() bool   // detaches the request from its context
 	observers  finishers     // until they have seen the end
+}
+
+// request returns a Request that keeps r for good.
+func (r *requestState) request() *Request {
+	r.own.state.Store(r)
+	return &r.own
 }
 
 // init names the call that r stands for.
@@ -170,9 +172,13 @@ func (r *requestState) holdLocked() *xdev.Request {
 }
 
 func (r *requestState) drop(active *xdev.Request) {
-	r.mu.Lock()
+	mu := &r.mu
+	if r.light != nil {
+		mu = r.light.Mutex()
+	}
+	mu.Lock()
 	r.dropLocked(active)
-	r.mu.Unlock()
+	mu.Unlock()
 }
 
 func (r *requestState) dropLocked(active *xdev.Request) {
@@ -181,8 +187,8 @@ func (r *requestState) dropLocked(active *xdev.Request) {
 	}
 }
 
-// waitLocked returns the result. It lets go of the lock while it waits.
-func (r *requestState) waitLocked() (Status, error) {
+func (r *requestState) wait() (Status, error) {
+	r.mu.Lock()
 	// It goes round again only if another goroutine has restarted a persistent request.
 	for r.active != nil && !r.settleLocked() {
 		active, offloaded := r.active, r.offloaded
@@ -200,6 +206,9 @@ func (r *requestState) waitLocked() (Status, error) {
 	status, err := r.status, error(nil)
 	if r.extra != nil {
 		err = r.extra.err
+	}
+	if r.mu.Unlock(); err != nil {
+		r.comm.exitIfFatal(err)
 	}
 	return status, err
 }

@@ -102,7 +102,7 @@ func (x *sparseExchange) fail(err error) {
 }
 
 func (x *sparseExchange) post() {
-	x.receive = p2p.NewRequest(x.comm.endpoint, AnySource, x.envelope(AnySource), &xdev.Buffer{}, p2p.Options{})
+	x.receive = p2p.Fill(x.comm.endpoint.NewRequest(), AnySource, new(x.envelope(AnySource)), &xdev.Buffer{}, p2p.Options{})
 	x.receive.Grow = x.Grow
 	x.comm.endpoint.Recv(x.receive)
 }

@@ -39,8 +39,7 @@ const (
 	Collective
 )
 
-// A Transfer is one side of a point-to-point call. Every such call is checked by
-// check and started by begin.
+// A Transfer is one side of a point-to-point call. The usual ones need none: see usual.go.
 type Transfer struct {
 	Call
 	Mode   Mode
@@ -50,9 +49,11 @@ type Transfer struct {
 	Err    error                 // why the face could not describe the buffer
 }
 
+func (t *Transfer) isPlain() bool { return t.Buffer.Layout == nil && t.Grow == nil }
+
 // usual reports whether t passes check, has one peer and tag, and has no observer.
 func (c *Comm) usual(t *Transfer) bool {
-	return c != nil && c.comm != nil && uint(t.Peer) < uint(c.peers.Size()) && t.Tag >= 0 && t.Err == nil && c.watch == nil && !c.freed.Load()
+	return c != nil && c.comm != nil && uint64(t.Peer) < c.usualPeers.Load() && t.Tag >= 0 && t.Err == nil
 }
 
 func (c *Comm) check(t *Transfer) error {
@@ -83,28 +84,66 @@ func (c *Comm) jobRank(peer int) int {
 	return c.peers.Rank(peer)
 }
 
+// endsEarly reports whether t needs no transfer of its own, and then how it has ended.
+func (c *Comm) endsEarly(t *Transfer) (bool, error) {
+	switch {
+	case t.Peer == ProcNull:
+		return true, nil
+	case c.ctx != nil && c.ctx.Err() != nil:
+		return true, xdev.ErrCancelled
+	case t.Mode == Buffered:
+		var env xdev.Envelope
+		return true, c.owner.buffered.send(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer)
+	}
+	return false, nil
+}
+
+// envelope sets the empty env to that of t, and returns it.
+func (c *Comm) envelope(env *xdev.Envelope, t *Transfer) *xdev.Envelope {
+	if env.Context, env.Tag, env.Type, env.Source = c.context, t.Tag, t.Type, int32(c.rank); t.Mode == Receiving {
+		env.Source = int32(t.Peer)
+	}
+	return env
+}
+
 // begin starts t. It returns no request if t has already ended, with the cause
 // returned. more says that the caller will not wait for t at once.
 func (c *Comm) begin(t *Transfer, more bool) (*xdev.Request, error) {
-	if t.Peer == ProcNull {
-		return nil, nil
+	if ended, err := c.endsEarly(t); ended {
+		return nil, err
 	}
-	if c.ctx != nil && c.ctx.Err() != nil {
-		return nil, xdev.ErrCancelled
+	c.endpoint.Lock()
+	r := c.beginLocked(t, more)
+	c.endpoint.Unlock()
+	return r, nil
+}
+
+// beginLocked is begin for a transfer that does not end early.
+func (c *Comm) beginLocked(t *Transfer, more bool) *xdev.Request {
+	var env xdev.Envelope
+	if t.Mode != Receiving {
+		return p2p.SendLocked(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer, p2p.Options{Sync: t.Mode == Synchronous, More: more})
 	}
-	e, peer := c.endpoint, c.jobRank(t.Peer)
-	switch t.Mode {
-	case Receiving:
-		r := p2p.NewRequest(e, peer, xdev.Envelope{Context: c.context, Tag: t.Tag, Type: t.Type, Source: int32(t.Peer)}, &t.Buffer, p2p.Options{More: more})
-		r.Grow = t.Grow
-		e.Recv(r)
-		return r, nil
-	case Buffered:
-		return nil, c.owner.buffered.send(e, peer, xdev.Envelope{Context: c.context, Tag: t.Tag, Type: t.Type, Source: int32(c.rank)}, &t.Buffer)
-	default:
-		return p2p.Send(e, peer, xdev.Envelope{Context: c.context, Tag: t.Tag, Type: t.Type, Source: int32(c.rank)}, &t.Buffer,
-			p2p.Options{Sync: t.Mode == Synchronous, More: more}), nil
+	r := p2p.NewRequestLocked(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer, p2p.Options{More: more})
+	r.Grow = t.Grow
+	c.endpoint.RecvLocked(r)
+	return r
+}
+
+// complete starts t and waits for it. It returns a cause.
+func (c *Comm) complete(t *Transfer) (status Status, err error) {
+	if ended, err := c.endsEarly(t); ended {
+		return statusAfter(t.Mode, t.Peer, nil), err
 	}
+	c.endpoint.Lock()
+	r := c.beginLocked(t, false)
+	if status = emptyStatus; r != nil {
+		r.WaitLocked(c.cancel)
+		status, err = statusAfter(t.Mode, t.Peer, r), r.Err()
+		r.ReleaseLocked()
+	}
+	c.endpoint.Unlock()
+	return status, err
 }
 
 // statusAfter returns the Status of a transfer whose request is done, or nil.
@@ -144,24 +183,19 @@ func (c *Comm) Do(t *Transfer) (Status, error) {
 			return c.watchedDo(t)
 		}
 	}
-	r, err := c.begin(t, false)
-	if r != nil {
-		err = r.Wait(c.cancel)
-	} else if err == nil && t.Mode != Receiving {
-		return emptyStatus, nil
+	status, err := c.complete(t)
+	if err != nil {
+		err = c.FailCall(t.Call, err)
 	}
-	return c.conclude(t, r, err)
+	return status, err
 }
 
 func (c *Comm) watchedDo(t *Transfer) (Status, error) {
 	visits := c.watch.enter(c, t.Call)
 	defer visits.leave()
 	f := visits.startTransfer(c, t, true)
-	r, err := c.begin(t, false)
-	if r != nil {
-		err = r.Wait(c.cancel)
-	}
-	status, err := c.conclude(t, r, err)
+	status, err := c.complete(t)
+	err = c.FailCall(t.Call, err)
 	f.finish(status, err)
 	return status, err
 }
@@ -178,26 +212,36 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 			return s.request()
 		}
 	}
-	r, err := c.begin(t, true)
-	if t.Grow != nil {
+	ended, err := c.endsEarly(t)
+	switch {
+	case ended && err == nil && t.Grow == nil:
+		return c.finished(t.Mode)
+	case ended || t.Grow != nil || c.cancel != nil:
 		s := new(requestState).init(c, &t.Call, t.Mode)
+		var r *xdev.Request
+		if !ended {
+			c.endpoint.Lock()
+			r = c.beginLocked(t, true)
+			c.endpoint.Unlock()
+		}
 		s.track(r, err)
 		return s.request()
 	}
-	return c.follow(&t.Call, t.Mode, r, err, len(t.Buffer.Data), false)
-}
-
-// follow returns the Request of an unwatched operation that has begun, with buffers of size bytes.
-// It has no active request if it has ended already, with the given cause.
-func (c *Comm) follow(k *Call, m Mode, active *xdev.Request, cause error, size int, offloaded bool) *Request {
-	p := &c.owner.requests
-	if active == nil && cause == nil && m != Receiving {
-		return p.request(unreportedResult, 0)
+	var env xdev.Envelope
+	e, p, peer := c.endpoint, &c.owner.requests, c.jobRank(t.Peer)
+	c.envelope(&env, t)
+	e.Lock()
+	defer e.Unlock()
+	if t.Mode == Standard && t.Buffer.Layout == nil && e.TrySendLocked(peer, &env, t.Buffer.Data, true) {
+		return p.handleLocked(sentResult)
 	}
-	s := p.newState().init(c, k, m)
-	s.offloaded = offloaded
-	s.track(active, cause)
-	return p.request(s, size)
+	s := p.recordLocked(e).init(c, &t.Call, t.Mode)
+	if r := p2p.Fill(s.active, peer, &env, &t.Buffer, p2p.Options{Sync: t.Mode == Synchronous, More: true}); t.Mode == Receiving {
+		e.RecvLocked(r)
+	} else {
+		e.SendLocked(r)
+	}
+	return p.requestLocked(s, len(t.Buffer.Data))
 }
 
 // launch makes r follow t, which it starts. The caller holds r's lock, or the only reference.
@@ -246,6 +290,13 @@ func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) 
 }
 
 func (c *Comm) exchange(out, in *Transfer) (status Status, sendErr, recvErr error) {
+	if out.isPlain() && in.isPlain() && c.TrySend(out.Type, out.Buffer.Data, out.Peer, out.Tag) {
+		if status, ok := c.TryRecv(in.Type, in.Buffer.Data, in.Peer, in.Tag); ok {
+			return status, nil, nil
+		}
+		status, recvErr = c.complete(in)
+		return status, nil, c.FailCall(in.Call, recvErr)
+	}
 	receive, recvErr := c.begin(in, false)
 	sent, sendErr := c.begin(out, false)
 	if sent != nil && receive != nil {

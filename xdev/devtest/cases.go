@@ -92,7 +92,7 @@ func keepsOrder(r *rank) {
 	for i := range each {
 		for to := range r.size {
 			data := pattern(sizeOf(r.me, i), r.me, to, i)
-			if !r.TrySend(to, xdev.Envelope{Source: int32(r.me), Tag: i, Type: byteType}, data, i%3 != 0) {
+			if !r.TrySend(to, &xdev.Envelope{Source: int32(r.me), Tag: i, Type: byteType}, data, i%3 != 0) {
 				sends = append(sends, r.isend(to, i, data, func(q *xdev.Request) { q.Sync = i%5 == 0 }))
 			}
 		}
@@ -246,7 +246,9 @@ func probes(r *rank) {
 			q.Grow = func(size int) []byte { return make([]byte, size) }
 		}), pattern(size, 1))
 		q := r.request(0, 0, 7, make([]byte, size))
-		r.RecvMessage(q, &p)
+		r.Lock()
+		r.RecvMessageLocked(q, &p)
+		r.Unlock()
 		r.holds(q, pattern(size))
 	}
 }

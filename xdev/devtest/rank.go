@@ -90,7 +90,7 @@ func aside(q *xdev.Request)       { q.Context = syncContext }
 
 // send blocks, and takes the fast path when it can, as package mpi does.
 func (r *rank) send(to, tag int, data []byte) {
-	if !r.TrySend(to, xdev.Envelope{Source: int32(r.me), Tag: tag, Type: byteType}, data, false) {
+	if !r.TrySend(to, &xdev.Envelope{Source: int32(r.me), Tag: tag, Type: byteType}, data, false) {
 		r.expect(r.isend(to, tag, data), nil)
 	}
 }

@@ -15,6 +15,11 @@ import (
 // A Mutex is a lock for short sections that seldom meet.
 type Mutex struct{ held uint32 }
 
+const wanted = 2 // held, and another goroutine waits
+
+// Wanted tells the holder whether another goroutine waits for m.
+func (m *Mutex) Wanted() bool { return atomic.LoadUint32(&m.held) == wanted }
+
 // TryLock is as in sync.Mutex.
 func (m *Mutex) TryLock() bool { return atomic.CompareAndSwapUint32(&m.held, 0, 1) }
 
@@ -31,10 +36,15 @@ func (m *Mutex) Unlock() { m.held = 0 }
 // wait spins, and then gives way: first to goroutines, and then to a holder whose thread has no CPU.
 func (m *Mutex) wait() {
 	const spins, yields = 1000, 20
-	for turn := 0; atomic.LoadUint32(&m.held) != 0 || !m.TryLock(); turn++ {
-		if turn >= spins+yields {
+	const grace = 32 // most holders leave by themselves, and asking takes the lock's line from them
+	for turn := 0; ; turn++ {
+		switch held := atomic.LoadUint32(&m.held); {
+		case held == 0 && m.TryLock():
+			return
+		case held == 1 && turn >= grace && atomic.CompareAndSwapUint32(&m.held, 1, wanted):
+		case turn >= spins+yields:
 			time.Sleep(20 * time.Microsecond)
-		} else if turn >= spins {
+		case turn >= spins:
 			runtime.Gosched()
 		}
 	}

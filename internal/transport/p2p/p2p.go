@@ -8,32 +8,51 @@ import "github.com/mpjgo/mpj/xdev"
 type Options struct {
 	Sync, More bool
 	Then       func(*xdev.Request)
+	Work       xdev.Work
 }
 
-// Send starts a send to a rank of the job. It returns nil if the device has taken
-// a copy at once; Then is not called in that case.
+// Send starts a send to a rank of the job. It returns nil if a copy has been
+// taken at once; Then and Work are not called in that case.
 func Send(e *xdev.Endpoint, to int, env xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	if b.Layout == nil && !o.Sync && e.TrySend(to, env, b.Data, o.More) {
+	if b.Layout == nil && !o.Sync && e.TrySend(to, &env, b.Data, o.More) {
 		return nil
 	}
-	r := NewRequest(e, to, env, b, o)
-	e.Send(r)
+	e.Lock()
+	defer e.Unlock()
+	r := NewRequestLocked(e, to, &env, b, o)
+	e.SendLocked(r)
+	return r
+}
+
+// SendLocked is Send under e's lock.
+func SendLocked(e *xdev.Endpoint, to int, env *xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
+	if b.Layout == nil && !o.Sync && e.TrySendLocked(to, env, b.Data, o.More) {
+		return nil
+	}
+	r := NewRequestLocked(e, to, env, b, o)
+	e.SendLocked(r)
 	return r
 }
 
 // Recv starts a receive from a rank of the job, or from xdev.AnySource.
 func Recv(e *xdev.Endpoint, from int, env xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	r := NewRequest(e, from, env, b, o)
-	e.Recv(r)
+	e.Lock()
+	defer e.Unlock()
+	r := NewRequestLocked(e, from, &env, b, o)
+	e.RecvLocked(r)
 	return r
 }
 
-// NewRequest returns a request that is filled in and not started.
-func NewRequest(e *xdev.Endpoint, peer int, env xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	r := e.NewRequest()
+// NewRequestLocked returns a request that is filled in and not started.
+func NewRequestLocked(e *xdev.Endpoint, peer int, env *xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
+	return Fill(e.NewRequestLocked(), peer, env, b, o)
+}
+
+// Fill describes a transfer in r, and returns r.
+func Fill(r *xdev.Request, peer int, env *xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
 	// Field by field: a wide load of what was just stored in parts would stall.
-	r.Context, r.Tag, r.Type, r.Source, r.Stamp = env.Context, env.Tag, env.Type, env.Source, env.Stamp
+	r.Set(env)
 	r.Buffer.Data, r.Buffer.Layout, r.Buffer.Offset, r.Buffer.Len = b.Data, b.Layout, b.Offset, b.Len
-	r.Peer, r.Sync, r.More, r.Then = peer, o.Sync, o.More, o.Then
+	r.Peer, r.Sync, r.More, r.Then, r.Work = peer, o.Sync, o.More, o.Then, o.Work
 	return r
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -25,9 +26,10 @@ type parker struct {
 	host *Host
 }
 
-func (parker) Poll(int, bool) bool { return false }
-func (d parker) Park(int, bool)    { d.host.Park() }
-func (d parker) Unpark(int, bool)  { d.host.Unpark() }
+func (parker) Link(topo.Distance) xdev.Link { return nil }
+func (parker) Poll(int, bool) bool          { return false }
+func (d parker) Park(int, bool)             { d.host.Park() }
+func (d parker) Unpark(int, bool)           { d.host.Unpark() }
 
 func (d parker) Close() error {
 	if d.host != nil {

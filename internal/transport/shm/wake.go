@@ -23,7 +23,7 @@ type status struct {
 	parked    atomic.Uint32 // goroutines that may be parked on the Signal
 	signalled atomic.Uint32 // a bell for the Signal is on its way
 	_         [120]byte
-	senders   [MaxMembers / 32]atomic.Uint32 // by index: members that have begun to use their area
+	senders   [MaxMembers / 32]atomic.Uint32 // by index: members that want their area looked at
 }
 
 func boardSize(members int) int { return wholePages(members * int(unsafe.Sizeof(status{}))) }
@@ -102,7 +102,7 @@ func (h *Host) Ring() {
 	}
 }
 
-// Announce tells a process that this one has begun to use their pair's area, and watches it.
+// Announce tells a process to look at its area from this one, and watches it.
 func (h *Host) Announce(process int) {
 	p := h.peers[process]
 	p.status.senders[h.self.index/32].Or(1 << (h.self.index % 32))
@@ -113,18 +113,17 @@ func (h *Host) Announce(process int) {
 // Announced reports whether NewSenders may find any.
 func (h *Host) Announced() bool { return h.self.status.announced.Load() != 0 }
 
-// NewSenders returns the processes that have announced themselves since the last call.
-func (h *Host) NewSenders() (processes []int) {
+// NewSenders yields the processes that have announced themselves since the last call. A loop over it must not break.
+func (h *Host) NewSenders(yield func(process int) bool) {
 	s := h.self.status
 	s.announced.Store(0)
 	for word := range (len(h.members) + 31) / 32 {
 		for set := s.senders[word].Swap(0); set != 0; set &= set - 1 {
 			if index := word*32 + bits.TrailingZeros32(set); index < len(h.members) {
-				processes = append(processes, h.members[index])
+				yield(h.members[index])
 			}
 		}
 	}
-	return processes
 }
 
 // Gone reports whether a process that this one watches has died or disconnected.

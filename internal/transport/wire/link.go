@@ -16,15 +16,13 @@ type Link struct {
 	peer    int
 	pending atomic.Bool // Take has something to return
 
-	mu          sync.Mutex // guards the fields from here to credits, and every outgoing and incoming
-	first, last *Batch     // frames waiting for the transport, in order
-	streams     []*outgoing
-	streamsTurn bool // a chunk goes next, so that eager messages do not starve them
-	outgoing    map[uint32]*outgoing
-	incoming    map[uint32]*incoming
-	nextID      uint32
-	held        bool          // listed in Device.held
-	burstAt     time.Duration // when burstSource last sent with more to come
+	mu          sync.Mutex      // guards the fields from here to credits
+	first, last *Batch          // frames waiting for the transport, in order
+	streams     []xdev.Frame    // of data, whose payloads are still to be cut into chunks
+	streamsTurn bool            // a chunk goes next, so that eager messages do not starve them
+	stranded    []*xdev.Request // eager sends whose batches were given up
+	held        bool            // listed in Device.held
+	burstAt     time.Duration   // when burstSource last sent with more to come
 	burstSource int32
 	frames      uint64 // queued so far
 	dropped     bool   // the peer is dead
@@ -55,15 +53,18 @@ type Batch struct {
 	link        *Link
 	next        *Batch
 	head, stage mpjbuf.Block // stage holds a Body that had to be packed
-	send        *outgoing    // whose payload Body is
+	// Body is the payload of eager, or a chunk of a send of from's.
+	eager *xdev.Request
+	from  *xdev.Endpoint
+	id    uint64
 }
 
 var batches = sync.Pool{New: func() any { return new(Batch) }}
 
 // Done says that the transport no longer needs b.
 func (b *Batch) Done() {
-	if b.send != nil {
-		b.link.sent(b.send, len(b.Body))
+	if b.eager != nil || b.from != nil {
+		b.link.sent(b)
 	}
 	b.head.Free()
 	b.stage.Free()
@@ -125,7 +126,7 @@ func (l *Link) frameLocked(h *header, inline int) ([]byte, bool) {
 		return nil, false
 	}
 	b := l.last
-	if b == nil || b.send != nil || len(b.Head)+HeaderSize+inline > l.device.sizes.Head {
+	if b == nil || b.eager != nil || len(b.Head)+HeaderSize+inline > l.device.sizes.Head {
 		if b = l.newBatch(); b == nil {
 			return nil, false
 		}
@@ -160,7 +161,7 @@ func (l *Link) control(h header) {
 // endedLocked reports whether abort has been called, or will be.
 func (l *Link) endedLocked() bool { return l.dropped || l.device.closed.Load() }
 
-// cause returns the error for a request that the link could not take. If the peer is
+// cause returns the error for a frame that the link could not take. If the peer is
 // alive, the process is failing.
 func (l *Link) cause() error {
 	l.mu.Lock()
@@ -176,20 +177,22 @@ func (l *Link) cause() error {
 // abort ends everything that the link holds, once the transport has dropped it or is closed.
 func (l *Link) abort(err error) {
 	l.mu.Lock()
-	queued, outgoing, incoming := l.first, l.outgoing, l.incoming
-	l.first, l.last, l.streams, l.outgoing, l.incoming = nil, nil, nil, nil, nil
+	queued := l.first
+	l.first, l.last, l.streams = nil, nil, nil
 	l.pending.Store(false)
-	for _, in := range incoming {
-		in.abortLocked(err)
-	}
 	l.mu.Unlock()
 	for queued != nil {
 		next := queued.next
 		queued.Done()
 		queued = next
 	}
-	for _, out := range outgoing {
-		out.request.Finish(err)
+	l.mu.Lock()
+	stranded := l.stranded
+	l.stranded = nil
+	l.mu.Unlock()
+	for _, r := range stranded {
+		r.Finish(err)
 	}
 	l.parser.abort(err)
+	l.device.process.Abandon(l.peer, err)
 }

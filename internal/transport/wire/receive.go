@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/race"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -19,12 +18,9 @@ type parser struct {
 	have    int  // bytes in partial
 	broken  bool // after an error nothing more is read
 
-	left int         // bytes of payload still to come
-	dest xdev.Buffer // where they go; empty if they are dropped
-	// At most one of these is set, and says what the payload is for.
-	request  *xdev.Request // an eager message that matched
-	block    mpjbuf.Block  // an eager message that did not
-	transfer *incoming     // a chunk
+	left     int            // bytes of payload still to come
+	dest     xdev.Buffer    // where they go; empty if they are dropped
+	incoming *xdev.Incoming // the message that they are all of, or a chunk of
 
 	consumed atomic.Uint64 // frames that have had their whole effect
 }
@@ -87,18 +83,11 @@ func (l *Link) Got(n int) {
 		return
 	}
 	race.Order()
-	h, request, block, transfer := &l.header, l.request, l.block, l.transfer
-	l.dest, l.request, l.block, l.transfer = xdev.Buffer{}, nil, mpjbuf.Block{}, nil
-	switch {
-	case transfer != nil:
-		transfer.got(int(h.size))
-	case len(block.Bytes()) > 0:
-		l.device.process.Endpoint(int(h.to)).Arrive(xdev.Store(&h.env, block, l))
-	default:
-		l.Repay(xdev.Cost(int(h.size)))
-		if request != nil {
-			request.Finish(nil)
-		}
+	in := l.incoming
+	if l.dest, l.incoming = (xdev.Buffer{}), nil; l.header.kind == kindEager {
+		in.Complete(nil)
+	} else {
+		in.Got(int(l.header.size))
 	}
 	l.consumed.Add(1)
 }
@@ -111,27 +100,30 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 	if h.credit != 0 {
 		l.credit.Add(int64(h.credit))
 	}
-	switch h.kind {
-	case kindEager, kindRTS:
-		to := l.device.process.Endpoint(int(h.to))
-		if to == nil {
-			return 0, fmt.Errorf("a message for rank %d, which is not here", h.to)
-		}
-		if h.kind == kindRTS {
-			return 0, l.requestedToSend(h, to)
-		}
-		return l.eager(h, to, rest)
-	case kindData:
-		return 0, l.chunk(h)
-	case kindCTS, kindEnd:
-		return 0, l.answered(h)
-	case kindCancel:
-		l.cancel(h.id)
-	case kindCredit:
-	default:
-		return 0, fmt.Errorf("a frame of kind %d", h.kind)
+	if h.kind == kindCredit {
+		return 0, nil
 	}
-	return 0, nil
+	to, job := l.device.process.Endpoint(int(h.to)), l.device.Job()
+	switch {
+	case to == nil:
+		return 0, fmt.Errorf("a frame for rank %d, which is not here", h.to)
+	case h.kind == kindEager:
+		return l.eager(h, to, rest)
+	case int64(h.from) >= int64(job.Size()) || job.ProcessOf(int(h.from)) != l.peer:
+		return 0, fmt.Errorf("a frame from rank %d, which is not there", h.from)
+	case h.kind == xdev.Data:
+		in, dest, err := to.Chunk(int(h.from), h.id, int(min(h.env.Context, math.MaxInt)), int(h.size))
+		l.incoming, l.dest, l.left = in, dest, dest.Len
+		return 0, err
+	}
+	f := xdev.Frame{Kind: h.kind, From: int(h.from), To: int(h.to), ID: h.id, Size: int(h.size), Envelope: h.env}
+	if !f.SetCode(h.code) {
+		return 0, fmt.Errorf("a frame of kind %d with code %d", h.kind, h.code)
+	}
+	if f.MayBuffer && f.Size <= job.EagerLimit {
+		l.widen(xdev.Cost(f.Size))
+	}
+	return 0, to.Handle(l.device, &f)
 }
 
 func (l *Link) eager(h *header, to *xdev.Endpoint, rest []byte) (int, error) {
@@ -146,21 +138,14 @@ func (l *Link) eager(h *header, to *xdev.Endpoint, rest []byte) (int, error) {
 		}
 		return size, nil
 	}
-	l.left = size
-	if r := to.Claim(&h.env); r == nil {
-		l.block, _ = l.alloc(size)
-		l.dest = xdev.Contiguous(l.block.Bytes())
-	} else if r.Accept(&h.env, size) {
-		l.request, l.dest = r, r.Buffer.Slice(0, size)
-	}
+	l.incoming = to.Expect(&h.env, size, l)
+	l.dest, l.left = l.incoming.Into, size
 	return 0, nil
 }
 
 func (p *parser) abort(err error) {
-	p.broken = true
-	p.block.Free()
-	if p.request != nil {
-		p.request.Finish(err)
+	if p.broken = true; p.incoming != nil && p.header.kind == kindEager {
+		p.incoming.Complete(err)
 	}
-	p.block, p.request, p.dest = mpjbuf.Block{}, nil, xdev.Buffer{} // a dropped link is aborted again at the end
+	p.incoming, p.dest = nil, xdev.Buffer{} // a dropped link is aborted again at the end
 }

@@ -1,27 +1,12 @@
 package wire
 
 import (
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
-	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/xdev"
 )
-
-// An outgoing is a send whose payload is still in its rank's buffer.
-type outgoing struct {
-	request      *xdev.Request
-	id           uint32
-	awaitsAnswer bool // to its request to send
-	cleared      int  // bytes that the receiver has asked for
-	taken        int  // bytes put in batches
-	unsent       int  // bytes that the transport is not done with
-}
-
-var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
 
 const (
 	// burstGap is the longest pause between two sends of a burst. The first of a
@@ -31,14 +16,14 @@ const (
 	maxHeld = 2048
 )
 
-// TrySend implements xdev.Device.
-func (d *Device) TrySend(to int, env xdev.Envelope, data []byte, more bool) bool {
+// TrySend implements xdev.Link.
+func (d *Device) TrySend(_, to int, env xdev.Envelope, data []byte, more bool) bool {
 	return d.linkTo(to).sendInline(to, &env, xdev.Contiguous(data), more)
 }
 
 func (l *Link) sendInline(to int, env *xdev.Envelope, payload xdev.Buffer, more bool) bool {
 	d := l.device
-	if payload.Len > min(d.sizes.Inline, d.Job().EagerLimit) {
+	if payload.Len > d.sizes.Inline {
 		return false
 	}
 	var room []byte
@@ -73,65 +58,67 @@ func (l *Link) sendInline(to int, env *xdev.Envelope, payload xdev.Buffer, more 
 	return true
 }
 
-// Send implements xdev.Device.
-func (d *Device) Send(r *xdev.Request) {
+// SendEager implements xdev.Link.
+func (d *Device) SendEager(r *xdev.Request) bool {
 	l, size, more := d.linkTo(r.Peer), r.Buffer.Len, r.More
-	if !r.Sync && l.sendInline(r.Peer, &r.Envelope, r.Buffer, more) {
+	if l.sendInline(r.Peer, &r.Envelope, r.Buffer, more) {
 		r.Finish(nil)
-		return
+		return true
 	}
-	h := header{kind: kindRTS, to: uint32(r.Peer), env: r.Envelope, size: uint64(size)}
 	l.mu.Lock()
-	if !r.Sync && size <= d.Job().EagerLimit {
-		if size > 0 && l.spendLocked(xdev.Cost(size)) {
-			h.kind = kindEager
-		} else {
-			h.code = codeWantsCredit
+	ok := size > 0 && l.spendLocked(xdev.Cost(size))
+	if ok {
+		_, ok = l.frameLocked(&header{kind: kindEager, to: uint32(r.Peer), env: r.Envelope, size: uint64(size)}, 0)
+	}
+	if ok {
+		l.last.eager = r
+		if source := l.attach(l.last, r.Buffer); source.Layout != nil {
+			xdev.Copy(xdev.Contiguous(l.last.Body), source)
 		}
 	}
-	ok := l.startLocked(r, &h)
-	l.mu.Unlock()
-	if !ok {
-		r.Finish(l.cause())
-		return
+	if l.mu.Unlock(); ok {
+		if d.flush(l); more && !r.Done() {
+			d.remind()
+		}
 	}
-	d.flush(l)
-	if more && !r.Done() {
+	return ok
+}
+
+// Post implements xdev.Link.
+func (d *Device) Post(f xdev.Frame) error {
+	code, wanted := f.Code()
+	if !wanted {
+		return nil
+	}
+	l := d.linkTo(f.To)
+	l.mu.Lock()
+	ok := !l.endedLocked()
+	if f.Kind != xdev.Data {
+		_, ok = l.frameLocked(&header{kind: f.Kind, code: code, from: uint32(f.From), to: uint32(f.To), id: f.ID, env: f.Envelope, size: uint64(f.Size)}, 0)
+	} else if ok {
+		l.streams = append(l.streams, f)
+		l.pending.Store(true)
+	}
+	if l.mu.Unlock(); !ok && (f.Kind == xdev.RequestToSend || f.Kind == xdev.ClearToSend) {
+		return l.cause()
+	}
+	if d.flush(l); f.More {
 		d.remind()
 	}
+	return nil
 }
 
-func (l *Link) startLocked(r *xdev.Request, h *header) bool {
-	for l.nextID++; l.outgoing[l.nextID] != nil; {
-		l.nextID++
-	}
-	h.id = l.nextID
-	if _, ok := l.frameLocked(h, 0); !ok {
-		return false
-	}
-	out := outgoings.Get().(*outgoing)
-	*out = outgoing{request: r, id: h.id, awaitsAnswer: h.kind == kindRTS, unsent: r.Buffer.Len}
-	if l.outgoing == nil {
-		l.outgoing = make(map[uint32]*outgoing)
-	}
-	l.outgoing[h.id] = out
-	if out.awaitsAnswer {
-		r.Handle = h.id
-	} else if source := l.attachLocked(l.last, out, r.Buffer.Len); source.Layout != nil {
-		xdev.Copy(xdev.Contiguous(l.last.Body), source)
-	}
-	return true
-}
+// Pull implements xdev.Link.
+func (*Device) Pull(*xdev.Incoming) bool { return false }
 
-// attachLocked makes the next n bytes of out the body of b. If it returns a
-// buffer with a layout, the caller packs that into the body.
-func (l *Link) attachLocked(b *Batch, out *outgoing, n int) (source xdev.Buffer) {
-	source = out.request.Buffer.Slice(out.taken, n)
-	out.taken += n
-	b.send, b.Body = out, source.Data
-	if source.Layout != nil {
+// Traits implements xdev.Link.
+func (d *Device) Traits() xdev.Traits { return xdev.Traits{Step: max(d.sizes.Chunk, 1<<20)} }
+
+// attach makes source the body of b. If it returns a buffer with a layout, the caller packs that into the body.
+func (l *Link) attach(b *Batch, source xdev.Buffer) xdev.Buffer {
+	if b.Body = source.Data; source.Layout != nil {
 		var ok bool
-		if b.stage, ok = l.alloc(n); !ok {
+		if b.stage, ok = l.alloc(source.Len); !ok {
 			b.Head, source = b.Head[:len(b.Head)-HeaderSize], xdev.Buffer{} // the process is failing
 		}
 		b.Body = b.stage.Bytes()
@@ -141,92 +128,40 @@ func (l *Link) attachLocked(b *Batch, out *outgoing, n int) (source xdev.Buffer)
 
 // chunkLocked returns a batch with the next chunk. Transfers take turns.
 func (l *Link) chunkLocked() (*Batch, xdev.Buffer) {
-	b, out := l.newBatch(), l.streams[0]
+	b, f := l.newBatch(), l.streams[0]
 	if b == nil {
 		return nil, xdev.Buffer{}
 	}
-	n := min(l.device.sizes.Chunk, out.cleared-out.taken)
-	l.appendLocked(b, &header{kind: kindData, id: out.id, size: uint64(n)}, 0)
-	source := l.attachLocked(b, out, n)
+	n := min(l.device.sizes.Chunk, f.Payload.Len)
+	l.appendLocked(b, &header{
+		kind: xdev.Data, from: uint32(f.From), to: uint32(f.To), id: f.ID, env: xdev.Envelope{Context: uint64(f.Offset)}, size: uint64(n),
+	}, 0)
+	b.from, b.id = l.device.process.Endpoint(f.From), f.ID
+	source := l.attach(b, f.Payload.Slice(0, n))
 	// Only the oldest few take turns: enough that no transfer waits for a huge one.
 	const turns = 8
-	if out.taken < out.cleared {
+	if f.Offset, f.Payload = f.Offset+n, f.Payload.Slice(n, f.Payload.Len-n); f.Payload.Len > 0 {
 		active := l.streams[:min(turns, len(l.streams))]
-		active[copy(active, active[1:])] = out
+		active[copy(active, active[1:])] = f
 	} else if len(l.streams) <= turns {
 		l.streams = slices.Delete(l.streams, 0, 1)
 	} else {
-		l.streams = l.streams[1:]
+		l.streams[0], l.streams = xdev.Frame{}, l.streams[1:]
 	}
 	return b, source
 }
 
-// sent finishes out once the transport is done with all its bytes. After a
-// failure they may not have left, and abort finishes it instead.
-func (l *Link) sent(out *outgoing, n int) {
+// sent tells the send whose bytes b has that they have left. After a failure they may not have, and abort ends it instead.
+func (l *Link) sent(b *Batch) {
 	l.mu.Lock()
-	out.unsent -= n
-	done := out.unsent == 0 && !l.endedLocked()
-	if done {
-		delete(l.outgoing, out.id)
+	left := !l.endedLocked() && len(b.Body) > 0
+	if !left && b.eager != nil {
+		l.stranded = append(l.stranded, b.eager)
 	}
 	l.mu.Unlock()
-	if done {
-		out.finish(nil)
+	if left && b.eager != nil {
+		b.eager.Finish(nil)
+	} else if left {
+		b.from.Sent(b.id, len(b.Body))
 	}
-}
-
-func (out *outgoing) finish(err error) {
-	r := out.request
-	out.request = nil
-	outgoings.Put(out)
-	liveness.FinishSend(r, err)
-}
-
-// Cancel implements xdev.Device. Only the receiver knows whether the message has matched.
-func (d *Device) Cancel(r *xdev.Request) {
-	id, ok := r.Handle.(uint32)
-	if !ok {
-		return
-	}
-	l := d.linkTo(r.Peer)
-	l.mu.Lock()
-	if out := l.outgoing[id]; out != nil && out.request == r && out.awaitsAnswer {
-		l.frameLocked(&header{kind: kindCancel, id: id}, 0)
-	}
-	l.mu.Unlock()
-	d.flush(l)
-}
-
-// answered handles the receiver's answer to a request to send.
-func (l *Link) answered(h *header) error {
-	l.mu.Lock()
-	out := l.outgoing[h.id]
-	if out == nil || !out.fits(h) {
-		l.mu.Unlock()
-		return errors.New("an answer that fits no request to send")
-	}
-	out.awaitsAnswer = false
-	if h.kind == kindEnd {
-		delete(l.outgoing, h.id)
-		l.mu.Unlock()
-		out.finish(outcomes[h.code])
-		return nil
-	}
-	if out.taken == out.cleared {
-		l.streams = append(l.streams, out)
-	}
-	out.cleared = int(h.size)
-	l.pending.Store(true)
-	l.mu.Unlock()
-	l.device.flush(l)
-	return nil
-}
-
-func (out *outgoing) fits(answer *header) bool {
-	if answer.kind == kindEnd {
-		return out.awaitsAnswer && int(answer.code) < len(outcomes)
-	}
-	size := int(answer.size)
-	return (out.awaitsAnswer || out.cleared > 0) && size > out.cleared && size <= out.request.Buffer.Len
 }

@@ -1,5 +1,5 @@
-// Package wire is the protocol of every network device: eager and rendezvous
-// messages, chunking and credits (docs/wire-protocol.md). It turns a
+// Package wire is what every network device shares: the framing of a byte
+// stream, chunking and credits (docs/wire-protocol.md). It turns a
 // [Transport], which only moves bytes, into an xdev.Device.
 //
 // A send goes through send.go into a Link's queue (link.go); the transport takes
@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -97,14 +98,17 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 	return d, nil
 }
 
+// Link implements xdev.Device.
+func (d *Device) Link(topo.Distance) xdev.Link { return d }
+
 // Job returns the job of the device's process.
 func (d *Device) Job() *xdev.Job { return d.process.Job() }
 
 // Spins reports whether waiting ranks poll without pause.
 func (d *Device) Spins() bool { return d.process.Spins() }
 
-// Link returns the link to a process, by its index.
-func (d *Device) Link(peer int) *Link {
+// Peer returns the link to a process, by its index.
+func (d *Device) Peer(peer int) *Link {
 	if l := d.links[peer].Load(); l != nil {
 		return l
 	}
@@ -116,7 +120,7 @@ func (d *Device) Link(peer int) *Link {
 	return d.links[peer].Load()
 }
 
-func (d *Device) linkTo(rank int) *Link { return d.Link(d.Job().ProcessOf(rank)) }
+func (d *Device) linkTo(rank int) *Link { return d.Peer(d.Job().ProcessOf(rank)) }
 
 // Traffic implements xdev.Carrier.
 func (d *Device) Traffic() (sent, consumed uint64) {
@@ -163,7 +167,7 @@ func (d *Device) drop(peer int) {
 		return
 	}
 	defer d.leave()
-	l := d.Link(peer)
+	l := d.Peer(peer)
 	l.mu.Lock()
 	l.dropped = true
 	l.mu.Unlock()

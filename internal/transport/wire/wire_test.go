@@ -72,7 +72,7 @@ func (s *shredder) Poll() bool {
 	s.inbound = nil
 	s.mu.Unlock()
 	for from, stream := range inbound {
-		for l := s.device.Link(from); len(stream) > 0; {
+		for l := s.device.Peer(from); len(stream) > 0; {
 			n := min(len(stream), 1+s.random.IntN(1<<s.random.IntN(17)))
 			if want := l.Want(); want != nil && n%2 == 0 {
 				n = copy(want, stream[:n])
@@ -128,9 +128,9 @@ func FuzzConsume(f *testing.F) {
 	p, _, _ := busyProcess(f, 1, func(sent []byte) { seed = append(seed, sent...) })
 	p.Close()
 	f.Add(seed)
-	for kind := range byte(9) {
+	for _, kind := range []byte{0, 1, 2, 3, 4, 5, 6, 7, 0x80, 0x81, 0x82} {
 		frame := make([]byte, wire.HeaderSize+8)
-		frame[0], frame[12], frame[48] = kind, 1, 8
+		frame[0], frame[12], frame[48], frame[59] = kind, 1, 8, 0x10 // from rank 1, about the first request to send
 		f.Add(append(bytes.Clone(seed), frame...))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {

@@ -1,0 +1,157 @@
+package xdev
+
+import (
+	"errors"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+)
+
+// A ring carries frames from one Writer to one Reader, in the heap or in shared memory. It
+// has a header, a circle of slots, and two circles of data. Every frame takes a slot, and
+// one whose payload does not fit there takes the next bytes of a circle too.
+//
+// The reader polls the next slot, and the writer publishes a frame by storing that slot's
+// first word, so a small message moves one cache line. A lock guards each end, and neither
+// needs an atomic instruction. Nothing that is read from the ring is trusted.
+type ring struct {
+	slots    *[ringSlots]Slot
+	header   *ringHeader
+	data     [circles][]byte
+	maxShort int // the largest payload in shortData
+	maxFrame int // the largest of all
+}
+
+const (
+	ringSlots  = 256
+	lineSize   = 64
+	inlineSize = 24
+	// MaxFrame is the largest payload of a frame in any ring. The reader copies one out while the writer copies the next in.
+	MaxFrame = 8 << 10
+	// MinRing is the least memory for a ring.
+	MinRing = 30 << 10
+)
+
+// Payloads go round all of their circle. Short ones have a small circle of their
+// own, so that a rank which sends them to many peers stays within its cache.
+const (
+	shortData = iota
+	longData
+	circles
+
+	minShortData, shortDataPerRank = 8 << 10, 256 << 10
+)
+
+// A ringHeader's groups are 128 bytes apart, as processors fetch lines in pairs.
+type ringHeader struct {
+	// The reader stores these now and then, and the writer loads them when it seems to have run out.
+	slotsRead, repaid atomic.Uint64
+	dataRead          [circles]atomic.Uint64
+	_                 [96]byte
+
+	watched   atomic.Uint32 // see Watchlist
+	wantsRoom atomic.Bool   // the writer has a backlog, so the reader is to wake it
+	_         [120]byte
+}
+
+// A Slot is a frame's cache line. It has one layout on every architecture.
+type Slot struct {
+	word          atomic.Uint64 // a Word
+	context, elem uint64
+	tag           int64
+	source        int32
+	stamp         uint32
+	inline        [inlineSize]byte
+}
+
+func (s *Slot) setEnvelope(env *Envelope) {
+	s.context, s.elem, s.tag, s.source, s.stamp = env.Context, uint64(env.Type), int64(env.Tag), env.Source, env.Stamp
+}
+
+// Envelope sets env to the frame's.
+func (s *Slot) Envelope(env *Envelope) {
+	env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.context, mpjbuf.Type(s.elem), int(s.tag), s.source, s.stamp
+}
+
+// A Word is, from the top: 16 bits of lap, 24 of destination rank, 4 of kind, and 20 of payload
+// size. Laps count from 1, so that a new ring is empty.
+type Word uint64
+
+// Plain is the kind of a whole message that one Endpoint has written for another, with no
+// destination. The other kinds, up to 15, are the device's.
+const Plain = 0
+
+func (w Word) lap() uint16 { return uint16(w >> 48) }
+
+// To returns the destination.
+func (w Word) To() int { return int(w >> 24 & (MaxRanks - 1)) }
+
+// Kind returns the kind.
+func (w Word) Kind() uint8 { return uint8(w >> 20 & 15) }
+
+// Size returns the size of the payload.
+func (w Word) Size() int { return int(w & (1<<20 - 1)) }
+
+// lapWord returns the word of an empty Plain frame at a position.
+func lapWord(position uint64) uint64 { return (position/ringSlots + 1) << 48 }
+
+// ErrDamaged says that a ring holds what its other end cannot have written.
+var ErrDamaged = errors.New("the memory shared with it is damaged")
+
+// A RingSetup is what both ends of a ring agree on.
+type RingSetup struct {
+	// Memory starts at a cache line, is zeroed, and has at least MinRing bytes.
+	Memory []byte
+	// Peers is how many such rings a rank may use.
+	Peers int
+	// EagerLimit is the job's.
+	EagerLimit int
+	// Budget, in the heap, pays for the messages that have to be stored. In shared
+	// memory it is nil, and the reader has set Window aside for them.
+	Budget *Budget
+	Window int
+}
+
+func (s *RingSetup) ring() ring {
+	rest := s.Memory[unsafe.Sizeof(ringHeader{}):]
+	data := rest[ringSlots*lineSize:]
+	short := min(len(data)/3, max(minShortData, shortDataPerRank/s.Peers)) &^ (lineSize - 1)
+	r := ring{
+		header: &raw.Slice[ringHeader](s.Memory)[0], slots: (*[ringSlots]Slot)(raw.Slice[Slot](rest)),
+		data: [...][]byte{shortData: data[:short], longData: data[short:]},
+	}
+	quarter := func(data []byte) int { return len(data) / 4 &^ (lineSize - 1) }
+	r.maxShort, r.maxFrame = min(MaxFrame/2, quarter(r.data[shortData])), min(MaxFrame, quarter(r.data[longData]))
+	return r
+}
+
+// MaxFrame returns the largest payload of a frame in this ring.
+func (r *ring) MaxFrame() int { return r.maxFrame }
+
+// Capacity returns about how many bytes of long frames the ring holds.
+func (r *ring) Capacity() int { return len(r.data[longData]) }
+
+// A cursor is a place in one circle of data. Both sides move theirs by the same rule.
+type cursor struct {
+	total  uint64 // bytes so far
+	offset int
+}
+
+func (r *ring) circle(size int) int {
+	if size > r.maxShort {
+		return longData
+	}
+	return shortData
+}
+
+// place returns where in data a payload goes, and the cursor after it. A payload that would wrap starts the circle
+// again. Each lies below the one before, so that what the reader's processor fetches past its end is not the writer's next.
+func (c cursor) place(data []byte, size int) (payload []byte, next cursor) {
+	room := (size + lineSize - 1) &^ (lineSize - 1)
+	if c.offset+room > len(data) {
+		c = cursor{c.total + uint64(len(data)-c.offset), 0}
+	}
+	return data[len(data)-c.offset-room:][:size], cursor{c.total + uint64(room), c.offset + room}
+}
