@@ -11,13 +11,15 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// background is the state of the goroutine that polls while no rank does. While
-// ranks poll, it only checks now and then that they still do: if it slept on the
-// doorbell, every message would cost its sender a system call.
+// background is the state of the goroutine that polls while no rank does. It sleeps on the
+// doorbell, which a writer rings for any frame but a Plain one: those can wait until their
+// rank polls or parks. While such frames come and ranks poll for them, it only checks now
+// and then that they still do, or each would cost its sender a system call.
 type background struct {
 	_       cpu.CacheLinePad
-	polled  *atomic.Uint32 // 1 if a rank has polled since the goroutine last looked
-	napping atomic.Bool    // it is leaving the rings to the ranks
+	polled  atomic.Bool // a rank has polled since the goroutine last looked
+	framed  atomic.Bool // a frame that rings the doorbell has come since then
+	napping atomic.Bool // it is leaving Plain frames to the ranks
 	_       cpu.CacheLinePad
 	parked  atomic.Int32 // goroutines that wait for another process and do not poll
 	done    chan struct{}
@@ -55,7 +57,7 @@ func (d *device) Unpark(_ int, remote bool) {
 	if remote {
 		d.host.Unpark()
 		d.parked.Add(-1)
-		d.polled.Store(1)
+		d.polled.Store(true)
 	}
 }
 
@@ -64,7 +66,7 @@ func (d *device) run() {
 	timer := time.NewTimer(shortNap)
 	defer timer.Stop()
 	for nap := shortNap; !d.failed(); {
-		if d.serve() {
+		if d.serve() || !d.framed.Swap(false) {
 			nap = shortNap
 			d.sleep(timer)
 			continue
@@ -86,12 +88,12 @@ func (d *device) run() {
 // serve polls until nothing is left to do, and returns true, or until it finds that ranks poll.
 func (d *device) serve() (idle bool) {
 	// Ranks that polled during the nap may have left since. Work that lies waiting gives that away.
-	if d.polled.Swap(0) != 0 && d.parked.Load() == 0 && !d.poll() {
+	if d.polled.Swap(false) && d.parked.Load() == 0 && !d.poll() {
 		return false
 	}
 	for active := wait.Now(); !d.failed(); {
-		if d.polled.Load() != 0 && d.parked.Load() == 0 {
-			d.polled.Store(0)
+		if d.polled.Load() && d.parked.Load() == 0 {
+			d.polled.Store(false)
 			return false
 		}
 		wakes := wait.Wakes()
@@ -104,7 +106,7 @@ func (d *device) serve() (idle bool) {
 			active = wait.Now()
 		case d.process.Spins() && d.parked.Load() > 0 && wait.Now()-active < linger:
 			wait.Yield()
-		case d.polled.Load() != 0 && d.parked.Load() == 0:
+		case d.polled.Load() && d.parked.Load() == 0:
 		default:
 			return true
 		}
@@ -116,8 +118,16 @@ func (d *device) serve() (idle bool) {
 func (d *device) sleep(timer *time.Timer) {
 	d.host.SetAsleep(true)
 	defer d.host.SetAsleep(false)
-	unsettled := d.watched.Unwatch()
-	if d.poll() {
+	d.napping.Store(true) // before it reads parked, as in run
+	defer d.napping.Store(false)
+	unsettled := false
+	if d.parked.Load() > 0 {
+		d.napping.Store(false)
+		unsettled = d.watched.Unwatch()
+	}
+	wakes := wait.Wakes()
+	if !d.drain() || wait.Wakes() != wakes {
+		runtime.Gosched() // a rank may be queued behind this goroutine
 		return
 	}
 	for _, l := range d.watched.All() {

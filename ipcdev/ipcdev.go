@@ -55,9 +55,8 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 		window: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
 	}
 	p.Budget().Repay(-d.window * len(host.Members()))
-	if d.polled = new(atomic.Uint32); len(p.Endpoints()) == 1 {
+	if len(p.Endpoints()) == 1 {
 		d.only = p.Endpoints()[0]
-		d.polled = d.only.Polled()
 	}
 	p.View().OnDeath(d.drop)
 	d.start()
@@ -128,8 +127,8 @@ func (d *device) drop(peer int) {
 
 // Poll implements xdev.Device. Any rank's call serves the whole process.
 func (d *device) Poll(int, bool) bool {
-	if d.polled.Load() == 0 {
-		d.polled.Store(1)
+	if !d.polled.Load() {
+		d.polled.Store(true)
 	}
 	return d.poll()
 }
@@ -153,8 +152,20 @@ func (d *device) poll() (progress bool) {
 	return progress
 }
 
+// drain polls until nothing is left to do, and reports false if there is no end to it.
+func (d *device) drain() bool {
+	const maxPolls = 256
+	for range maxPolls {
+		if !d.poll() {
+			return true
+		}
+	}
+	return false
+}
+
 // Traffic implements xdev.Carrier.
 func (d *device) Traffic() (sent, consumed uint64) {
+	d.drain() // Plain frames wait for their rank, which may have returned
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, l := range d.active {

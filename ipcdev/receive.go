@@ -43,6 +43,9 @@ func (l *link) receive() (progress bool, err error) {
 		if s == nil || word.Kind() == xdev.Plain {
 			return progress, err
 		}
+		if !l.device.framed.Load() {
+			l.device.framed.Store(true)
+		}
 		var env xdev.Envelope
 		s.Envelope(&env)
 		to, kind, repaid := l.device.process.Endpoint(word.To()), word.Kind(), 0

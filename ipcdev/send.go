@@ -61,6 +61,8 @@ func (l *link) writeLocked(kind uint8, to int, env *xdev.Envelope, payload xdev.
 func (l *link) publishLocked(kind uint8, to int, env *xdev.Envelope, size int) {
 	if l.out.Publish(kind, to, env, size); !l.out.Watched() {
 		l.knock()
+	} else {
+		l.device.host.RingIfAsleep(l.peer)
 	}
 }
 
@@ -169,6 +171,7 @@ func (l *link) flushAndUnlock() (wrote bool) {
 	l.mu.Unlock()
 	if left && changed {
 		l.device.watched.Add(l)
+		l.device.host.RingIfAsleep(l.peer) // Plain frames may be what fills the ring
 	}
 	if left && (changed || !full) {
 		l.device.host.RingIfAsleep(l.device.job.Process) // the caller may not come back for the rest

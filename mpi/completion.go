@@ -2,29 +2,14 @@ package mpi
 
 import (
 	"errors"
+	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/core"
 )
 
 // WaitAll waits for every request, whichever fail, and joins their errors.
 // Each one's Wait then gives its own result.
-func WaitAll(reqs ...*Request) error {
-	var errs []error
-	var batch core.Batch
-	for _, r := range reqs {
-		if batch.Succeeds(r.core()) {
-			continue
-		}
-		batch.End()
-		if _, err := r.Wait(); err != nil {
-			errs = append(errs, err)
-		}
-	}
-	if batch.End(); errs == nil {
-		return nil
-	}
-	return errors.Join(errs...)
-}
+func WaitAll(reqs ...*Request) error { return cores(reqs).WaitAll() }
 
 // TestAll is WaitAll if every request is done. Otherwise it reports false.
 func TestAll(reqs ...*Request) (done bool, err error) {
@@ -41,14 +26,14 @@ func TestAll(reqs ...*Request) (done bool, err error) {
 // before, so a loop gets each once. When none is left, the index is Undefined.
 func WaitAny(reqs ...*Request) (index int, status Status, err error) {
 	var one [1]int
-	found, _, err := listOf(reqs).Collect(one[:0], 1, true)
+	found, _, err := cores(reqs).Collect(one[:0], 1, true)
 	return firstOf(found, reqs, err)
 }
 
 // TestAny is WaitAny, but reports false, with the index Undefined, instead of waiting.
 func TestAny(reqs ...*Request) (index int, status Status, done bool, err error) {
 	var one [1]int
-	found, pending, err := listOf(reqs).Collect(one[:0], 1, false)
+	found, pending, err := cores(reqs).Collect(one[:0], 1, false)
 	index, status, err = firstOf(found, reqs, err)
 	return index, status, len(found) > 0 || !pending, err
 }
@@ -73,7 +58,7 @@ func WaitSome(reqs ...*Request) (indices []int, err error) {
 func TestSome(reqs ...*Request) (indices []int, done bool, err error) { return some(false, reqs) }
 
 func some(wait bool, reqs []*Request) ([]int, bool, error) {
-	found, pending, err := listOf(reqs).Collect(nil, len(reqs), wait)
+	found, pending, err := cores(reqs).Collect(nil, len(reqs), wait)
 	for _, i := range found {
 		_, failure := reqs[i].Wait()
 		err = errors.Join(err, failure)
@@ -81,6 +66,5 @@ func some(wait bool, reqs []*Request) ([]int, bool, error) {
 	return found, len(found) > 0 || !pending, err
 }
 
-func listOf(reqs []*Request) core.Requests {
-	return core.Requests{Len: len(reqs), At: func(i int) *core.Request { return reqs[i].core() }}
-}
+// cores views a list as the core's. That is sound because a Request has the fields of the core's.
+func cores(reqs []*Request) core.Requests { return *(*core.Requests)(unsafe.Pointer(&reqs)) }

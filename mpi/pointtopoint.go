@@ -3,15 +3,14 @@ package mpi
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // Send sends buf to dest, and returns once buf may be reused. That may be before
 // the message is received, or only then; a correct program relies on neither.
 // Two messages to one rank that match the same receive arrive in order.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
-	if typ, err := mpjbuf.TypeOf[T](); err == nil && len(opts) == 0 && c.core().TrySend(typ, raw.Bytes(buf), dest, tag) {
-		return nil
+	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+		return c.core().Send(typ, raw.Bytes(buf), dest, tag)
 	}
 	_, err := c.do(describe(&core.Transfer{}, "Send to", core.Standard, buf, dest, tag, opts))
 	return err
@@ -37,10 +36,9 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 
 // Recv receives a message of at most len(buf) elements. source may be AnySource, and tag AnyTag.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
-	if typ, err := mpjbuf.TypeOf[T](); err == nil && len(opts) == 0 {
-		if status, ok := c.core().TryRecv(typ, raw.Bytes(buf), source, tag); ok {
-			return Status(status), nil
-		}
+	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+		status, err := c.core().Recv(typ, raw.Bytes(buf), source, tag)
+		return Status(status), err
 	}
 	return c.do(describe(&core.Transfer{}, "Recv from", core.Receiving, buf, source, tag, opts))
 }
@@ -69,10 +67,8 @@ func growing[T any](name string, buf *[]T, source, tag int) *core.Transfer {
 
 // Isend starts a Send. buf must not change until the request is done.
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
-	if typ, err := mpjbuf.TypeOf[T](); err == nil && len(opts) == 0 {
-		if r := c.core().TryIsend(typ, raw.Bytes(buf), dest, tag); r != nil {
-			return (*Request)(r)
-		}
+	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+		return (*Request)(c.core().Isend(typ, raw.Bytes(buf), dest, tag))
 	}
 	return c.initiate(describe(&core.Transfer{}, "Isend to", core.Standard, buf, dest, tag, opts))
 }
@@ -94,10 +90,8 @@ func Irsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
 
 // Irecv starts a Recv. buf must not be used until the request is done.
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) *Request {
-	if typ, err := mpjbuf.TypeOf[T](); err == nil && len(opts) == 0 {
-		if r := c.core().TryIrecv(typ, raw.Bytes(buf), source, tag); r != nil {
-			return (*Request)(r)
-		}
+	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+		return (*Request)(c.core().Irecv(typ, raw.Bytes(buf), source, tag))
 	}
 	return c.initiate(describe(&core.Transfer{}, "Irecv from", core.Receiving, buf, source, tag, opts))
 }

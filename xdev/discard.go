@@ -77,12 +77,9 @@ func (s *contextSet) add(context uint64) {
 	*s.absentSlot(context) = ^uint64(0) // no context
 }
 
-// mayHave is false for most contexts that s lacks, and is inlined.
-func (s *contextSet) mayHave(context uint64) bool {
-	return s.words != nil && *s.absentSlot(context) != context
+func (s *contextSet) has(context uint64) bool {
+	return s.words != nil && *s.absentSlot(context) != context && s.lookUp(context)
 }
-
-func (s *contextSet) has(context uint64) bool { return s.mayHave(context) && s.lookUp(context) }
 
 func (s *contextSet) lookUp(context uint64) bool {
 	word, bit := contextBit(context)

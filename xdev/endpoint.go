@@ -47,6 +47,9 @@ type Endpoint struct {
 // Lock takes the lock for the methods whose names end in Locked.
 func (e *Endpoint) Lock() { e.mu.Lock() }
 
+// TryLock is Lock, but reports false instead of waiting.
+func (e *Endpoint) TryLock() bool { return e.mu.TryLock() }
+
 // Unlock undoes Lock.
 func (e *Endpoint) Unlock() { e.mu.Unlock() }
 
@@ -62,33 +65,6 @@ func (e *Endpoint) Process() *Process { return e.process }
 // Waiter returns what the rank's goroutines wait with.
 func (e *Endpoint) Waiter() *wait.Waiter { return &e.waiter }
 
-// TrySend sends a standard-mode message without a request, if it can be done at once. See Link for more.
-func (e *Endpoint) TrySend(to int, env *Envelope, data []byte, more bool) bool {
-	if e.spins || e.process.job.Processes() > 1 { // or else it has no ring
-		e.mu.Lock()
-		put := e.putLocked(to, env, data)
-		if e.mu.Unlock(); put {
-			return true
-		}
-	}
-	return e.tryLink(to, env, data, more)
-}
-
-// TrySendLocked is TrySend.
-func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) bool {
-	if e.putLocked(to, env, data) {
-		return true
-	}
-	e.mu.Unlock()
-	sent := e.tryLink(to, env, data, more)
-	e.mu.Lock()
-	return sent
-}
-
-func (e *Endpoint) tryLink(to int, env *Envelope, data []byte, more bool) bool {
-	return len(data) <= e.process.job.EagerLimit && e.check(env.Context, to) == nil && e.process.link(to).TrySend(e.rank, to, *env, data, more)
-}
-
 // Recv starts r as a receive: of the oldest message that it matches, or else of
 // the first that comes and matches no older receive.
 func (e *Endpoint) Recv(r *Request) {
@@ -100,10 +76,7 @@ func (e *Endpoint) Recv(r *Request) {
 // RecvLocked is Recv.
 func (e *Endpoint) RecvLocked(r *Request) {
 	r.kind = kindRecv
-	if r.ring = nil; r.Buffer.Len <= MaxFrame && e.spins { // a longer message comes through the device
-		r.ring = e.route(r.Peer).in
-	}
-	if e.unexpected.len > 0 || e.suspect.Load() != 0 || e.discarded.mayHave(r.Context) {
+	if e.unexpected.len > 0 || e.suspect.Load() != 0 || e.discarded.words != nil {
 		if e.endEarlyLocked(r) {
 			return
 		}
@@ -117,7 +90,6 @@ func (e *Endpoint) endEarlyLocked(r *Request) bool {
 		r.FinishLocked(err)
 	} else if found := e.unexpected.findMessage(&r.Envelope); found != nil {
 		e.unexpected.remove(found)
-		r.ring = nil
 		e.fetchLocked(found.message, r)
 	} else if e.discarded.has(r.Context) { // its message may have been dropped already
 		r.FinishLocked(ErrDiscarded)

@@ -18,7 +18,7 @@ type Message struct {
 }
 
 // shortSize is the longest payload that is stored in its message's own record.
-const shortSize = 64
+const shortSize = 88
 
 // A Lender is repaid the [Cost] of a stored message once its memory is free again.
 type Lender interface {

@@ -89,7 +89,6 @@ func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 
 // RecvMessageLocked starts r as the receive of the message that p took. It may be called once.
 func (e *Endpoint) RecvMessageLocked(r *Request, p *Probe) {
-	r.ring = nil
 	if err := e.checkLocked(p.Context, noPeer); err != nil {
 		r.FinishLocked(err)
 		return

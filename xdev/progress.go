@@ -19,7 +19,10 @@ import (
 const tick = time.Millisecond
 
 // A Task is work that has become ready. It may send and receive, and must not wait for another rank.
-type Task interface{ RunLocked() }
+type Task interface {
+	// RunLocked is told which Work the caller waits for, if any. That one may poll for a few microseconds.
+	RunLocked(awaited Work)
+}
 
 type progress struct {
 	ready       fifo.Queue[Task]
@@ -83,12 +86,12 @@ func (e *Endpoint) work() bool { return e.wanted.Load() != 0 && e.lockAndWork() 
 
 func (e *Endpoint) lockAndWork() bool {
 	e.mu.Lock()
-	ran := e.workLocked()
+	ran := e.workLocked(nil)
 	e.mu.Unlock()
 	return ran
 }
 
-func (e *Endpoint) workLocked() bool {
+func (e *Endpoint) workLocked(awaited Work) bool {
 	var t Task
 	if e.ready.Len() > 0 {
 		t = e.ready.Pop()
@@ -103,7 +106,7 @@ func (e *Endpoint) workLocked() bool {
 		e.releaseHeldLocked()
 	}
 	if t != nil {
-		t.RunLocked()
+		t.RunLocked(awaited)
 	}
 	return t != nil
 }
@@ -201,9 +204,9 @@ func (e *Endpoint) help() {
 	for idle := false; !idle; e.mu.Unlock() {
 		switch e.mu.Lock(); {
 		case e.ready.Len() > 0:
-			e.ready.Pop().RunLocked()
+			e.ready.Pop().RunLocked(nil)
 		case e.offloaded.Len() > 0:
-			e.offloaded.Pop().RunLocked()
+			e.offloaded.Pop().RunLocked(nil)
 		default:
 			idle = true
 		}

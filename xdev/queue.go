@@ -105,6 +105,21 @@ func (q *queue) remove(e *entry) {
 	}
 }
 
+// removeFirst is remove for the oldest entry, in fewer steps.
+func (q *queue) removeFirst() {
+	e := q.first
+	next := e.next
+	if next == nil {
+		q.last = nil
+	} else {
+		next.prev = nil
+	}
+	q.first, e.next, e.order = next, nil, 0
+	if q.len--; q.indexes != nil {
+		q.unindex(e)
+	}
+}
+
 func (q *queue) indexAll(e *entry) {
 	for s, index := range q.indexes {
 		if index != nil {

@@ -36,7 +36,6 @@ type Request struct {
 	Work Work
 
 	endpoint *Endpoint
-	ring     *Reader // where the message that a wait needs will probably come, or nil
 	err      error
 	size     int      // of the message received, or the bytes of a send that have left
 	received Envelope // of the message received
@@ -50,6 +49,8 @@ type Work interface {
 	wait.Subject
 	// FinishedLocked is told of each transfer that ends. It must keep the lock.
 	FinishedLocked(r *Request)
+	// Awaited returns one of its receives that is not done, or nil. The caller holds the lock.
+	Awaited() *Request
 }
 
 type requestKind uint8
@@ -96,7 +97,7 @@ func (r *Request) Release() {
 // ReleaseLocked is Release.
 func (r *Request) ReleaseLocked() {
 	r.Reset()
-	r.Peer, r.Sync, r.More, r.size, r.ring = AnySource, false, false, 0, nil
+	r.Peer, r.Sync, r.More, r.size = AnySource, false, false, 0
 	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
 	if r.err != nil || r.Grow != nil || r.Then != nil {
 		r.err, r.Grow, r.Then = nil, nil, nil
@@ -109,7 +110,10 @@ func (r *Request) ReleaseLocked() {
 // Reset makes a request that has succeeded ready for another start. The caller holds the
 // lock, and sets again whichever of the exported fields it uses.
 func (r *Request) Reset() {
-	r.kind, r.received.Context, r.received.Type, r.Buffer.Data, r.Work = kindOther, 0, 0, nil, nil
+	r.kind, r.received.Context, r.received.Type = kindOther, 0, 0
+	if r.Buffer.Data = nil; r.Work != nil {
+		r.Work = nil
+	}
 	spin.Release32(&r.done, 0)
 }
 

@@ -25,9 +25,9 @@ type ring struct {
 }
 
 const (
-	ringSlots  = 256
+	ringSlots  = 128
 	lineSize   = 64
-	inlineSize = 24
+	inlineSize = 88
 	// MaxFrame is the largest payload of a frame in any ring. The reader copies one out while the writer copies the next in.
 	MaxFrame = 8 << 10
 	// MinRing is the least memory for a ring.
@@ -116,7 +116,7 @@ type RingSetup struct {
 
 func (s *RingSetup) ring() ring {
 	rest := s.Memory[unsafe.Sizeof(ringHeader{}):]
-	data := rest[ringSlots*lineSize:]
+	data := rest[ringSlots*unsafe.Sizeof(Slot{}):]
 	short := min(len(data)/3, max(minShortData, shortDataPerRank/s.Peers)) &^ (lineSize - 1)
 	r := ring{
 		header: &raw.Slice[ringHeader](s.Memory)[0], slots: (*[ringSlots]Slot)(raw.Slice[Slot](rest)),

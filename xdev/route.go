@@ -2,7 +2,6 @@ package xdev
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/spin"
@@ -20,7 +19,6 @@ type route struct {
 type routes struct {
 	table     []route
 	firstPeer int // the rank of table[0]
-	polled    atomic.Uint32
 }
 
 func (r *routes) route(peer int) route {
@@ -59,39 +57,73 @@ func (e *Endpoint) ConnectIn(from int, r *Reader) {
 // Mutex returns e's lock, for what shares it: a device that uses a ring's end beside e, or the owner of a Request.
 func (e *Endpoint) Mutex() *spin.Mutex { return &e.mu }
 
-// Polled returns a word that e sets to 1 whenever it polls a ring by itself.
-func (e *Endpoint) Polled() *atomic.Uint32 { return &e.polled }
-
 // lockedPolls bounds how often a ring is polled under the lock: for a few microseconds.
 const lockedPolls = 2048
 
-// putLocked writes a standard-mode message to the ring of a rank, and reports whether it could.
-func (e *Endpoint) putLocked(to int, env *Envelope, data []byte) bool {
+// TrySend sends a standard-mode message without a request, if it can be done at once. See Link for more.
+func (e *Endpoint) TrySend(to int, env *Envelope, data []byte, more bool) bool {
+	e.mu.Lock()
+	sent := e.TrySendLocked(to, env, data, more)
+	e.mu.Unlock()
+	return sent
+}
+
+// TrySendLocked is TrySend.
+func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) bool {
 	w := e.route(to).out
-	if w == nil || len(data) >= w.plainBelow || env.Context%ContextsPerGroup == ServedContext || e.checkLocked(env.Context, to) != nil {
-		return false
+	if w == nil || len(data) >= w.plainBelow || env.Context%ContextsPerGroup == ServedContext {
+		return e.tryLinkLocked(to, env, data, more)
 	}
+	if len(data) > inlineSize || w.position == w.slotLimit || w.spent+leastCost > w.spendLimit || e.suspect.Load() != 0 {
+		return e.putLocked(w, to, env, data) || e.tryLinkLocked(to, env, data, more)
+	}
+	w.spent += leastCost
 	s := &w.slots[w.position%ringSlots]
-	if len(data) <= inlineSize && w.position != w.slotLimit && w.spent+leastCost <= w.spendLimit {
-		w.spent += leastCost
-		move(s.inline[:], data)
-	} else if !e.fillLocked(w, data) {
+	move(s.inline[:], data)
+	if w.publish(s, env, len(data)); !w.Watched() {
+		e.knockLocked(w)
+	}
+	return true
+}
+
+func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) bool {
+	if len(data) > e.process.job.EagerLimit || e.checkLocked(env.Context, to) != nil {
 		return false
 	}
+	e.mu.Unlock()
+	sent := e.process.link(to).TrySend(e.rank, to, *env, data, more)
+	e.mu.Lock()
+	return sent
+}
+
+// putLocked writes any message that fits a frame to a ring, and reports whether it could.
+func (e *Endpoint) putLocked(w *Writer, to int, env *Envelope, data []byte) bool {
+	if e.checkLocked(env.Context, to) != nil || !e.fillLocked(w, data) {
+		return false
+	}
+	if w.publish(&w.slots[w.position%ringSlots], env, len(data)); len(data) > inlineSize {
+		w.prefetch(len(data))
+	}
+	if !w.Watched() {
+		e.knockLocked(w)
+	}
+	return true
+}
+
+// publish ends a Plain frame in the next slot, s.
+func (w *Writer) publish(s *Slot, env *Envelope, size int) {
 	s.setEnvelope(env)
 	if race.Enabled && w.budget == nil {
 		race.Order()
 	}
-	spin.Release(&s.word, lapWord(w.position)|uint64(len(data)))
-	if w.position++; len(data) > inlineSize {
-		w.prefetch(len(data))
-	}
-	if !w.Watched() {
-		e.mu.Unlock()
-		w.knock()
-		e.mu.Lock()
-	}
-	return true
+	spin.Release(&s.word, lapWord(w.position)|uint64(size))
+	w.position++
+}
+
+func (e *Endpoint) knockLocked(w *Writer) {
+	e.mu.Unlock()
+	w.knock()
+	e.mu.Lock()
 }
 
 // fillLocked copies a payload to its place in w. It gives a reader that is at work a moment
@@ -120,8 +152,38 @@ func (r *Reader) plain() (*Slot, uint64) {
 	return s, s.word.Load() - lapWord(position)
 }
 
-// isEmpty tells from plain's size that the slot is still that of the last lap.
-func isEmpty(size uint64) bool { return size>>48 == 1<<16-1 }
+// awaitPlainLocked polls an empty slot for a few microseconds, and returns what plain would. It gives up when another goroutine
+// wants the lock, and does not begin for a buffer of room bytes if that is for a message which comes through the device.
+func (e *Endpoint) awaitPlainLocked(in *Reader, room int) uint64 {
+	position := in.position.Load()
+	word, lap := &in.slots[position%ringSlots].word, lapWord(position)
+	size := word.Load() - lap
+	if e.spins && room <= MaxFrame {
+		const lastLap = 1<<16 - 1
+		for polls := lockedPolls; size>>48 == lastLap && polls > 0 && !e.mu.Wanted(); polls-- {
+			size = word.Load() - lap
+		}
+	}
+	return size
+}
+
+// skip consumes a Plain frame whose payload is in its slot, and reports false if that takes an Advance.
+// The slot stays as it is while the caller holds the lock, since the writer learns of it only from a Report.
+func (r *Reader) skip(size uint64) bool {
+	if size > inlineSize || r.due <= leastCost {
+		return false
+	}
+	r.due -= leastCost
+	r.repaid += leastCost
+	spin.Release(&r.position, r.position.Load()+1)
+	return true
+}
+
+// pop copies the payload of a Plain frame in the next slot, s, and consumes the frame.
+func (r *Reader) pop(into []byte, s *Slot, size int) {
+	copy(into, r.payload(s, size))
+	r.Advance(size, Cost(size))
+}
 
 func (r *Reader) order() {
 	if race.Enabled && r.lender == Lender(r) {
@@ -129,82 +191,99 @@ func (r *Reader) order() {
 	}
 }
 
-// TakeLocked is a whole receive that needs no Request. It works if a message that fits is
-// the next in the ring of a rank, and nothing else at e could come first. It then sets
-// want's Tag, and returns the size. Otherwise it does nothing, and returns -1.
+// TakeLocked is a whole receive that needs no Request. It works if a message with exactly the
+// wanted envelope is the next in the ring of a rank, fits, and is not due to another receive.
+// It then returns the size. Otherwise it does nothing, and returns -1.
 //
-// The message has to have want's Stamp. With patient, it may come within a few microseconds.
+// With patient, the message may come within a few microseconds.
 func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, patient bool) int {
 	in := e.route(from).in
-	if in == nil || e.unexpected.len > 0 || e.wanted.Load() != 0 || e.checkLocked(want.Context, from) != nil {
+	if in == nil || e.wanted.Load() != 0 {
 		return -1
 	}
-	spin.Release32(&e.polled, 1)
-	s, size := in.plain()
-	if size >= in.plainBelow {
-		if !patient || !e.spins || len(into) > MaxFrame {
+	if e.posted.len|e.unexpected.len != 0 || e.suspect.Load() != 0 {
+		if e.checkLocked(want.Context, from) != nil || e.unexpected.findMessage(want) != nil || e.posted.findReceive(want) != nil {
 			return -1
 		}
-		word, lap := &s.word, lapWord(in.position.Load())
-		for polls := lockedPolls; size >= in.plainBelow; size = word.Load() - lap {
-			if polls--; polls == 0 || !isEmpty(size) || e.mu.Wanted() {
-				return -1
-			}
+	}
+	s, size := in.plain()
+	if size >= in.plainBelow {
+		if !patient {
+			return -1
+		}
+		if size = e.awaitPlainLocked(in, len(into)); size >= in.plainBelow {
+			return -1
 		}
 	}
-	in.order()
-	var env Envelope
-	s.Envelope(&env)
-	if !want.matches(&env) || env.Type != want.Type || env.Stamp != want.Stamp || int(size) > len(into) ||
-		e.posted.len > 0 && e.posted.findReceive(&env) != nil {
+	if in.order(); !s.has(want) || s.stamp != want.Stamp || int(size) > len(into) {
 		return -1
 	}
-	want.Tag = env.Tag
-	move(into, in.payload(s, int(size)))
-	in.Advance(int(size), Cost(int(size)))
+	if in.skip(size) {
+		move(into, s.inline[:size])
+	} else {
+		in.pop(into, s, int(size))
+	}
 	return int(size)
 }
 
-// Follow makes a wait for r, which stands for other work, poll the ring that a wait for step would. The caller holds the lock.
-func (r *Request) Follow(step *Request) { r.ring = step.ring }
+// has reports whether the frame has the context, source, tag and type of env.
+func (s *Slot) has(env *Envelope) bool {
+	return s.context == env.Context && s.source == env.Source && s.tag == int64(env.Tag) && s.elem == uint64(env.Type)
+}
 
-// spinLocked polls r's ring for a few microseconds, or until r is done or anything else needs attention.
-func (r *Request) spinLocked() {
-	e := r.endpoint
-	for polls := lockedPolls; !r.Done(); polls-- {
-		in := r.ring
-		if in == nil || r.kind == kindSend || polls == 0 || e.mu.Wanted() {
-			return
+// readLocked delivers the next frame of a ring, and reports whether that was a Plain one. It goes on
+// while each is just what the oldest receive asks for, and fits its slice, as most messages are.
+//
+// What follows may be for a receive that the rank is about to post, and is better left where it
+// is. Even looking at a slot that is not wanted yet would take its line away from the writer.
+func (e *Endpoint) readLocked(in *Reader) bool {
+	for delivered := false; ; delivered = true {
+		s, size := in.plain()
+		if size >= in.plainBelow {
+			return delivered
 		}
-		if e.wanted.Load() != 0 {
-			e.workLocked()
-			continue
+		first := e.posted.first
+		if in.order(); first == nil || !s.has(&first.Envelope) {
+			return e.matchLocked(in, s, int(size), !delivered) || delivered
 		}
-		spin.Release32(&e.polled, 1)
-		if s, size := in.plain(); size < in.plainBelow {
-			e.consumeLocked(in, s, int(size), true)
-		} else if !isEmpty(size) {
-			return
+		r := first.request
+		if int(size) > len(r.Buffer.Data) || r.Buffer.Layout != nil || r.Grow != nil || r.Then != nil {
+			return e.matchLocked(in, s, int(size), true)
+		}
+		r.received.Context, r.received.Tag, r.received.Type, r.received.Source = r.Context, r.Tag, r.Type, r.Source
+		r.received.Stamp, r.size = s.stamp, int(size)
+		if in.skip(size) {
+			move(r.Buffer.Data, s.inline[:size])
+		} else {
+			in.pop(r.Buffer.Data, s, int(size))
+		}
+		e.posted.removeFirst()
+		if spin.Release32(&r.done, 1); r.Work != nil { // as FinishLocked does
+			r.Work.FinishedLocked(r)
+		} else {
+			r.signal.Notify()
+		}
+		if e.posted.first == nil {
+			return true
 		}
 	}
 }
 
-// consumeLocked delivers a Plain frame. Unless it may be stored, it stays if no receive is posted for it.
-func (e *Endpoint) consumeLocked(in *Reader, s *Slot, size int, mayStore bool) (consumed bool) {
-	in.order()
+// matchLocked delivers a Plain frame. Unless it may be stored, it stays if no receive is posted for it.
+func (e *Endpoint) matchLocked(in *Reader, s *Slot, size int, mayStore bool) (consumed bool) {
 	var env Envelope
+	in.order()
 	s.Envelope(&env)
-	found := e.posted.findReceive(&env)
-	if found == nil {
+	r := e.claimLocked(&env)
+	if r == nil {
 		if mayStore {
 			e.storeFrameLocked(in, &env, in.payload(s, size))
 		}
 		return mayStore
 	}
-	e.posted.remove(found)
-	err := found.request.fill(&env, in.payload(s, size))
+	err := r.fill(&env, in.payload(s, size))
 	in.Advance(size, Cost(size))
-	found.request.FinishLocked(err)
+	r.FinishLocked(err)
 	return true
 }
 
@@ -218,27 +297,22 @@ func (e *Endpoint) storeFrameLocked(in *Reader, env *Envelope, payload []byte) {
 	}
 }
 
-// Read delivers the next of a ring's Plain frames, and those after it as far as receives
-// are posted. What follows may be for a receive that the rank is about to post, and is
-// better left where it is. It reports whether it delivered any.
-func (e *Endpoint) Read(in *Reader) bool { return e.read(in, false) }
+// Read delivers the next of a ring's Plain frames, and perhaps some after it. It reports whether there was any.
+func (e *Endpoint) Read(in *Reader) bool {
+	e.mu.Lock()
+	delivered := e.readLocked(in)
+	e.mu.Unlock()
+	return delivered
+}
 
 // Drain delivers all the Plain frames that were written before the call.
 func (e *Endpoint) Drain(in *Reader) {
-	if in.Waiting() {
-		e.read(in, true)
+	if !in.Waiting() {
+		return
 	}
-}
-
-func (e *Endpoint) read(in *Reader, all bool) bool {
 	e.mu.Lock()
-	frames := 0
-	// Looking at a slot that is not wanted yet would take its line away from the writer.
-	for ; frames < ringSlots && (all || frames == 0 || e.posted.len > 0); frames++ {
-		if s, size := in.plain(); size >= in.plainBelow || !e.consumeLocked(in, s, int(size), all || frames == 0) {
-			break
-		}
+	for end := in.position.Load() + ringSlots; in.position.Load() < end && e.readLocked(in); {
+		continue
 	}
 	e.mu.Unlock()
-	return frames > 0
 }

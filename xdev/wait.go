@@ -17,13 +17,41 @@ func (r *Request) Wait(cancel <-chan struct{}) error {
 	return r.err
 }
 
-// WaitLocked is Wait, which leaves the error in Err.
+// WaitLocked is Wait for a request that is not done, which leaves the error in Err.
 func (r *Request) WaitLocked(cancel <-chan struct{}) {
-	if r.spinLocked(); !r.Done() {
-		r.endpoint.mu.Unlock()
-		r.wait(cancel)
-		r.endpoint.mu.Lock()
+	e := r.endpoint
+	if in := e.route(r.Peer).in; in != nil && r.kind == kindRecv && e.wanted.Load() == 0 && e.readLocked(in) && r.Done() {
+		return
 	}
+	if r.spinLocked() {
+		return
+	}
+	e.mu.Unlock()
+	r.wait(cancel)
+	e.mu.Lock()
+}
+
+// spinLocked polls the ring that r's message will come through, for a few microseconds or
+// until anything else needs attention. It reports whether r is done.
+func (r *Request) spinLocked() bool {
+	e := r.endpoint
+	for turns := 0; !r.Done() && turns < ringSlots; turns++ {
+		if e.wanted.Load() != 0 {
+			e.workLocked(r.Work)
+			continue
+		}
+		step := r
+		if r.kind == kindOther && r.Work != nil {
+			step = r.Work.Awaited()
+		}
+		if step == nil || step.kind != kindRecv || !step.queued() {
+			break
+		}
+		if in := e.route(step.Peer).in; in == nil || e.awaitPlainLocked(in, step.Buffer.Len) >= in.plainBelow || !e.readLocked(in) {
+			break
+		}
+	}
+	return r.Done()
 }
 
 func (r *Request) wait(cancel <-chan struct{}) {
@@ -104,7 +132,7 @@ func (d *driver) Poll(remote bool) bool {
 func (d *driver) Park(remote bool) {
 	e := (*Endpoint)(d)
 	e.mu.Lock()
-	for e.parked++; e.wanted.Load() != 0 && e.workLocked(); {
+	for e.parked++; e.wanted.Load() != 0 && e.workLocked(nil); {
 		continue
 	}
 	e.storeOffersLocked()

@@ -113,17 +113,19 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 	a.request = r
 	if c.Endpoint.BeginLocked(); offloaded {
 		c.Endpoint.OffloadLocked(a)
-	} else {
-		a.follow()
 	}
 	return true, nil
 }
 
-// follow has a wait for the suspended call poll the ring of a message that it needs.
-func (a *Async) follow() {
-	if i := slices.IndexFunc(a.recvs, isPending); i >= 0 {
-		a.request.Follow(a.recvs[i])
+// Awaited implements xdev.Work.
+func (a *Async) Awaited() *xdev.Request {
+	if !a.suspended {
+		return nil
 	}
+	if i := slices.IndexFunc(a.recvs, isPending); i >= 0 {
+		return a.recvs[i]
+	}
+	return nil
 }
 
 func isPending(r *xdev.Request) bool { return !r.Done() }
@@ -161,7 +163,7 @@ func (a *Async) FinishedLocked(r *xdev.Request) {
 // A revocation is the xdev.Task that revokes a communicator.
 type revocation Comm
 
-func (c *revocation) RunLocked() {
+func (c *revocation) RunLocked(xdev.Work) {
 	c.Endpoint.Unlock()
 	(*Comm)(c).Revoke()
 	c.Endpoint.Lock()
@@ -177,12 +179,10 @@ func (a *Async) collect() {
 }
 
 // RunLocked implements xdev.Task.
-func (a *Async) RunLocked() {
+func (a *Async) RunLocked(xdev.Work) {
 	a.locked = true
 	if a.collect(); a.advance() {
 		_ = a.end() // the request has the error
-	} else {
-		a.follow()
 	}
 }
 

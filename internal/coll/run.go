@@ -255,13 +255,15 @@ func (k *call) recvBlock(b *Block) {
 // awaitTransfers completes every transfer started, even after an error.
 func (k *call) awaitTransfers() {
 	for _, r := range k.recvs {
-		k.lock()
-		r.WaitLocked(k.cancel)
+		if k.lock(); !r.Done() {
+			r.WaitLocked(k.cancel)
+		}
 		k.failUnlessNil(checkReceived(r))
 	}
 	for _, r := range k.sends {
-		k.lock()
-		r.WaitLocked(k.cancel)
+		if k.lock(); !r.Done() {
+			r.WaitLocked(k.cancel)
+		}
 		k.failUnlessNil(r.Err())
 	}
 	k.releaseTransfers()

@@ -7,18 +7,14 @@ import (
 )
 
 // Requests is a list of them, some of which may be nil.
-type Requests struct {
-	Len int
-	At  func(i int) *Request
-}
+type Requests []*Request
 
 // Collect appends the indices of up to limit requests that are done and not yet
 // reported, and marks them so. It also reports whether any is still in progress.
 func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pending bool, err error) {
 	for polled := false; ; polled = true {
 		var waiting *Request
-		for i := range reqs.Len {
-			r := reqs.At(i)
+		for i, r := range reqs {
 			if r == nil {
 				continue
 			}
@@ -58,7 +54,7 @@ func (r *Request) report() (done, fresh bool) {
 			return false, false
 		default:
 			s.light.Lock()
-			fresh = r.state.Load() == s && s.users == 0 && r.concludeLocked(s)
+			fresh = r.finishLocked(s)
 			if s.light.Unlock(); fresh {
 				return true, true
 			}
@@ -104,11 +100,11 @@ func (reqs Requests) awaitOne() error {
 			s.drop(held[i])
 		}
 	}()
-	for i := range reqs.Len {
-		if reqs.At(i) == nil {
+	for _, r := range reqs {
+		if r == nil {
 			continue
 		}
-		s, active, reported := reqs.At(i).hold()
+		s, active, reported := r.hold()
 		if active == nil && !reported {
 			return nil
 		}

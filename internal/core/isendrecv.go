@@ -97,7 +97,7 @@ func (p *pair) finishSend(r *xdev.Request) {
 // A cancellation is the xdev.Task that cancels a request.
 type cancellation xdev.Request
 
-func (r *cancellation) RunLocked() { (*xdev.Request)(r).CancelLocked() }
+func (r *cancellation) RunLocked(xdev.Work) { (*xdev.Request)(r).CancelLocked() }
 
 func (p *pair) finishOne() {
 	if p.unfinished.Add(-1) != 0 {
@@ -118,6 +118,9 @@ func (p *pair) finishOne() {
 
 // FinishedLocked implements xdev.Work. The halves have a Then instead.
 func (*pair) FinishedLocked(*xdev.Request) {}
+
+// Awaited implements xdev.Work.
+func (p *pair) Awaited() *xdev.Request { return p.receive }
 
 // Goal implements xdev.Work: it names a half that is not done.
 func (p *pair) Goal() wait.Goal {

@@ -27,8 +27,9 @@ type requests struct {
 	// A slab is Requests allocated together, which is several times cheaper than one
 	// by one. They are also collected together, with the buffers of any never waited for.
 	slab    *[slabSize]Request
-	left    uint // in the slab
-	spare   []*requestState
+	left    uint          // in the slab
+	spare   *requestState // records, linked by next
+	spares  int
 	results [16]*requestState // shared ones, by a hash of their status
 	_       cpu.CacheLinePad
 }
@@ -74,15 +75,15 @@ func (c *Comm) finished(m Mode) *Request {
 
 // recordLocked returns the state of a record whose request is ready to be filled in.
 func (p *requests) recordLocked(e *xdev.Endpoint) *requestState {
-	n := len(p.spare) - 1
-	if n < 0 {
+	s := p.spare
+	if s == nil {
 		return newRecord(e)
 	}
-	s := p.spare[n]
-	p.spare = p.spare[:n]
+	p.spare, p.spares = s.next, p.spares-1
 	return s
 }
 
+//go:noinline
 func newRecord(e *xdev.Endpoint) *requestState {
 	r := new(record)
 	r.light, r.active = e, e.Adopt(&r.transfer)
@@ -90,28 +91,43 @@ func newRecord(e *xdev.Endpoint) *requestState {
 }
 
 func (p *requests) recycleLocked(s *requestState) {
-	s.active.Reset()
-	if s.comm = nil; len(p.spare) < maxSpareRecords {
-		p.spare = append(p.spare, s)
+	if s.active.Reset(); p.spares < maxSpareRecords {
+		s.comm, s.next, p.spare, p.spares = nil, p.spare, s, p.spares+1
 	}
 }
 
-// concludeLocked gives r a shared result in place of its light state s, which is done
-// and has no other user. It does nothing and reports false if the operation has failed.
-func (r *Request) concludeLocked(s *requestState) bool {
-	if s.active.Err() != nil {
+// finishLocked waits for the operation of r, whose state was the light s, and gives r a shared result in
+// its place. It reports false if the operation has failed, or another goroutine has got in the way.
+func (r *Request) finishLocked(s *requestState) bool {
+	if r.state.Load() != s || s.users > 0 { // s may have gone to another request since it was loaded
+		return false
+	}
+	if !s.active.Done() {
+		s.users++
+		s.active.WaitLocked(nil)
+		if s.users--; r.state.Load() != s {
+			return false
+		}
+	}
+	t := s.active
+	if t.Err() != nil {
 		return false
 	}
 	p, result := &s.comm.owner.requests, emptyResult
 	if s.mode == Receiving {
-		status := statusOf(s.active.Received())
-		cell := &p.results[uint(status.Source*5+status.Tag*3+status.Count)%uint(len(p.results))]
-		if result = *cell; result == nil || result.status != status {
-			result = &requestState{shared: true, status: status, reported: true}
-			*cell = result
+		env, size := t.Received()
+		cell := &p.results[uint(int(env.Source)*5+env.Tag*3+size+size>>4)%uint(len(p.results))]
+		if result = *cell; result == nil || result.status.Source != int(env.Source) || result.status.Tag != env.Tag || result.status.Count*t.Type.Size() != size {
+			result = newResult(cell, t)
 		}
 	}
 	spin.Publish(&r.state, result)
 	p.recycleLocked(s)
 	return true
+}
+
+//go:noinline
+func newResult(cell **requestState, t *xdev.Request) *requestState {
+	*cell = &requestState{shared: true, status: statusOf(t.Received()), reported: true}
+	return *cell
 }

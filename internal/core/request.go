@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
@@ -45,49 +46,51 @@ func (r *Request) pin() *requestState {
 	}
 }
 
-// A Batch waits for requests one after another, under one hold of their rank's lock. It must be ended.
-type Batch struct{ locked *xdev.Endpoint }
-
-// End gives the lock back.
-func (b *Batch) End() {
-	if b.locked != nil {
-		b.locked.Unlock()
-		b.locked = nil
+// WaitAll waits for every request, whichever fail, and joins their errors. It holds their
+// rank's lock from one to the next, for as long as they are of the usual kind and succeed.
+func (reqs Requests) WaitAll() error {
+	var locked *xdev.Endpoint
+	i := 0
+	for ; i < len(reqs); i++ {
+		r := reqs[i]
+		if r == nil {
+			continue
+		}
+		s := r.load()
+		if s.shared {
+			if s.seen != nil {
+				spin.Publish(&r.state, s.seen)
+			}
+			continue
+		}
+		if s.light == nil || locked != nil && locked != s.light {
+			break
+		}
+		if locked == nil {
+			locked = s.light
+			locked.Lock()
+		}
+		if !r.finishLocked(s) {
+			break
+		}
 	}
+	if locked != nil {
+		locked.Unlock()
+	}
+	if i < len(reqs) {
+		return reqs[i:].waitEach()
+	}
+	return nil
 }
 
-// Succeeds waits for r and reports true, if r is one of the usual kind. Otherwise the caller ends the batch, and calls Wait.
-func (b *Batch) Succeeds(r *Request) bool {
-	if r == nil {
-		return true
-	}
-	s := r.load()
-	if s.shared {
-		if s.seen != nil {
-			spin.Publish(&r.state, s.seen)
-		}
-		return true
-	}
-	if s.light == nil {
-		return false
-	}
-	if b.locked != s.light {
-		b.End()
-		b.locked = s.light
-		b.locked.Lock()
-	}
-	// s may have gone to another request since it was loaded.
-	if r.state.Load() != s || s.users > 0 {
-		return false
-	}
-	if !s.active.Done() {
-		s.users++
-		s.active.WaitLocked(nil)
-		if s.users--; r.state.Load() != s {
-			return false
+func (reqs Requests) waitEach() error {
+	var errs []error
+	for _, r := range reqs {
+		if _, err := r.Wait(); err != nil {
+			errs = append(errs, err)
 		}
 	}
-	return r.concludeLocked(s)
+	return errors.Join(errs...)
 }
 
 // Wait returns once the operation is done, with its result. It may be called
@@ -96,13 +99,20 @@ func (r *Request) Wait() (Status, error) {
 	if r == nil {
 		return emptyStatus, nil
 	}
-	var b Batch
-	b.Succeeds(r)
-	b.End()
-	if s := r.load(); s.shared {
-		return s.status, nil
+	s := r.load()
+	if e := s.light; e != nil {
+		e.Lock()
+		r.finishLocked(s)
+		e.Unlock()
+		s = r.load()
 	}
-	return r.pin().wait()
+	if !s.shared {
+		return r.pin().wait()
+	}
+	if s.seen != nil {
+		spin.Publish(&r.state, s.seen)
+	}
+	return s.status, nil
 }
 
 // Test is Wait, but reports whether the operation is done instead of waiting.

@@ -17,6 +17,7 @@ type requestState struct {
 	shared bool
 	seen   *requestState  // of a shared one that is not reported: the same, once it is
 	light  *xdev.Endpoint // of a light one
+	next   *requestState  // among the spare ones
 	comm   *Comm
 	name   string // of the call
 	own    Request

@@ -49,8 +49,6 @@ type Transfer struct {
 	Err    error                 // why the face could not describe the buffer
 }
 
-func (t *Transfer) isPlain() bool { return t.Buffer.Layout == nil && t.Grow == nil }
-
 // usual reports whether t passes check, has one peer and tag, and has no observer.
 func (c *Comm) usual(t *Transfer) bool {
 	return c != nil && c.comm != nil && uint64(t.Peer) < c.usualPeers.Load() && t.Tag >= 0 && t.Err == nil
@@ -135,11 +133,24 @@ func (c *Comm) complete(t *Transfer) (status Status, err error) {
 	if ended, err := c.endsEarly(t); ended {
 		return statusAfter(t.Mode, t.Peer, nil), err
 	}
+	var env xdev.Envelope
 	c.endpoint.Lock()
-	r := c.beginLocked(t, false)
+	if t.Mode == Receiving && t.Buffer.Layout == nil && t.Grow == nil && t.Peer >= 0 && t.Tag >= 0 {
+		if size := c.endpoint.TakeLocked(c.peers.Rank(t.Peer), c.envelope(&env, t), t.Buffer.Data, true); size >= 0 {
+			c.endpoint.Unlock()
+			return statusOf(&env, size), nil
+		}
+	}
+	return c.awaitAndUnlock(t.Mode, c.beginLocked(t, false))
+}
+
+// awaitAndUnlock returns the result of a transfer that has begun, which may be nil, and releases it.
+func (c *Comm) awaitAndUnlock(m Mode, r *xdev.Request) (status Status, err error) {
 	if status = emptyStatus; r != nil {
-		r.WaitLocked(c.cancel)
-		status, err = statusAfter(t.Mode, t.Peer, r), r.Err()
+		if !r.Done() {
+			r.WaitLocked(c.cancel)
+		}
+		status, err = statusAfter(m, r.Peer, r), r.Err()
 		r.ReleaseLocked()
 	}
 	c.endpoint.Unlock()
@@ -290,10 +301,8 @@ func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) 
 }
 
 func (c *Comm) exchange(out, in *Transfer) (status Status, sendErr, recvErr error) {
-	if out.isPlain() && in.isPlain() && c.TrySend(out.Type, out.Buffer.Data, out.Peer, out.Tag) {
-		if status, ok := c.TryRecv(in.Type, in.Buffer.Data, in.Peer, in.Tag); ok {
-			return status, nil, nil
-		}
+	// A send that ends at once needs no receive to be posted first.
+	if c.usual(out) && c.cancel == nil && out.Buffer.Layout == nil && c.trySend(out.Type, out.Buffer.Data, out.Peer, out.Tag) {
 		status, recvErr = c.complete(in)
 		return status, nil, c.FailCall(in.Call, recvErr)
 	}
