@@ -10,6 +10,9 @@ import (
 
 // Alltoall sends block i of send to rank i, and puts what rank i sent in block i of recv.
 func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
+	if done, cause := c.core().Repeat(formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Alltoall", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.run(c, "Alltoall", c.alltoall(&a, s, equal, r, equal, opts))
@@ -17,6 +20,9 @@ func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Ialltoall starts an Alltoall.
 func Ialltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	if req := c.startRepeat(formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.start(c, "Ialltoall", c.alltoall(&a, s, equal, r, equal, opts))

@@ -3,6 +3,7 @@ package mpi
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
 )
 
@@ -77,7 +78,12 @@ func (c *Comm) Barrier() error { return c.core().Barrier() }
 
 // Ibarrier starts a Barrier. Like every non-blocking collective, it goes on while
 // the rank computes, and all ranks must start theirs in the same order.
-func (c *Comm) Ibarrier() *Request { return c.start("Ibarrier", &coll.Args{}, c.usable()) }
+func (c *Comm) Ibarrier() *Request {
+	if r := c.startRepeat(coll.FormOf(coll.Barrier, 0, 0), 0, raw.Span{}, raw.Span{}); r != nil {
+		return r
+	}
+	return c.start("Ibarrier", &coll.Args{}, c.usable())
+}
 
 // BarrierInit returns a persistent Barrier: each [Request.Start] is an Ibarrier.
 //
@@ -89,12 +95,18 @@ func (c *Comm) BarrierInit() *Request { return c.init("BarrierInit", &coll.Args{
 
 // Bcast copies the root's buf to every rank's. All must be as long.
 func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
+	if done, cause := c.core().Repeat(formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); done {
+		return c.core().Fail("Bcast", cause)
+	}
 	var a coll.Args
 	return c.run("Bcast", &a, c.bcast(&a, operandOf(&operand{}, buf), root, opts))
 }
 
 // Ibcast starts a Bcast.
 func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
+	if req := c.startRepeat(formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); req != nil {
+		return req
+	}
 	var a coll.Args
 	return c.start("Ibcast", &a, c.bcast(&a, operandOf(&operand{}, buf), root, opts))
 }

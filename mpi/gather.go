@@ -9,6 +9,9 @@ import (
 // Gather puts every rank's send into the root's recv, in rank order. recv has
 // Size times the length of send.
 func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
+	if done, cause := c.core().Repeat(formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Gather", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.run(c, "Gather", c.gather(&a, s, r, equal, root, opts))
@@ -16,6 +19,9 @@ func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Igather starts a Gather.
 func Igather[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
+	if req := c.startRepeat(formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.start(c, "Igather", c.gather(&a, s, r, equal, root, opts))
@@ -51,6 +57,9 @@ func GathervInit[T any](c *Comm, send, recv []T, recvCounts []int, root int, opt
 
 // Scatter gives each rank its block of the root's send, which has Size times the length of recv.
 func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
+	if done, cause := c.core().Repeat(formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Scatter", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.run(c, "Scatter", c.scatter(&a, s, equal, r, root, opts))
@@ -58,6 +67,9 @@ func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Iscatter starts a Scatter.
 func Iscatter[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
+	if req := c.startRepeat(formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.start(c, "Iscatter", c.scatter(&a, s, equal, r, root, opts))
@@ -93,6 +105,9 @@ func ScattervInit[T any](c *Comm, send []T, sendCounts []int, recv []T, root int
 
 // Allgather is Gather into every rank's recv.
 func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
+	if done, cause := c.core().Repeat(formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return adviseAllgatherSlices(c.core().Fail("Allgather", cause))
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return adviseAllgatherSlices(a.run(c, "Allgather", c.allgather(&a, s, r, equal, opts)))
@@ -100,6 +115,9 @@ func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Iallgather starts an Allgather.
 func Iallgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	if req := c.startRepeat(formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
 	return a.start(c, "Iallgather", c.allgather(&a, s, r, equal, opts))

@@ -12,16 +12,24 @@ import (
 
 // Reduce combines every rank's send, element by element, into the root's recv.
 func Reduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) error {
+	o := reducerOf(op)
+	if done, cause := c.core().Repeat(formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Reduce", cause)
+	}
 	var a coll.Args
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.run("Reduce", &a, c.reduce(&a, s, r, reducerOf(op), root, opts))
+	return c.run("Reduce", &a, c.reduce(&a, s, r, o, root, opts))
 }
 
 // Ireduce starts a Reduce.
 func Ireduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
+	o := reducerOf(op)
+	if req := c.startRepeat(formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a coll.Args
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.start("Ireduce", &a, c.reduce(&a, s, r, reducerOf(op), root, opts))
+	return c.start("Ireduce", &a, c.reduce(&a, s, r, o, root, opts))
 }
 
 // ReduceInit returns a persistent Reduce. See [Comm.BarrierInit].
@@ -33,16 +41,24 @@ func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Opti
 
 // Allreduce is Reduce into every rank's recv. All get the same bits.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
+	o := reducerOf(op)
+	if done, cause := c.core().Repeat(formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Allreduce", cause)
+	}
 	a := coll.Args{Kind: coll.Allreduce}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.run("Allreduce", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.run("Allreduce", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // Iallreduce starts an Allreduce.
 func Iallreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	o := reducerOf(op)
+	if req := c.startRepeat(formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	a := coll.Args{Kind: coll.Allreduce}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.start("Iallreduce", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.start("Iallreduce", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // AllreduceInit returns a persistent Allreduce. See [Comm.BarrierInit].
@@ -54,23 +70,35 @@ func AllreduceInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Re
 
 // AllreduceOne is Allreduce of a single value.
 func AllreduceOne[T any](c *Comm, v T, op Op[T]) (T, error) {
-	a, pair := coll.Args{Kind: coll.Allreduce}, []T{0: v, 1: *new(T)}
-	err := c.run("AllreduceOne", &a, c.allreduce(&a, operandOf(&operand{}, pair[:1]), operandOf(&operand{}, pair[1:]), reducerOf(op), nil))
+	o, pair := reducerOf(op), []T{0: v, 1: *new(T)}
+	if done, cause := c.core().Repeat(coll.FormOf(coll.Allreduce, o.builtin, 0), knownType[T](), raw.SpanOf(pair[:1]), raw.SpanOf(pair[1:])); done {
+		return pair[1], c.core().Fail("AllreduceOne", cause)
+	}
+	a := coll.Args{Kind: coll.Allreduce}
+	err := c.run("AllreduceOne", &a, c.allreduce(&a, operandOf(&operand{}, pair[:1]), operandOf(&operand{}, pair[1:]), o, nil))
 	return pair[1], err
 }
 
 // Scan gives each rank the reduction over the ranks up to and including its own.
 func Scan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
+	o := reducerOf(op)
+	if done, cause := c.core().Repeat(formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Scan", cause)
+	}
 	a := coll.Args{Kind: coll.Scan}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.run("Scan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.run("Scan", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // Iscan starts a Scan.
 func Iscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	o := reducerOf(op)
+	if req := c.startRepeat(formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	a := coll.Args{Kind: coll.Scan}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.start("Iscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.start("Iscan", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // ScanInit returns a persistent Scan. See [Comm.BarrierInit].
@@ -82,16 +110,24 @@ func ScanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request
 
 // Exscan is Scan over the ranks before the caller's. Rank 0's recv is left as it is, and may be nil.
 func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
+	o := reducerOf(op)
+	if done, cause := c.core().Repeat(formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("Exscan", cause)
+	}
 	a := coll.Args{Kind: coll.Exscan}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.run("Exscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.run("Exscan", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // Iexscan starts an Exscan.
 func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	o := reducerOf(op)
+	if req := c.startRepeat(formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	a := coll.Args{Kind: coll.Exscan}
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return c.start("Iexscan", &a, c.allreduce(&a, s, r, reducerOf(op), opts))
+	return c.start("Iexscan", &a, c.allreduce(&a, s, r, o, opts))
 }
 
 // ExscanInit returns a persistent Exscan. See [Comm.BarrierInit].
@@ -125,16 +161,24 @@ func ReduceScatterInit[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T
 
 // ReduceScatterBlock is ReduceScatter with an equal share for each rank.
 func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
+	o := reducerOf(op)
+	if done, cause := c.core().Repeat(formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+		return c.core().Fail("ReduceScatterBlock", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "ReduceScatterBlock", c.reduceScatter(&a, s, r, equal, reducerOf(op), opts))
+	return a.run(c, "ReduceScatterBlock", c.reduceScatter(&a, s, r, equal, o, opts))
 }
 
 // IreduceScatterBlock starts a ReduceScatterBlock.
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
+	o := reducerOf(op)
+	if req := c.startRepeat(formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IreduceScatterBlock", c.reduceScatter(&a, s, r, equal, reducerOf(op), opts))
+	return a.start(c, "IreduceScatterBlock", c.reduceScatter(&a, s, r, equal, o, opts))
 }
 
 // ReduceScatterBlockInit returns a persistent ReduceScatterBlock. See [Comm.BarrierInit].

@@ -14,6 +14,9 @@ func (e *Endpoint) Check(context uint64) error {
 	return e.check(context, recovery.AllMembers)
 }
 
+// IsSound reports whether Check would return nil for any context. It may be false although that is so.
+func (e *Endpoint) IsSound() bool { return e.suspect.Load() == 0 }
+
 // CheckLocked is Check.
 func (e *Endpoint) CheckLocked(context uint64) error {
 	return e.checkLocked(context, recovery.AllMembers)

@@ -191,31 +191,33 @@ func (r *Reader) order() {
 	}
 }
 
+// A Manner modifies TakeLocked.
+type Manner uint8
+
+// The manners.
+const (
+	Patient Manner = 1 << iota // the message may come within a few microseconds
+	Filling                    // it has to be as long as the buffer
+)
+
 // TakeLocked is a whole receive that needs no Request. It works if a message with exactly the
 // wanted envelope is the next in the ring of a rank, fits, and is not due to another receive.
 // It then returns the size. Otherwise it does nothing, and returns -1.
-//
-// With patient, the message may come within a few microseconds.
-func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, patient bool) int {
+func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, how Manner) int {
 	in := e.route(from).in
-	if in == nil || e.wanted.Load() != 0 {
+	if in == nil {
 		return -1
 	}
-	if e.posted.len|e.unexpected.len != 0 || e.suspect.Load() != 0 {
-		if e.checkLocked(want.Context, from) != nil || e.unexpected.findMessage(want) != nil || e.posted.findReceive(want) != nil {
-			return -1
-		}
-	}
 	s, size := in.plain()
-	if size >= in.plainBelow {
-		if !patient {
+	if size >= in.plainBelow || uint64(e.posted.len|e.unexpected.len)|e.suspect.Load() != 0 {
+		if size >= in.plainBelow && how&Patient == 0 {
 			return -1
 		}
-		if size = e.awaitPlainLocked(in, len(into)); size >= in.plainBelow {
+		if size = e.prepareTakeLocked(in, from, want, len(into)); size >= in.plainBelow {
 			return -1
 		}
 	}
-	if in.order(); !s.has(want) || s.stamp != want.Stamp || int(size) > len(into) {
+	if in.order(); !s.has(want) || s.stamp != want.Stamp || int(size) != len(into) && (how&Filling != 0 || int(size) > len(into)) {
 		return -1
 	}
 	if in.skip(size) {
@@ -224,6 +226,15 @@ func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, patient boo
 		in.pop(into, s, int(size))
 	}
 	return int(size)
+}
+
+// prepareTakeLocked is awaitPlainLocked, unless the receive has to be posted.
+func (e *Endpoint) prepareTakeLocked(in *Reader, from int, want *Envelope, room int) uint64 {
+	if e.wanted.Load() != 0 || e.checkLocked(want.Context, from) != nil ||
+		e.unexpected.len > 0 && e.unexpected.findMessage(want) != nil || e.posted.len > 0 && e.posted.findReceive(want) != nil {
+		return in.plainBelow
+	}
+	return e.awaitPlainLocked(in, room)
 }
 
 // has reports whether the frame has the context, source, tag and type of env.

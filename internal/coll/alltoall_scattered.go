@@ -14,14 +14,23 @@ func alltoallInWindows(s stage, width int) {
 	s.repeat(max(1, ceilDiv(s.size-1, width)), func(s stage, turn int) {
 		first := 1 + turn*width
 		end := min(first+width, s.size)
-		for d := first; d < end; d++ {
-			s.recv(s.ahead(-d), s.block(s.out, s.ahead(-d)))
+		receive := func() {
+			for d := first; d < end; d++ {
+				s.recv(s.ahead(-d), s.block(s.out, s.ahead(-d)))
+			}
+		}
+		sendFirst := s.blockLen <= sendFirstUpTo && !s.in.isBlock()
+		if !sendFirst {
+			receive()
 		}
 		for d := first; d < end; d++ {
 			s.send(s.ahead(d), s.block(s.in, s.ahead(d)))
 		}
 		if turn == 0 {
 			s.copy(s.block(s.out, s.rank), s.block(s.in, s.rank))
+		}
+		if sendFirst {
+			receive()
 		}
 		s.wait()
 	})

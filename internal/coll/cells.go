@@ -61,7 +61,7 @@ type cells struct {
 }
 
 func ownCell(at, n int) ref       { return ref{at: at, len: n, space: inOwnCell} }
-func cell(process, at, n int) ref { return ref{at, n, int32(process), inCell} }
+func cell(process, at, n int) ref { return ref{at: at, len: n, index: int32(process), space: inCell} }
 
 func (c *cells) own() []byte           { return c.all[c.self].cells[(c.phase+1)%2].data[:] }
 func (c *cells) of(process int) []byte { return c.all[process].cells[c.phase%2].data[:] }
@@ -96,11 +96,16 @@ func (c *cells) missing() int {
 }
 
 func (c *cells) meet(k *call) {
-	if c.arrive(k); c.missing() >= 0 {
+	c.arrive(k)
+	for polls := meetingPolls; c.missing() >= 0; polls-- {
+		if polls > 0 && k.comm.team.spins {
+			continue
+		}
 		if err := c.await(k); err != nil {
 			k.fail(err)
 			return
 		}
+		break
 	}
 	race.Order()
 	for i := range c.all {
@@ -123,7 +128,7 @@ func (c *cells) await(k *call) (err error) {
 			return true
 		}
 		// A process that came and went on may have bypassed a later call, so look at its cell again.
-		if mark := c.all[late].bypassed.Load(); mark>>4 > uint64(k.tag) && c.all[late].cells[c.phase%2].phase.Load() != c.phase {
+		if mark := c.all[late].bypassed.Load(); mark>>4 > uint64(k.env.Tag) && c.all[late].cells[c.phase%2].phase.Load() != c.phase {
 			err = fmt.Errorf("%w: rank %d called %v, or a non-blocking form", xdev.ErrMismatch, k.comm.leaders[late], Kind(mark%16))
 		}
 		return err != nil
@@ -139,10 +144,10 @@ func (c *cells) await(k *call) (err error) {
 
 // bypass tells processes that wait in the cells for k that this one has made another call.
 func (c *cells) bypass(k *call) {
-	if e := k.comm.Endpoint; e != nil && e.Check(k.comm.Context) != nil {
+	if k.endpoint != nil && k.check() != nil {
 		return // it may have failed an earlier call without arriving, which is no mismatch
 	}
-	c.all[c.self].bypassed.Store(uint64(k.tag+1)<<4 | uint64(k.Kind))
+	c.all[c.self].bypassed.Store(uint64(k.env.Tag+1)<<4 | uint64(k.schedule.shape.kind))
 	c.wakePeers()
 }
 

@@ -234,7 +234,8 @@ func TestBarriersWaitForTheLastRank(t *testing.T) {
 // A rank that gave up leaves an earlier call's data in its slot, which must not pass for this one's.
 func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 	gaveUp := make(chan struct{})
-	err := placed(true, false, 2).run(func(c *Comm) error {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(3, runtime.GOMAXPROCS(0)))) // or the ranks would not spin
+	err := placed(true, false, 3).run(func(c *Comm) error {
 		tc := testCase{Kind: Allreduce, Count: 1, Commutative: true}
 		if err := errors.Join(tc.run(context.Background(), c), tc.run(context.Background(), c)); err != nil {
 			return err
@@ -255,11 +256,43 @@ func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 	}
 }
 
+// Two ranks begin every blocking call with a message each way, whether it goes on in messages, in the team or in the cells.
+func TestMismatchIsNoticedInAPair(t *testing.T) {
+	calls := []testCase{
+		{Kind: Barrier}, {Kind: Allreduce, Count: 1}, {Kind: Allreduce, Count: 2}, {Kind: Allreduce, Count: 9000}, {Kind: Allreduce, Count: 9001},
+		{Kind: Alltoall, Count: 1}, {Kind: Alltoall, Count: 900}, {Kind: Bcast, Count: 1}, {Kind: Bcast, Count: 1, Root: 1}, {Kind: Bcast, Count: 9000},
+	}
+	for _, j := range []job{placed(true, false, 2), placed(true, false, 1, 1)} {
+		for i, first := range calls {
+			for _, second := range calls[:i] {
+				if len(j.Starts) > 2 && second.Kind == Bcast {
+					continue // between processes, its messages go one way
+				}
+				var mismatches atomic.Int32
+				err := j.run(func(c *Comm) error {
+					c.sequence = cellsAfter
+					err := testCase{Kind: Barrier}.run(context.Background(), c)
+					if errors.Is([]testCase{first, second}[c.Rank].run(context.Background(), c), xdev.ErrMismatch) {
+						mismatches.Add(1)
+					}
+					if errors.Is(err, xdev.ErrRevoked) { // the other rank was quicker
+						return nil
+					}
+					return err
+				})
+				if err != nil || mismatches.Load() == 0 {
+					t.Errorf("%v: %+v against %+v: %d ranks saw a mismatch: %v", j.Starts, first, second, mismatches.Load(), err)
+				}
+			}
+		}
+	}
+}
+
 // Once the cells are mapped, a rank that is in another collective sends nothing that the one in the cells would receive.
 func TestMismatchIsNoticedInTheCells(t *testing.T) {
 	for _, other := range []testCase{{Kind: Bcast, Count: 1}, {Kind: Allreduce, Count: 9000}, {Kind: Barrier}, {Kind: Allreduce, Count: 1, Started: true}} {
 		var mismatches atomic.Int32
-		err := placed(true, false, 1, 1).run(func(c *Comm) error {
+		err := placed(true, false, 1, 1, 1).run(func(c *Comm) error {
 			tc := testCase{Kind: Allreduce, Count: 1}
 			c.sequence = cellsAfter
 			if err := tc.run(context.Background(), c); err != nil {

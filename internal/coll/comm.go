@@ -56,7 +56,10 @@ type Comm struct {
 	counters atomic.Int32 // see Count
 	begun    atomic.Int64 // a copy of sequence, while there are counters
 
-	spare  spareCalls
+	// The Endpoint's lock guards these: non-blocking calls that are over, linked by next.
+	spare  *Async
+	spares int
+
 	_      cpu.CacheLinePad // the next object may be another rank's Comm
 	native nativeComms
 }
@@ -69,7 +72,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 		return ErrBusy
 	}
 	var err error
-	if c.cellsDue && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(args.Kind) {
+	if c.mapsCellsFor(args.Kind) {
 		err = c.mapCells(cancel)
 	}
 	if err == nil {
@@ -85,13 +88,23 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	return err
 }
 
+func (c *Comm) mapsCellsFor(kind Kind) bool {
+	return c.cellsDue && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(kind)
+}
+
 // run is Run for a caller that holds busy.
 func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	k := &c.blocking
-	k.blocking, k.cancel = true, cancel
-	k.prepare(c, args, parts)
+	k.prepare(args, parts)
 	k.toFirstStep()
-	if k.err = c.Endpoint.Check(c.Context); cancel != nil {
+	k.complete(cancel)
+	k.forget()
+	return k.err
+}
+
+// complete takes all the steps of a blocking call.
+func (k *call) complete(cancel <-chan struct{}) {
+	if k.cancel, k.err = cancel, k.endpoint.Check(k.comm.Context); cancel != nil {
 		select {
 		case <-cancel:
 			k.fail(xdev.ErrRevoked)
@@ -102,11 +115,7 @@ func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 		k.advance()
 		k.unlock()
 	}
-	if len(k.scratch) > 0 {
-		k.freeScratch()
-	}
-	k.forget()
-	return k.err
+	k.freeScratch()
 }
 
 // Count makes Begun valid until stop is called. No collective may run on c during this call.

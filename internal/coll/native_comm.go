@@ -88,8 +88,9 @@ func (c *Comm) Native() (int, error) {
 		return 0, ErrBusy
 	}
 	defer c.busy.Unlock()
-	k := &call{blocking: true}
-	k.prepare(c, &Args{Kind: split, Type: mpjbuf.PackedType}, nil)
+	k := new(call)
+	k.init(c, true)
+	k.prepare(&Args{Kind: split, Type: mpjbuf.PackedType}, nil)
 	k.toFirstStep()
 	k.err = c.Endpoint.Check(c.Context) // the votes below take the place of its steps
 	if k.vote(voteYes) {

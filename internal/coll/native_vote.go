@@ -98,5 +98,5 @@ func (k *call) ahead(n int) int { return (&view{rank: k.rank, size: k.comm.Group
 
 // verdict is an envelope in a context that no communicator has, and none revokes.
 func (k *call) verdict(source int) xdev.Envelope {
-	return xdev.Envelope{Context: 1<<63 | (k.comm.Context + 1), Tag: k.tag, Type: mpjbuf.PackedType, Source: int32(source)}
+	return xdev.Envelope{Context: 1<<63 | (k.comm.Context + 1), Tag: k.env.Tag, Type: mpjbuf.PackedType, Source: int32(source)}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -15,34 +14,39 @@ import (
 type Async struct {
 	call       // whoever takes its steps has it to itself
 	persistent bool
+	folded     bool          // it was recalled, and has taken only quick steps
+	taken      int           // how many
 	counts     []int         // the call's copy of the user's
 	request    *xdev.Request // what the rank waits on, once the call has been suspended
 	unbind     func() bool   // detaches the call from its context
 
 	// The Endpoint's lock guards these.
+	next      *Async // among the spare ones
 	suspended bool
 	finished  int   // of the call's sends and recvs
 	failure   error // of the first of them that failed
 }
 
-// spareCalls are a communicator's non-blocking calls that are over.
-type spareCalls struct {
-	mu   spin.Mutex // guards list
-	list []*Async
-}
-
 const maxSpareCalls = 64
 
-func (c *Comm) newAsync() (a *Async) {
-	c.spare.mu.Lock()
-	if n := len(c.spare.list) - 1; n >= 0 {
-		a, c.spare.list = c.spare.list[n], c.spare.list[:n]
-	}
-	if c.spare.mu.Unlock(); a == nil {
+func (c *Comm) newAsync() *Async {
+	c.Endpoint.Lock()
+	defer c.Endpoint.Unlock()
+	a := c.spare
+	if a == nil {
 		a = new(Async)
 		a.async, a.work = a, a
+		a.init(c, false)
+		return a
 	}
+	c.spare, c.spares, a.locked = a.next, c.spares-1, false
 	return a
+}
+
+func (c *Comm) keepLocked(a *Async) {
+	if c.spares < maxSpareCalls {
+		a.next, c.spare, c.spares = c.spare, a, c.spares+1
+	}
 }
 
 // Prepare gives a call its place in the communicator's order. The caller goes on to start it, once.
@@ -51,7 +55,7 @@ func (c *Comm) Prepare(args *Args, parts *Parts) (*Async, error) {
 		return nil, ErrBusy
 	}
 	a := c.newAsync()
-	a.prepare(c, args, parts)
+	a.prepare(args, parts)
 	c.busy.Unlock()
 	if a.Varying {
 		a.counts = a.parts.Recvs.keepCounts(a.parts.Sends.keepCounts(a.counts[:0]))
@@ -97,24 +101,39 @@ func (a *Async) Start(ctx context.Context) (*xdev.Request, error) {
 func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool, err error) {
 	c := a.comm
 	a.toFirstStep()
-	if a.locked, a.err = true, c.Endpoint.CheckLocked(c.Context); ctx != nil && ctx.Err() != nil {
+	if a.locked, a.manner, a.err = true, xdev.Filling, c.Endpoint.CheckLocked(c.Context); ctx != nil && ctx.Err() != nil {
 		a.fail(xdev.ErrRevoked)
 	}
 	offloaded := a.Op.User != nil // the caller may hold a lock that the operation takes
 	if a.err != nil || !offloaded && a.advance() {
 		return false, a.end()
 	}
-	if r.Work, r.Peer = a, xdev.AnySource; len(c.leaders) == 1 {
-		r.Peer = c.Endpoint.Rank()
-	}
 	if ctx != nil && ctx.Done() != nil {
 		a.unbind = context.AfterFunc(ctx, c.Revoke)
 	}
-	a.request = r
-	if c.Endpoint.BeginLocked(); offloaded {
+	if a.pend(r); offloaded {
 		c.Endpoint.OffloadLocked(a)
 	}
 	return true, nil
+}
+
+// pend makes r stand for the call.
+func (a *Async) pend(r *xdev.Request) {
+	r.Work, a.request = a, r
+	if r.Peer = xdev.AnySource; len(a.comm.leaders) == 1 {
+		r.Peer = a.endpoint.Rank()
+	}
+	a.endpoint.BeginLocked()
+}
+
+// Continue has r stand for a call that RepeatLocked has returned.
+func (a *Async) Continue(r *xdev.Request) {
+	if a.pend(r); a.schedule.steps[a.taken].quick == quickRecv && a.comm.team.spins {
+		// The message has not come yet. It probably has when the rank waits, and then needs no request.
+		a.endpoint.ReadyLocked(a)
+	} else {
+		a.resume()
+	}
 }
 
 // Awaited implements xdev.Work.
@@ -179,9 +198,31 @@ func (a *Async) collect() {
 }
 
 // RunLocked implements xdev.Task.
-func (a *Async) RunLocked(xdev.Work) {
-	a.locked = true
-	if a.collect(); a.advance() {
+func (a *Async) RunLocked(awaited xdev.Work) {
+	a.manner = xdev.Filling
+	if other, _ := awaited.(*Async); other == a {
+		a.manner |= xdev.Patient
+	}
+	if a.folded {
+		if a.taken = a.hurry(a.taken); a.taken == len(a.schedule.steps) {
+			a.folded = false
+			a.forgetSlices()
+			a.conclude(nil)
+			return
+		}
+	}
+	a.resume()
+}
+
+// resume takes steps until the call is suspended or over.
+func (a *Async) resume() {
+	if a.locked = true; a.folded {
+		a.unfold()
+		a.folded, a.steps = false, a.steps[a.taken:]
+	} else {
+		a.collect()
+	}
+	if a.advance() {
 		_ = a.end() // the request has the error
 	}
 }
@@ -196,21 +237,23 @@ func (a *Async) end() error {
 		a.unbind = nil
 	}
 	a.lock()
-	c, r, err := a.comm, a.request, a.err
-	a.request = nil
 	if a.freeScratch(); !a.persistent {
 		a.forget()
-		c.spare.mu.Lock()
-		if len(c.spare.list) < maxSpareCalls {
-			c.spare.list = append(c.spare.list, a)
-		}
-		c.spare.mu.Unlock()
+	}
+	err := a.err
+	a.conclude(err)
+	return err
+}
+
+func (a *Async) conclude(err error) {
+	c, r := a.comm, a.request
+	if a.request = nil; !a.persistent {
+		c.keepLocked(a)
 	}
 	if r != nil {
 		c.Endpoint.EndLocked()
 		r.FinishLocked(err)
 	}
-	return err
 }
 
 // Goal implements xdev.Work: it names a transfer that the call waits for.

@@ -117,10 +117,12 @@ func (s *shared) Goal() wait.Goal {
 func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
 	pl := s.placement
 	_, member := pl.locate(rank)
-	return &Comm{
+	c := &Comm{
 		Endpoint: e, Context: s.context, Rank: rank, Placement: pl, Reproducible: reproducible, team: s.team, member: member, announcer: &s.announcer,
 		cellsDue: len(pl.hostLeaders) == 1 && len(pl.leaders) > 1 && len(pl.leaders) <= maxCellProcesses,
 	}
+	c.blocking.init(c, true)
+	return c
 }
 
 // New returns e's part in the communicator of a group. It sends nothing: all members

@@ -26,6 +26,8 @@ func plan(b *builder, k *call) {
 		exchange(p.stage)
 	case c.Boundary != 0 || c.force.flat || !p.mayRegroup():
 		p.flat(k)
+	case blocking && len(c.leaders) == 1 && inHeap[k.Kind] != nil && p.isPair():
+		p.inPair(inHeap[k.Kind])
 	case blocking && len(c.leaders) == 1 && inHeap[k.Kind] != nil:
 		inHeap[k.Kind](p)
 	case k.Kind == Alltoall:
@@ -109,15 +111,24 @@ func (p planner) run(s stage, kind Kind, in, out ref) {
 // runAtTop is run for a stage that spans all the communicator's processes.
 func (p planner) runAtTop(s stage, kind Kind, in, out ref) {
 	s.kind, s.in, s.out = kind, in, out
-	if p.comm.cells != nil && p.shape.flags&isBlocking != 0 && usesCells(p.shape.kind) {
-		p.usesCells = true
-		if a := (planner{s, p.comm}).choose(inCells[kind]); a != nil {
-			a.plan(s)
-			return
-		}
-		barrierCells(s) // ranks that differ in size find out here
+	switch top := (planner{s, p.comm}); {
+	case p.comm.cells == nil || p.shape.flags&isBlocking == 0 || !usesCells(p.shape.kind):
+		p.run(s, kind, in, out)
+	case p.isPair():
+		top.inPair(planner.inCells)
+	default:
+		top.inCells()
 	}
-	p.run(s, kind, in, out)
+}
+
+func (p planner) inCells() {
+	p.usesCells = true
+	if a := p.choose(inCells[p.kind]); a != nil {
+		a.plan(p.stage)
+		return
+	}
+	barrierCells(p.stage) // ranks that differ in size find out here
+	p.run(p.stage, p.kind, p.in, p.out)
 }
 
 // flat plans the call as one stage of all its ranks.

@@ -3,6 +3,7 @@ package coll
 import (
 	"errors"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/transport/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -14,15 +15,15 @@ type call struct {
 	Args
 	comm      *Comm
 	schedule  *schedule
-	tag       int
+	env       xdev.Envelope // of its messages, but for the Source; the Tag is the call's number
 	signature signature
-	stamp     uint32 // the signature's, or 0 until a message needs it
 	blocking  bool
 	cancel    <-chan struct{} // of a blocking call
 	err       error
 
-	steps []step // those still to take, of the schedule or of a loop's turn
-	loop  loop
+	steps  []step // those still to take, of the schedule or of a loop's turn
+	loop   loop
+	manner xdev.Manner // of its receives
 	// endpoint and rank are whom the call sends and receives as: its own rank, or
 	// the leader of its process while it works for the team.
 	endpoint     *xdev.Endpoint
@@ -31,6 +32,10 @@ type call struct {
 	unit         int // see builder
 	sends, recvs []*xdev.Request
 	scratch      []scratch
+	borrows      bool             // some of scratch is too large to keep
+	memory       [slots]raw.Place // see quick.go
+
+	unfolded *schedule // the one that Args and signature are from, if the call was recalled
 
 	meeting
 	work     xdev.Work // the Async that this is part of, or nil if blocking
@@ -49,33 +54,51 @@ type loop struct {
 }
 
 // prepare gives the call its arguments, its place in the communicator's order, and
-// its schedule. The caller holds c.busy.
-func (k *call) prepare(c *Comm, args *Args, parts *Parts) {
-	k.Args, k.tag = *args, c.sequence
-	if k.comm == nil {
-		k.comm = c
-	}
+// its schedule. The caller holds busy.
+func (k *call) prepare(args *Args, parts *Parts) {
+	k.Args, k.unfolded = *args, nil
 	if args.Varying {
 		if k.parts == nil {
 			k.parts = new(Parts)
 		}
 		*k.parts = *parts
 	}
-	s := &k.signature
-	s.typ, s.size, s.root, s.kind, s.op, s.history = args.Type, args.Size, int32(args.Root), args.Kind, uint8(args.Op.Builtin), c.history
-	if c.Boundary != 0 { // the groups' roots and sizes need not agree
-		s.root, s.size = 0, 0
-	} else if args.Kind == Gather || args.Kind == Scatter { // each message's length is checked
-		if s.size = 0; args.Varying && len(c.leaders) > gatherMany {
-			s.op = varyingForm // it takes no tree, and so cannot meet the plain form
-		}
+	k.memory[sendSlot], k.memory[recvSlot] = raw.SpanOf(k.Send.Data).Start, raw.SpanOf(k.Recv.Data).Start
+	k.takeTurn(k.comm.schedules.find(k))
+	k.signature = k.schedule.signature
+	k.signature.history = k.history()
+}
+
+// init readies a zero call for its first use.
+func (k *call) init(c *Comm, blocking bool) {
+	k.comm, k.endpoint, k.rank, k.env.Context, k.memory[noSlot] = c, c.Endpoint, c.Rank, c.Context+1, noMemory
+	if k.blocking, k.manner = blocking, xdev.Filling; blocking {
+		k.manner |= xdev.Patient
 	}
-	c.sequence, c.history, k.stamp = c.sequence+1, s.nextHistory(), 0
+}
+
+// takeTurn gives the call its schedule, and the next place in the communicator's order.
+func (k *call) takeTurn(s *schedule) {
+	c := k.comm
+	k.env.Tag, k.env.Stamp = c.sequence, s.stamp^uint32(c.history)
+	c.sequence, c.history = c.sequence+1, s.signature.after(c.history)
+	if s != k.schedule || c.counters.Load() != 0 || s.bypasses {
+		k.announceTurn(s)
+	}
+}
+
+// history returns the communicator's before the call.
+func (k *call) history() uint16 { return uint16(k.env.Stamp ^ k.schedule.stamp) }
+
+func (k *call) announceTurn(s *schedule) {
+	c := k.comm
+	if s != k.schedule {
+		k.bind(s)
+	}
 	if c.counters.Load() != 0 {
 		c.begun.Store(int64(c.sequence))
 	}
-	k.schedule = c.schedules.find(k)
-	if c.cells != nil && c.member == 0 && !k.schedule.usesCells {
+	if s.bypasses {
 		c.cells.bypass(k)
 	}
 }
@@ -96,7 +119,8 @@ func (k *call) forget() {
 	if k.entered != 0 && !k.inline {
 		k.unpublish()
 	}
-	k.Send.Data, k.Recv.Data, k.Op.User, k.result = nil, nil, nil, nil
+	k.forgetSlices()
+	k.Send.Data, k.Recv.Data, k.Op.User, k.result, k.endpoint, k.rank = nil, nil, nil, nil, k.comm.Endpoint, k.comm.Rank
 	if k.Varying {
 		*k.parts = Parts{}
 	}
@@ -105,9 +129,13 @@ func (k *call) forget() {
 // lock and unlock may be called twice in a row. A call keeps the lock from one message to the next, unless a step between takes long.
 func (k *call) lock() {
 	if !k.locked {
-		k.endpoint.Lock()
-		k.locked = true
+		k.takeLock()
 	}
+}
+
+func (k *call) takeLock() {
+	k.endpoint.Lock()
+	k.locked = true
 }
 
 func (k *call) unlock() {
@@ -117,10 +145,24 @@ func (k *call) unlock() {
 	}
 }
 
+// check is Endpoint.Check for the call's communicator.
+func (k *call) check() error {
+	if k.locked {
+		return k.endpoint.CheckLocked(k.comm.Context)
+	}
+	return k.endpoint.Check(k.comm.Context)
+}
+
 // advance takes steps, and reports whether it has taken the last. A blocking call always
 // has. Any other stops where it would wait, with the lock held, and a completion resumes it.
 func (k *call) advance() bool {
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
+		if k.steps[0].quick != notQuick && k.err == nil { // so it is none of a loop's
+			k.lock()
+			if k.steps = k.schedule.steps[k.hurry(len(k.schedule.steps)-len(k.steps)):]; len(k.steps) == 0 {
+				continue
+			}
+		}
 		s := &k.steps[0]
 		if k.steps = k.steps[1:]; k.err != nil && s.action < doWait {
 			continue
@@ -133,7 +175,7 @@ func (k *call) advance() bool {
 			}
 		case doRecv:
 			var b Block
-			if k.address(&b, s); b.Peer >= 0 && !(len(k.steps) > 0 && k.steps[0].action == doWait && k.takeBlock(&b)) {
+			if k.address(&b, s); b.Peer >= 0 && (s.quick != notQuick || !k.takeBlock(&b)) {
 				k.recvBlock(&b)
 			}
 		case doWait:
@@ -213,10 +255,7 @@ func (k *call) fail(err error) {
 }
 
 func (k *call) setEnvelope(env *xdev.Envelope, source int, typ mpjbuf.Type) {
-	if k.stamp == 0 {
-		k.stamp = k.signature.stamp()
-	}
-	env.Context, env.Tag, env.Type, env.Source, env.Stamp = k.comm.Context+1, k.tag, typ, int32(source), k.stamp
+	env.Context, env.Tag, env.Type, env.Source, env.Stamp = k.env.Context, k.env.Tag, typ, int32(source), k.env.Stamp
 }
 
 func (k *call) sendBlock(b *Block) {
@@ -228,19 +267,15 @@ func (k *call) sendBlock(b *Block) {
 	}
 }
 
-// takeBlock is a receive that needs no request, if its message is at hand. It reports whether it was.
+// takeBlock is a receive that needs no request, if a wait follows and its message is at hand. It reports whether that was so.
 func (k *call) takeBlock(b *Block) bool {
-	if b.Layout != nil {
+	if b.Layout != nil || len(k.steps) == 0 || k.steps[0].action != doWait {
 		return false
 	}
 	var env xdev.Envelope
 	k.setEnvelope(&env, b.Peer, b.Type)
 	k.lock()
-	size := k.endpoint.TakeLocked(k.comm.Group.Rank(b.Peer), &env, b.Data, k.blocking)
-	if size >= 0 && size != b.Len {
-		k.fail(errLength(b.Peer, b.Type, size, b.Len))
-	}
-	return size >= 0
+	return k.endpoint.TakeLocked(k.comm.Group.Rank(b.Peer), &env, b.Data, k.manner) >= 0
 }
 
 func (k *call) recvBlock(b *Block) {

@@ -12,13 +12,21 @@ import (
 // hold them, so it serves every call of the same shape. Steps run in order. A send
 // or receive only starts, and the next wait step ends it.
 type schedule struct {
-	shape   shape
-	steps   []step
-	scratch []int // the sizes of the temporary buffers
+	shape     shape
+	recallAs  Form      // its form, or between two groups one that no call is recalled by
+	signature signature // with no history
+	stamp     uint32    // likewise
+	op        Op        // without a user's
+	steps     []step
+	scratch   []int // the sizes of the temporary buffers
 	// usesCells says that the processes of the host compare this call in their cells.
-	usesCells bool
-	counts    []int     // of a ReduceScatter that is Varying, whose steps depend on them
-	next      *schedule // in the cache
+	// bypasses says that one of them may wait there for it in vain, and has to be told.
+	bypasses     bool
+	usesCells    bool
+	isQuick      bool      // all its steps are
+	quickScratch uint8     // a bit for each temporary buffer that quick steps use
+	counts       []int     // of a ReduceScatter that is Varying, whose steps depend on them
+	next         *schedule // in the cache
 }
 
 // An action is what a step does. After an error, a call takes only the last four.
@@ -45,11 +53,13 @@ type step struct {
 	// inline makes doEnter publish a copy of a, so that the call needs no second meeting.
 	// Its task, if it has one, follows the meeting.
 	inline bool
+	quick  quickAction
 	// peer is a rank of the Comm, or blockPeer. For a task it is an argument, such as the root.
 	peer int
 	// count is the number of doRepeat's turns. In a meeting, a count above 0 means that only the
 	// last member to arrive takes the next count steps, while the others wait for it.
 	count   int
+	jobPeer int // of a quick step
 	a, b, c ref
 	task    task
 	body    func(b *builder, turn int)
@@ -83,9 +93,10 @@ type ref struct {
 	at, len int
 	index   int32
 	space   space
+	slot    uint8 // in call.memory, for a quick step
 }
 
-func (r ref) slice(at, n int) ref { return ref{r.at + at, n, r.index, r.space} }
+func (r ref) slice(at, n int) ref { return ref{at: r.at + at, len: n, index: r.index, space: r.space} }
 
 // isBlock reports whether only the running call knows r's length.
 func (r ref) isBlock() bool { return wholeSend <= r.space && r.space <= inRecvBlock }
@@ -125,12 +136,12 @@ func (b *builder) combine(dst, x, y ref) {
 
 // A shape is all that a schedule depends on, beside its communicator.
 type shape struct {
-	size, root   int
+	form         Form
 	sends, recvs int // blocks of the Parts, or else bytes of Send and Recv
 	typ          mpjbuf.Type
+	size, root   int
 	kind         Kind
 	op           opClass
-	builtin      kernel.Op
 	flags        shapeFlags
 }
 
@@ -142,6 +153,7 @@ const (
 	isVarying
 	sendLaidOut
 	recvLaidOut
+	hasUserOp
 )
 
 func (f shapeFlags) when(set bool) shapeFlags {
@@ -151,14 +163,13 @@ func (f shapeFlags) when(set bool) shapeFlags {
 	return 0
 }
 
-// fits reports whether s is the shape of k. The caller has worked out k's sends, recvs and flags.
-func (s *shape) fits(k *call, sends, recvs int, flags shapeFlags) bool {
-	return s.size == k.Size && s.root == k.Root && s.sends == sends && s.recvs == recvs && s.typ == k.Type &&
-		s.flags == flags && s.builtin == k.Op.Builtin && s.op == k.Op.class()
+// fits reports whether s is the shape of k. The caller has worked out k's form, sends and recvs.
+func (s *shape) fits(k *call, form Form, sends, recvs int) bool {
+	return s.form == form && s.size == k.Size && s.sends == sends && s.recvs == recvs && s.typ == k.Type && s.op == k.Op.class()
 }
 
 // A cache holds a rank's latest schedules of each kind, newest first.
-type cache [kinds]*schedule
+type cache [(kinds + 15) &^ 15]*schedule
 
 // cachedPerKind covers the few sizes and roots of a solver's loop.
 const cachedPerKind = 8
@@ -171,14 +182,15 @@ func (k *call) plansWithCounts() bool { return k.Varying && k.Kind == ReduceScat
 // find returns the schedule for k, and plans it if need be.
 func (c *cache) find(k *call) *schedule {
 	sends, recvs := k.Send.Len, k.Recv.Len
-	flags := isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil)
+	flags := isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil) |
+		hasUserOp.when(k.Op.User != nil)
 	if k.Varying {
 		sends, recvs, flags = k.parts.Sends.N, k.parts.Recvs.N, flags|isVarying
 	}
 	var last **schedule
-	n := 0
+	form, n := FormOf(k.Kind, k.Op.Builtin, k.Root)|Form(flags), 0
 	for link := &c[k.Kind]; *link != nil; link, n = &(*link).next, n+1 {
-		if last = link; !(*link).shape.fits(k, sends, recvs, flags) {
+		if last = link; !(*link).shape.fits(k, form, sends, recvs) {
 			continue
 		}
 		if !k.plansWithCounts() || slices.Equal((*link).counts, k.parts.Sends.Counts) {
@@ -190,7 +202,7 @@ func (c *cache) find(k *call) *schedule {
 	if n < cachedPerKind {
 		last = nil
 	}
-	return c.add(k, shape{k.Size, k.Root, sends, recvs, k.Type, k.Kind, k.Op.class(), k.Op.Builtin, flags}, last)
+	return c.add(k, shape{form, sends, recvs, k.Type, k.Size, k.Root, k.Kind, k.Op.class(), flags}, last)
 }
 
 // add plans the schedule of k. If evicted is not nil, it points to the entry that has to make room.
@@ -208,7 +220,19 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 	b := builders.Get().(*builder)
 	b.schedule, b.unit = schedule{shape: want, steps: b.steps[:0], scratch: b.scratch[:0]}, max(1, want.typ.Size())
 	plan(b, k)
-	*s = schedule{want, append(s.steps[:0], b.steps...), append(s.scratch[:0], b.scratch...), b.usesCells, s.counts[:0], c[k.Kind]}
+	*s = schedule{
+		shape: want, signature: signatureOf(k), op: Op{Builtin: k.Op.Builtin, Exact: k.Op.Exact, Kernel: k.Op.Kernel},
+		steps: append(s.steps[:0], b.steps...), scratch: append(s.scratch[:0], b.scratch...), usesCells: b.usesCells, counts: s.counts[:0], next: c[k.Kind],
+	}
+	if s.stamp, s.recallAs = s.signature.stamp(), want.form; k.comm.Boundary != 0 {
+		s.recallAs = Form(hasUserOp)
+	}
+	if short := kernel.Short(k.Op.Builtin, k.Type.Kind(), k.Size); short != nil {
+		s.op.Kernel = short
+	}
+	s.bypasses = k.comm.cells != nil && k.comm.member == 0 && !s.usesCells && k.comm.Group.Size() > 2
+	k.schedule = nil // s may be the one that it was bound to
+	s.markQuick(k.comm)
 	if k.plansWithCounts() && len(k.parts.Sends.Counts) <= maxKeptCounts {
 		s.counts = append(s.counts, k.parts.Sends.Counts...)
 	}

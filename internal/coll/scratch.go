@@ -25,6 +25,7 @@ func (k *call) temporary(i, n int) []byte {
 	}
 	s.block.Free()
 	if *s = (scratch{}); n > keptScratch {
+		k.borrows = true
 		if block, err := mpjbuf.Alloc(n); err == nil { // if the system refuses mappings, the heap may still have room
 			s.bytes, s.block = block.Bytes(), block
 			return s.bytes
@@ -45,6 +46,13 @@ const (
 func (k *call) taskScratch(use, n int) []byte { return k.temporary(len(k.schedule.scratch)+use, n)[:n] }
 
 func (k *call) freeScratch() {
+	if k.borrows {
+		k.freeLargeScratch()
+	}
+}
+
+func (k *call) freeLargeScratch() {
+	k.borrows = false
 	for i := range k.scratch {
 		if s := &k.scratch[i]; len(s.bytes) > keptScratch {
 			s.block.Free()

@@ -21,6 +21,19 @@ type signature struct {
 	history uint16
 }
 
+// signatureOf returns that of k, with no history.
+func signatureOf(k *call) signature {
+	s := signature{typ: k.Type, size: k.Size, root: int32(k.Root), kind: k.Kind, op: uint8(k.Op.Builtin)}
+	if k.comm.Boundary != 0 { // the groups' roots and sizes need not agree
+		s.root, s.size = 0, 0
+	} else if k.Kind == Gather || k.Kind == Scatter { // each message's length is checked
+		if s.size = 0; k.Varying && len(k.comm.leaders) > gatherMany {
+			s.op = varyingForm // it takes no tree, and so cannot meet the plain form
+		}
+	}
+	return s
+}
+
 // set and equal go field by field, since a wide load of what was just stored in parts would stall.
 func (s *signature) set(from *signature) {
 	s.typ, s.size, s.root, s.kind, s.op, s.history = from.typ, from.size, from.root, from.kind, from.op, from.history
@@ -30,10 +43,10 @@ func (s *signature) equal(t *signature) bool {
 	return s.typ == t.typ && s.size == t.size && s.root == t.root && s.kind == t.kind && s.op == t.op && s.history == t.history
 }
 
-// nextHistory folds s into the hash of the earlier collectives. The multiplier is
+// after folds s into the hash of the earlier collectives. The multiplier is
 // odd, so later equal calls cannot cancel a mismatch.
-func (s *signature) nextHistory() uint16 {
-	return s.history*40503 + uint16(s.root)*31 + uint16(s.kind)
+func (s *signature) after(history uint16) uint16 {
+	return history*40503 + uint16(s.root)*31 + uint16(s.kind)
 }
 
 // The fields of a stamp begin at these bits. The size and the history share the rest.
@@ -42,7 +55,7 @@ const stampKind, stampOp, stampRoot = 28, 24, 17
 // varyingForm is the op in the signature of a Gatherv or Scatterv that a Gather or Scatter could not take part in.
 const varyingForm = 15
 
-// stamp condenses s for an envelope, which carries the type apart.
+// stamp condenses s for an envelope, which carries the type apart. The history goes in by an exclusive or.
 func (s *signature) stamp() uint32 {
 	return uint32(s.kind)<<stampKind | uint32(s.op)<<stampOp | uint32(s.root%127)<<stampRoot |
 		uint32(s.size%(1<<stampRoot-1)) ^ uint32(s.history)

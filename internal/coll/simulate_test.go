@@ -92,8 +92,9 @@ func simulate(comms []*Comm, tc testCase) (*simulation, error) {
 	s := &simulation{sends: map[[2]int][]transfer{}, recvs: map[[2]int][]transfer{}, teams: map[*team]*simulatedMeeting{}, sent: map[[2]int]int{}}
 	for _, c := range comms {
 		args, parts, verify := tc.arguments(c)
-		k := &call{blocking: !tc.Started}
-		k.prepare(c, args, parts)
+		k := new(call)
+		k.init(c, !tc.Started)
+		k.prepare(args, parts)
 		k.toFirstStep()
 		s.ranks, s.teams[c.team] = append(s.ranks, &simulatedRank{call: k, verify: verify}), &simulatedMeeting{}
 		defer k.freeScratch()
@@ -262,8 +263,9 @@ func TestSchedulesDoNotGrowWithTheRanks(t *testing.T) {
 	for _, tc := range everyAlgorithm(rand.New(rand.NewPCG(9, 9)), size) {
 		tc.Count, tc.Root = 1, 0
 		args, parts, _ := tc.arguments(c)
-		k := &call{blocking: !tc.Started}
-		if k.prepare(c, args, parts); len(k.schedule.steps) > 150 {
+		k := new(call)
+		k.init(c, !tc.Started)
+		if k.prepare(args, parts); len(k.schedule.steps) > 150 {
 			t.Errorf("%+v has %d steps", tc, len(k.schedule.steps))
 		}
 	}

@@ -169,7 +169,7 @@ func (k *call) enter(s *step) {
 		if t.pass(k.comm.phase); k.err != nil {
 			k.steps = nil
 		}
-	case !k.passed() && !k.awaitEntry():
+	case !k.passesSoon() && !k.awaitEntry():
 	case t.flags:
 		// All see the same slots, so all leave here if they disagree.
 		if k.compareCalls(); k.err != nil {
@@ -263,10 +263,22 @@ func (k *call) passed() bool {
 	return true
 }
 
+// meetingPolls is how often a rank that spins looks for the others before it makes progress too.
+const meetingPolls = 512
+
+func (k *call) passesSoon() bool {
+	for polls := meetingPolls; !k.passed(); polls-- {
+		if polls == 0 || !k.comm.team.spins {
+			return false
+		}
+	}
+	return true
+}
+
 // awaitPass cannot be left early. Cancelling revokes the communicator, which
 // ends any wait of the rank that works for the team.
 func (k *call) awaitPass() {
-	for cancel := k.cancel; !k.passed() && !k.comm.Endpoint.Await(&k.comm.team.signal, false, cancel, k.passed); cancel = nil {
+	for cancel := k.cancel; !k.passesSoon() && !k.comm.Endpoint.Await(&k.comm.team.signal, false, cancel, k.passed); cancel = nil {
 		k.comm.Revoke()
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // Each collective has one function in the face that checks its arguments, and fills in
@@ -28,6 +30,39 @@ func (c *Comm) watchedRun(name string, a *coll.Args, parts *coll.Parts) error {
 	return c.watch.around(op, func() error { return c.coll.Run(c.cancel, a, parts) })
 }
 
+// Repeat is Run for a call on plain slices that is like a recent one. It returns a cause, or does nothing and reports false.
+func (c *Comm) Repeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (bool, error) {
+	if c == nil || c.comm == nil || c.usualPeers.Load() == 0 {
+		return false, nil
+	}
+	return c.coll.Repeat(form, typ, send, recv, c.cancel)
+}
+
+// startedNames are those of the calls that StartRepeat takes.
+var startedNames = [...]string{
+	coll.Barrier: "Ibarrier", coll.Bcast: "Ibcast", coll.Reduce: "Ireduce", coll.Allreduce: "Iallreduce", coll.ReduceScatter: "IreduceScatterBlock",
+	coll.Scan: "Iscan", coll.Exscan: "Iexscan", coll.Allgather: "Iallgather", coll.Alltoall: "Ialltoall", coll.Gather: "Igather", coll.Scatter: "Iscatter",
+}
+
+// StartRepeat is Repeat for a non-blocking call. It returns nil for false.
+func (c *Comm) StartRepeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (r *Request) {
+	if c == nil || c.isUnusual(0) || !c.endpoint.TryLock() {
+		return nil
+	}
+	known, rest := c.coll.RepeatLocked(form, typ, send, recv)
+	switch p := &c.owner.requests; {
+	case rest != nil:
+		s := p.recordLocked(c.endpoint)
+		s.comm, s.name, s.mode = c, startedNames[form.Kind()], Collective
+		rest.Continue(s.active)
+		r = p.handleLocked(s)
+	case known:
+		r = p.handleLocked(sentResult)
+	}
+	c.endpoint.Unlock()
+	return r
+}
+
 // Start is a non-blocking collective.
 func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *Request {
 	k := Call{Name: name}
@@ -39,7 +74,7 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 		if err != nil {
 			return c.failedRequest(&k, Collective, err)
 		}
-		return c.StartPrepared(name, call)
+		return c.startPrepared(name, call)
 	}
 	s := c.collectiveState(name, a)
 	if c.watch != nil {
@@ -49,23 +84,17 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 	return s.request()
 }
 
-// StartPrepared is Start for an unwatched call that has no operation of the user's.
-func (c *Comm) StartPrepared(name string, call *coll.Async) (r *Request) {
+// startPrepared is Start for an unwatched call that has no operation of the user's.
+func (c *Comm) startPrepared(name string, call *coll.Async) *Request {
 	e, p := c.endpoint, &c.owner.requests
 	e.Lock()
+	defer e.Unlock()
 	s := p.recordLocked(e)
-	pending, err := call.StartLocked(c.ctx, s.active)
-	if !pending && err == nil {
-		p.recycleLocked(s)
-		r = p.handleLocked(sentResult)
-	} else {
-		if s.comm, s.name, s.mode = c, name, Collective; !pending {
-			s.active.FinishLocked(err)
-		}
-		r = p.handleLocked(s) // a collective lets go of its buffers when it ends
+	s.comm, s.name, s.mode = c, name, Collective
+	if pending, err := call.StartLocked(c.ctx, s.active); !pending {
+		s.active.FinishLocked(err)
 	}
-	e.Unlock()
-	return r
+	return p.handleLocked(s) // a collective lets go of its buffers when it ends
 }
 
 func (c *Comm) collectiveState(name string, a *coll.Args) *requestState {
@@ -80,4 +109,9 @@ func collectiveError(err error) error {
 }
 
 // Barrier returns once every rank has called it.
-func (c *Comm) Barrier() error { return c.Run("Barrier", &coll.Args{}, nil, c.Usable()) }
+func (c *Comm) Barrier() error {
+	if done, cause := c.Repeat(coll.FormOf(coll.Barrier, 0, 0), 0, raw.Span{}, raw.Span{}); done {
+		return c.Fail("Barrier", cause)
+	}
+	return c.Run("Barrier", &coll.Args{}, nil, c.Usable())
+}

@@ -24,6 +24,10 @@ func (c *Comm) Fail(call string, cause error) error {
 	if cause == nil {
 		return nil
 	}
+	return c.fail(call, cause)
+}
+
+func (c *Comm) fail(call string, cause error) error {
 	err := c.explain(call, cause)
 	c.Announce(err)
 	c.exitIfFatal(err)

@@ -136,7 +136,7 @@ func (c *Comm) complete(t *Transfer) (status Status, err error) {
 	var env xdev.Envelope
 	c.endpoint.Lock()
 	if t.Mode == Receiving && t.Buffer.Layout == nil && t.Grow == nil && t.Peer >= 0 && t.Tag >= 0 {
-		if size := c.endpoint.TakeLocked(c.peers.Rank(t.Peer), c.envelope(&env, t), t.Buffer.Data, true); size >= 0 {
+		if size := c.endpoint.TakeLocked(c.peers.Rank(t.Peer), c.envelope(&env, t), t.Buffer.Data, xdev.Patient); size >= 0 {
 			c.endpoint.Unlock()
 			return statusOf(&env, size), nil
 		}

@@ -53,7 +53,7 @@ func (c *Comm) Recv(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error)
 	}
 	env, e := xdev.Envelope{Context: c.context, Tag: tag, Type: typ, Source: int32(peer)}, c.endpoint
 	e.Lock()
-	size := e.TakeLocked(c.peers.Rank(peer), &env, into, true)
+	size := e.TakeLocked(c.peers.Rank(peer), &env, into, xdev.Patient)
 	if size < 0 {
 		return c.postAndUnlock(&env, into)
 	}

@@ -64,7 +64,7 @@ type Loc[T any] struct {
 // table holds a Func for each operation and kind of element that go together.
 type table [MaxLoc + 1][reflect.Complex128 + 1]Func
 
-var best = fastest()
+var best, plain = fastest(), portable()
 
 // Lookup returns the fastest Func that this CPU has for op on elements of the
 // given kind, or nil if op does not apply to it. For MinLoc and MaxLoc, kind is
@@ -74,4 +74,12 @@ func Lookup(op Op, kind reflect.Kind) Func {
 		return nil
 	}
 	return best[op][kind]
+}
+
+// Short returns a Func that has less to set up than Lookup's, if there is one for vectors of up to size bytes.
+func Short(op Op, kind reflect.Kind, size int) Func {
+	if op >= MinLoc || kind > reflect.Complex128 || size >= block {
+		return nil
+	}
+	return plain[op][kind]
 }

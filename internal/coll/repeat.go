@@ -1,0 +1,118 @@
+package coll
+
+import (
+	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A schedule is only made for arguments that have been checked. So a call on plain slices that
+// has the form, the type and the lengths of one in the cache is valid too. It gets its Args from
+// that schedule, and only if it comes to a step that is not quick.
+
+// A Form is a call's root, built-in operation, kind and shapeFlags, from the top.
+type Form uint64
+
+// NoForm is that of no schedule.
+const NoForm = ^Form(0) &^ (0xff << 8)
+
+// FormOf returns the form of a call on plain slices. The root is 0 if the kind has none.
+func FormOf(kind Kind, op kernel.Op, root int) Form {
+	return Form(root)<<32 | Form(op)<<16 | Form(kind)<<8
+}
+
+// Kind returns the kind.
+func (f Form) Kind() Kind { return Kind(f >> 8) }
+
+// recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
+func (k *call) recall(form Form, typ mpjbuf.Type, send, recv raw.Span) bool {
+	c, kind := k.comm, form.Kind()
+	const oneSided = 1<<Reduce | 1<<Gather | 1<<Scatter
+	switch {
+	case oneSided>>(kind%16)&1 != 0 && int(form>>32) != c.Rank:
+		if kind == Scatter {
+			send.Len = 0
+		} else {
+			recv.Len = 0
+		}
+	case !send.Meets(recv):
+	case send == recv:
+		form |= Form(isInPlace)
+	default:
+		return false
+	}
+	s := c.schedules[kind%16]
+	for ; s != nil; s = s.next {
+		if s.recallAs == form && s.shape.sends == send.Len && s.shape.recvs == recv.Len && s.shape.typ == typ {
+			k.memory[sendSlot], k.memory[recvSlot] = send.Start, recv.Start
+			k.takeTurn(s)
+			return true
+		}
+	}
+	return false
+}
+
+// unfold gives a call that was recalled all that it needs to take any step.
+func (k *call) unfold() {
+	s := k.schedule
+	if k.unfolded != s {
+		k.unfolded, k.signature, k.Args = s, s.signature, Args{
+			Kind: s.shape.kind, InPlace: s.shape.flags&isInPlace != 0, Root: s.shape.root, Type: s.shape.typ, Size: s.shape.size,
+			Send: xdev.Buffer{Len: s.shape.sends}, Recv: xdev.Buffer{Len: s.shape.recvs}, Op: s.op,
+		}
+	}
+	k.signature.history, k.err = k.history(), nil
+	k.Send.Data, k.Recv.Data = k.memory[sendSlot].Bytes(k.Send.Len), k.memory[recvSlot].Bytes(k.Recv.Len)
+	k.toFirstStep()
+}
+
+// Repeat is Run for a call on plain slices. It does nothing, and reports false, unless it knows the call.
+func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, cancel <-chan struct{}) (bool, error) {
+	if !c.busy.TryLock() {
+		return false, nil
+	}
+	k, taken := &c.blocking, 0
+	if c.mapsCellsFor(form.Kind()) || !k.recall(form|Form(isBlocking), typ, send, recv) {
+		c.busy.Unlock()
+		return false, nil
+	}
+	if e, s := c.Endpoint, k.schedule; s.isQuick && cancel == nil && e.IsSound() {
+		e.Lock()
+		taken = k.hurry(0)
+		if e.Unlock(); taken == len(s.steps) {
+			k.forgetSlices()
+			c.busy.Unlock()
+			return true, nil
+		}
+	}
+	k.unfold()
+	k.steps = k.steps[taken:]
+	k.complete(cancel)
+	k.forget()
+	err := k.err
+	c.busy.Unlock()
+	return true, err
+}
+
+// RepeatLocked is Start for a call on plain slices that has no context. It does nothing, and reports false,
+// unless it knows the call. It returns the call if that is not over yet, for the caller to Continue at once.
+func (c *Comm) RepeatLocked(form Form, typ mpjbuf.Type, send, recv raw.Span) (known bool, rest *Async) {
+	a := c.spare
+	if a == nil || !c.Endpoint.IsSound() || !c.busy.TryLock() {
+		return false, nil
+	}
+	a.locked = true
+	known = a.recall(form, typ, send, recv)
+	if c.busy.Unlock(); !known {
+		return false, nil
+	}
+	c.spare, c.spares, a.manner = a.next, c.spares-1, xdev.Filling
+	if a.taken = a.hurry(0); a.taken < len(a.schedule.steps) {
+		a.folded = true
+		return true, a
+	}
+	a.forgetSlices()
+	c.keepLocked(a)
+	return true, nil
+}
