@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/spin"
 )
 
@@ -135,7 +136,7 @@ func (e *Endpoint) fillLocked(w *Writer, data []byte) bool {
 	for range lockedPolls {
 		if room, ok := w.Reserve(len(data)); ok {
 			w.Spend(len(data))
-			copy(room, data)
+			raw.CopyAcross(room, data)
 			return true
 		}
 		if !e.spins || e.mu.Wanted() || !w.Watched() {
@@ -181,7 +182,7 @@ func (r *Reader) skip(size uint64) bool {
 
 // pop copies the payload of a Plain frame in the next slot, s, and consumes the frame.
 func (r *Reader) pop(into []byte, s *Slot, size int) {
-	copy(into, r.payload(s, size))
+	raw.CopyAcross(into, r.payload(s, size))
 	r.Advance(size, Cost(size))
 }
 

@@ -1,0 +1,21 @@
+//go:build !race
+
+package raw
+
+import "golang.org/x/sys/cpu"
+
+// From vectorsFrom bytes on, Go's copy is a string instruction, which is slow on lines that
+// another core has. A loop in assembly cannot be preempted, so it stops at vectorsUpTo.
+const vectorsFrom, vectorsUpTo = 512, 256 << 10
+
+// CopyAcross is the built-in copy of all of src, where one side is in another core's cache. The two must not overlap.
+func CopyAcross(dst, src []byte) {
+	if n := len(src); n >= vectorsFrom && n <= vectorsUpTo && cpu.X86.HasAVX2 {
+		copyAVX2(&dst[:n][0], &src[0], n)
+	} else {
+		copy(dst[:n], src)
+	}
+}
+
+//go:noescape
+func copyAVX2(dst, src *byte, n int)
