@@ -60,7 +60,7 @@ func (d *device) count(from int, dest *rank) {
 	if !dest.rings.reserve(size) {
 		return
 	}
-	p, setup := new(pair), xdev.RingSetup{Memory: make([]byte, size), Peers: len(d.ranks), EagerLimit: min(d.eagerLimit, smallLimit), Budget: d.budget}
+	p, setup := new(pair), xdev.RingSetup{Memory: make([]byte, size), Peers: len(d.ranks), EagerLimit: d.eagerLimit, Budget: d.budget}
 	p.in.Init(setup, nil)
 	p.out.Init(setup, func() { dest.knock(p) })
 	dest.endpoint.ConnectIn(from, &p.in)

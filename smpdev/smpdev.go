@@ -65,7 +65,7 @@ func (d *device) Link(topo.Distance) xdev.Link { return d }
 
 func (*device) Traits() xdev.Traits { return xdev.Traits{Direct: true} }
 
-// smallLimit is the largest message that is copied twice to save a handshake.
+// smallLimit is the largest message that is copied twice to save a handshake, where there is no ring.
 const smallLimit = 4 << 10
 
 func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, _ bool) bool {

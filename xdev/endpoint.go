@@ -76,12 +76,11 @@ func (e *Endpoint) Recv(r *Request) {
 // RecvLocked is Recv.
 func (e *Endpoint) RecvLocked(r *Request) {
 	r.kind = kindRecv
-	if e.unexpected.len > 0 || e.suspect.Load() != 0 || e.discarded.words != nil {
-		if e.endEarlyLocked(r) {
-			return
-		}
+	if uint64(e.unexpected.len)|e.suspect.Load() == 0 && e.discarded.words == nil && e.posted.indexes == nil {
+		e.posted.link(&r.entry)
+	} else if !e.endEarlyLocked(r) {
+		e.posted.push(&r.entry)
 	}
-	e.posted.push(&r.entry)
 }
 
 // endEarlyLocked reports whether a receive need not be posted, because it has failed or its message is there.

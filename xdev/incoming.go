@@ -104,13 +104,11 @@ func (in *Incoming) accept(r *Request) *Request {
 
 func (e *Endpoint) requested(over Link, f *Frame) error {
 	l := link{over, over.Traits()}
-	r := e.claim(&f.Envelope)
-	if r != nil && !l.Direct && f.Payload.Len == f.Size {
-		err := r.fill(&f.Envelope, f.Payload.Data)
+	if f.Payload.Len == f.Size && f.Size <= MaxFrame && f.Payload.Layout == nil && e.server(&f.Envelope) == nil && e.TryDeliver(&f.Envelope, f.Payload.Data) {
 		_ = l.Post(Frame{Kind: End, From: e.rank, To: f.From, ID: f.ID}) // if the link has ended, so has the send
-		r.Finish(err)
 		return nil
 	}
+	r := e.claim(&f.Envelope)
 	in := e.newIncoming(&f.Envelope, f.Size)
 	if in.link, in.From, in.ID, in.Address = l, f.From, f.ID, f.Address; l.Direct {
 		in.Payload = f.Payload

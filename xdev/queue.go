@@ -74,6 +74,13 @@ type queue struct {
 }
 
 func (q *queue) push(e *entry) {
+	if q.link(e); q.indexes != nil {
+		q.indexAll(e)
+	}
+}
+
+// link and unlinkFirst leave the indexes alone, and are inlined.
+func (q *queue) link(e *entry) {
 	q.order++
 	q.len++
 	e.order = q.order
@@ -82,9 +89,16 @@ func (q *queue) push(e *entry) {
 	} else {
 		e.prev, last.next, q.last = last, e, e
 	}
-	if q.indexes != nil {
-		q.indexAll(e)
+}
+
+func (q *queue) unlinkFirst(e *entry) {
+	q.len--
+	if next := e.next; next == nil {
+		q.first, q.last = nil, nil
+	} else {
+		q.first, next.prev, e.next = next, nil, nil
 	}
+	e.order = 0
 }
 
 func (q *queue) remove(e *entry) {
@@ -101,21 +115,6 @@ func (q *queue) remove(e *entry) {
 		next.prev, e.next = prev, nil
 	}
 	if q.indexes != nil {
-		q.unindex(e)
-	}
-}
-
-// removeFirst is remove for the oldest entry, in fewer steps.
-func (q *queue) removeFirst() {
-	e := q.first
-	next := e.next
-	if next == nil {
-		q.last = nil
-	} else {
-		next.prev = nil
-	}
-	q.first, e.next, e.order = next, nil, 0
-	if q.len--; q.indexes != nil {
 		q.unindex(e)
 	}
 }

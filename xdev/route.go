@@ -83,6 +83,8 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	move(s.inline[:], data)
 	if w.publish(s, env, len(data)); !w.Watched() {
 		e.knockLocked(w)
+	} else if more && w.position%burstAhead == 0 {
+		w.prefetchSlots()
 	}
 	return true
 }
@@ -269,7 +271,9 @@ func (e *Endpoint) readLocked(in *Reader) bool {
 		} else {
 			in.pop(r.Buffer.Data, s, int(size))
 		}
-		e.posted.removeFirst()
+		if e.posted.unlinkFirst(&r.entry); e.posted.indexes != nil {
+			e.posted.unindex(&r.entry)
+		}
 		if spin.Release32(&r.done, 1); r.Work != nil { // as FinishLocked does
 			r.Work.FinishedLocked(r)
 		} else {

@@ -44,12 +44,12 @@ type Comm struct {
 	force     forced
 	announcer *atomic.Int64 // see shared
 
-	busy      spin.Mutex // taken only by TryLock; guards the fields from here to blocking
-	phase     uint64     // meetings of the team so far
-	sequence  int        // collectives so far: each one's tag
-	history   uint16     // see signature
-	cells     *cells     // the host's, once they are mapped
-	cellsDue  bool       // the placement allows cells, and mapping them has not been tried
+	busy      atomic.Uint32 // set under the Endpoint's lock; guards the fields from here to blocking
+	phase     uint64        // meetings of the team so far
+	sequence  int           // collectives so far: each one's tag
+	history   uint16        // see signature
+	cells     *cells        // the host's, once they are mapped
+	cellsDue  bool          // the placement allows cells, and mapping them has not been tried
 	schedules cache
 	blocking  call
 
@@ -68,7 +68,7 @@ type Comm struct {
 // under way, or cancel is closed before it is done, the communicator is revoked, so
 // that no other rank waits for ever.
 func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
-	if !c.busy.TryLock() {
+	if !c.occupy() {
 		return ErrBusy
 	}
 	var err error
@@ -78,7 +78,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 	if err == nil {
 		err = c.run(cancel, args, parts)
 	}
-	c.busy.Unlock()
+	c.vacate()
 	if err == nil {
 		return nil
 	}
@@ -91,6 +91,24 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 func (c *Comm) mapsCellsFor(kind Kind) bool {
 	return c.cellsDue && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(kind)
 }
+
+// occupy sets busy, and reports false if it was set.
+func (c *Comm) occupy() bool {
+	c.Endpoint.Lock()
+	free := c.occupyLocked()
+	c.Endpoint.Unlock()
+	return free
+}
+
+func (c *Comm) occupyLocked() bool {
+	if c.busy.Load() != 0 {
+		return false
+	}
+	spin.Release32(&c.busy, 1)
+	return true
+}
+
+func (c *Comm) vacate() { spin.Release32(&c.busy, 0) }
 
 // run is Run for a caller that holds busy.
 func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {

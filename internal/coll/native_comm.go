@@ -84,10 +84,10 @@ func (c *Comm) Native() (int, error) {
 	if len(c.leaders) != c.Group.Size() {
 		return 0, errors.New("some of its ranks share a process, which is one rank to the MPI library: use nativedev, or Split off one rank of each process")
 	}
-	if !c.busy.TryLock() {
+	if !c.occupy() {
 		return 0, ErrBusy
 	}
-	defer c.busy.Unlock()
+	defer c.vacate()
 	k := new(call)
 	k.init(c, true)
 	k.prepare(&Args{Kind: split, Type: mpjbuf.PackedType}, nil)
@@ -105,9 +105,9 @@ func (c *Comm) Native() (int, error) {
 // FreeNative frees the native communicators. One that a collective is using is left to the collector.
 func (c *Comm) FreeNative() error {
 	err := c.native.program.Load().Release()
-	if c.native.collective.Load() != nil && c.busy.TryLock() {
+	if c.native.collective.Load() != nil && c.occupy() {
 		err = errors.Join(err, c.native.collective.Swap(nil).Release())
-		c.busy.Unlock()
+		c.vacate()
 	}
 	return err
 }

@@ -51,12 +51,12 @@ func (c *Comm) keepLocked(a *Async) {
 
 // Prepare gives a call its place in the communicator's order. The caller goes on to start it, once.
 func (c *Comm) Prepare(args *Args, parts *Parts) (*Async, error) {
-	if !c.busy.TryLock() {
+	if !c.occupy() {
 		return nil, ErrBusy
 	}
 	a := c.newAsync()
 	a.prepare(args, parts)
-	c.busy.Unlock()
+	c.vacate()
 	if a.Varying {
 		a.counts = a.parts.Recvs.keepCounts(a.parts.Sends.keepCounts(a.counts[:0]))
 	}

@@ -73,7 +73,6 @@ func (s *schedule) markQuick(c *Comm) {
 			t.quick = quickActions[t.action]
 		}
 	}
-	s.isQuick = !slices.ContainsFunc(s.steps, func(t step) bool { return t.quick == notQuick })
 }
 
 // giveSlot reports whether r is short and plain.

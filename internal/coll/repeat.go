@@ -28,9 +28,9 @@ func (f Form) Kind() Kind { return Kind(f >> 8) }
 // recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
 func (k *call) recall(form Form, typ mpjbuf.Type, send, recv raw.Span) bool {
 	c, kind := k.comm, form.Kind()
-	const oneSided = 1<<Reduce | 1<<Gather | 1<<Scatter
+	const lopsided = 1<<Reduce | 1<<Gather | 1<<Scatter | 1<<Exscan // some ranks leave one slice alone
 	switch {
-	case oneSided>>(kind%16)&1 != 0 && int(form>>32) != c.Rank:
+	case lopsided>>(kind%16)&1 != 0 && (int(form>>32) == c.Rank) == (kind == Exscan):
 		if kind == Scatter {
 			send.Len = 0
 		} else {
@@ -69,29 +69,31 @@ func (k *call) unfold() {
 
 // Repeat is Run for a call on plain slices. It does nothing, and reports false, unless it knows the call.
 func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, cancel <-chan struct{}) (bool, error) {
-	if !c.busy.TryLock() {
+	e, k, taken := c.Endpoint, &c.blocking, 0
+	if e.Lock(); !c.occupyLocked() {
+		e.Unlock()
 		return false, nil
 	}
-	k, taken := &c.blocking, 0
-	if c.mapsCellsFor(form.Kind()) || !k.recall(form|Form(isBlocking), typ, send, recv) {
-		c.busy.Unlock()
+	if k.locked = true; c.mapsCellsFor(form.Kind()) || !k.recall(form|Form(isBlocking), typ, send, recv) {
+		k.unlock()
+		c.vacate()
 		return false, nil
 	}
-	if e, s := c.Endpoint, k.schedule; s.isQuick && cancel == nil && e.IsSound() {
-		e.Lock()
-		taken = k.hurry(0)
-		if e.Unlock(); taken == len(s.steps) {
+	if cancel == nil && e.IsSound() {
+		if taken = k.hurry(0); taken == len(k.schedule.steps) {
+			k.unlock()
 			k.forgetSlices()
-			c.busy.Unlock()
+			c.vacate()
 			return true, nil
 		}
 	}
+	k.unlock()
 	k.unfold()
 	k.steps = k.steps[taken:]
 	k.complete(cancel)
 	k.forget()
 	err := k.err
-	c.busy.Unlock()
+	c.vacate()
 	return true, err
 }
 
@@ -99,12 +101,11 @@ func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, cancel <-
 // unless it knows the call. It returns the call if that is not over yet, for the caller to Continue at once.
 func (c *Comm) RepeatLocked(form Form, typ mpjbuf.Type, send, recv raw.Span) (known bool, rest *Async) {
 	a := c.spare
-	if a == nil || !c.Endpoint.IsSound() || !c.busy.TryLock() {
+	if a == nil || !c.Endpoint.IsSound() || c.busy.Load() != 0 { // recall keeps the lock, which is as good as busy
 		return false, nil
 	}
 	a.locked = true
-	known = a.recall(form, typ, send, recv)
-	if c.busy.Unlock(); !known {
+	if !a.recall(form, typ, send, recv) {
 		return false, nil
 	}
 	c.spare, c.spares, a.manner = a.next, c.spares-1, xdev.Filling

@@ -23,7 +23,6 @@ type schedule struct {
 	// bypasses says that one of them may wait there for it in vain, and has to be told.
 	bypasses     bool
 	usesCells    bool
-	isQuick      bool      // all its steps are
 	quickScratch uint8     // a bit for each temporary buffer that quick steps use
 	counts       []int     // of a ReduceScatter that is Varying, whose steps depend on them
 	next         *schedule // in the cache

@@ -27,7 +27,7 @@ type requests struct {
 	// A slab is Requests allocated together, which is several times cheaper than one
 	// by one. They are also collected together, with the buffers of any never waited for.
 	slab    *[slabSize]Request
-	left    uint          // in the slab
+	used    uint          // of the slab
 	spare   *requestState // records, linked by next
 	spares  int
 	results [16]*requestState // shared ones, by a hash of their status
@@ -35,7 +35,9 @@ type requests struct {
 }
 
 const (
-	slabSize = 64
+	// With its header, a slab is 1 KiB. Go keeps the pointer map of smaller objects in their pages, and reads
+	// that before it writes it, which makes a fresh page fault twice.
+	slabSize = 127
 	// slabUpTo is the largest buffer that a slab may keep from the collector.
 	slabUpTo        = 4 << 10
 	maxSpareRecords = 256
@@ -43,11 +45,12 @@ const (
 
 // handleLocked returns a Request that has state s, which refers to no large buffer.
 func (p *requests) handleLocked(s *requestState) *Request {
-	if p.left == 0 {
-		p.slab, p.left = new([slabSize]Request), slabSize
+	i := p.used
+	if i-1 >= slabSize-1 { // it is full, or there is none
+		p.slab, i = new([slabSize]Request), 0
 	}
-	p.left--
-	r := &p.slab[^p.left%slabSize]
+	r := &p.slab[i]
+	p.used = i + 1
 	spin.Publish(&r.state, s)
 	return r
 }

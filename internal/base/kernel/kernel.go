@@ -76,10 +76,13 @@ func Lookup(op Op, kind reflect.Kind) Func {
 	return best[op][kind]
 }
 
-// Short returns a Func that has less to set up than Lookup's, if there is one for vectors of up to size bytes.
+// Short returns a Func that has less to set up than Lookup's, if there is one for vectors of whole elements, at least one, and of up to size bytes.
 func Short(op Op, kind reflect.Kind, size int) Func {
-	if op >= MinLoc || kind > reflect.Complex128 || size >= block {
+	switch {
+	case op >= MinLoc || kind > reflect.Complex128 || size >= block:
 		return nil
+	case size == 8 && scalars[op][kind] != nil && (kind != reflect.Int || strconv.IntSize == 64):
+		return scalars[op][kind]
 	}
 	return plain[op][kind]
 }

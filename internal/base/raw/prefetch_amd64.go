@@ -2,22 +2,17 @@ package raw
 
 import "unsafe"
 
-// PrefetchToRead starts to fetch the cache line at p, and does not wait for it.
+// PrefetchAllToRead starts to fetch every cache line of b, and does not wait for them.
 //
 //go:noescape
-func PrefetchToRead(p unsafe.Pointer)
+func PrefetchAllToRead(b []byte)
 
-// PrefetchToWrite also takes the line away from other cores' caches.
-//
-//go:noescape
-func PrefetchToWrite(p unsafe.Pointer)
-
-// PrefetchAllToWrite is PrefetchToWrite for every line of b.
+// PrefetchAllToWrite also takes the lines away from other cores' caches.
 //
 //go:noescape
 func PrefetchAllToWrite(b []byte)
 
-// PrefetchAllToRead is PrefetchToRead for every line of b.
+// PrefetchEachToWrite does so for n lines, which are at least one, and lie stride bytes apart.
 //
 //go:noescape
-func PrefetchAllToRead(b []byte)
+func PrefetchEachToWrite(p unsafe.Pointer, n, stride uintptr)

@@ -4,11 +4,8 @@ package raw
 
 import "unsafe"
 
-// PrefetchToRead does nothing on this architecture.
-func PrefetchToRead(unsafe.Pointer) {}
-
-// PrefetchToWrite does nothing on this architecture.
-func PrefetchToWrite(unsafe.Pointer) {}
+// PrefetchEachToWrite does nothing on this architecture.
+func PrefetchEachToWrite(unsafe.Pointer, uintptr, uintptr) {}
 
 // PrefetchAllToWrite does nothing on this architecture.
 func PrefetchAllToWrite([]byte) {}
