@@ -2,7 +2,6 @@ package xdev
 
 import (
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
@@ -125,13 +124,4 @@ func (w *Writer) prefetch(size int) {
 	circle := w.circle(size)
 	payload, _ := w.cursors[circle].place(w.data[circle], size)
 	raw.PrefetchAllToWrite(payload)
-}
-
-// burstAhead is how many slots a burst asks for at once. The caller's next atomic instruction would otherwise wait for each in turn.
-const burstAhead = 8
-
-// prefetchSlots asks for the first lines of the run of slots after the next.
-func (w *Writer) prefetchSlots() {
-	run := (*[burstAhead]Slot)(w.slots[(w.position+burstAhead)%ringSlots&^(burstAhead-1):])
-	raw.PrefetchEachToWrite(unsafe.Pointer(run), burstAhead, unsafe.Sizeof(Slot{}))
 }

@@ -2,6 +2,7 @@ package xdev
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
@@ -61,6 +62,10 @@ func (e *Endpoint) Mutex() *spin.Mutex { return &e.mu }
 // lockedPolls bounds how often a ring is polled under the lock: for a few microseconds.
 const lockedPolls = 2048
 
+// writeAhead is how many slots ahead a writer asks for the line. The next atomic instruction of a
+// burst would otherwise wait for each in turn, and so would the reader of an exchange.
+const writeAhead = 7
+
 // TrySend sends a standard-mode message without a request, if it can be done at once. See Link for more.
 func (e *Endpoint) TrySend(to int, env *Envelope, data []byte, more bool) bool {
 	e.mu.Lock()
@@ -83,8 +88,8 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	move(s.inline[:], data)
 	if w.publish(s, env, len(data)); !w.Watched() {
 		e.knockLocked(w)
-	} else if more && w.position%burstAhead == 0 {
-		w.prefetchSlots()
+	} else {
+		raw.PrefetchToWrite(unsafe.Pointer(&w.slots[(w.position+writeAhead)%ringSlots]))
 	}
 	return true
 }

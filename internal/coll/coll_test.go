@@ -256,6 +256,26 @@ func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 	}
 }
 
+// The other rank may be through its messages, and must neither wait for this one's next meeting nor touch its buffers.
+func TestRankThatFailedBeforeAMeetingStaysAway(t *testing.T) {
+	err := placed(true, false, 2).run(func(c *Comm) error {
+		args, parts, _ := testCase{Kind: Allreduce, Count: 9000}.arguments(c)
+		k := &c.blocking
+		k.prepare(args, parts)
+		k.toFirstStep()
+		if k.steps = k.steps[slices.IndexFunc(k.steps, func(s step) bool { return s.action == doEnter }):]; c.Rank == 1 {
+			k.err = xdev.ErrRevoked
+		}
+		if k.advance(); !errors.Is(k.err, xdev.ErrRevoked) {
+			return errors.Join(errors.New("want ErrRevoked"), k.err)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Two ranks begin every blocking call with a message each way, whether it goes on in messages, in the team or in the cells.
 func TestMismatchIsNoticedInAPair(t *testing.T) {
 	calls := []testCase{

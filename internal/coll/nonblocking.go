@@ -105,7 +105,12 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 		a.fail(xdev.ErrRevoked)
 	}
 	offloaded := a.Op.User != nil // the caller may hold a lock that the operation takes
-	if a.err != nil || !offloaded && a.advance() {
+	deferred := false
+	if a.err == nil && !offloaded {
+		taken := a.hurry(0)
+		a.steps, deferred = a.steps[taken:], a.defers(taken)
+	}
+	if a.err != nil || !offloaded && !deferred && a.advance() {
 		return false, a.end()
 	}
 	if ctx != nil && ctx.Done() != nil {
@@ -113,8 +118,16 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 	}
 	if a.pend(r); offloaded {
 		c.Endpoint.OffloadLocked(a)
+	} else if deferred {
+		c.Endpoint.ReadyLocked(a)
 	}
 	return true, nil
+}
+
+// defers reports whether a call that hurry has left at a step is to try that again later. A message
+// that has not come yet probably has when the rank waits, and then needs no request.
+func (a *Async) defers(step int) bool {
+	return step < len(a.schedule.steps) && a.schedule.steps[step].quick == quickRecv && a.comm.team.spins
 }
 
 // pend makes r stand for the call.
@@ -128,8 +141,7 @@ func (a *Async) pend(r *xdev.Request) {
 
 // Continue has r stand for a call that RepeatLocked has returned.
 func (a *Async) Continue(r *xdev.Request) {
-	if a.pend(r); a.schedule.steps[a.taken].quick == quickRecv && a.comm.team.spins {
-		// The message has not come yet. It probably has when the rank waits, and then needs no request.
+	if a.pend(r); a.defers(a.taken) {
 		a.endpoint.ReadyLocked(a)
 	} else {
 		a.resume()
@@ -219,7 +231,7 @@ func (a *Async) resume() {
 	if a.locked = true; a.folded {
 		a.unfold()
 		a.folded, a.steps = false, a.steps[a.taken:]
-	} else {
+	} else if a.finished > 0 {
 		a.collect()
 	}
 	if a.advance() {

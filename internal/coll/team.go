@@ -153,6 +153,9 @@ func (k *call) unpublish() {
 // If none will touch another's buffers, because it failed, the call ends here.
 func (k *call) enter(s *step) {
 	t := k.comm.team
+	if k.err != nil { // from messages before the meeting, which the others may have got through
+		t.broken.Store(true)
+	}
 	if t.broken.Load() {
 		k.giveUp()
 		return

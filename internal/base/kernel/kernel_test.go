@@ -23,6 +23,11 @@ func apply[T any](t *testing.T, op Op, kind reflect.Kind, a, b T) T {
 	if !bytes.Equal(raw.Bytes(xy[1:]), raw.Bytes(yx[:n-1])) || !bytes.Equal(raw.Bytes(xy), raw.Bytes(yx)) {
 		t.Errorf("%v of %v and %v depends on order or position: %v, %v", op, a, b, xy, yx)
 	}
+	if short := Short(op, kind, len(raw.Bytes(x[:1]))); short != nil {
+		if short(raw.Bytes(yx[:1]), raw.Bytes(x[:1]), raw.Bytes(y[:1])); !bytes.Equal(raw.Bytes(xy), raw.Bytes(yx)) {
+			t.Errorf("%v of %v and %v is %v for one element, and %v for many", op, a, b, yx[0], xy[0])
+		}
+	}
 	return xy[0]
 }
 

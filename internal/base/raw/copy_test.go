@@ -20,3 +20,17 @@ func TestCopyEqualsTheBuiltIn(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyAcrossWritesJustItsBytes(t *testing.T) {
+	src := make([]byte, 1200)
+	for i := range src {
+		src[i] = byte(1 + i%251)
+	}
+	for n := range len(src) - 8 {
+		dst, at := make([]byte, n+128), n%8
+		CopyAcross(dst[64:], src[at:at+n])
+		if want := append(append(make([]byte, 64), src[at:at+n]...), make([]byte, 64)...); !bytes.Equal(dst, want) {
+			t.Fatalf("a copy of %d bytes is wrong", n)
+		}
+	}
+}

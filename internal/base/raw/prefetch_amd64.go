@@ -12,7 +12,7 @@ func PrefetchAllToRead(b []byte)
 //go:noescape
 func PrefetchAllToWrite(b []byte)
 
-// PrefetchEachToWrite does so for n lines, which are at least one, and lie stride bytes apart.
+// PrefetchToWrite does so for the line at p.
 //
 //go:noescape
-func PrefetchEachToWrite(p unsafe.Pointer, n, stride uintptr)
+func PrefetchToWrite(p unsafe.Pointer)

@@ -1,14 +1,8 @@
 #include "textflag.h"
 
-TEXT ·PrefetchEachToWrite(SB), NOSPLIT, $0-24
+TEXT ·PrefetchToWrite(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ n+8(FP), CX
-
-line:
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
-	ADDQ stride+16(FP), AX
-	DECQ CX
-	JNE  line
 	RET
 
 TEXT ·PrefetchAllToWrite(SB), NOSPLIT, $0-24

@@ -4,8 +4,8 @@ package raw
 
 import "unsafe"
 
-// PrefetchEachToWrite does nothing on this architecture.
-func PrefetchEachToWrite(unsafe.Pointer, uintptr, uintptr) {}
+// PrefetchToWrite does nothing on this architecture.
+func PrefetchToWrite(unsafe.Pointer) {}
 
 // PrefetchAllToWrite does nothing on this architecture.
 func PrefetchAllToWrite([]byte) {}

@@ -1,0 +1,56 @@
+package core
+
+import (
+	"testing"
+
+	"github.com/mpjgo/mpj/smpdev"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// alone runs body as the one rank of a job.
+func alone(t *testing.T, body func(c *Comm)) {
+	t.Helper()
+	p, err := xdev.Open(&xdev.Job{Starts: []int{0, 1}}, smpdev.Open)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	if err := (&Rank{Endpoint: p.Endpoint(0)}).Run(func(c *Comm) error { body(c); return nil }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// While one goroutine waits for the lock, another's Wait gives the record to the rank's next call.
+func TestARequestNeverGetsARecordThatHasMovedOn(t *testing.T) {
+	alone(t, func(c *Comm) {
+		first := c.Irecv(wordType, nil, 0, 1)
+		stale := first.load()
+		c.Isend(wordType, nil, 0, 1)
+		c.Isend(wordType, nil, 0, 2)
+		want, _ := first.Wait()
+		if next := c.Irecv(wordType, nil, 0, 2); next.load() != stale {
+			t.Fatal("the record is not reused")
+		}
+		c.endpoint.Lock()
+		first.finishLocked(stale)
+		c.endpoint.Unlock()
+		if got, err := first.Wait(); got != want || err != nil {
+			t.Errorf("got %+v and %v, want %+v", got, err, want)
+		}
+	})
+}
+
+// The record must stay as it is until the goroutine that is parked on it has looked at it.
+func TestARecordThatIsAwaitedIsNotReused(t *testing.T) {
+	alone(t, func(c *Comm) {
+		r := c.Irecv(wordType, nil, 0, 1)
+		held, _, _ := r.hold()
+		c.Isend(wordType, nil, 0, 1)
+		if status, err := r.Wait(); status.Tag != 1 || err != nil {
+			t.Errorf("got %+v and %v", status, err)
+		}
+		if c.Irecv(wordType, nil, 0, 2); !held.active.Done() {
+			t.Error("the record has gone to another request")
+		}
+	})
+}

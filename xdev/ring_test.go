@@ -1,0 +1,183 @@
+package xdev
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+	"unsafe"
+)
+
+// A testRing is both ends of a ring from rank 0, whose reader is e's.
+type testRing struct {
+	out    Writer
+	in     Reader
+	knocks int
+	busy   bool
+}
+
+func (r *testRing) Ring() *Reader { return &r.in }
+func (r *testRing) Busy() bool    { return r.busy }
+
+func newTestRing(size, window int) *testRing {
+	r, setup := new(testRing), RingSetup{Memory: make([]byte, size), Peers: 2, EagerLimit: DefaultEagerLimit, Window: window}
+	r.in.Init(setup, nil)
+	r.out.Init(setup, func() { r.knocks++ })
+	return r
+}
+
+// looped returns an endpoint whose messages to itself go through a ring.
+func looped(t *testing.T, size, window int) (*Endpoint, *testRing) {
+	t.Helper()
+	d := new(tray)
+	p, err := Open(&Job{Starts: []int{0, 1}}, func(*Process) (Device, error) { return d, nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Close() })
+	e, r := p.Endpoint(0), newTestRing(size, window)
+	e.ConnectOut(0, &r.out)
+	e.ConnectIn(0, &r.in)
+	return e, r
+}
+
+// Whatever the sizes, and however they are received, messages keep their bytes and order, and the writer has room again once they are.
+func TestRingCarriesWhatWasSent(t *testing.T) {
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		e, r := looped(t, []int{MinRing, 256 << 10}[seed%2], []int{64 << 10, 4 << 20}[seed/2%2])
+		var queued [][]byte
+		for step := range 3000 {
+			if filling := step/300%2 == 0; random.IntN(8) > 0 == filling {
+				data := bytes.Repeat([]byte{byte(step)}, random.IntN(1+r.out.MaxFrame())>>random.IntN(10))
+				if e.TrySend(0, &Envelope{}, data, false) {
+					queued = append(queued, data)
+				} else if len(queued) == 0 && r.out.spent-r.out.repaid < uint64(r.out.window)/2 {
+					t.Fatalf("seed %d, step %d: an empty ring has no room for %d bytes", seed, step, len(data))
+				}
+				continue
+			}
+			if len(queued) == 0 {
+				continue
+			}
+			if got := receiveSomehow(e, r, random); !bytes.Equal(got, queued[0]) {
+				t.Fatalf("seed %d, step %d: got %d bytes, want %d, or others", seed, step, len(got), len(queued[0]))
+			}
+			queued = queued[1:]
+		}
+		if r.out.Damaged() {
+			t.Fatalf("seed %d: the writer finds the reader's reports wrong", seed)
+		}
+	}
+}
+
+func receiveSomehow(e *Endpoint, r *testRing, random *rand.Rand) []byte {
+	room := make([]byte, MaxFrame)
+	if random.IntN(50) == 0 {
+		e.Drain(&r.in)
+	}
+	e.Lock()
+	defer e.Unlock()
+	if random.IntN(2) == 0 {
+		if size := e.TakeLocked(0, &Envelope{}, room, 0); size >= 0 {
+			return room[:size]
+		}
+	}
+	recv := e.NewRequestLocked()
+	if recv.Peer, recv.Buffer = 0, Contiguous(room); random.IntN(2) == 0 {
+		recv.Tag = AnyTag
+	}
+	if e.RecvLocked(recv); !recv.Done() {
+		recv.WaitLocked(nil)
+	}
+	return room[:recv.size]
+}
+
+func TestTakeLeavesWhatIsNotItsOwn(t *testing.T) {
+	message := Envelope{Context: ContextsPerGroup, Tag: 1, Type: 2, Source: 3, Stamp: 4}
+	for name, spoil := range map[string]func(e *Endpoint, r *testRing, want *Envelope, room *[]byte){
+		"nothing":         func(*Endpoint, *testRing, *Envelope, *[]byte) {},
+		"another context": func(_ *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { want.Context++ },
+		"another tag":     func(_ *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { want.Tag++ },
+		"another type":    func(_ *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { want.Type++ },
+		"another source":  func(_ *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { want.Source++ },
+		"another stamp":   func(_ *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { want.Stamp++ },
+		"a short buffer":  func(_ *Endpoint, _ *testRing, _ *Envelope, room *[]byte) { *room = (*room)[:1] },
+		"a long buffer":   func(_ *Endpoint, _ *testRing, _ *Envelope, room *[]byte) { *room = make([]byte, 3) },
+		"a revocation":    func(e *Endpoint, _ *testRing, want *Envelope, _ *[]byte) { e.Revoke(want.Context, nil) },
+		"an older receive": func(e *Endpoint, _ *testRing, want *Envelope, _ *[]byte) {
+			post(e, Envelope{Context: want.Context, Source: AnySource, Tag: AnyTag}, nil)
+		},
+		"an older message": func(e *Endpoint, r *testRing, want *Envelope, _ *[]byte) {
+			e.Drain(&r.in)
+			e.TrySend(0, want, []byte{3, 4}, false)
+		},
+	} {
+		e, r := looped(t, MinRing, 1<<20)
+		want, room := message, make([]byte, 2)
+		e.TrySend(0, &message, []byte{1, 2}, false)
+		spoil(e, r, &want, &room)
+		e.Lock()
+		size := e.TakeLocked(0, &want, room, Patient|Filling)
+		if e.Unlock(); size >= 0 != (name == "nothing") {
+			t.Errorf("with %s in the way, the result is %d", name, size)
+		}
+	}
+}
+
+func TestRingStopsAtTheWindowWhileItsMessagesAreStored(t *testing.T) {
+	const window = 64 << 10
+	e, r := looped(t, MinRing, window)
+	sent := 0
+	for ; sent < window && e.TrySend(0, &Envelope{}, []byte{1}, false); sent++ {
+		e.Drain(&r.in)
+	}
+	if sent != window/Cost(1) {
+		t.Errorf("%d messages were stored in a window for %d", sent, window/Cost(1))
+	}
+	e.Discard(0)
+	if r.in.Report(); !e.TrySend(0, &Envelope{}, []byte{1}, false) {
+		t.Error("the window stays shut")
+	}
+}
+
+func TestWatchlistKeepsOnlyTheRingsInUse(t *testing.T) {
+	e, active := looped(t, MinRing, 1<<20)
+	var list Watchlist[*testRing]
+	rings := []*testRing{active, newTestRing(MinRing, 0), newTestRing(MinRing, 0), newTestRing(MinRing, 0)}
+	for _, r := range rings {
+		r.out.Watch()
+		list.Add(r)
+	}
+	rings[1].busy = true
+	var now time.Duration
+	sweepAfter := func(d time.Duration) {
+		e.TrySend(0, &Envelope{}, nil, false)
+		e.Drain(&active.in)
+		now += d
+		list.sweep(func() time.Duration { return now })
+	}
+	sweepAfter(Settle)
+	if sweepAfter(Settle / 2); len(list.All()) != len(rings) || rings[2].out.Watched() {
+		t.Fatal("an idle ring is still watched, or was dropped before it had settled")
+	}
+	rings[2].out.Publish(Plain, 0, &Envelope{}, 0) // its writer had found it watched
+	if sweepAfter(Settle); !slices.Equal(list.All(), rings[:3]) || active.knocks != 0 {
+		t.Errorf("%d rings are listed, and the one in use had to knock %d times", len(list.All()), active.knocks)
+	}
+	list.Unwatch()
+	if e.TrySend(0, &Envelope{}, nil, false); active.knocks != 1 {
+		t.Error("the writer of a ring that is not watched does not knock")
+	}
+}
+
+// Two builds that lay a ring out differently would read each other's messages wrongly, and only shm's version keeps them apart.
+func TestLayoutOfARingIsThatOfItsVersion(t *testing.T) {
+	r := newTestRing(256<<10, 0)
+	payload, _ := r.out.Reserve(100)
+	got := []int{int(unsafe.Sizeof(ringHeader{})), int(unsafe.Sizeof(Slot{})), int(unsafe.Offsetof(Slot{}.inline)), ringSlots, r.out.maxShort, cap(payload)}
+	if want := []int{256, 128, 40, 128, 4096, 163840}; !slices.Equal(got, want) {
+		t.Errorf("the layout is %v, and was %v: raise the version in internal/transport/shm", got, want)
+	}
+}
