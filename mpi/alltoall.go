@@ -20,7 +20,7 @@ func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Ialltoall starts an Alltoall.
 func Ialltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	if req := c.startRepeat(formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Ialltoall", formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -37,16 +37,24 @@ func AlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 
 // Alltoallv is Alltoall with a count for each block.
 func Alltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Alltoallv, 0, 0, nil), vForm, send, varying(sendCounts), recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("Alltoallv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Alltoallv", c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
+	return k.run(c, "Alltoallv", &a, c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // Ialltoallv starts an Alltoallv.
 func Ialltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Alltoallv, 0, 0, nil), vForm, send, varying(sendCounts), recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "Ialltoallv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "Ialltoallv", c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
+	return k.start(c, "Ialltoallv", &a, c.alltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // AlltoallvInit returns a persistent Alltoallv. See [Comm.BarrierInit].
@@ -59,16 +67,24 @@ func AlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCou
 // Alltoallw is Alltoallv with a datatype for each block. Displacements are in
 // elements of the slice, not in bytes; without them, every block starts at 0.
 func Alltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Alltoallv, 0, 0, nil), wForm, send, typed(sendCounts, sendTypes), recv, typed(recvCounts, recvTypes), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("Alltoallw", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Alltoallw", c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
+	return k.run(c, "Alltoallw", &a, c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // Ialltoallw starts an Alltoallw.
 func Ialltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Alltoallv, 0, 0, nil), wForm, send, typed(sendCounts, sendTypes), recv, typed(recvCounts, recvTypes), opts)
+	if req := k.startRepeat(c, "Ialltoallw"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "Ialltoallw", c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
+	return k.start(c, "Ialltoallw", &a, c.alltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // AlltoallwInit returns a persistent Alltoallw. See [Comm.BarrierInit].

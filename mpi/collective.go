@@ -79,7 +79,7 @@ func (c *Comm) Barrier() error { return c.core().Barrier() }
 // Ibarrier starts a Barrier. Like every non-blocking collective, it goes on while
 // the rank computes, and all ranks must start theirs in the same order.
 func (c *Comm) Ibarrier() *Request {
-	if r := c.startRepeat(coll.FormOf(coll.Barrier, 0, 0), 0, raw.Span{}, raw.Span{}); r != nil {
+	if r := c.startRepeat("Ibarrier", coll.FormOf(coll.Barrier, 0, 0), 0, raw.Span{}, raw.Span{}); r != nil {
 		return r
 	}
 	return c.start("Ibarrier", &coll.Args{}, c.usable())
@@ -104,7 +104,7 @@ func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
 
 // Ibcast starts a Bcast.
 func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat(formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); req != nil {
+	if req := c.startRepeat("Ibcast", formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); req != nil {
 		return req
 	}
 	var a coll.Args

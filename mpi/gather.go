@@ -19,7 +19,7 @@ func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Igather starts a Gather.
 func Igather[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat(formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Igather", formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -36,16 +36,24 @@ func GatherInit[T any](c *Comm, send, recv []T, root int, opts ...Option) *Reque
 
 // Gatherv is Gather with recvCounts[i] elements from rank i. Only the root uses the counts.
 func Gatherv[T any](c *Comm, send, recv []T, recvCounts []int, root int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Gather, 0, root, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("Gatherv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Gatherv", c.gather(&a, s, r, varying(recvCounts), root, opts))
+	return k.run(c, "Gatherv", &a, c.gather(&a, s, r, varying(recvCounts), root, opts))
 }
 
 // Igatherv starts a Gatherv.
 func Igatherv[T any](c *Comm, send, recv []T, recvCounts []int, root int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Gather, 0, root, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "Igatherv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "Igatherv", c.gather(&a, s, r, varying(recvCounts), root, opts))
+	return k.start(c, "Igatherv", &a, c.gather(&a, s, r, varying(recvCounts), root, opts))
 }
 
 // GathervInit returns a persistent Gatherv. See [Comm.BarrierInit].
@@ -67,7 +75,7 @@ func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Iscatter starts a Scatter.
 func Iscatter[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat(formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iscatter", formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -84,16 +92,24 @@ func ScatterInit[T any](c *Comm, send, recv []T, root int, opts ...Option) *Requ
 
 // Scatterv is Scatter with sendCounts[i] elements for rank i. Only the root uses the counts.
 func Scatterv[T any](c *Comm, send []T, sendCounts []int, recv []T, root int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Scatter, 0, root, nil), vForm, send, varying(sendCounts), recv, equal, opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("Scatterv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Scatterv", c.scatter(&a, s, varying(sendCounts), r, root, opts))
+	return k.run(c, "Scatterv", &a, c.scatter(&a, s, varying(sendCounts), r, root, opts))
 }
 
 // Iscatterv starts a Scatterv.
 func Iscatterv[T any](c *Comm, send []T, sendCounts []int, recv []T, root int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Scatter, 0, root, nil), vForm, send, varying(sendCounts), recv, equal, opts)
+	if req := k.startRepeat(c, "Iscatterv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "Iscatterv", c.scatter(&a, s, varying(sendCounts), r, root, opts))
+	return k.start(c, "Iscatterv", &a, c.scatter(&a, s, varying(sendCounts), r, root, opts))
 }
 
 // ScattervInit returns a persistent Scatterv. See [Comm.BarrierInit].
@@ -115,7 +131,7 @@ func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Iallgather starts an Allgather.
 func Iallgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	if req := c.startRepeat(formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iallgather", formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -132,16 +148,24 @@ func AllgatherInit[T any](c *Comm, send, recv []T, opts ...Option) *Request {
 
 // Allgatherv is Gatherv into every rank's recv.
 func Allgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Allgatherv, 0, 0, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("Allgatherv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "Allgatherv", c.allgather(&a, s, r, varying(recvCounts), opts))
+	return k.run(c, "Allgatherv", &a, c.allgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // Iallgatherv starts an Allgatherv.
 func Iallgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Allgatherv, 0, 0, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "Iallgatherv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "Iallgatherv", c.allgather(&a, s, r, varying(recvCounts), opts))
+	return k.start(c, "Iallgatherv", &a, c.allgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // AllgathervInit returns a persistent Allgatherv. See [Comm.BarrierInit].

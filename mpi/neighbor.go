@@ -13,16 +13,24 @@ import (
 // above, and the block of a ProcNull is left alone. A graph's neighbours are in
 // the order that GraphNeighbors or DistGraphNeighbors gives.
 func NeighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAllgatherForm, send, equal, recv, equal, opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("NeighborAllgather", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "NeighborAllgather", c.neighborAllgather(&a, s, r, equal, opts))
+	return k.run(c, "NeighborAllgather", &a, c.neighborAllgather(&a, s, r, equal, opts))
 }
 
 // IneighborAllgather starts a NeighborAllgather.
 func IneighborAllgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAllgatherForm, send, equal, recv, equal, opts)
+	if req := k.startRepeat(c, "IneighborAllgather"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IneighborAllgather", c.neighborAllgather(&a, s, r, equal, opts))
+	return k.start(c, "IneighborAllgather", &a, c.neighborAllgather(&a, s, r, equal, opts))
 }
 
 // NeighborAllgatherInit returns a persistent NeighborAllgather. See [Comm.BarrierInit].
@@ -34,16 +42,24 @@ func NeighborAllgatherInit[T any](c *Comm, send, recv []T, opts ...Option) *Requ
 
 // NeighborAllgatherv is NeighborAllgather with a count for each block of recv.
 func NeighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAllgathervForm, send, equal, recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("NeighborAllgatherv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "NeighborAllgatherv", c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
+	return k.run(c, "NeighborAllgatherv", &a, c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // IneighborAllgatherv starts a NeighborAllgatherv.
 func IneighborAllgatherv[T any](c *Comm, send, recv []T, recvCounts []int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAllgathervForm, send, equal, recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "IneighborAllgatherv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IneighborAllgatherv", c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
+	return k.start(c, "IneighborAllgatherv", &a, c.neighborAllgather(&a, s, r, varying(recvCounts), opts))
 }
 
 // NeighborAllgathervInit returns a persistent NeighborAllgatherv. See [Comm.BarrierInit].
@@ -57,16 +73,24 @@ func NeighborAllgathervInit[T any](c *Comm, send, recv []T, recvCounts []int, op
 // On a grid, what is sent upwards arrives as the block from below, even where
 // both neighbours are one rank.
 func NeighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallForm, send, equal, recv, equal, opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("NeighborAlltoall", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "NeighborAlltoall", c.neighborAlltoall(&a, s, equal, r, equal, opts))
+	return k.run(c, "NeighborAlltoall", &a, c.neighborAlltoall(&a, s, equal, r, equal, opts))
 }
 
 // IneighborAlltoall starts a NeighborAlltoall.
 func IneighborAlltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallForm, send, equal, recv, equal, opts)
+	if req := k.startRepeat(c, "IneighborAlltoall"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IneighborAlltoall", c.neighborAlltoall(&a, s, equal, r, equal, opts))
+	return k.start(c, "IneighborAlltoall", &a, c.neighborAlltoall(&a, s, equal, r, equal, opts))
 }
 
 // NeighborAlltoallInit returns a persistent NeighborAlltoall. See [Comm.BarrierInit].
@@ -78,16 +102,24 @@ func NeighborAlltoallInit[T any](c *Comm, send, recv []T, opts ...Option) *Reque
 
 // NeighborAlltoallv is NeighborAlltoall with a count for each block.
 func NeighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallvForm, send, varying(sendCounts), recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("NeighborAlltoallv", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "NeighborAlltoallv", c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
+	return k.run(c, "NeighborAlltoallv", &a, c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // IneighborAlltoallv starts a NeighborAlltoallv.
 func IneighborAlltoallv[T any](c *Comm, send []T, sendCounts []int, recv []T, recvCounts []int, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallvForm, send, varying(sendCounts), recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "IneighborAlltoallv"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IneighborAlltoallv", c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
+	return k.start(c, "IneighborAlltoallv", &a, c.neighborAlltoall(&a, s, varying(sendCounts), r, varying(recvCounts), opts))
 }
 
 // NeighborAlltoallvInit returns a persistent NeighborAlltoallv. See [Comm.BarrierInit].
@@ -100,16 +132,24 @@ func NeighborAlltoallvInit[T any](c *Comm, send []T, sendCounts []int, recv []T,
 // NeighborAlltoallw is NeighborAlltoallv with a datatype for each block, as in
 // [Alltoallw]. One slice may be both send and recv, which makes it a whole halo exchange.
 func NeighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) error {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallwForm, send, typed(sendCounts, sendTypes), recv, typed(recvCounts, recvTypes), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("NeighborAlltoallw", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "NeighborAlltoallw", c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
+	return k.run(c, "NeighborAlltoallw", &a, c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // IneighborAlltoallw starts a NeighborAlltoallw.
 func IneighborAlltoallw[T any](c *Comm, send []T, sendCounts []int, sendTypes []Datatype, recv []T, recvCounts []int, recvTypes []Datatype, opts ...Option) *Request {
+	k := keyOf(&key{}, formOf(coll.Exchange, 0, 0, nil), neighborAlltoallwForm, send, typed(sendCounts, sendTypes), recv, typed(recvCounts, recvTypes), opts)
+	if req := k.startRepeat(c, "IneighborAlltoallw"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IneighborAlltoallw", c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
+	return k.start(c, "IneighborAlltoallw", &a, c.neighborAlltoall(&a, s, typed(sendCounts, sendTypes), r, typed(recvCounts, recvTypes), opts))
 }
 
 // NeighborAlltoallwInit returns a persistent NeighborAlltoallw. See [Comm.BarrierInit].

@@ -24,7 +24,7 @@ func Reduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) 
 // Ireduce starts a Reduce.
 func Ireduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat(formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Ireduce", formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a coll.Args
@@ -53,7 +53,7 @@ func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iallreduce starts an Allreduce.
 func Iallreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat(formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iallreduce", formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Allreduce}
@@ -93,7 +93,7 @@ func Scan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iscan starts a Scan.
 func Iscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat(formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iscan", formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Scan}
@@ -122,7 +122,7 @@ func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iexscan starts an Exscan.
 func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat(formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iexscan", formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Exscan}
@@ -140,16 +140,26 @@ func ExscanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Reque
 // ReduceScatter reduces send, and gives rank i the next recvCounts[i] elements of
 // the result. In place, they go to the start of the slice.
 func ReduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) error {
+	o := reducerOf(op)
+	k := keyOf(&key{}, formOf(coll.ReduceScatter, o.builtin, 0, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if done, cause := k.repeat(c); done {
+		return c.core().Fail("ReduceScatter", cause)
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.run(c, "ReduceScatter", c.reduceScatter(&a, s, r, varying(recvCounts), reducerOf(op), opts))
+	return k.run(c, "ReduceScatter", &a, c.reduceScatter(&a, s, r, varying(recvCounts), o, opts))
 }
 
 // IreduceScatter starts a ReduceScatter.
 func IreduceScatter[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T], opts ...Option) *Request {
+	o := reducerOf(op)
+	k := keyOf(&key{}, formOf(coll.ReduceScatter, o.builtin, 0, nil), vForm, send, equal, recv, varying(recvCounts), opts)
+	if req := k.startRepeat(c, "IreduceScatter"); req != nil {
+		return req
+	}
 	var a blockArgs
 	s, r := operandsOf(&operand{}, &operand{}, send, recv)
-	return a.start(c, "IreduceScatter", c.reduceScatter(&a, s, r, varying(recvCounts), reducerOf(op), opts))
+	return k.start(c, "IreduceScatter", &a, c.reduceScatter(&a, s, r, varying(recvCounts), o, opts))
 }
 
 // ReduceScatterInit returns a persistent ReduceScatter. See [Comm.BarrierInit].
@@ -173,7 +183,7 @@ func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option
 // IreduceScatterBlock starts a ReduceScatterBlock.
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat(formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("IreduceScatterBlock", formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs

@@ -29,6 +29,9 @@ const maxPolls = 256
 
 // Probe waits for a message that p matches. It returns ErrCancelled if cancel is closed first.
 func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) error {
+	if found, err := e.probeSoon(p); found || err != nil {
+		return err
+	}
 	// r is never started. It stands for the probe in the queue and in a report, and is done once a message has woken it.
 	r := e.NewRequest()
 	r.kind, r.Envelope, r.Peer = kindRecv, p.Envelope, p.Peer
@@ -63,6 +66,34 @@ func (e *Endpoint) wakeProbesLocked(message *Envelope) {
 func (e *Endpoint) probe(p *Probe, waiting *Request) (bool, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	return e.probeLocked(p, waiting)
+}
+
+// probeSoon also gives a message a few microseconds to come through the peer's ring. One that is only
+// described stays there, for the receive that follows to take.
+func (e *Endpoint) probeSoon(p *Probe) (found bool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	in := e.route(p.Peer).in
+	if found, err = e.probeLocked(p, nil); found || err != nil || in == nil || e.wanted.Load() != 0 {
+		return found, err
+	}
+	size := e.awaitPlainLocked(in, 0)
+	if size >= in.plainBelow {
+		return false, nil
+	}
+	var env Envelope
+	s, _ := in.plain()
+	in.order()
+	if s.Envelope(&env); !p.Take && p.matches(&env) && e.posted.findReceive(&env) == nil {
+		p.Envelope, p.Size = env, int(size)
+		return true, nil
+	}
+	e.readLocked(in)
+	return e.probeLocked(p, nil)
+}
+
+func (e *Endpoint) probeLocked(p *Probe, waiting *Request) (bool, error) {
 	if err := e.checkLocked(p.Context, p.Peer); err != nil {
 		return false, err
 	}

@@ -126,6 +126,20 @@ func TestTakeLeavesWhatIsNotItsOwn(t *testing.T) {
 	}
 }
 
+func TestProbeDescribesOnlyWhatNoReceiveIsPostedFor(t *testing.T) {
+	e, _ := looped(t, MinRing, 1<<20)
+	posted := post(e, Envelope{}, nil)
+	e.TrySend(0, &Envelope{}, nil, false)
+	e.TrySend(0, &Envelope{}, []byte{7}, false)
+	if found, err := e.probeSoon(&Probe{}); found || err != nil || !posted.Done() {
+		t.Fatalf("the probe has found a posted receive's message: %v, %v", found, err)
+	}
+	p := new(Probe)
+	if err := e.Probe(p, nil); err != nil || p.Size != 1 || len(e.Unmatched(1)) > 0 {
+		t.Errorf("the probe found %d bytes, with error %v, or has stored them", p.Size, err)
+	}
+}
+
 func TestRingStopsAtTheWindowWhileItsMessagesAreStored(t *testing.T) {
 	const window = 64 << 10
 	e, r := looped(t, MinRing, window)

@@ -51,6 +51,7 @@ type Comm struct {
 	cells     *cells        // the host's, once they are mapped
 	cellsDue  bool          // the placement allows cells, and mapping them has not been tried
 	schedules cache
+	sightings sightings
 	blocking  call
 
 	counters atomic.Int32 // see Count

@@ -69,6 +69,7 @@ func (c *Comm) Init(args *Args, parts *Parts) (*Async, error) {
 	a, err := c.Prepare(args, parts)
 	if err == nil {
 		a.persistent = true
+		a.fixPersistent()
 	}
 	return a, err
 }

@@ -11,7 +11,7 @@ import (
 // has the form, the type and the lengths of one in the cache is valid too. It gets its Args from
 // that schedule, and only if it comes to a step that is not quick.
 
-// A Form is a call's root, built-in operation, kind and shapeFlags, from the top.
+// A Form is a call's root, variant, built-in operation, kind and shapeFlags, from the top.
 type Form uint64
 
 // NoForm is that of no schedule.
@@ -22,29 +22,43 @@ func FormOf(kind Kind, op kernel.Op, root int) Form {
 	return Form(root)<<32 | Form(op)<<16 | Form(kind)<<8
 }
 
+// Variant returns the form of one of the calls with Lists that share f's kind. They count from 1.
+func (f Form) Variant(n uint8) Form { return f | Form(n)<<24 }
+
 // Kind returns the kind.
 func (f Form) Kind() Kind { return Kind(f >> 8) }
 
-// recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
-func (k *call) recall(form Form, typ mpjbuf.Type, send, recv raw.Span) bool {
-	c, kind := k.comm, form.Kind()
-	const lopsided = 1<<Reduce | 1<<Gather | 1<<Scatter | 1<<Exscan // some ranks leave one slice alone
-	switch {
-	case lopsided>>(kind%16)&1 != 0 && (int(form>>32) == c.Rank) == (kind == Exscan):
-		if kind == Scatter {
-			send.Len = 0
-		} else {
-			recv.Len = 0
+// formWith returns the form of a call on two slices, and how much of each this rank
+// uses. It reports false if they overlap and are not the same.
+func (c *Comm) formWith(form Form, send, recv raw.Span) (_ Form, sends, recvs int, plain bool) {
+	switch kind := form.Kind(); {
+	case !form.isLopsided() || (int(form>>32) == c.Rank) != (kind == Exscan):
+		if send.Meets(recv) {
+			return form | Form(isInPlace), send.Len, recv.Len, send == recv
 		}
-	case !send.Meets(recv):
-	case send == recv:
-		form |= Form(isInPlace)
-	default:
-		return false
+		return form, send.Len, recv.Len, true
+	case kind == Scatter:
+		return form, 0, recv.Len, true
 	}
-	s := c.schedules[kind%16]
-	for ; s != nil; s = s.next {
-		if s.recallAs == form && s.shape.sends == send.Len && s.shape.recvs == recv.Len && s.shape.typ == typ {
+	return form, send.Len, 0, true
+}
+
+// isLopsided reports whether some ranks leave one slice alone.
+func (f Form) isLopsided() bool {
+	return (1<<Reduce|1<<Gather|1<<Scatter|1<<Exscan)>>(f.Kind()%16)&1 != 0
+}
+
+// recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
+func (k *call) recall(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists) bool {
+	c := k.comm
+	if form.isLopsided() || send.Meets(recv) {
+		var plain bool
+		if form, send.Len, recv.Len, plain = c.formWith(form, send, recv); !plain {
+			return false
+		}
+	}
+	for s := c.schedules[form.Kind()%16]; s != nil; s = s.next {
+		if s.recallAs == form && s.shape.sends == send.Len && s.shape.recvs == recv.Len && s.shape.typ == typ && (lists == nil || s.lists.equal(lists)) {
 			k.memory[sendSlot], k.memory[recvSlot] = send.Start, recv.Start
 			k.takeTurn(s)
 			return true
@@ -67,14 +81,15 @@ func (k *call) unfold() {
 	k.toFirstStep()
 }
 
-// Repeat is Run for a call on plain slices. It does nothing, and reports false, unless it knows the call.
-func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, cancel <-chan struct{}) (bool, error) {
+// Repeat is Run for a call on plain slices, whose lists are nil unless it is Varying.
+// It does nothing, and reports false, unless it knows the call.
+func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists, cancel <-chan struct{}) (bool, error) {
 	e, k, taken := c.Endpoint, &c.blocking, 0
 	if e.Lock(); !c.occupyLocked() {
 		e.Unlock()
 		return false, nil
 	}
-	if k.locked = true; c.mapsCellsFor(form.Kind()) || !k.recall(form|Form(isBlocking), typ, send, recv) {
+	if k.locked = true; c.mapsCellsFor(form.Kind()) || !k.recall(form|Form(isBlocking), typ, send, recv, lists) {
 		k.unlock()
 		c.vacate()
 		return false, nil
@@ -99,13 +114,13 @@ func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, cancel <-
 
 // RepeatLocked is Start for a call on plain slices that has no context. It does nothing, and reports false,
 // unless it knows the call. It returns the call if that is not over yet, for the caller to Continue at once.
-func (c *Comm) RepeatLocked(form Form, typ mpjbuf.Type, send, recv raw.Span) (known bool, rest *Async) {
+func (c *Comm) RepeatLocked(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists) (known bool, rest *Async) {
 	a := c.spare
 	if a == nil || !c.Endpoint.IsSound() || c.busy.Load() != 0 { // recall keeps the lock, which is as good as busy
 		return false, nil
 	}
 	a.locked = true
-	if !a.recall(form, typ, send, recv) {
+	if !a.recall(form, typ, send, recv, lists) {
 		return false, nil
 	}
 	c.spare, c.spares, a.manner = a.next, c.spares-1, xdev.Filling

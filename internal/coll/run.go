@@ -56,17 +56,20 @@ type loop struct {
 // prepare gives the call its arguments, its place in the communicator's order, and
 // its schedule. The caller holds busy.
 func (k *call) prepare(args *Args, parts *Parts) {
-	k.Args, k.unfolded = *args, nil
-	if args.Varying {
+	k.setArgs(args, parts)
+	k.memory[sendSlot], k.memory[recvSlot] = raw.SpanOf(k.Send.Data).Start, raw.SpanOf(k.Recv.Data).Start
+	k.takeTurn(k.comm.schedules.find(k))
+	k.signature = k.schedule.signature
+	k.signature.history = k.history()
+}
+
+func (k *call) setArgs(args *Args, parts *Parts) {
+	if k.Args, k.unfolded = *args, nil; args.Varying {
 		if k.parts == nil {
 			k.parts = new(Parts)
 		}
 		*k.parts = *parts
 	}
-	k.memory[sendSlot], k.memory[recvSlot] = raw.SpanOf(k.Send.Data).Start, raw.SpanOf(k.Recv.Data).Start
-	k.takeTurn(k.comm.schedules.find(k))
-	k.signature = k.schedule.signature
-	k.signature.history = k.history()
 }
 
 // init readies a zero call for its first use.

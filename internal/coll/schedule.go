@@ -24,6 +24,7 @@ type schedule struct {
 	bypasses     bool
 	usesCells    bool
 	quickScratch uint8     // a bit for each temporary buffer that quick steps use
+	lists        *Lists    // by which a fixed one is recalled
 	counts       []int     // of a ReduceScatter that is Varying, whose steps depend on them
 	next         *schedule // in the cache
 }
@@ -230,7 +231,9 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 		s.op.Kernel = short
 	}
 	s.bypasses = k.comm.cells != nil && k.comm.member == 0 && !s.usesCells && k.comm.Group.Size() > 2
-	k.schedule = nil // s may be the one that it was bound to
+	if b := &k.comm.blocking; b.schedule == s || b.unfolded == s { // s was evicted, and is another now
+		b.schedule, b.unfolded = nil, nil
+	}
 	s.markQuick(k.comm)
 	if k.plansWithCounts() && len(k.parts.Sends.Counts) <= maxKeptCounts {
 		s.counts = append(s.counts, k.parts.Sends.Counts...)
@@ -239,6 +242,16 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 	builders.Put(b)
 	c[k.Kind] = s
 	return s
+}
+
+// keep adds a fixed schedule, and drops the oldest of its kind if there are too many.
+func (c *cache) keep(s *schedule) {
+	s.next, c[s.shape.kind] = c[s.shape.kind], s
+	for n := 1; s != nil; s, n = s.next, n+1 {
+		if n == cachedPerKind {
+			s.next = nil
+		}
+	}
 }
 
 // builders have room for the steps as they grow, so that a schedule takes no more than it needs.

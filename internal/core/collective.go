@@ -35,25 +35,27 @@ func (c *Comm) Repeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (boo
 	if c == nil || c.comm == nil || c.usualPeers.Load() == 0 {
 		return false, nil
 	}
-	return c.coll.Repeat(form, typ, send, recv, c.cancel)
+	return c.coll.Repeat(form, typ, send, recv, nil, c.cancel)
 }
 
-// startedNames are those of the calls that StartRepeat takes.
-var startedNames = [...]string{
-	coll.Barrier: "Ibarrier", coll.Bcast: "Ibcast", coll.Reduce: "Ireduce", coll.Allreduce: "Iallreduce", coll.ReduceScatter: "IreduceScatterBlock",
-	coll.Scan: "Iscan", coll.Exscan: "Iexscan", coll.Allgather: "Iallgather", coll.Alltoall: "Ialltoall", coll.Gather: "Igather", coll.Scatter: "Iscatter",
+// RepeatKey is Repeat for a call that is Varying.
+func (c *Comm) RepeatKey(k *coll.Key) (bool, error) {
+	if c == nil || c.comm == nil || c.usualPeers.Load() == 0 || k.Form == coll.NoForm {
+		return false, nil
+	}
+	return c.coll.Repeat(k.Form, k.Type, k.Send, k.Recv, &k.Lists, c.cancel)
 }
 
 // StartRepeat is Repeat for a non-blocking call. It returns nil for false.
-func (c *Comm) StartRepeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (r *Request) {
+func (c *Comm) StartRepeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span, lists *coll.Lists, name string) (r *Request) {
 	if c == nil || c.isUnusual(0) || !c.endpoint.TryLock() {
 		return nil
 	}
-	known, rest := c.coll.RepeatLocked(form, typ, send, recv)
+	known, rest := c.coll.RepeatLocked(form, typ, send, recv, lists)
 	switch p := &c.owner.requests; {
 	case rest != nil:
 		s := p.recordLocked(c.endpoint)
-		s.comm, s.name, s.mode = c, startedNames[form.Kind()], Collective
+		s.comm, s.name, s.mode = c, name, Collective
 		rest.Continue(s.active)
 		r = p.handleLocked(s)
 	case known:

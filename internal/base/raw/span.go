@@ -23,6 +23,15 @@ func (s Span) Meets(t Span) bool {
 	return a < b+uintptr(t.Len) && b < a+uintptr(s.Len) && s.Len > 0 && t.Len > 0
 }
 
+// Offset returns where in s the bytes b are, and whether they all are. An empty b is at 0.
+func (s Span) Offset(b []byte) (int, bool) {
+	if len(b) == 0 {
+		return 0, true
+	}
+	at := Address(b) - uintptr(s.Start.p)
+	return int(at), at < uintptr(s.Len) && len(b) <= s.Len-int(at)
+}
+
 // Bytes returns the first n bytes at p, which the caller knows to be there.
 func (p Place) Bytes(n int) []byte { return unsafe.Slice((*byte)(p.p), n) }
 
