@@ -174,7 +174,7 @@ func TestDamageIsAnError(t *testing.T) {
 	const rts = uint8(xdev.RequestToSend)
 	for name, damage := range map[string]func(*link){
 		"lap":            frame(kindMessage, 7<<24|1, 8, control{}),
-		"kind":           frame(15, 1, controlSize, signed(control{})),
+		"kind":           frame(14, 1, controlSize, signed(control{})),
 		"size":           frame(kindMessage, 1, 1<<20-1, control{}),
 		"plain size":     frame(xdev.Plain, 0, xdev.MaxFrame+1, control{}),
 		"plain rank":     frame(xdev.Plain, 1, 8, control{}),

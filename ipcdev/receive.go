@@ -40,7 +40,7 @@ func (l *link) receive() (progress bool, err error) {
 		l.lockReader()
 		s, word, payload, err := l.in.Peek()
 		l.unlockReader()
-		if s == nil || word.Kind() == xdev.Plain {
+		if s == nil || word.ForEndpoint() {
 			return progress, err
 		}
 		if !l.device.framed.Load() {

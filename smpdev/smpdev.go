@@ -85,7 +85,7 @@ func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, _ bool) b
 
 // packLimit is the size up to which packing a message with a layout, for the
 // ring, costs less than meeting its receiver.
-const packLimit = 1 << 10
+const packLimit = xdev.MaxPacked
 
 // packRooms are per CPU, so one stays in its sender's cache, unlike a block of direct memory.
 var packRooms = sync.Pool{New: func() any { return new([packLimit]byte) }}

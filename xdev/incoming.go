@@ -279,18 +279,13 @@ func (in *Incoming) Got(size int) {
 // Complete says that the payload is in place, or with an error that it never will be.
 // The caller must not use in afterwards.
 func (in *Incoming) Complete(err error) {
-	e := in.to
-	e.mu.Lock()
-	in.whole, in.err = true, err
-	switch {
-	case !in.settled:
-		e.mu.Unlock()
-	case in.lender == nil && in.receive != nil: // there is nothing to copy or repay
-		in.receive.FinishLocked(err)
-		e.mu.Unlock()
-		in.recycle()
-	default:
-		e.mu.Unlock()
+	settled := err == nil && in.lender == nil // only a message that is stored can be whole before it is
+	if !settled {
+		in.to.mu.Lock()
+		in.whole, in.err, settled = true, err, in.settled
+		in.to.mu.Unlock()
+	}
+	if settled {
 		in.end()
 	}
 }

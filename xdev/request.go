@@ -181,6 +181,11 @@ func move(to, from []byte) {
 
 // Finish ends r, once. The caller must not use r or its buffer afterwards.
 func (r *Request) Finish(err error) {
+	if err == nil && r.Then == nil && r.Work == nil { // the lock's line can stay with its rank
+		r.done.Store(1)
+		r.signal.Notify()
+		return
+	}
 	e := r.endpoint
 	e.mu.Lock()
 	r.FinishLocked(err)

@@ -30,6 +30,8 @@ const (
 	inlineSize = 88
 	// MaxFrame is the largest payload of a frame in any ring. The reader copies one out while the writer copies the next in.
 	MaxFrame = 8 << 10
+	// MaxPacked is the longest message with a layout that a wait expects in a ring.
+	MaxPacked = 1 << 10
 	// MinRing is the least memory for a ring.
 	MinRing = 30 << 10
 )
@@ -80,7 +82,7 @@ func (s *Slot) Envelope(env *Envelope) {
 type Word uint64
 
 // Plain is the kind of a whole message that one Endpoint has written for another, with no
-// destination. The other kinds, up to 15, are the device's.
+// destination. The kinds from 1 to 12 are the device's.
 const Plain = 0
 
 func (w Word) lap() uint16 { return uint16(w >> 48) }
@@ -89,7 +91,7 @@ func (w Word) lap() uint16 { return uint16(w >> 48) }
 func (w Word) To() int { return int(w >> 24 & (MaxRanks - 1)) }
 
 // Kind returns the kind.
-func (w Word) Kind() uint8 { return uint8(w >> 20 & 15) }
+func (w Word) Kind() uint8 { return uint8(w >> kindShift & 15) }
 
 // Size returns the size of the payload.
 func (w Word) Size() int { return int(w & (1<<20 - 1)) }

@@ -52,7 +52,7 @@ func (r *Reader) Waiting() bool {
 	return Word(r.slots[position%ringSlots].word.Load()).lap() != uint16(position/ringSlots)
 }
 
-// Peek returns the next frame, or a nil slot if there is none. Unless it is Plain, it stays until Advance.
+// Peek returns the next frame, or a nil slot if there is none. Unless it is ForEndpoint, it stays until Advance.
 func (r *Reader) Peek() (s *Slot, word Word, payload []byte, err error) {
 	position := r.position.Load()
 	s = &r.slots[position%ringSlots]
@@ -60,7 +60,7 @@ func (r *Reader) Peek() (s *Slot, word Word, payload []byte, err error) {
 	case word.lap() == uint16(position/ringSlots):
 		return nil, 0, nil, nil
 	case word.lap() != uint16(position/ringSlots+1) || word.Size() > r.maxFrame,
-		word.Kind() == Plain && (word.To() != 0 || uint64(word.Size()) >= r.plainBelow):
+		word.ForEndpoint() && (word.To() != 0 || uint64(word.Size()) >= r.plainBelow):
 		return nil, 0, nil, ErrDamaged
 	}
 	race.Order()

@@ -3,7 +3,9 @@ package xdev
 import (
 	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -137,6 +139,49 @@ func TestProbeDescribesOnlyWhatNoReceiveIsPostedFor(t *testing.T) {
 	p := new(Probe)
 	if err := e.Probe(p, nil); err != nil || p.Size != 1 || len(e.Unmatched(1)) > 0 {
 		t.Errorf("the probe found %d bytes, with error %v, or has stored them", p.Size, err)
+	}
+}
+
+func TestProposalIsReceivedExactlyIfItsSendSucceeds(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0))))
+	p, err := Open(&Job{Starts: []int{0, 2}, CPUs: 2}, func(*Process) (Device, error) { return new(tray), nil })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	from, to, ring := p.Endpoint(0), p.Endpoint(1), newTestRing(MinRing, 0)
+	from.ConnectOut(1, &ring.out)
+	to.ConnectIn(0, &ring.in)
+	ring.out.Watch()
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 3000 {
+		var recv *Request
+		if round%4 > 0 {
+			recv = post(to, Envelope{}, nil)
+		}
+		var began, ended atomic.Bool
+		var sent bool
+		go func() {
+			from.Lock()
+			began.Store(true)
+			sent = from.TrySyncLocked(1, &Envelope{}, []byte{byte(round)})
+			from.Unlock()
+			ended.Store(true)
+		}()
+		for pause := random.IntN(2 * lockedPolls); !ended.Load(); {
+			if !began.Load() {
+				runtime.Gosched()
+			} else if pause--; pause < 0 {
+				to.Read(&ring.in)
+			}
+		}
+		to.Drain(&ring.in)
+		if received := recv != nil && recv.Done(); received != sent || received && recv.Buffer.Data[0] != byte(round) || len(to.Unmatched(1)) > 0 {
+			t.Fatalf("round %d: sent: %v, received: %v", round, sent, received)
+		}
+		if recv != nil {
+			recv.Cancel()
+		}
 	}
 }
 

@@ -115,7 +115,7 @@ func (w *Writer) Publish(kind uint8, to int, env *Envelope, size int) {
 	s := &w.slots[w.position%ringSlots]
 	s.setEnvelope(env)
 	race.Order()
-	s.word.Store(lapWord(w.position) + uint64(to)<<24 | uint64(kind)<<20 | uint64(size))
+	s.word.Store(lapWord(w.position) + uint64(to)<<24 | uint64(kind)<<kindShift | uint64(size))
 	w.position++
 }
 

@@ -118,13 +118,13 @@ func (e *Endpoint) putLocked(w *Writer, to int, env *Envelope, data []byte) bool
 	return true
 }
 
-// publish ends a Plain frame in the next slot, s.
-func (w *Writer) publish(s *Slot, env *Envelope, size int) {
+// publish ends a frame in the next slot, s. The kind of a Plain one is 0.
+func (w *Writer) publish(s *Slot, env *Envelope, kindAndSize int) {
 	s.setEnvelope(env)
 	if race.Enabled && w.budget == nil {
 		race.Order()
 	}
-	spin.Release(&s.word, lapWord(w.position)|uint64(size))
+	spin.Release(&s.word, lapWord(w.position)|uint64(kindAndSize))
 	w.position++
 }
 
@@ -259,7 +259,7 @@ func (e *Endpoint) readLocked(in *Reader) bool {
 	for delivered := false; ; delivered = true {
 		s, size := in.plain()
 		if size >= in.plainBelow {
-			return delivered
+			return size>>48 == 0 && e.answerLocked(in, s) || delivered
 		}
 		first := e.posted.first
 		if in.order(); first == nil || !s.has(&first.Envelope) {

@@ -47,7 +47,11 @@ func (r *Request) spinLocked() bool {
 		if step == nil || step.kind != kindRecv || !step.queued() {
 			break
 		}
-		if in := e.route(step.Peer).in; in == nil || e.awaitPlainLocked(in, step.Buffer.Len) >= in.plainBelow || !e.readLocked(in) {
+		in := e.route(step.Peer).in
+		if in == nil || step.Buffer.Layout != nil && step.Buffer.Len > MaxPacked {
+			break
+		}
+		if e.awaitPlainLocked(in, step.Buffer.Len); !e.readLocked(in) {
 			break
 		}
 	}

@@ -36,23 +36,23 @@ type transfer struct {
 }
 
 var transfers = map[string]transfer{
-	"Send": {1560, func(a, b *rank) (err error) {
+	"Send": {580, func(a, b *rank) (err error) {
 		if err = mpi.Send(a.Comm, a.send, 1, 0); err == nil {
 			_, err = mpi.Recv(b.Comm, b.recv, 0, 0)
 		}
 		return err
 	}},
-	"AnySource": {1000, func(a, b *rank) (err error) {
+	"AnySource": {1710, func(a, b *rank) (err error) {
 		if err = mpi.Send(a.Comm, a.send, 1, 0); err == nil {
 			_, err = mpi.Recv(b.Comm, b.recv, mpi.AnySource, 0)
 		}
 		return err
 	}},
-	"Isend": {2240, func(a, b *rank) error {
+	"Isend": {900, func(a, b *rank) error {
 		receive := mpi.Irecv(b.Comm, b.recv, 0, 0)
 		return waitInTurn(mpi.Isend(a.Comm, a.send, 1, 0), receive)
 	}},
-	"Iallreduce": {7970, func(a, b *rank) error {
+	"Iallreduce": {2160, func(a, b *rank) error {
 		return waitInTurn(mpi.Iallreduce(a.Comm, a.send, a.recv, mpi.Sum), mpi.Iallreduce(b.Comm, b.send, b.recv, mpi.Sum))
 	}},
 }

@@ -141,6 +141,10 @@ func (c *Comm) complete(t *Transfer) (status Status, err error) {
 			return statusOf(&env, size), nil
 		}
 	}
+	if t.Mode == Synchronous && t.Buffer.Layout == nil && c.endpoint.TrySyncLocked(c.peers.Rank(t.Peer), c.envelope(&env, t), t.Buffer.Data) {
+		c.endpoint.Unlock()
+		return emptyStatus, nil
+	}
 	return c.awaitAndUnlock(t.Mode, c.beginLocked(t, false))
 }
 
