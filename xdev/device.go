@@ -9,8 +9,8 @@
 //
 // One lock guards all of an Endpoint. A call takes it once, and uses the methods whose
 // names end in Locked. Any of those may let go of it for a while, because it is never
-// held during a call to a device, a long copy or a wait of more than microseconds. So
-// no goroutine waits for one Endpoint's lock while it holds another's.
+// held during a call to a Device or Link, a long copy or a wait of more than microseconds.
+// So no goroutine waits for one Endpoint's lock while it holds another's.
 //
 // # What a device calls
 //

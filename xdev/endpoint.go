@@ -19,7 +19,7 @@ type Endpoint struct {
 	suspect atomic.Uint64
 
 	lastService atomic.Pointer[service] // the one found last in services
-	offeredAt   atomic.Uint64           // when an offer was last made or taken; 0 if there is none
+	offeredAt   atomic.Uint64           // the time of the last offer or Touch; 0 if there is no offer
 	wanted      atomic.Uint32           // 1 if there is work for the rank's next poll
 	_           cpu.CacheLinePad
 

@@ -233,3 +233,18 @@ func TestProbeWaitsAgainIfAnotherTakesItsMessage(t *testing.T) {
 		t.Error("the second message did not wake the probe")
 	}
 }
+
+type panickingTask struct{}
+
+func (panickingTask) RunLocked(Work) { panic("in a task") }
+
+func TestPanicOfATaskIsNotHidden(t *testing.T) {
+	e := new(Endpoint)
+	e.ready.Push(panickingTask{})
+	defer func() {
+		if got := recover(); got != "in a task" {
+			t.Errorf("recovered %v", got)
+		}
+	}()
+	e.help()
+}

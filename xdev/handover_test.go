@@ -126,7 +126,7 @@ func (s *handOver) sweep(without guard) bool {
 	case s.poller == 1 && without == sweepingTwice:
 		s.listed, s.poller = s.listed && !s.leaving, finished
 	case s.poller == 1 && !s.unsettled:
-		s.listed, s.poller = s.listed && !(s.leaving && idle), finished
+		s.listed, s.poller = s.listed && (!s.leaving || !idle), finished
 	default:
 		return false
 	}

@@ -16,6 +16,7 @@ type Carrier interface {
 func (e *Endpoint) Unmatched(limit int) []Message {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.drainAllLocked()
 	messages := make([]Message, min(limit, e.unexpected.len))
 	for i, en := 0, e.unexpected.first; i < len(messages); i, en = i+1, en.next {
 		messages[i].Envelope, messages[i].Size = en.message.Envelope, en.message.Size

@@ -196,6 +196,9 @@ func (e *Endpoint) helpLocked() {
 // help runs tasks until none is left. If one ends the goroutine, which it does without the lock, another takes its place.
 func (e *Endpoint) help() {
 	defer func() {
+		if cause := recover(); cause != nil { // the lock may be held, and a wait for it would hide the panic
+			panic(cause)
+		}
 		e.mu.Lock()
 		e.helping = false
 		e.helpLocked()

@@ -225,7 +225,11 @@ func (r *Request) Cancel() {
 
 // CancelLocked is Cancel.
 func (r *Request) CancelLocked() {
-	switch e := r.endpoint; {
+	e := r.endpoint
+	if r.kind == kindRecv && r.queued() {
+		e.drainAllLocked()
+	}
+	switch {
 	case r.Done():
 	case r.kind == kindSend:
 		e.cancelSendLocked(r)

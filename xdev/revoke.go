@@ -110,6 +110,7 @@ func (e *Endpoint) fail(err error) {
 
 // sweepAndUnlock ends the posted receives, and refuses the unexpected messages, that fail their check.
 func (e *Endpoint) sweepAndUnlock() {
+	e.drainAllLocked()
 	var causes []error
 	doomed := func(en *entry) bool {
 		var err error

@@ -58,7 +58,7 @@ type ringHeader struct {
 	_         [120]byte
 }
 
-// A Slot is a frame's cache line. It has one layout on every architecture.
+// A Slot is a frame's two cache lines, of which the shortest payloads need only the first. It has one layout on every architecture.
 type Slot struct {
 	word          atomic.Uint64 // a Word
 	context, elem uint64

@@ -137,7 +137,7 @@ func TestProbeDescribesOnlyWhatNoReceiveIsPostedFor(t *testing.T) {
 		t.Fatalf("the probe has found a posted receive's message: %v, %v", found, err)
 	}
 	p := new(Probe)
-	if err := e.Probe(p, nil); err != nil || p.Size != 1 || len(e.Unmatched(1)) > 0 {
+	if err := e.Probe(p, nil); err != nil || p.Size != 1 || e.unexpected.len > 0 {
 		t.Errorf("the probe found %d bytes, with error %v, or has stored them", p.Size, err)
 	}
 }
@@ -238,5 +238,32 @@ func TestLayoutOfARingIsThatOfItsVersion(t *testing.T) {
 	got := []int{int(unsafe.Sizeof(ringHeader{})), int(unsafe.Sizeof(Slot{})), int(unsafe.Offsetof(Slot{}.inline)), ringSlots, r.out.maxShort, cap(payload)}
 	if want := []int{256, 128, 40, 128, 4096, 163840}; !slices.Equal(got, want) {
 		t.Errorf("the layout is %v, and was %v: raise the version in internal/transport/shm", got, want)
+	}
+}
+
+// A rank that computes reads no ring. What lies there has arrived all the same.
+func TestMessageInARingIsNotGivenUp(t *testing.T) {
+	for name, giveUp := range map[string]func(e *Endpoint, r *Request){
+		"cancel":  func(_ *Endpoint, r *Request) { r.Cancel() },
+		"revoke":  func(e *Endpoint, _ *Request) { e.revoke(0) },
+		"failure": func(e *Endpoint, _ *Request) { e.fail(ErrProcFailed) },
+	} {
+		e, _ := looped(t, MinRing, 64<<10)
+		r := e.NewRequest()
+		r.Tag, r.Buffer = 2, Contiguous(make([]byte, 1))
+		e.Recv(r)
+		e.TrySend(0, &Envelope{Tag: 1}, nil, false)
+		e.TrySend(0, &Envelope{Tag: 2}, []byte{7}, false)
+		if giveUp(e, r); !r.Done() || r.Err() != nil || r.Buffer.Data[0] != 7 {
+			t.Errorf("%s: the receive has %v and %v", name, r.Buffer.Data, r.Err())
+		}
+	}
+}
+
+func TestMessageInARingIsReportedAsUnmatched(t *testing.T) {
+	e, _ := looped(t, MinRing, 64<<10)
+	e.TrySend(0, &Envelope{Tag: 7}, nil, false)
+	if got := e.Unmatched(2); len(got) != 1 || got[0].Tag != 7 {
+		t.Errorf("got %d messages, or another", len(got))
 	}
 }

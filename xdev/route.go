@@ -49,7 +49,7 @@ func (e *Endpoint) ConnectOut(to int, w *Writer) {
 }
 
 // ConnectIn has e read the Plain frames of a rank from r. From now on, e's lock guards r. The
-// rank reads only while it waits for that peer, so the device still polls r, and calls Read.
+// rank reads only while it waits or probes for that peer, so the device still polls r, and calls Read.
 func (e *Endpoint) ConnectIn(from int, r *Reader) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -332,8 +332,21 @@ func (e *Endpoint) Drain(in *Reader) {
 		return
 	}
 	e.mu.Lock()
+	e.drainLocked(in)
+	e.mu.Unlock()
+}
+
+func (e *Endpoint) drainLocked(in *Reader) {
 	for end := in.position.Load() + ringSlots; in.position.Load() < end && e.readLocked(in); {
 		continue
 	}
-	e.mu.Unlock()
+}
+
+// drainAllLocked comes before anything that gives up on a message: one that lies in a ring has arrived.
+func (e *Endpoint) drainAllLocked() {
+	for _, r := range e.table {
+		if r.in != nil {
+			e.drainLocked(r.in)
+		}
+	}
 }
