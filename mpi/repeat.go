@@ -9,8 +9,8 @@ import (
 )
 
 // A collective that has the form and the lengths of a recent one needs none of
-// its checks again. Each call of equal blocks tries that first. No schedule
-// has the type 0 of an element type that is not known, or that cannot be sent.
+// its checks again. Each call of equal blocks tries that first. An element type
+// that is unknown or cannot be sent is 0, which matches no schedule of a call that has data.
 
 func formOf(kind coll.Kind, op kernel.Op, root int, opts []Option) coll.Form {
 	if len(opts) > 0 || uint(root) >= xdev.MaxRanks {

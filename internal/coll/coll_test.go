@@ -281,6 +281,7 @@ func TestMismatchIsNoticedInAPair(t *testing.T) {
 	calls := []testCase{
 		{Kind: Barrier}, {Kind: Allreduce, Count: 1}, {Kind: Allreduce, Count: 2}, {Kind: Allreduce, Count: 9000}, {Kind: Allreduce, Count: 9001},
 		{Kind: Alltoall, Count: 1}, {Kind: Alltoall, Count: 900}, {Kind: Bcast, Count: 1}, {Kind: Bcast, Count: 1, Root: 1}, {Kind: Bcast, Count: 9000},
+		{Kind: Allreduce}, {Kind: Allreduce, Count: 1<<stampRoot - 1}, // whose size is 0 in a stamp's arithmetic
 	}
 	for _, j := range []job{placed(true, false, 2), placed(true, false, 1, 1)} {
 		for i, first := range calls {

@@ -61,14 +61,15 @@ type sightings struct {
 	oldest uint8
 }
 
-func (s *sightings) isSecond(hash uint32) bool {
+// add counts a Key, and returns its count.
+func (s *sightings) add(hash uint32) *uint8 {
 	i := slices.Index(s.hashes[:], hash)
 	if i < 0 {
 		i, s.oldest = int(s.oldest), (s.oldest+1)%cachedPerKind
 		s.hashes[i], s.counts[i] = hash, 0
 	}
 	s.counts[i] = min(3, s.counts[i]+1)
-	return s.counts[i] == 2
+	return &s.counts[i]
 }
 
 // Learn lets Repeat know a call whose arguments have been checked, once it has come twice. The call itself is still to be made.
@@ -77,7 +78,8 @@ func (c *Comm) Learn(key *Key, blocking bool, args *Args, parts *Parts) {
 		return
 	}
 	defer c.vacate()
-	if !c.sightings.isSecond(key.hash(blocking)) {
+	seen := c.sightings.add(key.hash(blocking))
+	if *seen != 2 {
 		return
 	}
 	send, recv := key.Send, key.Recv
@@ -91,6 +93,7 @@ func (c *Comm) Learn(key *Key, blocking bool, args *Args, parts *Parts) {
 	if s := k.fix(c.schedules.find(k), key.Type, send, recv); s != nil {
 		s.recallAs, s.lists = form, key.clone()
 		c.schedules.keep(s)
+		*seen = 0 // if it comes here again, the cache has dropped it
 	}
 }
 
@@ -121,7 +124,7 @@ func (k *call) fixPersistent() {
 // fix returns the fixed form of the call's schedule, or nil if a block is not of the given type, or no plain part of its slice.
 func (k *call) fix(from *schedule, typ mpjbuf.Type, send, recv raw.Span) *schedule {
 	s := &schedule{
-		shape: from.shape, recallAs: Form(hasUserOp), signature: from.signature, stamp: from.stamp, op: from.op,
+		shape: from.shape, recallAs: neverRecalled, signature: from.signature, stamp: from.stamp, op: from.op,
 		scratch: slices.Clone(from.scratch), bypasses: from.bypasses,
 	}
 	s.shape.form, s.shape.sends, s.shape.recvs, s.shape.typ = NoForm, send.Len, recv.Len, typ

@@ -1,7 +1,7 @@
 package coll
 
 // Two ranks that share memory exchange short data in messages, which is quicker than a meeting. For
-// longer data they exchange empty ones, and then meet. So every blocking call begins with a message
+// longer data they exchange empty ones, and then meet. So each call that could meet begins with a message
 // each way, and ranks that differ in their calls find out there.
 
 // pairShort is the most bytes in a message for which that is quicker.

@@ -17,6 +17,9 @@ type Form uint64
 // NoForm is that of no schedule.
 const NoForm = ^Form(0) &^ (0xff << 8)
 
+// neverRecalled is the form by which a schedule is not to be found. No call that Repeat takes has a user's operation.
+const neverRecalled = Form(hasUserOp)
+
 // FormOf returns the form of a call on plain slices. The root is 0 if the kind has none.
 func FormOf(kind Kind, op kernel.Op, root int) Form {
 	return Form(root)<<32 | Form(op)<<16 | Form(kind)<<8

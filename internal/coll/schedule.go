@@ -13,7 +13,7 @@ import (
 // or receive only starts, and the next wait step ends it.
 type schedule struct {
 	shape     shape
-	recallAs  Form      // its form, or between two groups one that no call is recalled by
+	recallAs  Form      // the form by which Repeat finds it, or neverRecalled
 	signature signature // with no history
 	stamp     uint32    // likewise
 	op        Op        // without a user's
@@ -225,7 +225,7 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 		steps: append(s.steps[:0], b.steps...), scratch: append(s.scratch[:0], b.scratch...), usesCells: b.usesCells, counts: s.counts[:0], next: c[k.Kind],
 	}
 	if s.stamp, s.recallAs = s.signature.stamp(), want.form; k.comm.Boundary != 0 {
-		s.recallAs = Form(hasUserOp)
+		s.recallAs = neverRecalled
 	}
 	if short := kernel.Short(k.Op.Builtin, k.Type.Kind(), k.Size); short != nil {
 		s.op.Kernel = short

@@ -58,8 +58,11 @@ const varyingForm = 15
 // stamp condenses s for an envelope, which carries the type apart. The history goes in by an exclusive or.
 func (s *signature) stamp() uint32 {
 	return uint32(s.kind)<<stampKind | uint32(s.op)<<stampOp | uint32(s.root%127)<<stampRoot |
-		uint32(s.size%(1<<stampRoot-1)) ^ uint32(s.history)
+		sizeDigest(s.size) ^ uint32(s.history)
 }
+
+// sizeDigest is 0 only for no data: the message of such a call is as empty as the one that opens a pair's long call.
+func sizeDigest(size int) uint32 { return uint32((size-1)%(1<<stampRoot-1) + 1) }
 
 // stampsDiffer explains why the stamp of a peer's message is not ours.
 func stampsDiffer(ours, theirs uint32, peer int) error {
@@ -108,7 +111,7 @@ func checkReceived(r *xdev.Request) error {
 		return nil
 	case matched && env.Stamp != r.Stamp && (!errors.Is(err, mpjbuf.ErrType) || (env.Stamp^r.Stamp)>>stampRoot != 0):
 		cause := stampsDiffer(r.Stamp, env.Stamp, int(r.Source))
-		if unit := max(1, r.Type.Size()); (env.Stamp^r.Stamp)>>stampRoot == 0 && size != r.Buffer.Len {
+		if unit := max(1, r.Type.Size()); (env.Stamp^r.Stamp)>>stampRoot == 0 && size != r.Buffer.Len && min(size, r.Buffer.Len) > 0 {
 			cause = fmt.Errorf("%w: it sent %d elements where %d were expected", cause, size/unit, r.Buffer.Len/unit)
 		}
 		if errors.Is(err, xdev.ErrTruncate) {

@@ -82,7 +82,7 @@ func (p *requests) recordLocked(e *xdev.Endpoint) *requestState {
 	if s == nil {
 		return newRecord(e)
 	}
-	p.spare, p.spares = s.next, p.spares-1
+	p.spare, p.spares, s.next = s.next, p.spares-1, nil
 	return s
 }
 

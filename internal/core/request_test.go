@@ -54,3 +54,26 @@ func TestARecordThatIsAwaitedIsNotReused(t *testing.T) {
 		}
 	})
 }
+
+// Otherwise one request that is kept would keep the buffers of later ones that nobody waits for.
+func TestARecordInUseLeadsToNoOther(t *testing.T) {
+	alone(t, func(c *Comm) {
+		var first [3]*Request
+		for i := range first {
+			first[i] = c.Irecv(wordType, nil, 0, 1)
+			c.Isend(wordType, nil, 0, 1)
+		}
+		for _, r := range first {
+			if _, err := r.Wait(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, tag := range []int{2, xdev.AnyTag} {
+			r := c.Irecv(wordType, nil, 0, tag)
+			if r.load().next != nil {
+				t.Errorf("tag %d: the record still leads to the spare ones", tag)
+			}
+			r.Cancel()
+		}
+	})
+}

@@ -16,5 +16,5 @@ func sumOne[T ordered](dst, a, b []byte) { *only[T](dst) = canonical(*only[T](a)
 func minOne[T ordered](dst, a, b []byte) { *only[T](dst) = canonical(min(*only[T](a), *only[T](b))) }
 func maxOne[T ordered](dst, a, b []byte) { *only[T](dst) = canonical(max(*only[T](a), *only[T](b))) }
 
-// only is sound for the reasons that views is. b is one element.
+// only returns the one element in b. The cast is sound for the same reasons as in views.
 func only[T ordered](b []byte) *T { return (*T)(unsafe.Pointer(unsafe.SliceData(b))) }
