@@ -102,7 +102,7 @@ func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 		}
 	})
 	if setup.Survive {
-		coordinator.Survive(setup.Starts, control.NoProcess)
+		coordinator.Survive(setup.Starts, control.NoProcess, setup.Heartbeat)
 	}
 	for i := range members {
 		own := setup

@@ -72,7 +72,7 @@ func (j *job) run(work func(), signals <-chan os.Signal) int {
 	j.coordinator.SetGrace(j.config.failureGrace())
 	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[*agent.Link]bool{}
 	if j.setup.Survive {
-		j.coordinator.Survive(j.plan.Starts, control.NoProcess)
+		j.coordinator.Survive(j.plan.Starts, control.NoProcess, j.setup.Heartbeat)
 	}
 	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
 	j.coordinator.Say = func(text string) { j.notices.add(func() { j.output.say(text) }) }

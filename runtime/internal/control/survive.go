@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 )
@@ -14,6 +15,7 @@ type survival struct {
 	authority *recovery.Authority
 	starts    []int // nil without -survive
 	home      int   // the process that the coordinator runs in, or NoProcess
+	heartbeat time.Duration
 	ready     tally
 	surviving bool   // all processes are ready, and StopSurviving has not been called
 	stopped   bool   // StopSurviving has
@@ -34,10 +36,10 @@ const NoProcess = -1
 // Survive makes the job go on after deaths, once all its processes have opened
 // their devices. home is the process that the coordinator runs in. Call it before
 // the first Ready is handled.
-func (c *Coordinator) Survive(starts []int, home int) {
+func (c *Coordinator) Survive(starts []int, home int, heartbeat time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.starts, c.home = starts, home
+	c.starts, c.home, c.heartbeat = starts, home, heartbeat
 	c.ready, c.dead = tally{seen: make([]bool, len(c.cards))}, make([]bool, len(c.cards))
 }
 

@@ -19,7 +19,7 @@ func accusations(t *testing.T, home int, pairs ...[2]int) (dead []int) {
 			}
 		})
 		c.Say = func(string) {}
-		c.Survive([]int{0, 1, 2, 3}, home)
+		c.Survive([]int{0, 1, 2, 3}, home, 0)
 		for process := range 3 {
 			c.Handle(Message{Kind: Ready, Process: process})
 		}
@@ -52,7 +52,7 @@ func TestDeathOfAProcessWhoseRanksHaveReturned(t *testing.T) {
 	for cause, fails := range map[Cause]bool{Killed: false, Lost: false, Exited: true} {
 		c := NewCoordinator(2, 0, func(Message) {})
 		c.Say = func(string) {}
-		c.Survive([]int{0, 1, 2}, NoProcess)
+		c.Survive([]int{0, 1, 2}, NoProcess, 0)
 		for process := range 2 {
 			c.Handle(Message{Kind: Ready, Process: process})
 		}
@@ -63,4 +63,23 @@ func TestDeathOfAProcessWhoseRanksHaveReturned(t *testing.T) {
 			t.Errorf("%s: the job ended with %+v", cause, f)
 		}
 	}
+}
+
+func TestALostHostIsOneDeathAlthoughADeviceNoticesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var said []string
+		c := NewCoordinator(3, EchoWait, func(Message) {})
+		c.Say = func(line string) { said = append(said, line) }
+		c.Survive([]int{0, 1, 2, 3}, NoProcess, 8*time.Second)
+		for process := range 3 {
+			c.Handle(Message{Kind: Ready, Process: process})
+		}
+		c.Handle(Message{Kind: Suspect, Process: 2, Failure: Failf(Echo, 1, "no path").Declaring(0, 1)})
+		time.Sleep(2 * time.Second)
+		c.Handle(Message{Kind: Failed, Failure: Failf(Lost, 1, "the host is silent").Declaring(0, 2)})
+		time.Sleep(time.Minute)
+		if !slices.Equal(said, []string{"died: the host is silent"}) {
+			t.Errorf("the coordinator said %q", said)
+		}
+	})
 }

@@ -3,6 +3,8 @@ package control
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 )
 
 // A Question asks a process that is silent on the data network whether it has been
@@ -41,8 +43,9 @@ func (c *Coordinator) judgeSuspect(accuser int, f *Failure) {
 	switch {
 	case c.released:
 	case c.surviving:
-		// Most often one of the two has died, and its agent is about to say how.
-		time.AfterFunc(c.echoWait, func() { c.separate(accuser, f) })
+		// Most often one of the two has died, and its agent is about to say how. Or its whole host is lost,
+		// which the host's heartbeat shows up to two periods after the device's.
+		time.AfterFunc(c.echoWait+2*liveness.Period(c.heartbeat), func() { c.separate(accuser, f) })
 	default:
 		c.failLocked(f)
 	}

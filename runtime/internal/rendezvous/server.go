@@ -180,7 +180,7 @@ func (s *Server) serve(link *Link) {
 			s.answered(p)
 		} else {
 			if m.Kind == control.Ready { // so the job has formed, and starts is final
-				s.survive.Do(func() { s.coordinator.Survive(s.starts, 0) })
+				s.survive.Do(func() { s.coordinator.Survive(s.starts, 0, s.settings.Heartbeat) })
 			}
 			s.coordinator.Handle(m)
 		}
