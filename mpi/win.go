@@ -75,8 +75,8 @@ func newWin[T any](c *Comm, name string, part rma.Part) (_ *Win[T], err error) {
 	return w, nil
 }
 
-// Local returns the caller's part of the window. What WinAllocate gave is valid until Free or the
-// job's end. After that it stays mapped, but may show a later window's memory.
+// Local returns the caller's part of the window. If the window came from WinAllocate, do not use
+// the slice after Free or the job's end: a later window may be given the same memory.
 func (w *Win[T]) Local() []T { return w.local }
 
 // Shared returns a rank's part, for plain loads and stores, or nil if the caller cannot

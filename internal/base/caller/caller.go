@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A Rank is a *core.Rank.
@@ -63,7 +65,7 @@ var goroutineIDs = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // Enroll lists the calling goroutine as r's, and returns what undoes that.
 func Enroll(r Rank) (undo func()) {
-	keys := []any{string(goroutineIDs().FindSubmatch(debug.Stack())[1])}
+	keys := []any{wait.GoroutineID()}
 	if labels := profilerLabels(); labels != nil {
 		keys = append(keys, labels)
 	}

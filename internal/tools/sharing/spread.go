@@ -72,16 +72,12 @@ func (g *guards) computeSpread(v ssa.Value) (s spread) {
 }
 
 func (g *guards) spreadOfParameter(param *ssa.Parameter) (s spread) {
-	for i, p := range param.Parent().Params {
-		if p != param {
-			continue
-		}
-		for _, c := range g.callers[param.Parent()] {
-			if args := arguments(c); args != nil && calledAt(c.at) == param.Parent().Object() {
-				s = max(s, g.spread(args[i]))
-			} else {
-				s = max(s, spreadOfName(param.Name()))
-			}
+	i := slices.Index(param.Parent().Params, param)
+	for _, c := range g.callers[param.Parent()] {
+		if args := arguments(c); args != nil && calledAt(c.at) == param.Parent().Object() {
+			s = max(s, g.spread(args[i]))
+		} else {
+			s = max(s, spreadOfName(param.Name()))
 		}
 	}
 	return s
@@ -100,11 +96,7 @@ func (g *guards) spreadOfVariable(address ssa.Value) (s spread) {
 	case *ssa.FreeVar:
 		for _, use := range *v.Parent().Referrers() {
 			if made, ok := use.(*ssa.MakeClosure); ok {
-				for i, captured := range v.Parent().FreeVars {
-					if captured == v {
-						return g.spreadOfVariable(made.Bindings[i])
-					}
-				}
+				return g.spreadOfVariable(made.Bindings[slices.Index(v.Parent().FreeVars, v)])
 			}
 		}
 	case *ssa.Alloc:

@@ -64,7 +64,8 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 	if err != nil {
 		return a, err
 	}
-	stamps := stampsOf(src.files())
+	files := src.files()
+	stamps := stampsOf(files)
 	found, unread := analyze(ctx, src.main)
 	// The comparison comes last, so that it vouches for the text that has been read.
 	switch same, err := src.builds(ctx, binary, id); {
@@ -74,7 +75,7 @@ func judge(ctx context.Context, binary, id string, built *launch.Build) (a answe
 		return a, errors.New("its source changed during the build")
 	case !same:
 		a.Unread = "its source has changed since it was built, or another Go built it"
-		for _, file := range src.files() { // a file that is missing has no stamp, but its folder has
+		for _, file := range files { // a file that is missing has no stamp, but its folder has
 			stamps = append(stamps, stampOf(filepath.Dir(file)))
 		}
 	case unread != nil:
