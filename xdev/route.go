@@ -62,8 +62,8 @@ func (e *Endpoint) Mutex() *spin.Mutex { return &e.mu }
 // lockedPolls bounds how often a ring is polled under the lock: for a few microseconds.
 const lockedPolls = 2048
 
-// writeAhead is how many slots ahead a writer asks for the line. The next atomic instruction of a
-// burst would otherwise wait for each in turn, and so would the reader of an exchange.
+// A writer asks for the line of its next slot early, which speeds up an exchange. In a burst it also asks
+// for the one writeAhead slots on, or each call's atomic instruction would wait for the line of the one before.
 const writeAhead = 7
 
 // TrySend sends a standard-mode message without a request, if it can be done at once. See Link for more.
@@ -88,7 +88,7 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	move(s.inline[:], data)
 	if w.publish(s, env, len(data)); !w.Watched() {
 		e.knockLocked(w)
-	} else {
+	} else if raw.PrefetchToWrite(unsafe.Pointer(&w.slots[w.position%ringSlots])); more {
 		raw.PrefetchToWrite(unsafe.Pointer(&w.slots[(w.position+writeAhead)%ringSlots]))
 	}
 	return true
