@@ -19,7 +19,7 @@ import (
 type ring struct {
 	slots    *[ringSlots]Slot
 	header   *ringHeader
-	data     [circles][]byte
+	circles  [circles]circle
 	maxShort int // the largest payload in shortData
 	maxFrame int // the largest of all
 }
@@ -122,10 +122,10 @@ func (s *RingSetup) ring() ring {
 	short := min(len(data)/3, max(minShortData, shortDataPerRank/s.Peers)) &^ (lineSize - 1)
 	r := ring{
 		header: &raw.Slice[ringHeader](s.Memory)[0], slots: (*[ringSlots]Slot)(raw.Slice[Slot](rest)),
-		data: [...][]byte{shortData: data[:short], longData: data[short:]},
+		circles: [...]circle{shortData: {data: data[:short], below: short}, longData: {data: data[short:], below: len(data) - short}},
 	}
 	quarter := func(data []byte) int { return len(data) / 4 &^ (lineSize - 1) }
-	r.maxShort, r.maxFrame = min(MaxFrame/2, quarter(r.data[shortData])), min(MaxFrame, quarter(r.data[longData]))
+	r.maxShort, r.maxFrame = min(MaxFrame/2, quarter(data[:short])), min(MaxFrame, quarter(data[short:]))
 	return r
 }
 
@@ -133,27 +133,41 @@ func (s *RingSetup) ring() ring {
 func (r *ring) MaxFrame() int { return r.maxFrame }
 
 // Capacity returns about how many bytes of long frames the ring holds.
-func (r *ring) Capacity() int { return len(r.data[longData]) }
+func (r *ring) Capacity() int { return len(r.circles[longData].data) }
 
-// A cursor is a place in one circle of data. Both sides move theirs by the same rule.
-type cursor struct {
-	total  uint64 // bytes so far
-	offset int
+// A circle is one end's place in a circle of data. Both ends move theirs by the same rule.
+type circle struct {
+	data  []byte
+	below int    // the bytes in front of the last payload
+	total uint64 // those passed so far
+	read  uint64 // at the writer: the reader's total, when last loaded
 }
 
-func (r *ring) circle(size int) int {
+func (r *ring) circle(size int) *circle {
 	if size > r.maxShort {
-		return longData
+		return &r.circles[longData]
 	}
-	return shortData
+	return &r.circles[shortData]
 }
 
-// place returns where in data a payload goes, and the cursor after it. A payload that would wrap starts the circle
-// again. Each lies below the one before, so that what the reader's processor fetches past its end is not the writer's next.
-func (c cursor) place(data []byte, size int) (payload []byte, next cursor) {
-	room := (size + lineSize - 1) &^ (lineSize - 1)
-	if c.offset+room > len(data) {
-		c = cursor{c.total + uint64(len(data)-c.offset), 0}
+func wholeLines(size int) int { return (size + lineSize - 1) &^ (lineSize - 1) }
+
+// take returns the place of the next payload. One that would wrap starts the circle again. Each lies
+// below the one before, so that what the reader's processor fetches past its end is not the writer's next.
+func (c *circle) take(size int) []byte {
+	room := wholeLines(size)
+	if c.below < room {
+		c.total, c.below = c.total+uint64(c.below), len(c.data)
 	}
-	return data[len(data)-c.offset-room:][:size], cursor{c.total + uint64(room), c.offset + room}
+	c.total, c.below = c.total+uint64(room), c.below-room
+	return c.data[c.below:][:size]
+}
+
+// hasRoom reports whether the reader has left the place of the next payload.
+func (c *circle) hasRoom(size int) bool {
+	room := wholeLines(size)
+	if c.below < room {
+		room += c.below
+	}
+	return c.total+uint64(room)-c.read <= uint64(len(c.data))
 }

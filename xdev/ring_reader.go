@@ -14,7 +14,6 @@ type Reader struct {
 	due        int           // what may still be consumed, as Cost counts, before the next report
 	repaid     uint64        // the Cost of the eager messages consumed
 	ring
-	cursors [circles]cursor
 
 	period int          // what due starts at
 	held   atomic.Int64 // the part of repaid that is stored, and so is not free yet
@@ -27,7 +26,7 @@ type Reader struct {
 func (r *Reader) Init(s RingSetup, wake func()) {
 	r.ring, r.lender, r.wake = s.ring(), r, wake
 	// No frame needs more than half a circle, so a writer that has run out is always told.
-	r.period = min(ringSlots/4*leastCost, len(r.data[shortData])/4, len(r.data[longData])/4)
+	r.period = min(ringSlots/4*leastCost, len(r.circles[shortData].data)/4, len(r.circles[longData].data)/4)
 	if s.Budget != nil {
 		r.lender = s.Budget
 	} else {
@@ -71,21 +70,19 @@ func (r *Reader) payload(s *Slot, size int) []byte {
 	if size <= inlineSize {
 		return s.inline[:size]
 	}
-	return r.placed(size)
-}
-
-func (r *Reader) placed(size int) []byte {
-	circle := r.circle(size)
-	payload, _ := r.cursors[circle].place(r.data[circle], size)
-	return payload
+	c := *r.circle(size)
+	return c.take(size)
 }
 
 // Advance consumes a frame that has a payload of size bytes. repaid is what the writer spent on it.
 func (r *Reader) Advance(size, repaid int) {
 	if size > inlineSize {
-		circle := r.circle(size)
-		_, r.cursors[circle] = r.cursors[circle].place(r.data[circle], size)
+		r.circle(size).take(size)
 	}
+	r.consume(size, repaid)
+}
+
+func (r *Reader) consume(size, repaid int) {
 	spin.Release(&r.position, r.position.Load()+1)
 	r.repaid += uint64(repaid)
 	if r.due -= max(repaid, size+leastCost); r.due <= 0 {
@@ -97,8 +94,8 @@ func (r *Reader) Advance(size, repaid int) {
 func (r *Reader) Report() {
 	r.due = r.period
 	spin.Release(&r.header.repaid, r.repaid-uint64(r.held.Load()))
-	for circle := range circles {
-		spin.Release(&r.header.dataRead[circle], r.cursors[circle].total)
+	for i := range r.circles {
+		spin.Release(&r.header.dataRead[i], r.circles[i].total)
 	}
 	// The writer sets wantsRoom and then looks again, so either it sees this store or it is woken.
 	if r.header.slotsRead.Store(r.position.Load()); r.header.wantsRoom.Load() && r.wake != nil {

@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/race"
-	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
 // A Writer is the sending end of a ring. The caller of a method holds the lock that guards it.
@@ -15,11 +14,9 @@ type Writer struct {
 	spendLimit uint64
 	plainBelow int // the size below which the Endpoint may write a message
 	ring
-	cursors [circles]cursor
 
 	// These are the header's, when last loaded.
 	slotsRead, repaid uint64
-	dataRead          [circles]uint64
 	damaged           bool
 
 	eagerLimit int
@@ -66,8 +63,8 @@ func (w *Writer) refresh() {
 		}
 	}
 	load(&w.slotsRead, &w.header.slotsRead, w.position)
-	for circle := range circles {
-		load(&w.dataRead[circle], &w.header.dataRead[circle], w.cursors[circle].total)
+	for i := range w.circles {
+		load(&w.circles[i].read, &w.header.dataRead[i], w.circles[i].total)
 	}
 	if w.slotLimit = w.slotsRead + ringSlots; w.budget != nil {
 		w.spendLimit = w.spent + uint64(max(0, w.budget.Free()))
@@ -98,16 +95,13 @@ func (w *Writer) Reserve(size int) ([]byte, bool) {
 	if size <= inlineSize {
 		return w.slots[w.position%ringSlots].inline[:size], true
 	}
-	circle := w.circle(size)
-	data := w.data[circle]
-	payload, end := w.cursors[circle].place(data, size)
-	if end.total-w.dataRead[circle] > uint64(len(data)) {
-		if w.refresh(); end.total-w.dataRead[circle] > uint64(len(data)) {
+	c := w.circle(size)
+	if !c.hasRoom(size) {
+		if w.refresh(); !c.hasRoom(size) {
 			return nil, false
 		}
 	}
-	w.cursors[circle] = end
-	return payload, true
+	return c.take(size), true
 }
 
 // Publish ends a frame of the device's. Unlike the Endpoint's, it is visible before the caller's next load.
@@ -117,11 +111,4 @@ func (w *Writer) Publish(kind uint8, to int, env *Envelope, size int) {
 	race.Order()
 	s.word.Store(lapWord(w.position) + uint64(to)<<24 | uint64(kind)<<kindShift | uint64(size))
 	w.position++
-}
-
-// prefetch asks for the lines that the next payload takes if it has the given size, which does not fit a slot.
-func (w *Writer) prefetch(size int) {
-	circle := w.circle(size)
-	payload, _ := w.cursors[circle].place(w.data[circle], size)
-	raw.PrefetchAllToWrite(payload)
 }

@@ -62,7 +62,7 @@ func (e *Endpoint) Mutex() *spin.Mutex { return &e.mu }
 // lockedPolls bounds how often a ring is polled under the lock: for a few microseconds.
 const lockedPolls = 2048
 
-// A writer asks for the line of its next slot early, which speeds up an exchange. In a burst it also asks
+// A writer asks for the line of its next slot early, which speeds up an exchange. In a burst it asks
 // for the one writeAhead slots on, or each call's atomic instruction would wait for the line of the one before.
 const writeAhead = 7
 
@@ -80,17 +80,39 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	if w == nil || len(data) >= w.plainBelow || env.Context%ContextsPerGroup == ServedContext {
 		return e.tryLinkLocked(to, env, data, more)
 	}
-	if len(data) > inlineSize || w.position == w.slotLimit || w.spent+leastCost > w.spendLimit || e.suspect.Load() != 0 {
-		return e.putLocked(w, to, env, data) || e.tryLinkLocked(to, env, data, more)
+	if w.position == w.slotLimit || w.spent+leastCost > w.spendLimit || e.suspect.Load() != 0 {
+		return e.sendWithRoomLocked(w, to, env, data, more)
 	}
-	w.spent += leastCost
 	s := &w.slots[w.position%ringSlots]
-	move(s.inline[:], data)
-	if w.publish(s, env, len(data)); !w.Watched() {
-		e.knockLocked(w)
-	} else if raw.PrefetchToWrite(unsafe.Pointer(&w.slots[w.position%ringSlots])); more {
-		raw.PrefetchToWrite(unsafe.Pointer(&w.slots[(w.position+writeAhead)%ringSlots]))
+	if len(data) <= inlineSize {
+		w.spent += leastCost
+		move(s.inline[:], data)
+		w.publish(s, env, len(data))
+	} else if !w.put(s, env, data) {
+		return e.sendWithRoomLocked(w, to, env, data, more)
 	}
+	switch {
+	case !w.Watched():
+		e.knockLocked(w)
+	case more:
+		raw.PrefetchToWrite(unsafe.Pointer(&w.slots[(w.position+writeAhead)%ringSlots]))
+	default:
+		raw.PrefetchToWrite(unsafe.Pointer(&w.slots[w.position%ringSlots]))
+	}
+	return true
+}
+
+// put writes a Plain frame whose payload does not fit its slot, s, unless the ring seems to be
+// full. It asks for the lines that another payload of that size would take.
+func (w *Writer) put(s *Slot, env *Envelope, data []byte) bool {
+	c, spent := w.circle(len(data)), w.spent+uint64(Cost(len(data)))
+	if spent > w.spendLimit || !c.hasRoom(len(data)) {
+		return false
+	}
+	w.spent = spent
+	raw.CopyAcross(c.take(len(data)), data)
+	w.publish(s, env, len(data))
+	raw.PrefetchAllToWrite(c.data[max(0, c.below-len(data)):c.below])
 	return true
 }
 
@@ -104,15 +126,12 @@ func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) 
 	return sent
 }
 
-// putLocked writes any message that fits a frame to a ring, and reports whether it could.
-func (e *Endpoint) putLocked(w *Writer, to int, env *Envelope, data []byte) bool {
+// sendWithRoomLocked is TrySendLocked for a ring that seems to be full, or a rank that has met a failure.
+func (e *Endpoint) sendWithRoomLocked(w *Writer, to int, env *Envelope, data []byte, more bool) bool {
 	if e.checkLocked(env.Context, to) != nil || !e.fillLocked(w, data) {
-		return false
+		return e.tryLinkLocked(to, env, data, more)
 	}
-	if w.publish(&w.slots[w.position%ringSlots], env, len(data)); len(data) > inlineSize {
-		w.prefetch(len(data))
-	}
-	if !w.Watched() {
+	if w.publish(&w.slots[w.position%ringSlots], env, len(data)); !w.Watched() {
 		e.knockLocked(w)
 	}
 	return true
@@ -189,8 +208,12 @@ func (r *Reader) skip(size uint64) bool {
 
 // pop copies the payload of a Plain frame in the next slot, s, and consumes the frame.
 func (r *Reader) pop(into []byte, s *Slot, size int) {
-	raw.CopyAcross(into, r.payload(s, size))
-	r.Advance(size, Cost(size))
+	if size <= inlineSize {
+		copy(into, s.inline[:size])
+	} else {
+		raw.CopyAcross(into, r.circle(size).take(size))
+	}
+	r.consume(size, Cost(size))
 }
 
 func (r *Reader) order() {

@@ -4,9 +4,10 @@ package raw
 
 import "golang.org/x/sys/cpu"
 
-// From vectorsFrom bytes on, Go's copy is a string instruction, which is slow on lines that
-// another core has. A loop in assembly cannot be preempted, so it stops at vectorsUpTo.
-const vectorsFrom, vectorsUpTo = 512, 256 << 10
+// Go's copy takes longer to choose a way for a few lines than to copy them, and for many it is a string
+// instruction, which is slow on lines that another core has. A loop in assembly cannot be preempted,
+// so it stops at vectorsUpTo.
+const vectorsFrom, vectorsUpTo = 64, 256 << 10
 
 // CopyAcross is the built-in copy of all of src, where one side is in another core's cache. The two must not overlap.
 func CopyAcross(dst, src []byte) {
