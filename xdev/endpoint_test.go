@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
@@ -234,13 +235,27 @@ func TestProbeWaitsAgainIfAnotherTakesItsMessage(t *testing.T) {
 	}
 }
 
-type panickingTask struct{}
+type taskFunc func()
 
-func (panickingTask) RunLocked(Work) { panic("in a task") }
+func (f taskFunc) RunLocked(Work) { f() }
+
+func TestTaskRunsWhileItsRankIsParked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, _ := openHeld(t)
+		ran := false
+		(*driver)(e).Park(false)
+		e.Lock()
+		e.ReadyLocked(taskFunc(func() { ran = true }))
+		e.Unlock()
+		if synctest.Wait(); !ran {
+			t.Error("the task waits for the rank")
+		}
+	})
+}
 
 func TestPanicOfATaskIsNotHidden(t *testing.T) {
 	e := new(Endpoint)
-	e.ready.Push(panickingTask{})
+	e.ready.Push(taskFunc(func() { panic("in a task") }))
 	defer func() {
 		if got := recover(); got != "in a task" {
 			t.Errorf("recovered %v", got)

@@ -197,6 +197,22 @@ func TestLateFrameFindsNoLaterSend(t *testing.T) {
 	}
 }
 
+// The link may still be reading the buffer.
+func TestSendThatWasClearedIsNotEndedByItsReceiver(t *testing.T) {
+	from, to := openTrays(t, 0)
+	defer from.close()
+	defer to.close()
+	r := from.endpoint.NewRequest()
+	r.Peer, r.Buffer = 1, Contiguous(make([]byte, 8))
+	from.endpoint.Send(r)
+	if err := from.endpoint.Handle(from, &Frame{Kind: ClearToSend, From: 1, ID: r.id, Size: 8}); err != nil {
+		t.Fatal(err)
+	}
+	if from.endpoint.Handle(from, &Frame{Kind: End, From: 1, ID: r.id}) == nil || r.Done() {
+		t.Error("the send has ended")
+	}
+}
+
 func TestOneMessageTooManyIsRefused(t *testing.T) {
 	from, to := openTrays(t, 0)
 	defer from.close()

@@ -187,17 +187,33 @@ func TestProposalIsReceivedExactlyIfItsSendSucceeds(t *testing.T) {
 
 func TestRingStopsAtTheWindowWhileItsMessagesAreStored(t *testing.T) {
 	const window = 64 << 10
-	e, r := looped(t, MinRing, window)
-	sent := 0
-	for ; sent < window && e.TrySend(0, &Envelope{}, []byte{1}, false); sent++ {
-		e.Drain(&r.in)
+	for _, size := range []int{1, 1000} {
+		e, r := looped(t, MinRing, window)
+		sent, data := 0, make([]byte, size)
+		for ; sent < window && e.TrySend(0, &Envelope{}, data, false); sent++ {
+			e.Drain(&r.in)
+		}
+		if sent != window/Cost(size) {
+			t.Errorf("%d messages were stored in a window for %d", sent, window/Cost(size))
+		}
+		e.Discard(0)
+		if r.in.Report(); !e.TrySend(0, &Envelope{}, data, false) {
+			t.Error("the window stays shut")
+		}
 	}
-	if sent != window/Cost(1) {
-		t.Errorf("%d messages were stored in a window for %d", sent, window/Cost(1))
+}
+
+func TestRingCarriesNothingOfARevokedCommunicator(t *testing.T) {
+	e, r := looped(t, MinRing, 64<<10)
+	e.revoke(0)
+	if e.TrySend(0, &Envelope{}, nil, false) {
+		t.Error("a send has succeeded")
 	}
-	e.Discard(0)
-	if r.in.Report(); !e.TrySend(0, &Envelope{}, []byte{1}, false) {
-		t.Error("the window stays shut")
+	r.out.publish(&r.out.slots[r.out.position], &Envelope{}, 0) // from a rank that has not heard yet
+	e.Lock()
+	defer e.Unlock()
+	if e.TakeLocked(0, &Envelope{}, nil, Patient) >= 0 {
+		t.Error("a receive has succeeded")
 	}
 }
 
