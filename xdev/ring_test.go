@@ -188,7 +188,7 @@ func TestProposalIsReceivedExactlyIfItsSendSucceeds(t *testing.T) {
 func TestRingStopsAtTheWindowWhileItsMessagesAreStored(t *testing.T) {
 	const window = 64 << 10
 	for _, size := range []int{1, 2000} {
-		e, r := looped(t, MinRing, window)
+		e, r := looped(t, 256<<10, window)
 		sent, data := 0, make([]byte, size)
 		for ; sent < window && e.TrySend(0, &Envelope{}, data, false); sent++ {
 			e.Drain(&r.in)
