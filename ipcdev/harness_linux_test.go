@@ -57,6 +57,7 @@ func request(e *xdev.Endpoint, peer, source int, buffer xdev.Buffer) *xdev.Reque
 
 func isend(e *xdev.Endpoint, to int, buffer xdev.Buffer) *xdev.Request {
 	r := request(e, to, e.Rank(), buffer)
+	r.More = true
 	e.Send(r)
 	return r
 }

@@ -31,6 +31,8 @@ type device struct {
 	window  int                    // what each peer may have this process store, as xdev.Cost counts
 	links   []atomic.Pointer[link] // by process, made on first use
 	watched xdev.Watchlist[*link]
+	pooled  *shm.Mapping // the memory of pool
+	pool    *xdev.Pool
 
 	mu      sync.Mutex // guards the making of links, active and stopped
 	active  []*link    // those whose peers are alive
@@ -50,8 +52,13 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 			return nil, fmt.Errorf("ipcdev: %w", err)
 		}
 	}
+	pooled, err := host.Pool(job.Process)
+	if err != nil {
+		host.Close()
+		return nil, fmt.Errorf("ipcdev: cannot map shared memory: %w", err)
+	}
 	d := &device{
-		process: p, job: job, host: host,
+		process: p, job: job, host: host, pooled: pooled, pool: xdev.NewPool(pooled.Bytes()),
 		window: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
 	}
 	p.Budget().Repay(-d.window * len(host.Members()))
@@ -192,10 +199,12 @@ func (d *device) Close() error {
 	<-d.done
 	for i := range d.links {
 		if l := d.links[i].Load(); l != nil {
-			l.areas[0].Release()
-			l.areas[1].Release()
+			for _, area := range l.areas {
+				area.Release()
+			}
 		}
 	}
+	d.pooled.Release()
 	d.host.Close()
 	return nil
 }

@@ -327,3 +327,22 @@ func TestLayoutOfAnAreaIsThatOfItsVersion(t *testing.T) {
 		t.Errorf("the layout is %v, and was %v: raise the version in internal/transport/shm", got, want)
 	}
 }
+
+// Another peer, which does not read, may hold every buffer.
+func TestLongMessagesPassWhileThePoolIsInUse(t *testing.T) {
+	ranks := pair(t)
+	must(t, move(ranks[0], ranks[1], 8))
+	var idle xdev.Writer
+	idle.Init(xdev.RingSetup{Memory: make([]byte, xdev.MinRing), Peers: 2, Pool: linkOf(ranks[0]).device.pool}, nil)
+	for _, ok := idle.Reserve(xdev.MaxPooled); ok; _, ok = idle.Reserve(xdev.MaxPooled) {
+		continue
+	}
+	for _, size := range []int{xdev.MaxFrame + 1, xdev.MaxPooled, 100 << 10, 3<<20 + 1} {
+		data, room := filled(size, 1), make([]byte, size)
+		recv, send := irecv(ranks[1], 0, xdev.Contiguous(room)), request(ranks[0], 1, 0, xdev.Contiguous(data))
+		ranks[0].Send(send)
+		if must(t, errors.Join(recv.Wait(nil), send.Wait(nil))); !bytes.Equal(data, room) {
+			t.Errorf("a message of %d bytes has changed", size)
+		}
+	}
+}

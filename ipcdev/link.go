@@ -25,7 +25,7 @@ import (
 type link struct {
 	device          *device
 	peer            int
-	areas           [2]*shm.Mapping
+	areas           [3]*shm.Mapping // the two rings, and the peer's pool
 	inCopy, outCopy *copyHeader
 	connected       *xdev.Endpoint // or nil
 	mu              *spin.Mutex
@@ -60,13 +60,20 @@ func newLink(d *device, peer int) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{device: d, peer: peer, areas: [...]*shm.Mapping{in, out}, ringOnly: !d.host.SingleCopy()}
-	l.mu, l.inCopy, l.outCopy = &l.ownMu, &raw.Slice[copyHeader](in.Bytes())[0], &raw.Slice[copyHeader](out.Bytes())[0]
-	setup := func(area *shm.Mapping) xdev.RingSetup {
-		return xdev.RingSetup{Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: len(d.host.Members()), EagerLimit: d.job.EagerLimit, Window: d.window}
+	pool, err := d.host.Pool(peer)
+	if err != nil {
+		return nil, err
 	}
-	l.in.Init(setup(in), func() { d.host.RingIfAsleep(peer) })
-	l.out.Init(setup(out), l.knock)
+	l := &link{device: d, peer: peer, areas: [...]*shm.Mapping{in, out, pool}, ringOnly: !d.host.SingleCopy()}
+	l.mu, l.inCopy, l.outCopy = &l.ownMu, &raw.Slice[copyHeader](in.Bytes())[0], &raw.Slice[copyHeader](out.Bytes())[0]
+	setup := func(area *shm.Mapping, pool *xdev.Pool) xdev.RingSetup {
+		return xdev.RingSetup{
+			Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: len(d.host.Members()), EagerLimit: d.job.EagerLimit,
+			Window: d.window, Pool: pool,
+		}
+	}
+	l.in.Init(setup(in, xdev.NewPool(pool.Bytes())), func() { d.host.RingIfAsleep(peer) })
+	l.out.Init(setup(out, d.pool), l.knock)
 	if first := d.job.Starts[peer]; d.only != nil && peer != d.job.Process && d.job.Starts[peer+1] == first+1 {
 		l.connected, l.mu = d.only, d.only.Mutex()
 		d.only.ConnectIn(first, &l.in)
@@ -124,6 +131,7 @@ func (l *link) abort(err error) {
 	l.err = err
 	l.in.Stop()
 	l.out.SetBacklog(true)
+	l.device.pool.Reclaim(&l.out)
 	l.outCopy.closed.Store(1)
 	l.backlog.Store(false)
 	l.copying.Store(false)

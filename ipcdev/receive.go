@@ -54,7 +54,7 @@ func (l *link) receive() (progress bool, err error) {
 		case to == nil || begins && l.eager.left > 0:
 			return progress, xdev.ErrDamaged
 		case kind == kindMessage:
-			raw.PrefetchAllToRead(payload) // its lines cross while it is matched
+			raw.PrefetchAllToRead(payload[:min(len(payload), xdev.MaxFrame)]) // its lines cross while it is matched
 			repaid = xdev.Cost(len(payload))
 			if matched && !to.TryDeliver(&env, payload) {
 				return true, nil // storing it would cost a second copy, so it waits for the next poll
@@ -132,7 +132,7 @@ func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error
 	}
 	in, room, err := to.Chunk(int(env.Source), env.Context, env.Tag, len(payload))
 	if err == nil {
-		xdev.Copy(room, xdev.Contiguous(payload))
+		copyAcross(room, xdev.Contiguous(payload))
 		in.Got(len(payload))
 	}
 	return err
@@ -153,7 +153,7 @@ func (l *link) eagerChunk(payload []byte) error {
 		return xdev.ErrDamaged
 	}
 	if in.Into.Len > 0 {
-		xdev.Copy(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
+		copyAcross(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
 	}
 	if l.eager.left -= len(payload); l.eager.left == 0 {
 		l.eager.in = nil

@@ -21,6 +21,25 @@ type pending struct {
 // flushFrames bounds how long one call holds link.mu.
 const flushFrames = 32
 
+// chunkSize returns how much of a message one frame takes. The reader copies one chunk out while the writer
+// copies the next in, so slower copies gain from shorter chunks.
+func chunkSize(whole *xdev.Buffer) int {
+	const laidOutChunks, minChunk = 8, 2 << 10
+	if whole.Layout != nil {
+		return min(xdev.MaxPooled, max(minChunk, whole.Len/laidOutChunks&^63))
+	}
+	return xdev.MaxPooled
+}
+
+// copyAcross is xdev.Copy into or out of a ring.
+func copyAcross(dst, src xdev.Buffer) {
+	if dst.Layout == nil && src.Layout == nil {
+		raw.CopyAcross(dst.Data, src.Data[:src.Len])
+	} else {
+		xdev.Copy(dst, src)
+	}
+}
+
 // Link implements xdev.Device.
 func (d *device) Link(topo.Distance) xdev.Link { return d }
 
@@ -35,7 +54,7 @@ func (d *device) TrySend(_, to int, env xdev.Envelope, data []byte, _ bool) bool
 
 // sendWhole writes a message as one frame, and reports false if it cannot go at once.
 func (l *link) sendWhole(to int, env *xdev.Envelope, payload xdev.Buffer) (sent bool) {
-	if payload.Len > l.out.MaxFrame() {
+	if payload.Len > chunkSize(&payload) {
 		return false
 	}
 	l.mu.Lock()
@@ -52,10 +71,20 @@ func (l *link) sendWhole(to int, env *xdev.Envelope, payload xdev.Buffer) (sent 
 func (l *link) writeLocked(kind uint8, to int, env *xdev.Envelope, payload xdev.Buffer) bool {
 	room, ok := l.out.Reserve(payload.Len)
 	if ok {
-		xdev.Copy(xdev.Contiguous(room), payload)
+		copyAcross(xdev.Contiguous(room), payload)
 		l.publishLocked(kind, to, env, payload.Len)
 	}
 	return ok
+}
+
+// writeChunkLocked is writeLocked for the part of a message from an offset on, of which it returns how much it has taken.
+func (l *link) writeChunkLocked(kind uint8, to int, env *xdev.Envelope, whole *xdev.Buffer, offset int) (size int, ok bool) {
+	size = min(chunkSize(whole), whole.Len-offset)
+	if ok = l.writeLocked(kind, to, env, whole.Slice(offset, size)); !ok && size > l.out.MaxFrame() { // the pool is in use
+		size = l.out.MaxFrame()
+		ok = l.writeLocked(kind, to, env, whole.Slice(offset, size))
+	}
+	return size, ok
 }
 
 func (l *link) publishLocked(kind uint8, to int, env *xdev.Envelope, size int) {
@@ -77,14 +106,12 @@ func (d *device) SendEager(r *xdev.Request) bool {
 		return true
 	}
 	l.mu.Lock()
-	// A message that the ring cannot hold needs its receiver either way, so it may as well be copied once.
-	tooLong := size > l.out.Capacity() && size >= singleCopyFrom && r.Buffer.Layout == nil && !l.ringOnly
-	if l.err != nil || tooLong || !l.out.Affords(size) {
+	if l.err != nil || !l.out.Affords(size) {
 		l.mu.Unlock()
 		return false
 	}
 	p := pending{kind: kindBegin, to: r.Peer, env: r.Envelope, control: control{size: uint64(size), from: uint32(r.Endpoint().Rank())}, request: r}
-	if l.out.Spend(size); size <= l.out.MaxFrame() {
+	if l.out.Spend(size); size <= min(l.out.MaxFrame(), chunkSize(&r.Buffer)) {
 		p.kind = kindMessage
 	}
 	l.queue.Push(p)
@@ -107,7 +134,8 @@ func (d *device) Post(f xdev.Frame) error {
 		return d.process.Err()
 	}
 	p := pending{kind: uint8(f.Kind), to: f.To, env: f.Envelope, control: control{id: f.ID, size: uint64(f.Size), code: uint32(code), from: uint32(f.From)}}
-	if f.Kind == xdev.RequestToSend && f.Payload.Layout == nil {
+	// The single copy is slower than two that overlap, but it needs no core of the sender's.
+	if f.Kind == xdev.RequestToSend && f.Payload.Layout == nil && (!f.Alone || !d.process.Spins()) {
 		p.control.address = uint64(raw.Address(f.Payload.Data)) // a request's buffer is never on a stack
 	}
 	if f.Kind == xdev.RequestToSend && !f.MayBuffer && controlSize+f.Size <= l.out.MaxFrame() {
@@ -194,12 +222,11 @@ func (l *link) flushAndUnlock() (wrote bool) {
 func (l *link) writeQueuedLocked(gone *departure) bool {
 	p := l.queue.First()
 	if p.kind == kindMessage || p.kind == kindChunk {
-		whole := &p.request.Buffer
-		size := min(l.out.MaxFrame(), whole.Len-p.sent)
-		if !l.writeLocked(p.kind, p.to, &p.env, whole.Slice(p.sent, size)) {
+		size, ok := l.writeChunkLocked(p.kind, p.to, &p.env, &p.request.Buffer, p.sent)
+		if !ok {
 			return false
 		}
-		if p.sent += size; p.sent == whole.Len {
+		if p.sent += size; p.sent == p.request.Buffer.Len {
 			gone.eager = l.queue.Pop().request
 		}
 		return true
@@ -222,8 +249,8 @@ func (l *link) writeQueuedLocked(gone *departure) bool {
 // writeStreamLocked is writeQueuedLocked for the first stream, whose Size counts the bytes written.
 func (l *link) writeStreamLocked(gone *departure) bool {
 	f := l.streams.First()
-	size := min(l.out.MaxFrame(), f.Payload.Len-f.Size)
-	if !l.writeLocked(uint8(xdev.Data), f.To, &xdev.Envelope{Context: f.ID, Tag: f.Offset + f.Size, Source: int32(f.From)}, f.Payload.Slice(f.Size, size)) {
+	size, ok := l.writeChunkLocked(uint8(xdev.Data), f.To, &xdev.Envelope{Context: f.ID, Tag: f.Offset + f.Size, Source: int32(f.From)}, &f.Payload, f.Size)
+	if !ok {
 		return false
 	}
 	if f.Size += size; f.Size == f.Payload.Len {

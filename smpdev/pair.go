@@ -25,6 +25,7 @@ const (
 type rings struct {
 	from    []sender // by local rank
 	watched xdev.Watchlist[*pair]
+	pool    xdev.Pool // of the rings that the rank writes
 
 	mu     sync.Mutex // guards the rest
 	memory int
@@ -61,6 +62,7 @@ func (d *device) count(from int, dest *rank) {
 		return
 	}
 	p, setup := new(pair), xdev.RingSetup{Memory: make([]byte, size), Peers: len(d.ranks), EagerLimit: d.eagerLimit, Budget: d.budget}
+	setup.Pool = &d.rank(from).rings.pool
 	p.in.Init(setup, nil)
 	p.out.Init(setup, func() { dest.knock(p) })
 	dest.endpoint.ConnectIn(from, &p.in)

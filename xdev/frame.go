@@ -32,7 +32,9 @@ type Frame struct {
 	// MayBuffer marks a request to send whose send need not wait for a receive.
 	MayBuffer bool
 	// More is that of the Request.
-	More     bool
+	More bool
+	// Alone marks a request to send whose rank waits for it, and has no other.
+	Alone    bool
 	From, To int
 	// ID names the message among its sender's.
 	ID     uint64

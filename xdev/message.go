@@ -2,6 +2,7 @@ package xdev
 
 import (
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
@@ -44,7 +45,7 @@ func storeCopy(env *Envelope, payload []byte, lender Lender) (m *Message, err er
 	}
 	m.Set(env)
 	m.Size, m.lender, m.taken = len(payload), lender, false
-	copy(m.bytes(), payload)
+	raw.CopyAcross(m.bytes(), payload)
 	return m, nil
 }
 

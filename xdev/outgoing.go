@@ -29,6 +29,8 @@ func (t *sendTable) add(r *Request) {
 	t.slots[slot], r.id = r, t.serial<<slotBits|uint64(slot)
 }
 
+func (t *sendTable) len() int { return len(t.slots) - len(t.free) }
+
 func (t *sendTable) find(id uint64) *Request {
 	if slot := id % (1 << slotBits); slot < uint64(len(t.slots)) && t.slots[slot] != nil && t.slots[slot].id == id {
 		return t.slots[slot]
@@ -66,8 +68,8 @@ func (e *Endpoint) SendLocked(r *Request) {
 	e.sends.add(r)
 	r.cleared, r.size = 0, 0
 	f := Frame{
-		Kind: RequestToSend, MayBuffer: mayBuffer && !l.Direct, More: r.More, From: e.rank, To: r.Peer,
-		ID: r.id, Size: r.Buffer.Len, Envelope: r.Envelope, Payload: r.Buffer,
+		Kind: RequestToSend, MayBuffer: mayBuffer && !l.Direct, More: r.More, Alone: !r.More && e.sends.len() == 1,
+		From: e.rank, To: r.Peer, ID: r.id, Size: r.Buffer.Len, Envelope: r.Envelope, Payload: r.Buffer,
 	}
 	e.mu.Unlock()
 	err := l.Post(f)

@@ -3,6 +3,7 @@ package xdev
 import (
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -163,7 +164,7 @@ func (r *Request) fill(env *Envelope, payload []byte) error {
 		return err
 	}
 	if r.Buffer.Layout == nil {
-		move(r.Buffer.Data, payload)
+		raw.CopyAcross(r.Buffer.Data, payload)
 	} else {
 		Copy(r.Buffer, Contiguous(payload))
 	}

@@ -11,7 +11,7 @@ import (
 
 // A ring carries frames from one Writer to one Reader, in the heap or in shared memory. It
 // has a header, a circle of slots, and two circles of data. Every frame takes a slot, and
-// one whose payload does not fit there takes the next bytes of a circle too.
+// one whose payload does not fit there takes the next bytes of a circle too, or a buffer of a [Pool].
 //
 // The reader polls the next slot, and the writer publishes a frame by storing that slot's
 // first word, so a small message moves one cache line. A lock guards each end, and neither
@@ -20,15 +20,17 @@ type ring struct {
 	slots    *[ringSlots]Slot
 	header   *ringHeader
 	circles  [circles]circle
+	pool     *Pool
 	maxShort int // the largest payload in shortData
-	maxFrame int // the largest of all
+	maxFrame int // and in longData
+	longest  int // the largest of all
 }
 
 const (
 	ringSlots  = 128
 	lineSize   = 64
 	inlineSize = 88
-	// MaxFrame is the largest payload of a frame in any ring. The reader copies one out while the writer copies the next in.
+	// MaxFrame is the largest payload in the circles of any ring. The reader copies one out while the writer copies the next in.
 	MaxFrame = 8 << 10
 	// MaxPacked is the longest message with a layout that a wait expects in a ring.
 	MaxPacked = 1 << 10
@@ -114,6 +116,8 @@ type RingSetup struct {
 	// memory it is nil, and the reader has set Window aside for them.
 	Budget *Budget
 	Window int
+	// Pool is the writer's, or nil.
+	Pool *Pool
 }
 
 func (s *RingSetup) ring() ring {
@@ -121,19 +125,19 @@ func (s *RingSetup) ring() ring {
 	data := rest[ringSlots*unsafe.Sizeof(Slot{}):]
 	short := min(len(data)/3, max(minShortData, shortDataPerRank/s.Peers)) &^ (lineSize - 1)
 	r := ring{
-		header: &raw.Slice[ringHeader](s.Memory)[0], slots: (*[ringSlots]Slot)(raw.Slice[Slot](rest)),
+		header: &raw.Slice[ringHeader](s.Memory)[0], slots: (*[ringSlots]Slot)(raw.Slice[Slot](rest)), pool: s.Pool,
 		circles: [...]circle{shortData: {data: data[:short], below: short}, longData: {data: data[short:], below: len(data) - short}},
 	}
 	quarter := func(data []byte) int { return len(data) / 4 &^ (lineSize - 1) }
 	r.maxShort, r.maxFrame = min(MaxFrame/2, quarter(data[:short])), min(MaxFrame, quarter(data[short:]))
+	if r.longest = r.maxFrame; s.Pool != nil {
+		r.longest = MaxPooled
+	}
 	return r
 }
 
-// MaxFrame returns the largest payload of a frame in this ring.
+// MaxFrame returns the largest payload for which this ring has room of its own.
 func (r *ring) MaxFrame() int { return r.maxFrame }
-
-// Capacity returns about how many bytes of long frames the ring holds.
-func (r *ring) Capacity() int { return len(r.circles[longData].data) }
 
 // A circle is one end's place in a circle of data. Both ends move theirs by the same rule.
 type circle struct {

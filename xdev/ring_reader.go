@@ -15,11 +15,12 @@ type Reader struct {
 	repaid     uint64        // the Cost of the eager messages consumed
 	ring
 
-	period int          // what due starts at
-	held   atomic.Int64 // the part of repaid that is stored, and so is not free yet
-	lender Lender
-	wake   func()
-	watch  watchState
+	awaited int          // the largest buffer whose message usually comes as a Plain frame
+	period  int          // what due starts at
+	held    atomic.Int64 // the part of repaid that is stored, and so is not free yet
+	lender  Lender
+	wake    func()
+	watch   watchState
 }
 
 // Init sets r up. wake is called, under the lock, when a writer with a backlog has room again.
@@ -28,9 +29,9 @@ func (r *Reader) Init(s RingSetup, wake func()) {
 	// No frame needs more than half a circle, so a writer that has run out is always told.
 	r.period = min(ringSlots/4*leastCost, len(r.circles[shortData].data)/4, len(r.circles[longData].data)/4)
 	if s.Budget != nil {
-		r.lender = s.Budget
+		r.lender, r.awaited = s.Budget, r.maxFrame
 	} else {
-		r.period = min(r.period, s.Window/4)
+		r.period, r.awaited = min(r.period, s.Window/4), r.longest
 	}
 	r.due = r.period
 }
@@ -58,7 +59,7 @@ func (r *Reader) Peek() (s *Slot, word Word, payload []byte, err error) {
 	switch word = Word(s.word.Load()); {
 	case word.lap() == uint16(position/ringSlots):
 		return nil, 0, nil, nil
-	case word.lap() != uint16(position/ringSlots+1) || word.Size() > r.maxFrame,
+	case word.lap() != uint16(position/ringSlots+1) || word.Size() > r.longest,
 		word.ForEndpoint() && (word.To() != 0 || uint64(word.Size()) >= r.plainBelow):
 		return nil, 0, nil, ErrDamaged
 	}
@@ -70,13 +71,18 @@ func (r *Reader) payload(s *Slot, size int) []byte {
 	if size <= inlineSize {
 		return s.inline[:size]
 	}
+	if size > r.maxFrame {
+		return r.pool.memory[s.inline[0]%poolBuffers][:size]
+	}
 	c := *r.circle(size)
 	return c.take(size)
 }
 
 // Advance consumes a frame that has a payload of size bytes. repaid is what the writer spent on it.
 func (r *Reader) Advance(size, repaid int) {
-	if size > inlineSize {
+	if size > r.maxFrame {
+		r.due = 0 // other rings may be waiting for the buffer
+	} else if size > inlineSize {
 		r.circle(size).take(size)
 	}
 	r.consume(size, repaid)

@@ -22,8 +22,10 @@ type testRing struct {
 func (r *testRing) Ring() *Reader { return &r.in }
 func (r *testRing) Busy() bool    { return r.busy }
 
-func newTestRing(size, window int) *testRing {
-	r, setup := new(testRing), RingSetup{Memory: make([]byte, size), Peers: 2, EagerLimit: DefaultEagerLimit, Window: window}
+func newTestRing(size, window int) *testRing { return newPooledRing(size, window, nil) }
+
+func newPooledRing(size, window int, pool *Pool) *testRing {
+	r, setup := new(testRing), RingSetup{Memory: make([]byte, size), Peers: 2, EagerLimit: DefaultEagerLimit, Window: window, Pool: pool}
 	r.in.Init(setup, nil)
 	r.out.Init(setup, func() { r.knocks++ })
 	return r
@@ -38,7 +40,7 @@ func looped(t *testing.T, size, window int) (*Endpoint, *testRing) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = p.Close() })
-	e, r := p.Endpoint(0), newTestRing(size, window)
+	e, r := p.Endpoint(0), newPooledRing(size, window, new(Pool))
 	e.ConnectOut(0, &r.out)
 	e.ConnectIn(0, &r.in)
 	return e, r
@@ -52,7 +54,7 @@ func TestRingCarriesWhatWasSent(t *testing.T) {
 		var queued [][]byte
 		for step := range 3000 {
 			if filling := step/300%2 == 0; random.IntN(8) > 0 == filling {
-				data := bytes.Repeat([]byte{byte(step)}, random.IntN(1+r.out.MaxFrame())>>random.IntN(10))
+				data := bytes.Repeat([]byte{byte(step)}, random.IntN(1+MaxPooled)>>random.IntN(12))
 				if e.TrySend(0, &Envelope{}, data, false) {
 					queued = append(queued, data)
 				} else if len(queued) == 0 && r.out.spent-r.out.repaid < uint64(r.out.window)/2 {
@@ -75,7 +77,7 @@ func TestRingCarriesWhatWasSent(t *testing.T) {
 }
 
 func receiveSomehow(e *Endpoint, r *testRing, random *rand.Rand) []byte {
-	room := make([]byte, MaxFrame)
+	room := make([]byte, MaxPooled)
 	if random.IntN(50) == 0 {
 		e.Drain(&r.in)
 	}

@@ -35,7 +35,7 @@ func (w *Writer) Init(s RingSetup, knock func()) {
 // SetBacklog says whether the device has frames that wait for room, or has ended. Meanwhile the
 // Endpoint writes none, and the reader wakes the device when it reports its progress.
 func (w *Writer) SetBacklog(backlog bool) {
-	if w.plainBelow = min(w.maxFrame, w.eagerLimit) + 1; backlog {
+	if w.plainBelow = min(w.longest, w.eagerLimit) + 1; backlog {
 		w.plainBelow = 0
 	}
 	w.header.wantsRoom.Store(backlog)
@@ -86,6 +86,7 @@ func (w *Writer) Affords(size int) bool {
 func (w *Writer) Spend(size int) { w.spent += uint64(Cost(size)) }
 
 // Reserve returns the room for the next frame's payload, or false if the ring is full. The caller fills it and calls Publish.
+// One over MaxFrame, and up to MaxPooled, needs a Pool. That may stay empty because of other rings, and nobody is woken when it no longer is.
 func (w *Writer) Reserve(size int) ([]byte, bool) {
 	if w.position == w.slotLimit {
 		if w.refresh(); w.position == w.slotLimit {
@@ -94,6 +95,9 @@ func (w *Writer) Reserve(size int) ([]byte, bool) {
 	}
 	if size <= inlineSize {
 		return w.slots[w.position%ringSlots].inline[:size], true
+	}
+	if size > w.maxFrame {
+		return w.pool.lend(w, size)
 	}
 	c := w.circle(size)
 	if !c.hasRoom(size) {

@@ -53,7 +53,7 @@ func (e *Endpoint) ConnectOut(to int, w *Writer) {
 func (e *Endpoint) ConnectIn(from int, r *Reader) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.growTo(from).in, r.plainBelow = r, uint64(r.maxFrame)+1
+	e.growTo(from).in, r.plainBelow = r, uint64(r.longest)+1
 }
 
 // Mutex returns e's lock, for what shares it: a device that uses a ring's end beside e, or the owner of a Request.
@@ -102,11 +102,11 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	return true
 }
 
-// put writes a Plain frame whose payload does not fit its slot, s, unless the ring seems to be
-// full. It asks for the lines that another payload of that size would take.
+// put writes a Plain frame whose payload does not fit its slot, s, unless it needs the pool or the ring
+// seems to be full. It asks for the lines that another payload of that size would take.
 func (w *Writer) put(s *Slot, env *Envelope, data []byte) bool {
 	c, spent := w.circle(len(data)), w.spent+uint64(Cost(len(data)))
-	if spent > w.spendLimit || !c.hasRoom(len(data)) {
+	if spent > w.spendLimit || len(data) > w.maxFrame || !c.hasRoom(len(data)) {
 		return false
 	}
 	w.spent = spent
@@ -126,13 +126,19 @@ func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) 
 	return sent
 }
 
-// sendWithRoomLocked is TrySendLocked for a ring that seems to be full, or a rank that has met a failure.
+// sendWithRoomLocked is TrySendLocked for a payload that needs the pool, a ring that seems to be full, or a rank that has met a failure.
 func (e *Endpoint) sendWithRoomLocked(w *Writer, to int, env *Envelope, data []byte, more bool) bool {
-	if e.checkLocked(env.Context, to) != nil || !e.fillLocked(w, data) {
+	// In the heap, one copy beats two of this size, except in an exchange: the rank that comes last would make them all.
+	// From MaxPooled on, the two ranks share each copy.
+	direct := len(data) > w.maxFrame && w.budget != nil && (!more || e.posted.len == 0 || len(data) == MaxPooled)
+	if direct || e.checkLocked(env.Context, to) != nil || !e.fillLocked(w, data) {
 		return e.tryLinkLocked(to, env, data, more)
 	}
-	if w.publish(&w.slots[w.position%ringSlots], env, len(data)); !w.Watched() {
+	s := &w.slots[w.position%ringSlots]
+	if w.publish(s, env, len(data)); !w.Watched() {
 		e.knockLocked(w)
+	} else if len(data) > w.maxFrame {
+		w.pool.prefetch(s, len(data))
 	}
 	return true
 }
@@ -165,7 +171,7 @@ func (e *Endpoint) fillLocked(w *Writer, data []byte) bool {
 			raw.CopyAcross(room, data)
 			return true
 		}
-		if !e.spins || e.mu.Wanted() || !w.Watched() {
+		if !e.spins || e.mu.Wanted() || !w.Watched() || len(data) > w.maxFrame {
 			break
 		}
 	}
@@ -185,7 +191,7 @@ func (e *Endpoint) awaitPlainLocked(in *Reader, room int) uint64 {
 	position := in.position.Load()
 	word, lap := &in.slots[position%ringSlots].word, lapWord(position)
 	size := word.Load() - lap
-	if e.spins && room <= MaxFrame {
+	if e.spins && room <= in.awaited {
 		const lastLap = 1<<16 - 1
 		for polls := lockedPolls; size>>48 == lastLap && polls > 0 && !e.mu.Wanted(); polls-- {
 			size = word.Load() - lap
@@ -208,11 +214,12 @@ func (r *Reader) skip(size uint64) bool {
 
 // pop copies the payload of a Plain frame in the next slot, s, and consumes the frame.
 func (r *Reader) pop(into []byte, s *Slot, size int) {
-	if size <= inlineSize {
-		copy(into, s.inline[:size])
-	} else {
-		raw.CopyAcross(into, r.circle(size).take(size))
+	if size <= inlineSize || size > r.maxFrame {
+		raw.CopyAcross(into, r.payload(s, size))
+		r.Advance(size, Cost(size))
+		return
 	}
+	raw.CopyAcross(into, r.circle(size).take(size))
 	r.consume(size, Cost(size))
 }
 

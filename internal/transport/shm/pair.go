@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"os"
 	"runtime"
+
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // An area is as large as it can be while those that one process reads stay
@@ -24,9 +26,19 @@ func areaSize(members int) int {
 // fileSize is enough for a host of up to limit members. Only pages that are used take memory.
 func fileSize(limit int) (size int64) {
 	for members := 1; members <= limit; members++ {
-		size = max(size, int64(boardSize(members))+int64(members*members)*int64(areaSize(members)))
+		size = max(size, poolOffset(members, members))
 	}
 	return size
+}
+
+// The board comes first in the file, then the areas, and then the pools.
+func poolOffset(members, index int) int64 {
+	return int64(boardSize(members)) + int64(members*members)*int64(areaSize(members)) + int64(index)*xdev.PoolSize
+}
+
+// Pool maps the memory through which a process sends long frames to any other.
+func (h *Host) Pool(of int) (*Mapping, error) {
+	return newMapping(h.file, poolOffset(len(h.members), h.peers[of].index), xdev.PoolSize)
 }
 
 // Area maps the memory through which one process sends to another. It starts
