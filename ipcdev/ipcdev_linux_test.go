@@ -176,7 +176,7 @@ func TestDamageIsAnError(t *testing.T) {
 		"lap":            frame(kindMessage, 7<<24|1, 8, control{}),
 		"kind":           frame(14, 1, controlSize, signed(control{})),
 		"size":           frame(kindMessage, 1, 1<<20-1, control{}),
-		"plain size":     frame(xdev.Plain, 0, xdev.MaxFrame+1, control{}),
+		"plain size":     frame(xdev.Plain, 0, xdev.MaxPooled+1, control{}),
 		"plain rank":     frame(xdev.Plain, 1, 8, control{}),
 		"rank":           frame(kindMessage, 5, 8, control{}),
 		"sender":         frame(rts, 1, controlSize, signed(control{id: 9, size: 1 << 20, from: 1})),

@@ -132,7 +132,7 @@ func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error
 	}
 	in, room, err := to.Chunk(int(env.Source), env.Context, env.Tag, len(payload))
 	if err == nil {
-		copyAcross(room, xdev.Contiguous(payload))
+		xdev.CopyAcross(room, xdev.Contiguous(payload))
 		in.Got(len(payload))
 	}
 	return err
@@ -153,7 +153,7 @@ func (l *link) eagerChunk(payload []byte) error {
 		return xdev.ErrDamaged
 	}
 	if in.Into.Len > 0 {
-		copyAcross(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
+		xdev.CopyAcross(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
 	}
 	if l.eager.left -= len(payload); l.eager.left == 0 {
 		l.eager.in = nil

@@ -4,6 +4,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -29,15 +30,6 @@ func chunkSize(whole *xdev.Buffer) int {
 		return min(xdev.MaxPooled, max(minChunk, whole.Len/laidOutChunks&^63))
 	}
 	return xdev.MaxPooled
-}
-
-// copyAcross is xdev.Copy into or out of a ring.
-func copyAcross(dst, src xdev.Buffer) {
-	if dst.Layout == nil && src.Layout == nil {
-		raw.CopyAcross(dst.Data, src.Data[:src.Len])
-	} else {
-		xdev.Copy(dst, src)
-	}
 }
 
 // Link implements xdev.Device.
@@ -71,10 +63,25 @@ func (l *link) sendWhole(to int, env *xdev.Envelope, payload xdev.Buffer) (sent 
 func (l *link) writeLocked(kind uint8, to int, env *xdev.Envelope, payload xdev.Buffer) bool {
 	room, ok := l.out.Reserve(payload.Len)
 	if ok {
-		copyAcross(xdev.Contiguous(room), payload)
+		l.fill(room, payload)
 		l.publishLocked(kind, to, env, payload.Len)
 	}
 	return ok
+}
+
+// fill copies a payload to its room. A whole buffer of the pool is filled in whichever way is quicker.
+func (l *link) fill(room []byte, payload xdev.Buffer) {
+	if payload.Len < xdev.MaxPooled || payload.Layout != nil {
+		xdev.CopyAcross(xdev.Contiguous(room), payload)
+		return
+	}
+	streams, start := l.trial.Streams(), wait.Now()
+	if streams {
+		raw.Stream(room, payload.Data)
+	} else {
+		raw.CopyAcross(room, payload.Data)
+	}
+	l.trial.Took(wait.Now()-start, payload.Len, streams)
 }
 
 // writeChunkLocked is writeLocked for the part of a message from an offset on, of which it returns how much it has taken.

@@ -36,7 +36,9 @@ type rings struct {
 // A sender is what a rank keeps for each other that may send to it.
 type sender struct {
 	pair     atomic.Pointer[pair]
+	trial    trial
 	messages atomic.Int32 // up to about ringAfter
+	_        cpu.CacheLinePad
 }
 
 // A pair is the ring from one rank to another.

@@ -25,6 +25,7 @@ const (
 // A relay moves a matched message whose elements lie apart. The sender packs it piece by
 // piece, and the receiving rank unpacks behind it when it polls. A direct copy would move a
 // cache line between their cores for each element, and the program's next write would move it back.
+// Contiguous data is relayed too, past the caches, while that is quicker: see trial.
 type relay struct {
 	in    *xdev.Incoming
 	stage mpjbuf.Block
@@ -52,29 +53,59 @@ func isFine(b *xdev.Buffer) bool {
 	return bytes < runs*fineRun
 }
 
+// A trial chooses between a direct copy and a relay. The first is slow only if the program uses
+// the data between messages, which it may not do with every slice.
+type trial struct {
+	raw.Trial
+	source atomic.Uintptr // of the last message
+}
+
+func (t *trial) streams(source []byte) bool {
+	if address := raw.Address(source); t.source.Swap(address) != address {
+		t.Doubt()
+	}
+	return t.Streams()
+}
+
+// trialOf returns nil unless the message is contiguous and of a size for both ways, and its sender waits for it.
+func (d *device) trialOf(in *xdev.Incoming) *trial {
+	if in.Size < shareFrom || in.Size > maxRelay || !in.BySender || in.More || in.Payload.Layout != nil || in.Into.Layout != nil {
+		return nil
+	}
+	return &d.rank(in.To().Rank()).rings.from[in.From-d.first].trial
+}
+
 // tryRelay ends the send and leaves the receive to its rank, or returns false and has done nothing.
 func (d *device) tryRelay(in *xdev.Incoming) bool {
-	if !d.spins || !in.BySender || in.Size > maxRelay || !isFine(&in.Payload) && !isFine(&in.Into) || in.Stores() {
+	if !d.spins || !in.BySender || in.Size > maxRelay || in.Stores() {
 		return false
 	}
 	dest := d.rank(in.To().Rank())
 	if dest.sleepers.Load() != 0 || in.Context%xdev.ContextsPerGroup == xdev.ServedContext {
 		return false // a parked rank does not poll, and a window's target need not
 	}
+	trial := d.trialOf(in)
+	if trial != nil && !trial.streams(in.Payload.Data) || trial == nil && !isFine(&in.Payload) && !isFine(&in.Into) {
+		return false
+	}
 	stage, err := mpjbuf.Alloc(in.Size)
 	if err == nil { // or else a direct copy needs no memory
-		d.relay(in, dest, stage)
+		d.relay(in, dest, stage, trial)
 	}
 	return err == nil
 }
 
-func (d *device) relay(in *xdev.Incoming, dest *rank, stage mpjbuf.Block) {
+func (d *device) relay(in *xdev.Incoming, dest *rank, stage mpjbuf.Block, trial *trial) {
 	sender, id, source := d.rank(in.From).endpoint, in.ID, in.Payload
 	r := relays.Get().(*relay)
 	r.in, r.stage = in, stage
 	spin.Release(&r.packed, 0)
 	dest.push(r)
-	r.pack(stage.Bytes(), source)
+	if trial != nil {
+		r.stream(stage.Bytes(), source.Data, trial)
+	} else {
+		r.pack(stage.Bytes(), source)
+	}
 	sender.Sent(id, source.Len)
 	// A rank that parks counts itself and then unpacks, so one of us sees this relay.
 	if dest.sleepers.Load() != 0 {
@@ -111,13 +142,25 @@ func (r *relay) pack(stage []byte, source xdev.Buffer) {
 	}
 }
 
+// stream is pack for contiguous data.
+func (r *relay) stream(stage, source []byte, trial *trial) {
+	const piece = 32 << 10 // each ends in a fence
+	start := wait.Now()
+	for at := 0; at < len(stage); at += piece {
+		end := min(at+piece, len(stage))
+		raw.Stream(stage[at:end], source[at:end])
+		spin.Release(&r.packed, uint64(end))
+	}
+	trial.Took(wait.Now()-start, len(stage), true)
+}
+
 // unpack may have to wait, but only for a goroutine that is in pack, and so waits for nobody.
 func (r *relay) unpack() {
 	const spins = 1 << 14
 	in, stage := r.in, r.stage.Bytes()
 	for at, idle := 0, 0; at < len(stage); {
 		if end := int(r.packed.Load()); end > at {
-			xdev.Copy(in.Into.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
+			xdev.CopyAcross(in.Into.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
 			at, idle = end, 0
 		} else if idle++; idle > spins {
 			wait.Yield()

@@ -95,7 +95,7 @@ func (t *transfer) work(worker *rank) {
 		}
 		d, in, at := t.device, t.in, int(index)*t.piece
 		n := min(t.piece, in.Size-at)
-		xdev.Copy(in.Into.Slice(at, n), in.Payload.Slice(at, n))
+		d.copyPiece(in, at, n, worker)
 		if t.unfinished.Add(-1) == 0 {
 			t.device, t.in = nil, nil
 			d.finish(in)
@@ -103,6 +103,13 @@ func (t *transfer) work(worker *rank) {
 			return
 		}
 	}
+}
+
+func (d *device) copyPiece(in *xdev.Incoming, at, n int, worker *rank) {
+	if trial := d.trialOf(in); trial != nil && worker == d.rank(in.From) {
+		defer func(start time.Duration) { trial.Took(wait.Now()-start, n, false) }(wait.Now())
+	}
+	xdev.Copy(in.Into.Slice(at, n), in.Payload.Slice(at, n))
 }
 
 // joined reports whether somebody claims a piece at once, as a rank that is

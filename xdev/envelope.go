@@ -61,3 +61,12 @@ func Copy(dst, src Buffer) {
 		mpjbuf.Copy(dst.Data, dst.Layout, dst.Offset, src.Data, src.Layout, src.Offset, src.Len)
 	}
 }
+
+// CopyAcross is Copy into or out of memory that another core uses too, such as a ring.
+func CopyAcross(dst, src Buffer) {
+	if dst.Layout == nil && src.Layout == nil {
+		raw.CopyAcross(dst.Data, src.Data[:src.Len])
+	} else {
+		Copy(dst, src)
+	}
+}

@@ -20,3 +20,20 @@ func CopyAcross(dst, src []byte) {
 
 //go:noescape
 func copyAVX2(dst, src *byte, n int)
+
+// CanStream reports whether Stream differs from CopyAcross.
+func CanStream() bool { return cpu.X86.HasAVX2 }
+
+// Stream is CopyAcross, but writes past the caches.
+func Stream(dst, src []byte) {
+	n := len(src) &^ 63
+	if n == 0 || n > vectorsUpTo || Address(dst)%64 != 0 || !CanStream() {
+		CopyAcross(dst, src)
+		return
+	}
+	copy(dst[n:len(src)], src[n:])
+	streamAVX2(&dst[0], &src[0], n)
+}
+
+//go:noescape
+func streamAVX2(dst, src *byte, n int)

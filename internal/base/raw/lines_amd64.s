@@ -25,3 +25,23 @@ line:
 	VMOVDQU Y1, 32(DI)(CX*1)
 	VZEROUPPER
 	RET
+
+// dst is at the start of a line, and n is a multiple of its size. The fence puts these stores before later ones.
+TEXT ·streamAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ n+16(FP), CX
+	XORL AX, AX
+
+line:
+	VMOVDQU  (SI)(AX*1), Y0
+	VMOVDQU  32(SI)(AX*1), Y1
+	VMOVNTDQ Y0, (DI)(AX*1)
+	VMOVNTDQ Y1, 32(DI)(AX*1)
+	ADDQ     $64, AX
+	CMPQ     AX, CX
+	JLT      line
+
+	SFENCE
+	VZEROUPPER
+	RET

@@ -1,0 +1,55 @@
+package raw
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+// A Trial finds out whether data for another core is better written past the caches. That takes half the time
+// between cores that share no cache, and half as long again between those that do. Threads move, and a
+// virtual machine hides which cores it has. So the writer times its copies, and now and then tries the other way.
+//
+// It is safe for concurrent use, and may then miss a measurement.
+type Trial struct {
+	turn             atomic.Uint32
+	cached, streamed atomic.Uint32 // nanoseconds for a MiB; 0 until measured
+}
+
+const (
+	firstTrial, trialEvery = 64, 256
+	// trialTurns is more than one, because the first copy finds the lines where the other way has left them.
+	trialTurns = 2
+)
+
+// Streams reports whether the next copy is to be a Stream.
+func (t *Trial) Streams() bool {
+	isTrial := (t.turn.Add(1)-1-firstTrial)%trialEvery < trialTurns
+	return CanStream() && t.streamIsQuicker() != isTrial
+}
+
+// streamIsQuicker allows for the reader, who has to fetch a stream from memory.
+func (t *Trial) streamIsQuicker() bool {
+	streamed := t.streamed.Load()
+	return streamed != 0 && streamed+streamed/2+streamed/4 < t.cached.Load()
+}
+
+// Doubt has the next copies go through the caches, as the reason against that may have passed.
+func (t *Trial) Doubt() {
+	if t.streamIsQuicker() {
+		t.turn.Store(firstTrial)
+	}
+}
+
+// Took records a copy of size bytes. An estimate rises only slowly, since any copy may be interrupted.
+func (t *Trial) Took(d time.Duration, size int, streamed bool) {
+	estimate := &t.cached
+	if streamed {
+		estimate = &t.streamed
+	}
+	now := min(float64(d)*(1<<20)/float64(size), math.MaxInt32)
+	if before := estimate.Load(); before != 0 {
+		now = min(now, 1.125*float64(before))
+	}
+	estimate.Store(uint32(now))
+}
