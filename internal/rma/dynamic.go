@@ -3,8 +3,6 @@ package rma
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"sort"
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
@@ -20,38 +18,26 @@ var errNotDynamic = fmt.Errorf("%w: only one from WinCreateDynamic allows that",
 
 // attachments are the pieces of memory of a Dynamic window's region.
 type attachments struct {
-	mu        sync.RWMutex // guards the rest
-	pieces    []piece      // by offset
-	byAddress []piece
-	next      int // where the search for free offsets starts, so that a stale one fails for as long as possible
+	mu                  sync.RWMutex // guards the rest
+	byOffset, byAddress *pieceTree
+	next                int // where the search for free offsets starts, so that a stale one fails for as long as possible
 }
 
-type piece struct {
-	offset int
-	memory []byte
-}
+func endAddress(memory []byte) uint64 { return uint64(raw.Address(memory)) + uint64(len(memory)) }
 
-// after returns the index of the first piece that ends after an offset.
-func (a *attachments) after(offset int) int {
-	return sort.Search(len(a.pieces), func(i int) bool { return a.pieces[i].offset+len(a.pieces[i].memory) > offset })
-}
-
-// overlapping returns the index in byAddress of a piece that shares a byte with memory or, if none does, where memory belongs.
-func (a *attachments) overlapping(memory []byte) (int, bool) {
-	i := sort.Search(len(a.byAddress), func(i int) bool {
-		p := a.byAddress[i].memory
-		return raw.Address(p)+uintptr(len(p)) > raw.Address(memory)
-	})
-	return i, i < len(a.byAddress) && raw.Meet(a.byAddress[i].memory, memory)
+// overlapping returns a piece that shares a byte with memory, or nil.
+func (a *attachments) overlapping(memory []byte) *piece {
+	if p := a.byAddress.after(uint64(raw.Address(memory))); p != nil && raw.Meet(p.memory, memory) {
+		return p
+	}
+	return nil
 }
 
 func (a *attachments) at(offset, size int) ([]byte, bool) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	if i := a.after(offset); i < len(a.pieces) {
-		if p := a.pieces[i]; offset >= p.offset && size >= 0 && size <= len(p.memory)-(offset-p.offset) {
-			return p.memory[offset-p.offset:][:size], true
-		}
+	if p := a.byOffset.after(uint64(offset)); p != nil && offset >= p.offset && size >= 0 && size <= p.end()-offset {
+		return p.memory[offset-p.offset:][:size], true
 	}
 	return nil, false
 }
@@ -62,23 +48,21 @@ func (w *Window) Attach(memory []byte) (offset int, err error) {
 	a, gap := &w.own.attachments, w.own.unit
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	place, overlaps := a.overlapping(memory)
 	switch {
 	case !w.dynamic:
 		return 0, errNotDynamic
 	case len(memory) == 0:
 		return 0, fmt.Errorf("%w: the slice is empty", ErrAttach)
-	case overlaps:
+	case a.overlapping(memory) != nil:
 		return 0, fmt.Errorf("%w: the slice overlaps one that is attached; Detach that first", ErrAttach)
 	}
 	for _, end := range []int{a.next, 0} {
-		i := a.after(end)
-		for ; i < len(a.pieces) && a.pieces[i].offset-end < len(memory)+2*gap; i++ {
-			end = a.pieces[i].offset + len(a.pieces[i].memory)
+		for p := a.byOffset.after(uint64(end)); p != nil && p.offset-end < len(memory)+2*gap; p = a.byOffset.after(uint64(end)) {
+			end = p.end()
 		}
 		if offset = end + gap; len(memory) <= maxDynamic-offset {
-			a.pieces, a.next = slices.Insert(a.pieces, i, piece{offset, memory}), offset+len(memory)
-			a.byAddress = slices.Insert(a.byAddress, place, piece{offset, memory})
+			p := &piece{offset, memory}
+			a.byOffset, a.byAddress, a.next = a.byOffset.with(p, uint64(p.end())), a.byAddress.with(p, endAddress(memory)), p.end()
 			return offset, nil
 		}
 	}
@@ -93,11 +77,10 @@ func (w *Window) Detach(memory []byte) error {
 	a := &w.own.attachments
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	place, found := a.overlapping(memory)
-	if !found || len(a.byAddress[place].memory) != len(memory) || &a.byAddress[place].memory[0] != &memory[0] {
+	p := a.overlapping(memory)
+	if p == nil || len(p.memory) != len(memory) || &p.memory[0] != &memory[0] {
 		return fmt.Errorf("%w: the slice is not one that was given to Attach", ErrAttach)
 	}
-	i := a.after(a.byAddress[place].offset)
-	a.pieces, a.byAddress = slices.Delete(a.pieces, i, i+1), slices.Delete(a.byAddress, place, place+1)
+	a.byOffset, a.byAddress = a.byOffset.without(uint64(p.end())), a.byAddress.without(endAddress(memory))
 	return nil
 }
