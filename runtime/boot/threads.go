@@ -14,7 +14,7 @@ import (
 func (m *member) fitThreads() {
 	now := runtime.GOMAXPROCS(0)
 	if want := threadsFor(m.setup, now); want != now && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(want)
+		wait.KeepThreads(want, 2*now)
 	}
 }
 
@@ -23,8 +23,7 @@ func threadsFor(s *control.Setup, usual int) int {
 	cpus, local := cmp.Or(s.CPUs, wait.CPUs()), s.Starts[s.Process+1]-s.Starts[s.Process]
 	switch {
 	case s.HostRanks > max(cpus, local):
-		// Threads beyond this process's share would only take turns with other
-		// processes', and waking one makes a small collective three times as slow.
+		// Threads beyond this process's share would only take turns with other processes'.
 		return min(usual, (cpus*local+s.HostRanks-1)/s.HostRanks)
 	case local == 1 && device.Choice{Device: s.Device, Net: s.Net}.IsNative():
 		// Launchers bind a process to one core. With no thread to spare, Go interrupts

@@ -43,11 +43,12 @@ type Driver interface {
 
 // A Waiter is shared by the goroutines of one rank.
 type Waiter struct {
-	driver   Driver
-	spin     bool        // there is a CPU for each rank
-	served   bool        // other goroutines bring what comes from the network
-	spinning atomic.Bool // one goroutine polls for long; the rank's others park
-	parked   parked
+	driver     Driver
+	spin       bool        // there is a CPU for each rank
+	served     bool        // other goroutines bring what comes from the network
+	spinning   atomic.Bool // one goroutine polls for long; the rank's others park
+	parked     parked
+	goroutines atomic.Int64 // of the process, not counting newcomers
 
 	// These belong to the goroutine that set spinning.
 	yields    uint          // by yieldToHost
@@ -102,12 +103,13 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 	if !w.spin && from == topo.Heap {
 		return w.yield(ready)
 	}
+	crowded := w.spin && w.makeWayForNewcomers() // their threads may share a CPU with this rank or its peer
 	network := from == topo.Network
 	stride := w.stride(network)
 	if ok, _ := w.burst(stride, network, ready); ok {
 		return true
 	}
-	if network && w.served || w.spinning.Swap(true) {
+	if network && w.served || serving.Load() > 0 && Oversubscribed() || w.spinning.Swap(true) {
 		return w.yield(ready)
 	}
 	defer w.spinning.Store(false)
@@ -137,6 +139,9 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 		switch {
 		case w.spin && due:
 			w.yieldOrMove()
+			w.countGoroutines()
+		case crowded:
+			yieldThread()
 		case w.spin || progress:
 		case network:
 			Yield()

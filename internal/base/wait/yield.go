@@ -2,6 +2,7 @@ package wait
 
 import (
 	"runtime"
+	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/race"
 )
@@ -13,6 +14,8 @@ var (
 	woken race.Counter // goroutines that were notified or started here, and have not run since
 	ranks race.Counter // enrolled
 	procs race.Counter // GOMAXPROCS
+
+	serving race.Counter // calls of Serving
 )
 
 // Enroll counts ranks in or, with a negative number, out of this OS process.
@@ -60,9 +63,41 @@ func (z *sleeper) markAwake() {
 // scheduler only if that may be full, because the call wakes idle threads.
 func Yield() {
 	if Oversubscribed() {
-		runtime.Gosched()
+		start := Now()
+		if runtime.Gosched(); Now()-start > preemption {
+			lendThreads()
+		}
 	}
 	yieldThread()
+}
+
+// makeWayForNewcomers lets goroutines run that the program has just started, and reports whether there
+// were any. They are queued behind the one that started them, which may be waiting for what they do.
+func (w *Waiter) makeWayForNewcomers() bool {
+	before := w.countGoroutines()
+	if before == w.goroutines.Load() {
+		return false
+	}
+	if runtime.Gosched(); w.countGoroutines() >= before { // they seem to have come to stay
+		w.goroutines.Store(before)
+	}
+	return true
+}
+
+// countGoroutines returns how many the process has, and notes if some have ended.
+func (w *Waiter) countGoroutines() int64 {
+	n := int64(runtime.NumGoroutine())
+	if n < w.goroutines.Load() {
+		w.goroutines.Store(n)
+	}
+	return n
+}
+
+// Serving says that goroutines have sockets to answer until done is called, which a rank may be waiting for.
+// Go looks at sockets promptly only if a thread is idle, so meanwhile the process's waits park almost at once.
+func Serving() (done func()) {
+	serving.Add(1)
+	return sync.OnceFunc(func() { serving.Add(-1) })
 }
 
 // Oversubscribed reports whether a goroutine may be queued behind the caller.

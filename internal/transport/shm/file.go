@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -14,11 +15,11 @@ type Name struct{ Process, ID int64 }
 // A File is memory that the host's processes can share, before it is mapped.
 // Nobody can shrink it, so an access to a mapping of it never faults.
 type File struct {
-	host    *Host
-	name    Name
-	file    *os.File
-	size    int64
-	creator bool
+	host   *Host
+	name   Name
+	file   *os.File
+	size   int64
+	served func() // ends the creator's offer; nil elsewhere
 }
 
 // CreateFile returns a new file of zeros, which the others can open until it is closed.
@@ -34,7 +35,7 @@ func (h *Host) CreateFile(size int) (*File, error) {
 	defer h.mu.Unlock()
 	h.lastID++
 	h.segments[h.lastID] = file
-	return &File{h, Name{int64(h.job.Process), h.lastID}, file, int64(size), true}, nil
+	return &File{h, Name{int64(h.job.Process), h.lastID}, file, int64(size), wait.Serving()}, nil
 }
 
 // OpenFile opens a file that a process of the host has created and not closed.
@@ -58,7 +59,7 @@ func (h *Host) OpenFile(name Name) (*File, error) {
 		file.Close()
 		return nil, err
 	}
-	return &File{h, name, file, info.Size(), false}, nil
+	return &File{h, name, file, info.Size(), nil}, nil
 }
 
 func (h *Host) fetchFile(name Name) (*os.File, error) {
@@ -95,7 +96,8 @@ func (f *File) MapOver(memory []byte, offset int) error {
 
 // Close closes f's descriptor. The mappings stay. A second call does nothing.
 func (f *File) Close() {
-	if f.creator {
+	if f.served != nil {
+		f.served()
 		f.host.mu.Lock()
 		delete(f.host.segments, f.name.ID)
 		f.host.mu.Unlock()
