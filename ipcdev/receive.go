@@ -130,9 +130,9 @@ func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error
 	if !l.hasRank(int64(env.Source)) {
 		return xdev.ErrDamaged
 	}
-	in, room, err := to.Chunk(int(env.Source), env.Context, env.Tag, len(payload))
+	in, _, err := to.Chunk(int(env.Source), env.Context, env.Tag, len(payload))
 	if err == nil {
-		xdev.CopyAcross(room, xdev.Contiguous(payload))
+		in.Put(env.Tag, payload)
 		in.Got(len(payload))
 	}
 	return err
@@ -153,7 +153,7 @@ func (l *link) eagerChunk(payload []byte) error {
 		return xdev.ErrDamaged
 	}
 	if in.Into.Len > 0 {
-		xdev.CopyAcross(in.Into.Slice(in.Size-l.eager.left, len(payload)), xdev.Contiguous(payload))
+		in.Put(in.Size-l.eager.left, payload)
 	}
 	if l.eager.left -= len(payload); l.eager.left == 0 {
 		l.eager.in = nil

@@ -160,7 +160,7 @@ func (r *relay) unpack() {
 	in, stage := r.in, r.stage.Bytes()
 	for at, idle := 0, 0; at < len(stage); {
 		if end := int(r.packed.Load()); end > at {
-			xdev.CopyAcross(in.Into.Slice(at, end-at), xdev.Contiguous(stage[at:end]))
+			in.Put(at, stage[at:end])
 			at, idle = end, 0
 		} else if idle++; idle > spins {
 			wait.Yield()

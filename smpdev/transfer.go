@@ -26,7 +26,7 @@ func (d *device) move(in *xdev.Incoming) {
 		weight *= 8 // a layout may use one word of each cache line
 	}
 	if !d.spins || weight < shareFrom || in.Stores() {
-		xdev.Copy(in.Into, in.Payload)
+		copyPart(in, 0, size)
 		d.finish(in)
 		return
 	}
@@ -109,7 +109,13 @@ func (d *device) copyPiece(in *xdev.Incoming, at, n int, worker *rank) {
 	if trial := d.trialOf(in); trial != nil && worker == d.rank(in.From) {
 		defer func(start time.Duration) { trial.Took(wait.Now()-start, n, false) }(wait.Now())
 	}
-	xdev.Copy(in.Into.Slice(at, n), in.Payload.Slice(at, n))
+	copyPart(in, at, n)
+}
+
+func copyPart(in *xdev.Incoming, at, n int) {
+	if part := in.Payload.Slice(at, n); !in.Merge(at, part) {
+		xdev.Copy(in.Into.Slice(at, n), part)
+	}
 }
 
 // joined reports whether somebody claims a piece at once, as a rank that is

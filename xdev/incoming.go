@@ -29,8 +29,9 @@ type Incoming struct {
 	// More is that of the Request whose goroutine has made the match.
 	More bool
 
-	to   *Endpoint
-	link link
+	to     *Endpoint
+	merger Merger
+	link   link
 	// The Endpoint's lock guards these.
 	receive         *Request // that has accepted it
 	begun           bool     // the payload has been asked for, or never will be
@@ -97,9 +98,32 @@ func (e *Endpoint) Expect(env *Envelope, size int, lender Lender) *Incoming {
 // accept returns r, whose buffer becomes Into, or nil if r cannot hold the message and has been finished.
 func (in *Incoming) accept(r *Request) *Request {
 	if r = r.acceptOrFinish(&in.Envelope, in.Size); r != nil {
-		in.Into = r.Buffer.Slice(0, in.Size)
+		in.aimAt(r)
 	}
 	return r
+}
+
+func (in *Incoming) aimAt(r *Request) {
+	if in.Into = r.Buffer.Slice(0, in.Size); in.Size == r.Buffer.Len {
+		in.merger = r.Merger
+	}
+}
+
+// Merge reports whether the receive has taken a part of the payload, which then need not be copied
+// to Into. A device that offers one part must offer all.
+func (in *Incoming) Merge(at int, part Buffer) bool {
+	if in.merger == nil || part.Layout != nil {
+		return false
+	}
+	in.merger.Merge(at, part.Data[:part.Len])
+	return true
+}
+
+// Put merges or copies a part of the payload that another core has staged.
+func (in *Incoming) Put(at int, part []byte) {
+	if from := Contiguous(part); !in.Merge(at, from) {
+		CopyAcross(in.Into.Slice(at, len(part)), from)
+	}
 }
 
 func (e *Endpoint) requested(over Link, f *Frame) error {
@@ -172,7 +196,8 @@ func (in *Incoming) settle(r *Request, cause error) {
 	whole, mine := in.whole, e.takeLocked(in)
 	e.mu.Unlock()
 	if mine && r != nil {
-		in.Into, in.More = r.Buffer.Slice(0, in.Size), r.More
+		in.aimAt(r)
+		in.More = r.More
 	}
 	if mine {
 		in.begin(cause)

@@ -20,7 +20,8 @@ const tick = time.Millisecond
 
 // A Task is work that has become ready. It may send and receive, and must not wait for another rank.
 type Task interface {
-	// RunLocked is told which Work the caller waits for, if any. That one may poll for a few microseconds.
+	// RunLocked is told which Work the caller waits for, if any. That one may poll for a few microseconds,
+	// and may end the goroutine while it does not hold the lock.
 	RunLocked(awaited Work)
 }
 
@@ -82,11 +83,13 @@ func (e *Endpoint) Hold(release func()) {
 }
 
 // work runs what is ready or held, and reports whether a task ran. It inlines to one test while there is none.
-func (e *Endpoint) work() bool { return e.wanted.Load() != 0 && e.lockAndWork() }
+func (e *Endpoint) work() bool { return e.wanted.Load() != 0 && e.lockAndWork(nil) }
 
-func (e *Endpoint) lockAndWork() bool {
-	e.mu.Lock()
-	ran := e.workLocked(nil)
+func (e *Endpoint) lockAndWork(awaited Work) bool {
+	if e.mu.Lock(); e.parked > 0 { // the caller may be that goroutine, which has to get as far as Unpark
+		awaited = nil
+	}
+	ran := e.workLocked(awaited)
 	e.mu.Unlock()
 	return ran
 }

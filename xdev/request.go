@@ -35,6 +35,8 @@ type Request struct {
 	Then func(r *Request)
 	// Work, if set, is what r is a step of or, if r is never started, what it stands for.
 	Work Work
+	// Merger, if set, may get the payload in place of a contiguous Buffer.
+	Merger Merger
 
 	endpoint *Endpoint
 	err      error
@@ -52,6 +54,12 @@ type Work interface {
 	FinishedLocked(r *Request)
 	// Awaited returns one of its receives that is not done, or nil. The caller holds the lock.
 	Awaited() *Request
+}
+
+// A Merger consumes a payload that a device has at hand. It gets all of one that is as long as the
+// Buffer, or none. The parts start at multiples of 64, and come in any order and on any goroutines.
+type Merger interface {
+	Merge(at int, part []byte)
 }
 
 type requestKind uint8
@@ -100,8 +108,8 @@ func (r *Request) ReleaseLocked() {
 	r.Reset()
 	r.Peer, r.Sync, r.More, r.size = AnySource, false, false, 0
 	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
-	if r.err != nil || r.Grow != nil || r.Then != nil {
-		r.err, r.Grow, r.Then = nil, nil, nil
+	if r.err != nil || r.Grow != nil || r.Then != nil || r.Merger != nil {
+		r.err, r.Grow, r.Then, r.Merger = nil, nil, nil, nil
 	}
 	if e := r.endpoint; len(e.spare) < maxSpareRequests {
 		e.spare = append(e.spare, r)

@@ -1,6 +1,8 @@
 package xdev
 
 import (
+	"time"
+
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -59,9 +61,25 @@ func (r *Request) spinLocked() bool {
 }
 
 func (r *Request) wait(cancel <-chan struct{}) {
-	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.Done, &r.signal) {
+	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.advance, &r.signal) {
 		r.Cancel()
 		cancel = nil
+	}
+}
+
+// advance is Done, but first lets the Work that r stands for take its steps.
+func (r *Request) advance() bool {
+	if r.endpoint.wanted.Load() != 0 && r.kind == kindOther {
+		r.endpoint.lockAndWork(r.Work)
+	}
+	return r.Done()
+}
+
+// Linger makes progress until r is done, for as long as it would take to hand r to a goroutine that parks.
+func (r *Request) Linger() {
+	const limit, maxPolls = 50 * time.Microsecond, 1 << 12 // in a testing/synctest bubble, the clock stands still
+	for start, polls := wait.Now(), 0; !r.Done() && polls < maxPolls && wait.Now()-start < limit; polls++ {
+		r.endpoint.Poll()
 	}
 }
 

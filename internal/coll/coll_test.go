@@ -332,3 +332,18 @@ func TestMismatchIsNoticedInTheCells(t *testing.T) {
 		}
 	}
 }
+
+// Whether or not its device shows an operand where it lies, each is combined exactly once.
+func TestLongOperandsAreMerged(t *testing.T) {
+	for _, j := range []job{placed(true, false, 2), placed(true, false, 1, 1), placed(false, false, 3), placed(false, false, 1, 1, 1)} {
+		var cases []testCase
+		for i, count := range []int{9001, 20_000, 70_001, 9001, 20_000, 70_001} {
+			for _, kind := range []Kind{Reduce, Allreduce, ReduceScatter} {
+				cases = append(cases, testCase{Kind: kind, Count: count, Commutative: true, Started: true, InPlace: i > 2, Seed: uint32(i)})
+			}
+		}
+		if err := runCases(j, cases); err != nil {
+			t.Errorf("%v: %v", j.Starts, err)
+		}
+	}
+}

@@ -34,7 +34,7 @@ func (k *call) vote(ballot byte) bool {
 	for distance := 1; distance < k.comm.Group.Size() && k.err == nil; distance *= 2 {
 		mine[12] = ballot
 		from := k.ahead(-distance)
-		k.recvBlock(&Block{xdev.Contiguous(theirs), k.Type, from})
+		k.recvBlock(&Block{xdev.Contiguous(theirs), k.Type, from}, nil)
 		k.sendBlock(&Block{xdev.Contiguous(mine), k.Type, k.ahead(distance)})
 		k.awaitTransfers()
 		if k.unlock(); k.err != nil {

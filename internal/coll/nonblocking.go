@@ -105,21 +105,18 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 	if a.locked, a.manner, a.err = true, xdev.Filling, c.Endpoint.CheckLocked(c.Context); ctx != nil && ctx.Err() != nil {
 		a.fail(xdev.ErrRevoked)
 	}
-	offloaded := a.Op.User != nil // the caller may hold a lock that the operation takes
 	deferred := false
-	if a.err == nil && !offloaded {
+	if a.holdsBack = a.Op.User != nil; a.err == nil {
 		taken := a.hurry(0)
 		a.steps, deferred = a.steps[taken:], a.defers(taken)
 	}
-	if a.err != nil || !offloaded && !deferred && a.advance() {
+	if a.err != nil || !deferred && a.advance() {
 		return false, a.end()
 	}
 	if ctx != nil && ctx.Done() != nil {
 		a.unbind = context.AfterFunc(ctx, c.Revoke)
 	}
-	if a.pend(r); offloaded {
-		c.Endpoint.OffloadLocked(a)
-	} else if deferred {
+	if a.pend(r); !a.suspended {
 		c.Endpoint.ReadyLocked(a)
 	}
 	return true, nil
@@ -145,7 +142,7 @@ func (a *Async) Continue(r *xdev.Request) {
 	if a.pend(r); a.defers(a.taken) {
 		a.endpoint.ReadyLocked(a)
 	} else {
-		a.resume()
+		a.resume(false)
 	}
 }
 
@@ -185,11 +182,8 @@ func (a *Async) FinishedLocked(r *xdev.Request) {
 	if a.finished++; !a.suspended || a.finished < len(a.sends)+len(a.recvs) {
 		return
 	}
-	if a.suspended = false; a.Op.User != nil {
-		e.OffloadLocked(a)
-	} else {
-		e.ReadyLocked(a)
-	}
+	a.suspended = false
+	e.ReadyLocked(a)
 }
 
 // A revocation is the xdev.Task that revokes a communicator.
@@ -213,7 +207,8 @@ func (a *Async) collect() {
 // RunLocked implements xdev.Task.
 func (a *Async) RunLocked(awaited xdev.Work) {
 	a.manner = xdev.Filling
-	if other, _ := awaited.(*Async); other == a {
+	other, _ := awaited.(*Async)
+	if other == a {
 		a.manner |= xdev.Patient
 	}
 	if a.folded {
@@ -224,19 +219,27 @@ func (a *Async) RunLocked(awaited xdev.Work) {
 			return
 		}
 	}
-	a.resume()
+	a.resume(other == a)
 }
 
-// resume takes steps until the call is suspended or over.
-func (a *Async) resume() {
+// An offloaded call is the xdev.Task that runs a user's operation on a goroutine of its own.
+type offloaded Async
+
+func (a *offloaded) RunLocked(xdev.Work) { (*Async)(a).resume(true) }
+
+// resume takes steps until the call is suspended or over. A user's operation may take a lock or end its
+// goroutine, so it must not run inside another call. Unless this goroutine is the call's own, it is offloaded.
+func (a *Async) resume(own bool) {
 	if a.locked = true; a.folded {
 		a.unfold()
 		a.folded, a.steps = false, a.steps[a.taken:]
 	} else if a.finished > 0 {
 		a.collect()
 	}
-	if a.advance() {
+	if a.holdsBack = a.Op.User != nil && !own; a.advance() {
 		_ = a.end() // the request has the error
+	} else if !a.suspended {
+		a.endpoint.OffloadLocked((*offloaded)(a))
 	}
 }
 

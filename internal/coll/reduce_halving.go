@@ -38,7 +38,7 @@ func (s stage) halve(t tree, distance int, acc, mine, spare ref) {
 	own, given := halves(mine, middle, leaf&distance != 0)
 	theirs := receiveBuffer(kept, own, spare)
 	s.swap(peer, given, theirs)
-	s.combineWith(peer, kept, own, theirs)
+	s.mergeWith(peer, kept, own, theirs)
 
 	s.halve(t, 2*distance, kept, kept, spare)
 

@@ -31,7 +31,7 @@ func reduceScatterHalving(s stage) {
 		}
 		theirs := receiveBuffer(kept, own, spare)
 		s.swap(peer, of(mine, other), theirs)
-		if s.combineWith(peer, kept, own, theirs); kept == s.out && kept.len > 0 {
+		if s.mergeWith(peer, kept, own, theirs); kept == s.out && kept.len > 0 {
 			return
 		}
 		mine = acc

@@ -18,6 +18,7 @@ type call struct {
 	env       xdev.Envelope // of its messages, but for the Source; the Tag is the call's number
 	signature signature
 	blocking  bool
+	holdsBack bool            // advance stops before a user's operation
 	cancel    <-chan struct{} // of a blocking call
 	err       error
 
@@ -44,6 +45,7 @@ type call struct {
 	sending  *Blocks
 	copies   Blocks // of the blocks to send, in place
 	unrolled builder
+	merger   merger
 }
 
 // A loop is a doRepeat in progress.
@@ -122,6 +124,9 @@ func (k *call) forget() {
 	if k.entered != 0 && !k.inline {
 		k.unpublish()
 	}
+	if k.merger.dst != nil {
+		k.merger = merger{}
+	}
 	k.forgetSlices()
 	k.Send.Data, k.Recv.Data, k.Op.User, k.result, k.endpoint, k.rank = nil, nil, nil, nil, k.comm.Endpoint, k.comm.Rank
 	if k.Varying {
@@ -157,7 +162,7 @@ func (k *call) check() error {
 }
 
 // advance takes steps, and reports whether it has taken the last. A blocking call always
-// has. Any other stops where it would wait, with the lock held, and a completion resumes it.
+// has. Any other stops where it would wait, with the lock held, and a completion resumes it. So it does where it holds back.
 func (k *call) advance() bool {
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		if k.steps[0].quick != notQuick && k.err == nil { // so it is none of a loop's
@@ -167,6 +172,10 @@ func (k *call) advance() bool {
 			}
 		}
 		s := &k.steps[0]
+		if k.holdsBack && s.action == doCombine && k.err == nil {
+			k.lock()
+			return false
+		}
 		if k.steps = k.steps[1:]; k.err != nil && s.action < doWait {
 			continue
 		}
@@ -178,8 +187,8 @@ func (k *call) advance() bool {
 			}
 		case doRecv:
 			var b Block
-			if k.address(&b, s); b.Peer >= 0 && (s.quick != notQuick || !k.takeBlock(&b)) {
-				k.recvBlock(&b)
+			if k.address(&b, s); b.Peer >= 0 && (s.quick != notQuick || s.count != 0 || !k.takeBlock(&b)) {
+				k.recvBlock(&b, k.mergerFor(s))
 			}
 		case doWait:
 			if len(k.recvs)+len(k.sends) == 0 {
@@ -206,7 +215,9 @@ func (k *call) take(s *step) {
 	case doCopy:
 		k.copy(&s.a, &s.b)
 	case doCombine:
-		k.combine(k.bytes(&s.a), k.bytes(&s.b), k.bytes(&s.c))
+		if !k.isMerged(s) {
+			k.combine(k.bytes(&s.a), k.bytes(&s.b), k.bytes(&s.c))
+		}
 	case doEnter:
 		k.enter(s)
 	case doTask:
@@ -281,12 +292,12 @@ func (k *call) takeBlock(b *Block) bool {
 	return k.endpoint.TakeLocked(k.comm.Group.Rank(b.Peer), &env, b.Data, k.manner) >= 0
 }
 
-func (k *call) recvBlock(b *Block) {
+func (k *call) recvBlock(b *Block, merger xdev.Merger) {
 	var env xdev.Envelope
 	k.setEnvelope(&env, b.Peer, b.Type)
 	k.lock()
 	r := p2p.NewRequestLocked(k.endpoint, k.comm.Group.Rank(b.Peer), &env, &b.Buffer, p2p.Options{Work: k.work})
-	k.recvs = append(k.recvs, r)
+	k.recvs, r.Merger = append(k.recvs, r), merger
 	k.endpoint.RecvLocked(r)
 }
 

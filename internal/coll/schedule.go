@@ -57,7 +57,7 @@ type step struct {
 	// peer is a rank of the Comm, or blockPeer. For a task it is an argument, such as the root.
 	peer int
 	// count is the number of doRepeat's turns. In a meeting, a count above 0 means that only the
-	// last member to arrive takes the next count steps, while the others wait for it.
+	// last member to arrive takes the next count steps, while the others wait for it. See also merge.go.
 	count   int
 	jobPeer int // of a quick step
 	a, b, c ref

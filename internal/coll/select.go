@@ -31,6 +31,9 @@ func hasManyEqualBlocks(p planner) bool {
 	return p.shape.flags&isVarying == 0 && p.cut == nil && len(p.comm.leaders) > gatherMany
 }
 
+// isStreamedByPair reports whether an Allreduce is quicker through the rings, where its copies overlap.
+func isStreamedByPair(p planner) bool { return p.size == 2 && p.in.len >= 128<<10 && p.in.len <= 4<<20 }
+
 // overMessages lists the algorithms that work anywhere. The first that fits is used.
 var overMessages = [kinds][]algorithm{
 	Barrier: {
@@ -68,7 +71,7 @@ var inCells = [kinds][]algorithm{
 	Barrier: {{"cells", barrierCells, nil}},
 	Allreduce: {
 		{"cells", allreduceCells, func(p planner) bool { return p.in.len*p.size <= cellsShort }},
-		{"cells-segments", allreduceCellSegments, func(p planner) bool { return !p.shape.op.user() }},
+		{"cells-segments", allreduceCellSegments, func(p planner) bool { return !p.shape.op.user() && !isStreamedByPair(p) }},
 	},
 	Allgather: {{"cells", allgatherCells, func(p planner) bool { return p.out.len <= cellSize }}},
 	Alltoall:  {{"cells", alltoallCells, upTo(cellSize)}},

@@ -59,7 +59,7 @@ func (s stage) combinePairs(t tree, acc, spare ref) (mine ref, active bool) {
 	}
 	theirs := receiveBuffer(acc, s.in, spare)
 	s.recvWait(s.rank^1, theirs)
-	s.combineWith(s.rank^1, acc, s.in, theirs)
+	s.mergeWith(s.rank^1, acc, s.in, theirs)
 	return acc, true
 }
 

@@ -78,7 +78,7 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 		}
 		return c.startPrepared(name, call)
 	}
-	s := c.collectiveState(name, a)
+	s := c.collectiveState(name)
 	if c.watch != nil {
 		defer s.observe(c.collectiveOperation(name, a, parts)).leave()
 	}
@@ -99,8 +99,8 @@ func (c *Comm) startPrepared(name string, call *coll.Async) *Request {
 	return p.handleLocked(s) // a collective lets go of its buffers when it ends
 }
 
-func (c *Comm) collectiveState(name string, a *coll.Args) *requestState {
-	return &requestState{comm: c, name: name, mode: Collective, offloaded: a.Op.User != nil}
+func (c *Comm) collectiveState(name string) *requestState {
+	return &requestState{comm: c, name: name, mode: Collective}
 }
 
 func collectiveError(err error) error {

@@ -21,7 +21,7 @@ func (c *Comm) Idup() (*Comm, *Request) {
 
 	dup, context := new(Comm), []int64{int64(coll.NewContext(c.endpoint))}
 	args, parts := c.contextAgreement(context)
-	req := c.collectiveState(name, args)
+	req := c.collectiveState(name)
 	if c.watch != nil {
 		defer req.observe(c.collectiveOperation(name, args, parts)).leave()
 	}

@@ -42,7 +42,7 @@ func (c *Comm) Init(name string, a *coll.Args, parts *coll.Parts, err error) *Re
 		err = init()
 	}
 	p.invalid = c.Fail(name, collectiveError(err))
-	return c.collectiveState(name, a).makePersistent(p)
+	return c.collectiveState(name).makePersistent(p)
 }
 
 // Start begins a persistent request.

@@ -36,6 +36,7 @@ type Rank struct {
 	observers []Observer
 	watch     watch // those of them that see every call
 	buffered  bufferedSends
+	watchers  atomic.Int32 // goroutines that will close a Request's Done
 
 	contextOnce sync.Once
 	context     context.Context

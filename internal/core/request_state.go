@@ -246,6 +246,12 @@ var alreadyDone = func() chan struct{} {
 }()
 
 func (r *requestState) doneChannel() <-chan struct{} {
+	if active := r.hold(); active != nil {
+		if r.comm.owner.watchers.Load() == 0 { // or else a select on many requests would linger for each
+			active.Linger()
+		}
+		r.drop(active)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.settleLocked() {
@@ -257,8 +263,11 @@ func (r *requestState) doneChannel() <-chan struct{} {
 	active, done := r.active, make(chan struct{})
 	r.extra.done = done
 	r.users++
+	watchers := &r.comm.owner.watchers
+	watchers.Add(1)
 	wait.Go(func() {
 		active.Watch()
+		watchers.Add(-1)
 		r.drop(active)
 		r.done() // the observers see the end before the program does
 		close(done)
