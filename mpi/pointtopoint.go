@@ -34,6 +34,15 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 	return err
 }
 
+// Give is Send, but the caller gives buf up, and must not read or write it again. [RecvSlice] in the same process
+// gets that very slice, with no copy and no spare capacity. Any other receive copies it. buf must be Go's memory, not a window's or an mpjbuf.Block's.
+func Give[T any](c *Comm, buf []T, dest, tag int) error {
+	t := describe(&core.Transfer{}, "Give to", core.Standard, buf, dest, tag, nil)
+	t.Given = true
+	_, err := c.do(t)
+	return err
+}
+
 // Recv receives a message of at most len(buf) elements. source may be AnySource, and tag AnyTag.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
 	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
@@ -43,8 +52,8 @@ func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, err
 	return c.do(describe(&core.Transfer{}, "Recv from", core.Receiving, buf, source, tag, opts))
 }
 
-// RecvSlice receives a message of any length into a new slice. Unlike a Probe
-// and then a Recv, it is safe when several goroutines receive.
+// RecvSlice receives a message of any length into a new slice, or takes over that of a [Give].
+// Unlike a Probe and then a Recv, it is safe when several goroutines receive.
 func RecvSlice[T any](c *Comm, source, tag int) ([]T, Status, error) {
 	var buf []T
 	status, err := c.do(growing("RecvSlice from", &buf, source, tag))
@@ -62,6 +71,7 @@ func growing[T any](name string, buf *[]T, source, tag int) *core.Transfer {
 		*buf = make([]T, size/unit)
 		return raw.Bytes(*buf)
 	}
+	t.Adopt = func(payload []byte) { *buf = raw.Slice[T](payload) }
 	return t
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/value"
 	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // SendValue sends a deep copy of v, which may hold strings, slices, maps, pointers
@@ -18,7 +19,11 @@ func SendValue[T any](c *Comm, v T, dest, tag int) error {
 	defer encodingRoom.Put(room)
 	var err error
 	*room, err = value.Append((*room)[:0], v)
-	_, err = c.do(sendingValue(&core.Transfer{}, "SendValue to", *room, err, dest, tag))
+	t := sendingValue(c, &core.Transfer{}, "SendValue to", *room, err, dest, tag)
+	if t.Given {
+		*room = make([]byte, 0, len(*room))
+	}
+	_, err = c.do(t)
 	return err
 }
 
@@ -28,7 +33,7 @@ var encodingRoom = sync.Pool{New: func() any { return new([]byte) }}
 // IsendValue starts a SendValue. v may change as soon as it returns.
 func IsendValue[T any](c *Comm, v T, dest, tag int) *Request {
 	data, err := value.Encode(v)
-	return c.initiate(sendingValue(&core.Transfer{}, "IsendValue to", data, err, dest, tag))
+	return c.initiate(sendingValue(c, &core.Transfer{}, "IsendValue to", data, err, dest, tag))
 }
 
 // RecvValue receives a value of any size that was sent as a T. A message of
@@ -77,8 +82,10 @@ func (f *Future[T]) Wait() (T, Status, error) {
 func (f *Future[T]) Request() *Request { return f.request }
 
 // sendingValue fills in t as the send of an encoding, or of the error that came in its place.
-func sendingValue(t *core.Transfer, name string, data []byte, err error, dest, tag int) *core.Transfer {
+// It gives up a long encoding that has little spare capacity, if that saves a copy.
+func sendingValue(c *Comm, t *core.Transfer, name string, data []byte, err error, dest, tag int) *core.Transfer {
 	describe(t, name, core.Standard, raw.Slice[value.Byte](data), dest, tag, nil).Err = valueError(err)
+	t.Given = len(data) > xdev.MaxFrame && cap(data)/2 <= len(data) && c.core().HandsOverTo(dest)
 	return t
 }
 

@@ -31,8 +31,8 @@ type Frame struct {
 	Kind FrameKind
 	// MayBuffer marks a request to send whose send need not wait for a receive.
 	MayBuffer bool
-	// More is that of the Request.
-	More bool
+	// More and Given are those of the Request.
+	More, Given bool
 	// Alone marks a request to send whose rank waits for it, and has no other.
 	Alone    bool
 	From, To int

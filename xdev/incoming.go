@@ -31,6 +31,7 @@ type Incoming struct {
 
 	to     *Endpoint
 	merger Merger
+	given  bool // see gift.go
 	link   link
 	// The Endpoint's lock guards these.
 	receive         *Request // that has accepted it
@@ -97,6 +98,7 @@ func (e *Endpoint) Expect(env *Envelope, size int, lender Lender) *Incoming {
 
 // accept returns r, whose buffer becomes Into, or nil if r cannot hold the message and has been finished.
 func (in *Incoming) accept(r *Request) *Request {
+	in.offerGift(r)
 	if r = r.acceptOrFinish(&in.Envelope, in.Size); r != nil {
 		in.aimAt(r)
 	}
@@ -128,14 +130,15 @@ func (in *Incoming) Put(at int, part []byte) {
 
 func (e *Endpoint) requested(over Link, f *Frame) error {
 	l := link{over, over.Traits()}
-	if f.Payload.Len == f.Size && f.Size <= MaxFrame && f.Payload.Layout == nil && e.server(&f.Envelope) == nil && e.TryDeliver(&f.Envelope, f.Payload.Data) {
+	if f.Payload.Len == f.Size && f.Size <= MaxFrame && f.Payload.Layout == nil && !f.Given &&
+		e.server(&f.Envelope) == nil && e.TryDeliver(&f.Envelope, f.Payload.Data) {
 		_ = l.Post(Frame{Kind: End, From: e.rank, To: f.From, ID: f.ID}) // if the link has ended, so has the send
 		return nil
 	}
 	r := e.claim(&f.Envelope)
 	in := e.newIncoming(&f.Envelope, f.Size)
 	if in.link, in.From, in.ID, in.Address = l, f.From, f.ID, f.Address; l.Direct {
-		in.Payload = f.Payload
+		in.Payload, in.given = f.Payload, f.Given
 	}
 	if r != nil {
 		in.begun, in.settled, in.BySender, in.More = true, true, true, f.More
@@ -152,7 +155,7 @@ func (e *Endpoint) requested(over Link, f *Frame) error {
 	e.listLocked(in)
 	e.arriveLocked(&in.Message)
 	e.mu.Unlock()
-	if f.MayBuffer && f.Size <= e.process.job.EagerLimit {
+	if f.MayBuffer && (f.Size <= e.process.job.EagerLimit || f.Given) {
 		e.store(from)
 	}
 	return nil
@@ -175,9 +178,9 @@ func (e *Endpoint) takeLocked(in *Incoming) bool {
 	return true
 }
 
-// begin brings the payload or, if it has nowhere to go, ends the send with cause.
+// begin brings the payload or, if it has nowhere to go or is there, ends the send with cause.
 func (in *Incoming) begin(cause error) {
-	if in.Into.Len == 0 {
+	if in.Into.Len == 0 || in.isGift(&in.Into) {
 		_ = in.link.Post(Frame{Kind: End, From: in.to.rank, To: in.From, ID: in.ID, Cause: cause}) // if the link has ended, so has the send
 		in.Complete(nil)
 	} else if !in.link.Pull(in) {
@@ -188,6 +191,7 @@ func (in *Incoming) begin(cause error) {
 // settle gives the message to r or, if r is nil, refuses it with cause. The caller does not hold the lock.
 func (in *Incoming) settle(r *Request, cause error) {
 	if r != nil {
+		in.offerGift(r)
 		r = r.acceptOrFinish(&in.Envelope, in.Size)
 	}
 	e := in.to
@@ -214,14 +218,17 @@ func (e *Endpoint) store(from origin) {
 		e.mu.Unlock()
 		return
 	}
-	block, err := mpjbuf.Alloc(in.Size)
-	if err != nil { // the send waits for its receive
+	if in.given {
+		in.Into = in.Payload
+	} else if block, err := mpjbuf.Alloc(in.Size); err == nil {
+		in.block, in.Into = block, Contiguous(block.Bytes())
+	} else { // the send waits for its receive
 		e.mu.Unlock()
 		budget.Repay(Cost(in.Size))
 		return
 	}
 	e.takeLocked(in)
-	in.block, in.lender, in.Into, in.BySender = block, budget, Contiguous(block.Bytes()), true
+	in.lender, in.BySender = budget, true
 	e.mu.Unlock()
 	in.begin(nil)
 }
@@ -318,7 +325,7 @@ func (in *Incoming) Complete(err error) {
 // end runs once in is both settled and whole, so nobody else has it.
 func (in *Incoming) end() {
 	r, err := in.receive, in.err
-	if r != nil && err == nil && in.Stores() {
+	if r != nil && err == nil && (in.Stores() || in.isGift(&in.Into) && !in.isGift(&r.Buffer)) {
 		Copy(r.Buffer, in.Into)
 	}
 	in.release()

@@ -57,7 +57,9 @@ func (e *Endpoint) SendLocked(r *Request) {
 		r.FinishLocked(err)
 		return
 	}
-	l, mayBuffer := e.process.link(r.Peer), !r.Sync && r.Buffer.Len <= e.process.job.EagerLimit
+	l, limit := e.process.link(r.Peer), e.process.job.EagerLimit
+	given := r.Given && l.Direct
+	mayBuffer := !r.Sync && (r.Buffer.Len <= limit || given && limit >= 0)
 	if mayBuffer {
 		e.mu.Unlock()
 		eager := l.SendEager(r)
@@ -68,7 +70,7 @@ func (e *Endpoint) SendLocked(r *Request) {
 	e.sends.add(r)
 	r.cleared, r.size = 0, 0
 	f := Frame{
-		Kind: RequestToSend, MayBuffer: mayBuffer && !l.Direct, More: r.More, Alone: !r.More && e.sends.len() == 1,
+		Kind: RequestToSend, MayBuffer: mayBuffer && (!l.Direct || given), More: r.More, Given: given, Alone: !r.More && e.sends.len() == 1,
 		From: e.rank, To: r.Peer, ID: r.id, Size: r.Buffer.Len, Envelope: r.Envelope, Payload: r.Buffer,
 	}
 	e.mu.Unlock()

@@ -19,6 +19,8 @@ type Request struct {
 	Sync bool
 	// More says that the owner has other things to do before it waits.
 	More bool
+	// Given says that the owner of a send gives up its contiguous buffer, which is not empty.
+	Given bool
 
 	entry
 	Buffer Buffer
@@ -27,6 +29,8 @@ type Request struct {
 	// Grow, if set, gives a receive its buffer once the size in bytes is known.
 	// It may be called on any goroutine, and must not use the Endpoint.
 	Grow func(size int) []byte
+	// Adopt, if set beside Grow, is called in its place with a payload that was Given in this process.
+	Adopt func(payload []byte)
 	// Then, if set, stands in for an owner that does not wait: Finish calls it, and
 	// it releases r. It may run on any goroutine and under a device's locks, even
 	// before the call that starts r returns. So it must not wait, and it may send
@@ -106,10 +110,10 @@ func (r *Request) Release() {
 // ReleaseLocked is Release.
 func (r *Request) ReleaseLocked() {
 	r.Reset()
-	r.Peer, r.Sync, r.More, r.size = AnySource, false, false, 0
+	r.Peer, r.Sync, r.More, r.Given, r.size = AnySource, false, false, false, 0
 	r.Envelope, r.received, r.Buffer = Envelope{}, Envelope{}, Buffer{}
 	if r.err != nil || r.Grow != nil || r.Then != nil || r.Merger != nil {
-		r.err, r.Grow, r.Then, r.Merger = nil, nil, nil, nil
+		r.err, r.Grow, r.Adopt, r.Then, r.Merger = nil, nil, nil, nil, nil
 	}
 	if e := r.endpoint; len(e.spare) < maxSpareRequests {
 		e.spare = append(e.spare, r)

@@ -24,6 +24,8 @@ type Rank struct {
 	Host           string
 	Stdout, Stderr io.Writer
 	Reproducible   bool
+	// CopiesGifts has a buffer that is Given sent as a copy. It is set before the rank runs.
+	CopiesGifts bool
 	// Parent is the context that the job was run under.
 	Parent context.Context
 	// Abort ends the job and the calling goroutine.

@@ -46,6 +46,8 @@ type Transfer struct {
 	Type   mpjbuf.Type
 	Buffer xdev.Buffer
 	Grow   func(size int) []byte // in place of Buffer
+	Adopt  func(payload []byte)  // in place of Grow, for a payload that is handed over
+	Given  bool                  // the caller gives Buffer up
 	Err    error                 // why the face could not describe the buffer
 }
 
@@ -120,12 +122,21 @@ func (c *Comm) begin(t *Transfer, more bool) (*xdev.Request, error) {
 func (c *Comm) beginLocked(t *Transfer, more bool) *xdev.Request {
 	var env xdev.Envelope
 	if t.Mode != Receiving {
-		return p2p.SendLocked(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer, p2p.Options{Sync: t.Mode == Synchronous, More: more})
+		return p2p.SendLocked(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer, c.optionsOf(t, more))
 	}
 	r := p2p.NewRequestLocked(c.endpoint, c.jobRank(t.Peer), c.envelope(&env, t), &t.Buffer, p2p.Options{More: more})
-	r.Grow = t.Grow
+	r.Grow, r.Adopt = t.Grow, t.Adopt
 	c.endpoint.RecvLocked(r)
 	return r
+}
+
+func (c *Comm) optionsOf(t *Transfer, more bool) p2p.Options {
+	return p2p.Options{Sync: t.Mode == Synchronous, More: more, Given: t.Given && t.Buffer.Len > 0 && c.HandsOverTo(t.Peer)}
+}
+
+// HandsOverTo reports whether a peer, which may be invalid, gets a buffer that is Given with no copy.
+func (c *Comm) HandsOverTo(peer int) bool {
+	return c.Usable() == nil && uint(peer) < uint(c.peers.Size()) && !c.owner.CopiesGifts && c.endpoint.Process().Endpoint(c.peers.Rank(peer)) != nil
 }
 
 // complete starts t and waits for it. It returns a cause.
@@ -247,11 +258,12 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 	c.envelope(&env, t)
 	e.Lock()
 	defer e.Unlock()
-	if t.Mode == Standard && t.Buffer.Layout == nil && e.TrySendLocked(peer, &env, t.Buffer.Data, true) {
+	options := c.optionsOf(t, true)
+	if t.Mode == Standard && t.Buffer.Layout == nil && !options.Given && e.TrySendLocked(peer, &env, t.Buffer.Data, true) {
 		return p.handleLocked(sentResult)
 	}
 	s := p.recordLocked(e).init(c, &t.Call, t.Mode)
-	if r := p2p.Fill(s.active, peer, &env, &t.Buffer, p2p.Options{Sync: t.Mode == Synchronous, More: true}); t.Mode == Receiving {
+	if r := p2p.Fill(s.active, peer, &env, &t.Buffer, options); t.Mode == Receiving {
 		e.RecvLocked(r)
 	} else {
 		e.SendLocked(r)

@@ -1,6 +1,6 @@
 // Package check is the observer behind -check. It fails a rank that misuses MPI, even
 // if the program ignores the error. Each kind of rule has a file: errors.go, memory.go,
-// collective.go, window.go and, for what a rank leaves behind, leftovers.go.
+// gift.go, collective.go, window.go and, for what a rank leaves behind, leftovers.go.
 //
 // The runtime's part is to buffer no send and to end a deadlock, which exposes
 // unsafe sends and lost messages.
@@ -30,6 +30,7 @@ type checker struct {
 	pending       map[*operation]struct{}
 	started       int // operations so far
 	reads, writes claims
+	gifts         gifts
 	windows       map[uint64]madeWindow // those not freed, by their own communicators
 	collectives   map[uint64]*operation // the blocking ones in progress, by communicator
 	comparisons   map[uint64][]func()   // those that a goroutine has yet to finish, by communicator
@@ -38,6 +39,7 @@ type checker struct {
 
 // New returns the checker of a rank. It ends the job through fail.
 func New(rank *core.Rank, monitor *stall.Monitor, fail func(error)) core.CallObserver {
+	rank.CopiesGifts = true
 	return &checker{
 		rank: rank, monitor: monitor, fail: fail, pending: map[*operation]struct{}{},
 		windows: map[uint64]madeWindow{}, collectives: map[uint64]*operation{},
@@ -104,7 +106,9 @@ func (k *checker) finish(op *operation, err error) {
 		delete(k.collectives, op.Comm.ID())
 	}
 	k.mu.Unlock()
-	k.releaseMemory(op, err)
+	if k.releaseMemory(op, err); op.Given && op.Buffer.Len > 0 && err == nil {
+		k.keepGift(op)
+	}
 	if !op.Blocking && isMisuse(err) {
 		k.report(&op.trace, "%s: %w", op.where(), core.CauseOf(err))
 	}

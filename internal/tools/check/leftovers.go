@@ -10,7 +10,7 @@ import (
 )
 
 func (k *checker) Returned() error {
-	if err := cmp.Or(k.leakedRequest(), k.openEpoch()); err != nil {
+	if err := cmp.Or(k.leakedRequest(), k.openEpoch(), k.changedGift()); err != nil {
 		return err
 	}
 	k.comparing.Wait()

@@ -45,8 +45,10 @@ func (k *checker) claimMemory(op *operation) {
 		k.index(c).add(c)
 	}
 	k.mu.Unlock()
-	if other != nil {
-		verb := map[bool]string{false: "sends", true: "receives into"}
+	verb := map[bool]string{false: "sends", true: "receives into"}
+	if other != nil && other.op.Given {
+		k.report(&op.trace, "%w: %s %s memory that %s has given up; %s", core.ErrBuffer, op.where(), verb[mine.writes], other.op.where(), giftAdvice)
+	} else if other != nil {
 		k.report(&op.trace, "%w: %s %s memory that the pending %s %s; wait for that first, or use another buffer",
 			core.ErrBuffer, op.where(), verb[mine.writes], other.op.where(), verb[other.writes])
 	}

@@ -6,15 +6,15 @@ import "github.com/mpjgo/mpj/xdev"
 
 // Options are the fields of an xdev.Request of the same names.
 type Options struct {
-	Sync, More bool
-	Then       func(*xdev.Request)
-	Work       xdev.Work
+	Sync, More, Given bool
+	Then              func(*xdev.Request)
+	Work              xdev.Work
 }
 
 // Send starts a send to a rank of the job. It returns nil if a copy has been
 // taken at once; Then and Work are not called in that case.
 func Send(e *xdev.Endpoint, to int, env xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	if b.Layout == nil && !o.Sync && e.TrySend(to, &env, b.Data, o.More) {
+	if b.Layout == nil && !o.Sync && !o.Given && e.TrySend(to, &env, b.Data, o.More) {
 		return nil
 	}
 	e.Lock()
@@ -26,7 +26,7 @@ func Send(e *xdev.Endpoint, to int, env xdev.Envelope, b *xdev.Buffer, o Options
 
 // SendLocked is Send under e's lock.
 func SendLocked(e *xdev.Endpoint, to int, env *xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	if b.Layout == nil && !o.Sync && e.TrySendLocked(to, env, b.Data, o.More) {
+	if b.Layout == nil && !o.Sync && !o.Given && e.TrySendLocked(to, env, b.Data, o.More) {
 		return nil
 	}
 	r := NewRequestLocked(e, to, env, b, o)
@@ -53,6 +53,6 @@ func Fill(r *xdev.Request, peer int, env *xdev.Envelope, b *xdev.Buffer, o Optio
 	// Field by field: a wide load of what was just stored in parts would stall.
 	r.Set(env)
 	r.Buffer.Data, r.Buffer.Layout, r.Buffer.Offset, r.Buffer.Len = b.Data, b.Layout, b.Offset, b.Len
-	r.Peer, r.Sync, r.More, r.Then, r.Work = peer, o.Sync, o.More, o.Then, o.Work
+	r.Peer, r.Sync, r.More, r.Given, r.Then, r.Work = peer, o.Sync, o.More, o.Given, o.Then, o.Work
 	return r
 }
