@@ -124,6 +124,22 @@ func solverRows(options) (rows []row) {
 	return rows
 }
 
+func wholeRows(options) (rows []row) {
+	for _, np := range []int{2, 3, 8} {
+		for _, w := range []what{plain("halo3d", 8*kib), plain("transpose", 128*kib), plain("samplesort", 128*kib), plain("gradients", 4*mib)} {
+			peers := []job{peer(openMPI, np, memory), peer(openMPI5, np, memory)} // the others cannot yield
+			if np == 2 {
+				peers = sharedMemoryPeers(w.bytes)
+			}
+			for _, w := range []what{w, plain(w.name+"_litter", w.bytes)} {
+				rows = append(rows, versus(w, ratio(0.9), ours(np, memory), peers...).named("%v, %d ranks, one process", w, np),
+					versus(w, ratio(0.9), ours(np, memory).with("-instances all"), peers...).named("%v, %d ranks, a process each", w, np))
+			}
+		}
+	}
+	return rows
+}
+
 // againstCheckout turns rows into ones that compare this build with the other checkout's.
 func againstCheckout(rows []row) (turned []row) {
 	seen := map[probe]bool{}

@@ -13,6 +13,7 @@ var suites = []suite{
 	{"programs", "What programs call, one process, 2 ranks", programRows},
 	{"api", "Every call, in one process and between two", apiRows},
 	{"solver", "A conjugate-gradient solver, 2 ranks", solverRows},
+	{"whole", "Whole programs, in communication", wholeRows},
 	{"sweep", "One process, 2 ranks, from 0 B to 16 MiB", sweepRows},
 	{"layouts", "Derived datatypes, one process, 2 ranks", layoutRows},
 	{"crowd", "64 ranks on one machine", crowdRows},

@@ -33,7 +33,7 @@ type kind struct {
 	measure func(*trial) (float64, error)
 }
 
-// kinds holds the cases. collectives.go and persistent.go add theirs.
+// kinds holds the cases. collectives.go, persistent.go and programs.go add theirs.
 var kinds = map[string]kind{
 	"touch":      {"us", 1, touchOnly},
 	"pingpong":   {"us", 2, pingpong},

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"math"
-	"time"
 
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -20,8 +19,7 @@ type poisson struct {
 	stride, up, down     int
 	exact, b, x, r, p, q []float64
 	term, sum            []float64
-	epoch                time.Time
-	communicating        time.Duration
+	watch                *stopwatch
 }
 
 // solver returns the time of a solve by conjugate gradients. The case's size is that of a row.
@@ -33,26 +31,12 @@ func solver(t *trial) (float64, error) {
 // solverCommunication returns the part of that time which a rank spends in MPI, on average.
 func solverCommunication(t *trial) (float64, error) {
 	s := newPoisson(t)
-	var communicating time.Duration
-	solves := 0
-	_, err := t.time(func(i int, _ bool) error {
-		s.communicating = 0
-		err := s.solve()
-		if i > 0 { // the first makes the connections
-			communicating += s.communicating
-			solves++
-		}
-		return err
-	})
-	if err != nil {
-		return 0, err
-	}
-	return t.combine(communicating.Seconds()*1e6/float64(solves*t.ranks), mpi.Sum)
+	return t.timeCommunication(s.watch, func(int) error { return s.solve() })
 }
 
 // newPoisson chooses the solution, and derives the right-hand side from it.
 func newPoisson(t *trial) *poisson {
-	s := &poisson{trial: t, stride: max(t.bytes/8, 1) + 2, up: t.rank - 1, down: t.rank + 1, epoch: time.Now()}
+	s := &poisson{trial: t, stride: max(t.bytes/8, 1) + 2, up: t.rank - 1, down: t.rank + 1, watch: newStopwatch()}
 	if s.up < 0 {
 		s.up = mpi.ProcNull
 	}
@@ -95,18 +79,19 @@ func (s *poisson) multiply(q, p []float64) (pq float64) {
 }
 
 func (s *poisson) exchange() error {
-	c, start := s.world, time.Since(s.epoch)
+	c := s.world
+	s.watch.start()
 	err := mpi.WaitAll(mpi.Irecv(c, s.row(s.p, 0), s.up, 0), mpi.Irecv(c, s.row(s.p, solverRows+1), s.down, 0),
 		mpi.Isend(c, s.row(s.p, 1), s.up, 0), mpi.Isend(c, s.row(s.p, solverRows), s.down, 0))
-	s.communicating += time.Since(s.epoch) - start
+	s.watch.stop()
 	return err
 }
 
 func (s *poisson) total(term float64) (float64, error) {
-	start := time.Since(s.epoch)
+	s.watch.start()
 	s.term[0] = term
 	err := mpi.Allreduce(s.world, s.term, s.sum, mpi.Sum)
-	s.communicating += time.Since(s.epoch) - start
+	s.watch.stop()
 	return s.sum[0], err
 }
 

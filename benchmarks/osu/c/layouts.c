@@ -76,7 +76,7 @@ static double face(struct shape shape, int subsizes[3])
 	return bounce_shape(shape, false);
 }
 
-static int edge(void) { return MAX((int)sqrt(t.bytes / 8), 1); }
+long edge(void) { return MAX((int)sqrt(t.bytes / 8), 1); }
 
 double xface(void)
 {

@@ -36,6 +36,12 @@ double time_pairs(int transfers, step *s);
 double time_bounce(step *send, step *recv);
 double combine(double v, MPI_Op op);
 void acknowledge(void);
+long edge(void);
+
+extern double communicating;
+static inline void start_watch(void) { communicating -= MPI_Wtime(); }
+static inline void stop_watch(void) { communicating += MPI_Wtime(); }
+double time_communication(step *s);
 
 /* A buffer is zeroed, and lasts until release_buffers ends the case. */
 void *buffer(long bytes);
@@ -66,7 +72,7 @@ typedef double measure(void);
 measure touch_only, stream, bare_socket;
 measure pingpong, synchronous, buffered, ready, nonblocking, persistent, probe, matched_probe;
 measure sendrecv, halo, persistent_halo;
-measure solver, solver_communication;
+measure solver, solver_communication, halo3d, transpose, sample_sort, gradients;
 /* choose_collective says what collective measures next, or returns false for an unknown name. */
 bool choose_collective(const char *name);
 measure collective;

@@ -6,9 +6,9 @@
 #define MAX_ITERATIONS 100000
 #define ROW(array, i) array + (i) * stride + 1, stride - 2, MPI_DOUBLE
 
-static long stride, solves;
+static long stride;
 static int up, down;
-static double *exact, *b, *x, *r, *p, *q, communicating;
+static double *exact, *b, *x, *r, *p, *q;
 
 static double multiply(double *restrict to, const double *restrict from)
 {
@@ -24,19 +24,20 @@ static double multiply(double *restrict to, const double *restrict from)
 static void exchange(void)
 {
 	MPI_Request reqs[4];
-	double start = MPI_Wtime();
+	start_watch();
 	MPI_Irecv(ROW(p, 0), up, 0, WORLD, &reqs[0]);
 	MPI_Irecv(ROW(p, ROWS + 1), down, 0, WORLD, &reqs[1]);
 	MPI_Isend(ROW(p, 1), up, 0, WORLD, &reqs[2]);
 	MPI_Isend(ROW(p, ROWS), down, 0, WORLD, &reqs[3]);
 	MPI_Waitall(4, reqs, MPI_STATUSES_IGNORE);
-	communicating += MPI_Wtime() - start;
+	stop_watch();
 }
 
 static double total(double term)
 {
-	double start = MPI_Wtime(), sum = combine(term, MPI_SUM);
-	communicating += MPI_Wtime() - start;
+	start_watch();
+	double sum = combine(term, MPI_SUM);
+	stop_watch();
 	return sum;
 }
 
@@ -66,11 +67,9 @@ static void solve(long step, bool touch)
 	for (long j = first; j < end; j++)
 		if (!(fabs(x[j] - exact[j]) < 1e-5))
 			fail("the solution is wrong");
-	if ((solves = step) == 0)
-		communicating = 0;
 }
 
-double solver(void)
+static void new_poisson(void)
 {
 	stride = MAX(t.bytes / 8, 1) + 2;
 	up = t.rank > 0 ? t.rank - 1 : MPI_PROC_NULL;
@@ -82,11 +81,16 @@ double solver(void)
 		for (long j = 1; row > 0 && row <= t.ranks * ROWS && j < stride - 1; j++)
 			exact[i * stride + j] = (7 * row + 13 * j) % 10;
 	multiply(b, exact);
+}
+
+double solver(void)
+{
+	new_poisson();
 	return time_steps(solve);
 }
 
 double solver_communication(void)
 {
-	solver();
-	return combine(communicating * 1e6 / (solves * t.ranks), MPI_SUM);
+	new_poisson();
+	return time_communication(solve);
 }

@@ -75,7 +75,7 @@ void acknowledge(void)
 static struct {
 	void *start;
 	long bytes;
-} buffers[8];
+} buffers[16];
 static size_t used;
 
 void *buffer(long bytes)
