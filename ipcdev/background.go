@@ -12,14 +12,14 @@ import (
 )
 
 // background is the state of the goroutine that polls while no rank does. It sleeps on the
-// doorbell, which a writer rings for any frame but a Plain one: those can wait until their
-// rank polls or parks. While such frames come and ranks poll for them, it only checks now
+// doorbell, which a writer rings for an urgent frame: the others can wait until their
+// rank polls or parks. While urgent frames come and ranks poll for them, it only checks now
 // and then that they still do, or each would cost its sender a system call.
 type background struct {
 	_       cpu.CacheLinePad
 	polled  atomic.Bool // a rank has polled since the goroutine last looked
 	framed  atomic.Bool // a frame that rings the doorbell has come since then
-	napping atomic.Bool // it is leaving Plain frames to the ranks
+	napping atomic.Bool // it is leaving frames to the ranks
 	_       cpu.CacheLinePad
 	parked  atomic.Int32 // goroutines that wait for another process and do not poll
 	done    chan struct{}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/transport/shm"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // An area of shared memory carries frames from one process to another. It holds
@@ -52,4 +53,9 @@ func (c *control) sum() (sum uint64) {
 		sum = bits.RotateLeft64((sum+word+1)*0x9e3779b97f4a7c15, 29)
 	}
 	return sum
+}
+
+// isUrgent reports whether a frame's sender may wait for what its receiver does with it. Any other can lie in the ring until its rank polls or parks.
+func isUrgent(kind uint8, env *xdev.Envelope) bool {
+	return kind != kindMessage && kind != kindBegin && kind != kindChunk || env.Context%xdev.ContextsPerGroup == xdev.ServedContext
 }

@@ -55,6 +55,7 @@ func TestCompletionsAloneDriveTransfers(t *testing.T) {
 		}
 		sender := round % 2
 		r := request(e, 1-e.Rank(), sender, xdev.Contiguous(make([]byte, sizes[round%len(sizes)])))
+		r.Context = xdev.ServedContext
 		r.Then = func(r *xdev.Request) {
 			if r.Err() != nil {
 				done <- r.Err()

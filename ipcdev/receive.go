@@ -43,11 +43,10 @@ func (l *link) receive() (progress bool, err error) {
 		if s == nil || word.ForEndpoint() {
 			return progress, err
 		}
-		if !l.device.framed.Load() {
+		var env xdev.Envelope
+		if s.Envelope(&env); isUrgent(word.Kind(), &env) && !l.device.framed.Load() {
 			l.device.framed.Store(true)
 		}
-		var env xdev.Envelope
-		s.Envelope(&env)
 		to, kind, repaid := l.device.process.Endpoint(word.To()), word.Kind(), 0
 		begins := kind == kindMessage || kind == kindBegin || kind == uint8(xdev.RequestToSend)
 		switch {

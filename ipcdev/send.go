@@ -97,7 +97,7 @@ func (l *link) writeChunkLocked(kind uint8, to int, env *xdev.Envelope, whole *x
 func (l *link) publishLocked(kind uint8, to int, env *xdev.Envelope, size int) {
 	if l.out.Publish(kind, to, env, size); !l.out.Watched() {
 		l.knock()
-	} else {
+	} else if isUrgent(kind, env) {
 		l.device.host.RingIfAsleep(l.peer)
 	}
 }

@@ -77,7 +77,7 @@ func (d *device) trialOf(in *xdev.Incoming) *trial {
 
 // tryRelay ends the send and leaves the receive to its rank, or returns false and has done nothing.
 func (d *device) tryRelay(in *xdev.Incoming) bool {
-	if !d.spins || !in.BySender || in.Size > maxRelay || in.Stores() {
+	if !d.spins || !in.BySender || in.Size > maxRelay || in.Stores() || in.From == in.To().Rank() {
 		return false
 	}
 	dest := d.rank(in.To().Rank())

@@ -8,13 +8,11 @@
 package smpdev
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -83,24 +81,11 @@ func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, _ bool) b
 	return true
 }
 
-// packLimit is the size up to which packing a message with a layout, for the
-// ring, costs less than meeting its receiver.
-const packLimit = xdev.MaxPacked
-
-// packRooms are per CPU, so one stays in its sender's cache, unlike a block of direct memory.
-var packRooms = sync.Pool{New: func() any { return new([packLimit]byte) }}
-
 func (d *device) SendEager(r *xdev.Request) bool {
-	if r.Buffer.Layout == nil || r.Buffer.Len > packLimit || !d.spins {
-		return false
+	if d.spins && r.Buffer.Len <= xdev.MaxPooled { // a ring might have taken it
+		d.count(r.Endpoint().Rank(), d.rank(r.Peer))
 	}
-	room := packRooms.Get().(*[packLimit]byte)
-	mpjbuf.Copy(room[:], nil, 0, r.Buffer.Data, r.Buffer.Layout, r.Buffer.Offset, r.Buffer.Len)
-	sent := r.Endpoint().TrySend(r.Peer, &r.Envelope, room[:r.Buffer.Len], r.More)
-	if packRooms.Put(room); sent {
-		r.Finish(nil)
-	}
-	return sent
+	return false
 }
 
 func (d *device) Post(f xdev.Frame) error {

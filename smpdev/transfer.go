@@ -25,7 +25,7 @@ func (d *device) move(in *xdev.Incoming) {
 	if in.Payload.Layout != nil || in.Into.Layout != nil {
 		weight *= 8 // a layout may use one word of each cache line
 	}
-	if !d.spins || weight < shareFrom || in.Stores() {
+	if !d.spins || weight < shareFrom || in.Stores() || in.From == in.To().Rank() {
 		copyPart(in, 0, size)
 		d.finish(in)
 		return
@@ -46,7 +46,7 @@ func (d *device) move(in *xdev.Incoming) {
 	}
 	t.unclaimed.Store(uint64(pieces))
 	other.help.Store(t)
-	if more && size >= wakeFrom && !other.copying.Load() && self != other {
+	if more && size >= wakeFrom && !other.copying.Load() {
 		self.help.Store(t)
 		if !t.joined(pieces) {
 			go t.work(other)

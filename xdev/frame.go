@@ -33,7 +33,7 @@ type Frame struct {
 	MayBuffer bool
 	// More and Given are those of the Request.
 	More, Given bool
-	// Alone marks a request to send whose rank waits for it, and has no other.
+	// Alone marks a request to send whose rank waits for it, and sends to no other rank meanwhile.
 	Alone    bool
 	From, To int
 	// ID names the message among its sender's.

@@ -14,11 +14,17 @@ type sendTable struct {
 	slots  []*Request
 	free   []uint32
 	serial uint64
+	peer   int // of them all, or AnySource if they have differed since the table was empty
 }
 
 const slotBits = 28
 
 func (t *sendTable) add(r *Request) {
+	if len(t.free) == len(t.slots) {
+		t.peer = r.Peer
+	} else if t.peer != r.Peer {
+		t.peer = AnySource
+	}
 	slot := len(t.slots)
 	if last := len(t.free) - 1; last >= 0 {
 		slot, t.free = int(t.free[last]), t.free[:last]
@@ -28,8 +34,6 @@ func (t *sendTable) add(r *Request) {
 	t.serial++
 	t.slots[slot], r.id = r, t.serial<<slotBits|uint64(slot)
 }
-
-func (t *sendTable) len() int { return len(t.slots) - len(t.free) }
 
 func (t *sendTable) find(id uint64) *Request {
 	if slot := id % (1 << slotBits); slot < uint64(len(t.slots)) && t.slots[slot] != nil && t.slots[slot].id == id {
@@ -57,6 +61,10 @@ func (e *Endpoint) SendLocked(r *Request) {
 		r.FinishLocked(err)
 		return
 	}
+	if r.Buffer.Layout != nil && e.packLocked(r) {
+		r.FinishLocked(nil)
+		return
+	}
 	l, limit := e.process.link(r.Peer), e.process.job.EagerLimit
 	given := r.Given && l.Direct
 	mayBuffer := !r.Sync && (r.Buffer.Len <= limit || given && limit >= 0)
@@ -70,7 +78,7 @@ func (e *Endpoint) SendLocked(r *Request) {
 	e.sends.add(r)
 	r.cleared, r.size = 0, 0
 	f := Frame{
-		Kind: RequestToSend, MayBuffer: mayBuffer && (!l.Direct || given), More: r.More, Given: given, Alone: !r.More && e.sends.len() == 1,
+		Kind: RequestToSend, MayBuffer: mayBuffer && (!l.Direct || given), More: r.More, Given: given, Alone: !r.More && e.sends.peer == r.Peer,
 		From: e.rank, To: r.Peer, ID: r.id, Size: r.Buffer.Len, Envelope: r.Envelope, Payload: r.Buffer,
 	}
 	e.mu.Unlock()

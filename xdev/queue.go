@@ -60,8 +60,9 @@ type entry struct {
 func (e *entry) queued() bool { return e.order != 0 }
 
 // shortScan is how many entries a search tries in order before it uses an
-// index. Most programs match at the front, and so never hash.
-const shortScan = 8
+// index. Most programs match at the front, and so never hash. A queue of up
+// to shortQueue entries is searched through sooner than an index is built.
+const shortScan, shortQueue = 8, 64
 
 // A queue holds entries oldest first. Each index maps a pattern of one shape to
 // the ring of entries that have it. It is built by the first search that needs
@@ -177,7 +178,7 @@ func (q *queue) lookup(s shape, k key) *entry {
 // findMessage returns the oldest message that pattern matches.
 func (q *queue) findMessage(pattern *Envelope) *entry {
 	for e, n := q.first, 0; e != nil; e, n = e.next, n+1 {
-		if n == shortScan {
+		if n == shortScan && q.len > shortQueue {
 			return q.lookup(pattern.key().shape(), pattern.key())
 		}
 		if pattern.matches(&e.Envelope) {
@@ -190,7 +191,7 @@ func (q *queue) findMessage(pattern *Envelope) *entry {
 // findReceive returns the oldest receive that matches message.
 func (q *queue) findReceive(message *Envelope) *entry {
 	for e, n := q.first, 0; e != nil; e, n = e.next, n+1 {
-		if n == shortScan {
+		if n == shortScan && q.len > shortQueue {
 			return q.lookupReceive(message.key())
 		}
 		if e.matches(message) {

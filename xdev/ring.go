@@ -32,8 +32,8 @@ const (
 	inlineSize = 88
 	// MaxFrame is the largest payload in the circles of any ring. The reader copies one out while the writer copies the next in.
 	MaxFrame = 8 << 10
-	// MaxPacked is the longest message with a layout that a wait expects in a ring.
-	MaxPacked = 1 << 10
+	// maxPacked is the longest message with a layout that a wait expects in a ring.
+	maxPacked = 2 << 10
 	// MinRing is the least memory for a ring.
 	MinRing = 30 << 10
 )

@@ -130,15 +130,31 @@ func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) 
 func (e *Endpoint) sendWithRoomLocked(w *Writer, to int, env *Envelope, data []byte, more bool) bool {
 	// In the heap, one copy beats two of this size, except in an exchange: the rank that comes last would make them all.
 	// From MaxPooled on, the two ranks share each copy.
-	direct := len(data) > w.maxFrame && w.budget != nil && (!more || e.posted.len == 0 || len(data) == MaxPooled)
-	if direct || e.checkLocked(env.Context, to) != nil || !e.fillLocked(w, data) {
-		return e.tryLinkLocked(to, env, data, more)
+	direct := len(data) > w.maxFrame && w.budget != nil && (!e.isExchange(more) || len(data) == MaxPooled)
+	return !direct && e.checkLocked(env.Context, to) == nil && e.writeLocked(w, env, Contiguous(data)) || e.tryLinkLocked(to, env, data, more)
+}
+
+// isExchange reports whether a send is one of several transfers each way, which keep both ranks busy.
+func (e *Endpoint) isExchange(more bool) bool { return more && e.posted.len > 0 }
+
+// packLocked packs the payload of a standard send straight into a ring, and reports whether it has.
+// Outside an exchange, a long one is left to the device, which has the receiver unpack meanwhile.
+func (e *Endpoint) packLocked(r *Request) bool {
+	w, size := e.route(r.Peer).out, r.Buffer.Len
+	return w != nil && !r.Sync && size < w.plainBelow && r.Context%ContextsPerGroup != ServedContext &&
+		(size <= maxPacked || e.isExchange(r.More) && r.Peer != e.rank) && e.writeLocked(w, &r.Envelope, r.Buffer)
+}
+
+// writeLocked writes any Plain frame, and reports whether it could.
+func (e *Endpoint) writeLocked(w *Writer, env *Envelope, payload Buffer) bool {
+	if !e.fillLocked(w, payload) {
+		return false
 	}
 	s := &w.slots[w.position%ringSlots]
-	if w.publish(s, env, len(data)); !w.Watched() {
+	if w.publish(s, env, payload.Len); !w.Watched() {
 		e.knockLocked(w)
-	} else if len(data) > w.maxFrame {
-		w.pool.prefetch(s, len(data))
+	} else if payload.Len > w.maxFrame {
+		w.pool.prefetch(s, payload.Len)
 	}
 	return true
 }
@@ -161,17 +177,17 @@ func (e *Endpoint) knockLocked(w *Writer) {
 
 // fillLocked copies a payload to its place in w. It gives a reader that is at work a moment
 // to make room: to have the message stored instead would slow that reader down further.
-func (e *Endpoint) fillLocked(w *Writer, data []byte) bool {
-	if !w.Affords(len(data)) {
+func (e *Endpoint) fillLocked(w *Writer, payload Buffer) bool {
+	if !w.Affords(payload.Len) {
 		return false
 	}
 	for range lockedPolls {
-		if room, ok := w.Reserve(len(data)); ok {
-			w.Spend(len(data))
-			raw.CopyAcross(room, data)
+		if room, ok := w.Reserve(payload.Len); ok {
+			w.Spend(payload.Len)
+			CopyAcross(Contiguous(room), payload)
 			return true
 		}
-		if !e.spins || e.mu.Wanted() || !w.Watched() || len(data) > w.maxFrame {
+		if !e.spins || e.mu.Wanted() || !w.Watched() || payload.Len > w.maxFrame {
 			break
 		}
 	}

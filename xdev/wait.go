@@ -50,7 +50,7 @@ func (r *Request) spinLocked() bool {
 			break
 		}
 		in := e.route(step.Peer).in
-		if in == nil || step.Buffer.Layout != nil && step.Buffer.Len > MaxPacked {
+		if in == nil || step.Buffer.Layout != nil && step.Buffer.Len > maxPacked {
 			break
 		}
 		if e.awaitPlainLocked(in, step.Buffer.Len); !e.readLocked(in) {

@@ -333,7 +333,7 @@ func unattended(r *rank) {
 			reqs = append(reqs, r.irecv(r.me^1, tag, make([]byte, size)), r.isend(r.me^1, tag, pattern(size, r.me)))
 		}
 		for i, q := range reqs {
-			for !q.Done() {
+			for !q.Done() && (i%2 == 1 || size > xdev.DefaultEagerLimit) { // an eager message may wait for its rank
 				time.Sleep(100 * time.Microsecond)
 			}
 			if i%2 == 0 {
