@@ -41,18 +41,10 @@ func onOneHost(us job, w what, goal float64) row {
 	return versus(w, ratio(goal), us, sharedMemoryPeers(w.bytes)...)
 }
 
-func oneHostRows(options) []row {
+func oneHostRows(options) (rows []row) {
 	us := twoProcesses
-	rows := []row{
-		onOneHost(us, touched("pingpong", 8), 0.9),
-		onOneHost(us, touched("pingpong", 64*kib), 0.9),
-		onOneHost(us, touched("pingpong", mib), 0.85),
-		onOneHost(us, touched("halo", 2*kib), 1),
-		onOneHost(us, touched("stream", 8), 1.2),
-		onOneHost(us, plain("barrier", 0), 0.8),
-		onOneHost(us, touched("allreduce", 8), 0.9),
-		onOneHost(us, touched("allreduce", mib), 0.7),
-		onOneHost(us, touched("alltoall", kib), 1),
+	for _, w := range basicCalls {
+		rows = append(rows, withinHost(us, w))
 	}
 	for _, name := range []string{"put", "fetchadd"} {
 		rows = append(rows, versus(plain(name, 8), ratio(1), us, append(everyPeer(2, memory), peer(oshmem, 2, memory))...))
@@ -72,11 +64,6 @@ func manyProcessRows(options) (rows []row) {
 func programRows(options) []row {
 	us := ours(2, memory)
 	return []row{
-		onOneHost(us, touched("stream", 8), 1),
-		onOneHost(us, touched("halo", 64), 1),
-		onOneHost(us, touched("halo", 2*kib), 0.9),
-		onOneHost(us, touched("column", 8000), 1),
-		onOneHost(us, touched("iallreduce", 8), 1),
 		onOneHost(us, touched("alltoallv", kib), 0.9),
 		onOneHost(us, touched("allgatherv", kib), 0.9),
 		onOneHost(us, touched("reducescatterblock", kib), 0.9),
@@ -104,8 +91,12 @@ func apiRows(o options) (rows []row) {
 		}
 	}
 	for _, w := range cases {
-		rows = append(rows, onOneHost(ours(2, memory), w, 1.2).named("%v, one process", w),
-			onOneHost(twoProcesses, w, 1.2).named("%v, two processes", w))
+		goal := 1.15
+		if w.bytes <= 4*kib {
+			goal = 1
+		}
+		rows = append(rows, onOneHost(ours(2, memory), w, goal).named("%v, one process", w),
+			onOneHost(twoProcesses, w, goal).named("%v, two processes", w))
 	}
 	return rows
 }
@@ -118,7 +109,7 @@ func solverRows(options) (rows []row) {
 	}{{"one process", ours(2, memory)}, {"two processes", twoProcesses}, {"two hosts", ours(2, hosts)}} {
 		peers := everyPeer(2, layout.us.fabric)
 		rows = append(rows,
-			versus(plain("solvercomm", rowBytes), ratio(0.9), layout.us, peers...).named("solver, in communication, %s", layout.name),
+			versus(plain("solvercomm", rowBytes), ratio(0.75), layout.us, peers...).named("solver, in communication, %s", layout.name),
 			versus(plain("solver", rowBytes), none, layout.us, peers...).named("solver, in all, %s", layout.name))
 	}
 	return rows

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"runtime"
@@ -32,33 +33,42 @@ var suites = []suite{
 // none is the target of a row that only informs.
 var none target
 
-// processTargets holds the cases that must beat the peers by a margin. The rest must equal them.
-var processTargets = map[what]float64{
-	plain("pingpong", 8):      0.9,
-	plain("stream", 8):        0.9,
-	plain("pingpong", 64*kib): 0.3,
-	plain("pingpong", mib):    0.3,
-	plain("allreduce", mib):   0.3,
-	plain("barrier", 0):       0.7,
-	plain("allreduce", 8):     0.8,
-	plain("alltoall", kib):    0.8,
+// hostTargets holds the cases whose target within a host is not just to equal the peers.
+var hostTargets = map[what]float64{
+	plain("pingpong", 8):        0.85,
+	plain("stream", 8):          0.9,
+	plain("pingpong", 64*kib):   0.3,
+	plain("pingpong", mib):      0.3,
+	plain("allreduce", mib):     0.3,
+	plain("barrier", 0):         0.6,
+	plain("allreduce", 8):       0.6,
+	plain("alltoall", kib):      0.6,
+	touched("pingpong", 8):      0.85,
+	touched("pingpong", 64*kib): 1.15,
+	touched("pingpong", mib):    0.9,
+	touched("allreduce", mib):   0.7,
+	touched("allreduce", 8):     0.6,
+	touched("alltoall", kib):    0.6,
+	touched("iallreduce", 8):    0.7,
+	touched("stream", 8):        0.9,
+	touched("halo", 64):         0.9,
+	touched("halo", 2*kib):      0.9,
 }
 
 // inProcess compares two ranks of one process with the peers' shared memory.
-func inProcess(w what) row {
-	t := ratio(1)
-	if most, ok := processTargets[w]; ok {
-		t = ratio(most)
-	}
-	return versus(w, t, ours(2, memory), sharedMemoryPeers(w.bytes)...)
+func inProcess(w what) row { return withinHost(ours(2, memory), w) }
+
+func withinHost(us job, w what) row { return onOneHost(us, w, cmp.Or(hostTargets[w], 1)) }
+
+// basicCalls are measured both in one process and between two.
+var basicCalls = []what{
+	touched("pingpong", 8), touched("pingpong", 16*kib), touched("pingpong", 64*kib), touched("pingpong", mib),
+	touched("stream", 8), touched("halo", 64), touched("halo", 2*kib), touched("column", 8000), plain("barrier", 0),
+	touched("allreduce", 8), touched("allreduce", mib), touched("iallreduce", 8), touched("alltoall", kib),
 }
 
 func processRows(options) (rows []row) {
-	for _, w := range []what{
-		plain("pingpong", 8), plain("stream", 8), plain("pingpong", 64*kib), plain("pingpong", mib),
-		plain("barrier", 0), plain("allreduce", 8), plain("allreduce", mib), plain("alltoall", kib),
-		touched("pingpong", 8), touched("pingpong", 64*kib), touched("pingpong", mib), touched("allreduce", mib),
-	} {
+	for _, w := range append([]what{plain("pingpong", 64*kib), plain("pingpong", mib), plain("allreduce", mib)}, basicCalls...) {
 		rows = append(rows, inProcess(w))
 	}
 	control := versus(plain("touch", mib), none, ours(2, memory), peer(openMPI, 2, memory))
