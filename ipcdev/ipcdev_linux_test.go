@@ -347,3 +347,33 @@ func TestLongMessagesPassWhileThePoolIsInUse(t *testing.T) {
 		}
 	}
 }
+
+// The receiver makes no call, so its background has to empty the ring again and again.
+func TestEagerSendsEndWithoutTheirReceiver(t *testing.T) {
+	for _, size := range slices.Repeat([]int{1000, 16 << 10, 64 << 10}, 10) {
+		ranks, data := pair(t), xdev.Contiguous(make([]byte, size))
+		var last *xdev.Request
+		for range (6 << 20) / xdev.Cost(size) {
+			last = isend(ranks[0], 1, data)
+		}
+		until(t, "the last send has ended", func() bool { ranks[0].Poll(); return last.Done() })
+	}
+}
+
+func TestEagerMessageInTheRingIsNotCancelled(t *testing.T) {
+	for _, size := range []int{8, 16 << 10, 64 << 10} {
+		ranks := pair(t)
+		must(t, move(ranks[0], ranks[1], 8))
+		time.Sleep(10 * time.Millisecond) // the background goes to sleep
+		data, room := filled(size, 1), make([]byte, size)
+		recv := irecv(ranks[1], 0, xdev.Contiguous(room))
+		must(t, isend(ranks[0], 1, xdev.Contiguous(data)).Wait(nil))
+		if time.Sleep(10 * time.Millisecond); linkOf(ranks[1]).reading.TryLock() { // or else it is being read just now
+			linkOf(ranks[1]).reading.Unlock()
+			recv.Cancel()
+		}
+		if err := recv.Wait(nil); err != nil || !bytes.Equal(data, room) {
+			t.Errorf("the receive of %d bytes ended with %v", size, err)
+		}
+	}
+}

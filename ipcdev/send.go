@@ -206,7 +206,9 @@ func (l *link) flushAndUnlock() (wrote bool) {
 	l.mu.Unlock()
 	if left && changed {
 		l.device.watched.Add(l)
-		l.device.host.RingIfAsleep(l.peer) // Plain frames may be what fills the ring
+	}
+	if left && (changed || wrote) {
+		l.device.host.RingIfAsleep(l.peer) // no frame in the ring may be urgent
 	}
 	if left && (changed || !full) {
 		l.device.host.RingIfAsleep(l.device.job.Process) // the caller may not come back for the rest

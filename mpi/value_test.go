@@ -279,6 +279,14 @@ func BenchmarkValue(b *testing.B) {
 		"large/RecvSlice": func(c *mpi.Comm, peer int) (send, receive func()) {
 			return func() { noError(mpi.Send(c, large, peer, 0)) }, func() { noError(errorOf2(mpi.RecvSlice[float32](c, peer, 0))) }
 		},
+		"large/Give": func(c *mpi.Comm, peer int) (send, receive func()) {
+			held := large[:len(large)*(1-c.Rank())]
+			return func() { noError(mpi.Give(c, held, peer, 0)) }, func() {
+				var err error
+				held, _, err = mpi.RecvSlice[float32](c, peer, 0)
+				noError(err)
+			}
+		},
 		"large/value": func(c *mpi.Comm, peer int) (send, receive func()) {
 			return func() { noError(mpi.SendValue(c, weights{large}, peer, 0)) }, func() { noError(errorOf2(mpi.RecvValue[weights](c, peer, 0))) }
 		},

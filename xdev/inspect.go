@@ -14,6 +14,7 @@ type Carrier interface {
 // Unmatched returns up to limit of the oldest messages that no receive has
 // matched. Only their Envelope and Size are set.
 func (e *Endpoint) Unmatched(limit int) []Message {
+	e.catchUp()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.drainAllLocked()

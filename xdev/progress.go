@@ -86,7 +86,7 @@ func (e *Endpoint) Hold(release func()) {
 func (e *Endpoint) work() bool { return e.wanted.Load() != 0 && e.lockAndWork(nil) }
 
 func (e *Endpoint) lockAndWork(awaited Work) bool {
-	if e.mu.Lock(); e.parked > 0 { // the caller may be that goroutine, which has to get as far as Unpark
+	if e.mu.Lock(); e.parked > 0 { // the caller may be parking, and must reach Unpark, so it runs no user's operation
 		awaited = nil
 	}
 	ran := e.workLocked(awaited)

@@ -231,6 +231,9 @@ func (r *Request) Nudge() { r.signal.Notify() }
 
 // Cancel asks for r to end with ErrCancelled. A request that has matched goes on.
 func (r *Request) Cancel() {
+	if !r.Done() {
+		r.endpoint.catchUp()
+	}
 	r.endpoint.mu.Lock()
 	r.CancelLocked()
 	r.endpoint.mu.Unlock()

@@ -146,6 +146,7 @@ func (p *localRanks) Suspect(context uint64) {
 
 func (p *localRanks) Sweep() {
 	for _, e := range p.endpoints {
+		e.catchUp()
 		e.mu.Lock()
 		e.sweepAndUnlock()
 	}

@@ -86,7 +86,7 @@ func (w *Writer) Affords(size int) bool {
 func (w *Writer) Spend(size int) { w.spent += uint64(Cost(size)) }
 
 // Reserve returns the room for the next frame's payload, or false if the ring is full. The caller fills it and calls Publish.
-// One over MaxFrame, and up to MaxPooled, needs a Pool. That may stay empty because of other rings, and nobody is woken when it no longer is.
+// One over MaxFrame, and up to MaxPooled, needs a Pool. Other rings may hold all its buffers, and nobody is woken when one is free.
 func (w *Writer) Reserve(size int) ([]byte, bool) {
 	if w.position == w.slotLimit {
 		if w.refresh(); w.position == w.slotLimit {

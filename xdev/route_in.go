@@ -200,7 +200,15 @@ func (e *Endpoint) drainLocked(in *Reader) {
 	}
 }
 
-// drainAllLocked comes before anything that gives up on a message: one that lies in a ring has arrived.
+// catchUp comes before anything that gives up on a message: one that lies in a ring has arrived.
+// It has the device deliver what it reads itself. The caller goes on to drainAllLocked.
+func (e *Endpoint) catchUp() {
+	for polls := maxPolls; polls > 0 && e.process.device.Poll(e.rank, false); polls-- {
+		continue
+	}
+}
+
+// drainAllLocked delivers the Plain frames of every ring.
 func (e *Endpoint) drainAllLocked() {
 	for _, r := range e.table {
 		if r.in != nil {

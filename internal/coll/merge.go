@@ -10,8 +10,8 @@ import (
 // A long operand is combined where it lies, in a ring or in its sender's slice, if the device
 // can show it. That saves a copy. Otherwise it is received, and the next combine step does the work.
 
-// The operand that a receive step brings, which is its count and that of its combine step.
-// Its b is then the place of the result, and its c the other operand.
+// These say which operand a receive step brings. They are stored in its count, and in that of
+// its combine step. The receive's b is then the place of the result, and its c the other operand.
 const (
 	leftOperand = 1 + iota
 	rightOperand

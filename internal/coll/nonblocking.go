@@ -222,7 +222,7 @@ func (a *Async) RunLocked(awaited xdev.Work) {
 	a.resume(other == a)
 }
 
-// An offloaded call is the xdev.Task that runs a user's operation on a goroutine of its own.
+// An offloaded call is the xdev.Task that runs a user's operation on the rank's helper goroutine.
 type offloaded Async
 
 func (a *offloaded) RunLocked(xdev.Work) { (*Async)(a).resume(true) }

@@ -162,7 +162,8 @@ func (k *call) check() error {
 }
 
 // advance takes steps, and reports whether it has taken the last. A blocking call always
-// has. Any other stops where it would wait, with the lock held, and a completion resumes it. So it does where it holds back.
+// has. Any other stops where it would wait, with the lock held, and a completion resumes it.
+// With holdsBack it also stops before a user's operation, and its caller has to queue it.
 func (k *call) advance() bool {
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		if k.steps[0].quick != notQuick && k.err == nil { // so it is none of a loop's

@@ -7,7 +7,7 @@ import (
 )
 
 // A Trial finds out whether data for another core is better written past the caches. That takes half the time
-// between cores that share no cache, and half as long again between those that do. Threads move, and a
+// between cores that share no cache, and 1.5 times as long between those that do. Threads move, and a
 // virtual machine hides which cores it has. So the writer times its copies, and now and then tries the other way.
 //
 // It is safe for concurrent use, and may then miss a measurement.

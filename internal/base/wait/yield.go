@@ -94,7 +94,7 @@ func (w *Waiter) countGoroutines() int64 {
 }
 
 // Serving says that goroutines have sockets to answer until done is called, which a rank may be waiting for.
-// Go looks at sockets promptly only if a thread is idle, so meanwhile the process's waits park almost at once.
+// Go looks at sockets promptly only if a thread is idle, so meanwhile a wait parks almost at once if none is.
 func Serving() (done func()) {
 	serving.Add(1)
 	return sync.OnceFunc(func() { serving.Add(-1) })
