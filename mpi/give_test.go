@@ -1,11 +1,14 @@
 package mpi_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -72,6 +75,35 @@ func TestGiftThatWaitsFitsEveryReceive(t *testing.T) {
 			}
 			_, _, err = mpi.RecvSlice[int](world, 0, 0)
 			noError(err)
+		}
+	})))
+}
+
+func TestGiveCopiesMemoryThatIsNotGos(t *testing.T) {
+	for _, check := range []bool{false, true} {
+		noError(runJob(mpi.Config{NP: 1, Check: check}, checked(func(world *mpi.Comm) {
+			win := valueOf(mpi.WinAllocate[int](world, 100_000))
+			win.Local()[0] = 7
+			var got []int
+			var receiver sync.WaitGroup
+			receiver.Go(func() { got, _, _ = mpi.RecvSlice[int](world, 0, 0) })
+			noError(mpi.Give(world, win.Local(), 0, 0))
+			receiver.Wait()
+			if noError(win.Free()); got[0] != 7 {
+				t.Errorf("after Free, the slice holds %d", got[0])
+			}
+		})))
+	}
+}
+
+func TestBudgetCountsAllThatAGiftKeepsAlive(t *testing.T) {
+	noError(runJob(mpi.Config{NP: 1, Budget: 3 << 20}, checked(func(world *mpi.Comm) {
+		for range 3 { // the budget is repaid in full
+			noError(errors.Join(mpi.Give(world, make([]byte, 1, 1<<20), 0, 0), mpi.Give(world, make([]byte, 1, 1<<20), 0, 0)))
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			noError(wantError("a third Give", mpi.Give(world.WithContext(ctx), make([]byte, 1, 1<<20), 0, 0), context.DeadlineExceeded))
+			cancel()
+			noError(errors.Join(errorOf2(mpi.RecvSlice[byte](world, 0, 0)), errorOf2(mpi.RecvSlice[byte](world, 0, 0))))
 		}
 	})))
 }

@@ -34,11 +34,14 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 	return err
 }
 
-// Give is Send, but the caller gives buf up, and must not read or write it again. [RecvSlice] in the same process
-// gets that very slice, with no copy and no spare capacity. Any other receive copies it. buf must be Go's memory, not a window's or an mpjbuf.Block's.
+// Give is Send, but the caller gives buf up, and must not read or write it again unless Give fails. [RecvSlice] in the same
+// process gets that very slice, with no copy and no spare capacity. Any other receive copies it.
+// So does every receive if buf is not in Go's heap, as a window's memory or an mpjbuf.Block's.
 func Give[T any](c *Comm, buf []T, dest, tag int) error {
 	t := describe(&core.Transfer{}, "Give to", core.Standard, buf, dest, tag, nil)
-	t.Given = true
+	if t.Buffer.Len > 0 && raw.IsCollected(t.Buffer.Data) {
+		t.Given, t.Buffer.Data = true, raw.Bytes(buf[:cap(buf)])[:t.Buffer.Len] // the budget counts the capacity
+	}
 	_, err := c.do(t)
 	return err
 }

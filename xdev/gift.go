@@ -17,3 +17,11 @@ func (in *Incoming) offerGift(r *Request) {
 func (in *Incoming) isGift(b *Buffer) bool {
 	return in.given && b.Layout == nil && raw.Address(b.Data) == raw.Address(in.Payload.Data)
 }
+
+// cost is the Cost of a stored message. A gift keeps all its capacity from the collector.
+func (m *Message) cost() int {
+	if in := m.incoming; in != nil && in.given {
+		return Cost(cap(in.Payload.Data))
+	}
+	return Cost(m.Size)
+}

@@ -214,7 +214,7 @@ func (in *Incoming) settle(r *Request, cause error) {
 func (e *Endpoint) store(from origin) {
 	e.mu.Lock()
 	in, budget := e.incoming[from], &e.process.budget
-	if in == nil || in.begun || !in.queued() || !budget.Take(Cost(in.Size)) {
+	if in == nil || in.begun || !in.queued() || !budget.Take(in.cost()) {
 		e.mu.Unlock()
 		return
 	}

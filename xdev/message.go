@@ -59,7 +59,7 @@ func (m *Message) bytes() []byte {
 // release gives back the memory of the payload.
 func (m *Message) release() {
 	if m.block.Free(); m.lender != nil {
-		m.lender.Repay(Cost(m.Size))
+		m.lender.Repay(m.cost())
 		m.lender = nil
 	}
 }

@@ -47,7 +47,7 @@ type Transfer struct {
 	Buffer xdev.Buffer
 	Grow   func(size int) []byte // in place of Buffer
 	Adopt  func(payload []byte)  // in place of Grow, for a payload that is handed over
-	Given  bool                  // the caller gives Buffer up
+	Given  bool                  // the caller gives Buffer up, which is not empty
 	Err    error                 // why the face could not describe the buffer
 }
 
@@ -131,7 +131,7 @@ func (c *Comm) beginLocked(t *Transfer, more bool) *xdev.Request {
 }
 
 func (c *Comm) optionsOf(t *Transfer, more bool) p2p.Options {
-	return p2p.Options{Sync: t.Mode == Synchronous, More: more, Given: t.Given && t.Buffer.Len > 0 && c.HandsOverTo(t.Peer)}
+	return p2p.Options{Sync: t.Mode == Synchronous, More: more, Given: t.Given && c.HandsOverTo(t.Peer)}
 }
 
 // HandsOverTo reports whether a peer, which may be invalid, gets a buffer that is Given with no copy.

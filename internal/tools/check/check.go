@@ -106,7 +106,7 @@ func (k *checker) finish(op *operation, err error) {
 		delete(k.collectives, op.Comm.ID())
 	}
 	k.mu.Unlock()
-	if k.releaseMemory(op, err); op.Given && op.Buffer.Len > 0 && err == nil {
+	if k.releaseMemory(op, err); op.Given && err == nil {
 		k.keepGift(op)
 	}
 	if !op.Blocking && isMisuse(err) {

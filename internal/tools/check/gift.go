@@ -24,7 +24,7 @@ func (k *checker) keepGift(op *operation) {
 	k.mu.Lock()
 	k.writes.add(c)
 	k.gifts.claims.Push(c)
-	k.gifts.bytes += c.buffer.Len
+	k.gifts.bytes += cap(c.buffer.Data)
 	k.mu.Unlock()
 	if err := k.forgetGifts(func(g *gifts) bool {
 		return g.claims.Len() > maxGifts || g.bytes > maxGiftBytes && g.claims.Len() > 1
@@ -40,7 +40,7 @@ func (k *checker) forgetGifts(tooMany func(*gifts) bool) error {
 	for tooMany(&k.gifts) {
 		c := k.gifts.claims.Pop()
 		k.writes.remove(c)
-		if k.gifts.bytes -= c.buffer.Len; maphash.Bytes(digestSeed, c.buffer.Data) != c.op.digest {
+		if k.gifts.bytes -= cap(c.buffer.Data); maphash.Bytes(digestSeed, c.buffer.Data) != c.op.digest {
 			return finding(&c.op.trace, "%w: the slice of %s was changed after it was given up; %s", core.ErrBuffer, c.op.where(), giftAdvice)
 		}
 	}

@@ -39,7 +39,7 @@ func apiConduct(fn *types.Func) conduct {
 	for i, param := range parameters(fn) {
 		_, isSlice := param.Type().Underlying().(*types.Slice)
 		switch {
-		case matches("recv dst inout result", param.Name()), param.Name() == "buf" && matches("*[Rr]ecv* *cast* Read* Unpack*", name):
+		case matches("recv dst inout result", param.Name()), param.Name() == "buf" && matches("*[Rr]ecv* *cast* Read* Unpack* Give", name):
 			c.writes = append(c.writes, i)
 		case param.Name() == "buf" && matches("*[Ss]end* Write* Pack*", name), matches(inputs, param.Name()):
 		case param.Name() == "local" && name == "Save", param.Name() == "dims" && name != "DimsCreate":

@@ -175,7 +175,7 @@ func preposition(call string, kind wait.GoalKind, first bool) string {
 		return " and" + direction
 	case !first:
 		return " and" + noun + direction
-	case strings.Contains(call, "send") || strings.Contains(call, "recv") || strings.Contains(call, "probe"):
+	case strings.Contains(call, "send") || strings.Contains(call, "recv") || strings.Contains(call, "probe") || call == "give":
 		return direction
 	}
 	return " for" + noun + direction
