@@ -42,7 +42,6 @@ type link struct {
 
 	ownMu    spin.Mutex // mu, unless the link is connected; that guards the rest
 	out      xdev.Writer
-	trial    raw.Trial
 	queue    fifo.Queue[pending]    // frames and eager messages that found the ring full, in order
 	streams  fifo.Queue[xdev.Frame] // payloads that were cleared to send
 	pulls    fifo.Queue[*pull]      // single copies to this process; the first is under way

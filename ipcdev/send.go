@@ -4,7 +4,6 @@ import (
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -63,25 +62,10 @@ func (l *link) sendWhole(to int, env *xdev.Envelope, payload xdev.Buffer) (sent 
 func (l *link) writeLocked(kind uint8, to int, env *xdev.Envelope, payload xdev.Buffer) bool {
 	room, ok := l.out.Reserve(payload.Len)
 	if ok {
-		l.fill(room, payload)
+		l.out.Fill(room, payload)
 		l.publishLocked(kind, to, env, payload.Len)
 	}
 	return ok
-}
-
-// fill copies a payload to its room. A whole buffer of the pool is filled in whichever way is quicker.
-func (l *link) fill(room []byte, payload xdev.Buffer) {
-	if payload.Len < xdev.MaxPooled || payload.Layout != nil {
-		xdev.CopyAcross(xdev.Contiguous(room), payload)
-		return
-	}
-	streams, start := l.trial.Streams(), wait.Now()
-	if streams {
-		raw.Stream(room, payload.Data)
-	} else {
-		raw.CopyAcross(room, payload.Data)
-	}
-	l.trial.Took(wait.Now()-start, payload.Len, streams)
 }
 
 // writeChunkLocked is writeLocked for the part of a message from an offset on, of which it returns how much it has taken.

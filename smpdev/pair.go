@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// ringAfter is how many small messages one rank sends another before they get a ring.
+	// ringAfter is how many messages one rank sends another before they get a ring.
 	ringAfter = 4
 	// ringsPerRank is the memory of all the rings that one rank reads. Further senders go without.
 	ringsPerRank     = 1 << 20
@@ -36,9 +36,7 @@ type rings struct {
 // A sender is what a rank keeps for each other that may send to it.
 type sender struct {
 	pair     atomic.Pointer[pair]
-	trial    trial
 	messages atomic.Int32 // up to about ringAfter
-	_        cpu.CacheLinePad
 }
 
 // A pair is the ring from one rank to another.
@@ -53,7 +51,7 @@ type pair struct {
 func (p *pair) Ring() *xdev.Reader { return &p.in }
 func (*pair) Busy() bool           { return false }
 
-// count notes a small message that had no ring, and makes the ring if it is due.
+// count notes a message that had no ring, and makes the ring if it is due.
 func (d *device) count(from int, dest *rank) {
 	s := &dest.rings.from[from-d.first]
 	if s.messages.Load() >= ringAfter || s.messages.Add(1) != ringAfter {

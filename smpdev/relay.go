@@ -25,7 +25,7 @@ const (
 // A relay moves a matched message whose elements lie apart. The sender packs it piece by
 // piece, and the receiving rank unpacks behind it when it polls. A direct copy would move a
 // cache line between their cores for each element, and the program's next write would move it back.
-// Contiguous data is relayed too, past the caches, while that is quicker: see trial.
+// Contiguous data is relayed too, past the caches, while that is quicker: see stream.go.
 type relay struct {
 	in    *xdev.Incoming
 	stage mpjbuf.Block
@@ -53,28 +53,6 @@ func isFine(b *xdev.Buffer) bool {
 	return bytes < runs*fineRun
 }
 
-// A trial chooses between a direct copy and a relay. The first is slow only if the program uses
-// the data between messages, which it may not do with every slice.
-type trial struct {
-	raw.Trial
-	source atomic.Uintptr // of the last message
-}
-
-func (t *trial) streams(source []byte) bool {
-	if address := raw.Address(source); t.source.Swap(address) != address {
-		t.Doubt()
-	}
-	return t.Streams()
-}
-
-// trialOf returns nil unless the message is contiguous and of a size for both ways, and its sender waits for it.
-func (d *device) trialOf(in *xdev.Incoming) *trial {
-	if in.Size < shareFrom || in.Size > maxRelay || !in.BySender || in.More || in.Payload.Layout != nil || in.Into.Layout != nil {
-		return nil
-	}
-	return &d.rank(in.To().Rank()).rings.from[in.From-d.first].trial
-}
-
 // tryRelay ends the send and leaves the receive to its rank, or returns false and has done nothing.
 func (d *device) tryRelay(in *xdev.Incoming) bool {
 	if !d.spins || !in.BySender || in.Size > maxRelay || in.Stores() || in.From == in.To().Rank() {
@@ -85,7 +63,7 @@ func (d *device) tryRelay(in *xdev.Incoming) bool {
 		return false // a parked rank does not poll, and a window's target need not
 	}
 	trial := d.trialOf(in)
-	if trial != nil && !trial.streams(in.Payload.Data) || trial == nil && !isFine(&in.Payload) && !isFine(&in.Into) {
+	if trial != nil && (in.More || in.Size <= d.eagerLimit || !trial.StreamsFrom(in.Payload.Data)) || trial == nil && !isFine(&in.Payload) && !isFine(&in.Into) {
 		return false
 	}
 	stage, err := mpjbuf.Alloc(in.Size)
@@ -95,21 +73,25 @@ func (d *device) tryRelay(in *xdev.Incoming) bool {
 	return err == nil
 }
 
-func (d *device) relay(in *xdev.Incoming, dest *rank, stage mpjbuf.Block, trial *trial) {
+func (d *device) relay(in *xdev.Incoming, dest *rank, stage mpjbuf.Block, trial *raw.Trial) {
 	sender, id, source := d.rank(in.From).endpoint, in.ID, in.Payload
+	dest.stage(in, source, stage, trial)
+	sender.Sent(id, source.Len)
+}
+
+// stage is the sender's part of a relay to the rank. With a trial it streams, and otherwise it packs.
+func (to *rank) stage(in *xdev.Incoming, source xdev.Buffer, stage mpjbuf.Block, trial *raw.Trial) {
 	r := relays.Get().(*relay)
 	r.in, r.stage = in, stage
 	spin.Release(&r.packed, 0)
-	dest.push(r)
-	if trial != nil {
-		r.stream(stage.Bytes(), source.Data, trial)
+	if to.push(r); trial != nil {
+		stream(stage.Bytes(), source.Data, trial, &r.packed)
 	} else {
 		r.pack(stage.Bytes(), source)
 	}
-	sender.Sent(id, source.Len)
 	// A rank that parks counts itself and then unpacks, so one of us sees this relay.
-	if dest.sleepers.Load() != 0 {
-		dest.unpackAll()
+	if to.sleepers.Load() != 0 {
+		to.unpackAll()
 	}
 }
 
@@ -140,18 +122,6 @@ func (r *relay) pack(stage []byte, source xdev.Buffer) {
 		xdev.Copy(xdev.Contiguous(stage[at:at+n]), source.Slice(at, n))
 		spin.Release(&r.packed, uint64(at+n))
 	}
-}
-
-// stream is pack for contiguous data.
-func (r *relay) stream(stage, source []byte, trial *trial) {
-	const piece = 32 << 10 // each ends in a fence
-	start := wait.Now()
-	for at := 0; at < len(stage); at += piece {
-		end := min(at+piece, len(stage))
-		raw.Stream(stage[at:end], source[at:end])
-		spin.Release(&r.packed, uint64(end))
-	}
-	trial.Took(wait.Now()-start, len(stage), true)
 }
 
 // unpack may have to wait, but only for a goroutine that is in pack, and so waits for nobody.

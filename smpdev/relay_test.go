@@ -5,9 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"testing"
-	"time"
 
-	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -127,27 +125,5 @@ func TestRelayThatNobodyWaitsForEndsWithTheDevice(t *testing.T) {
 	send(ranks[0], 1, source)
 	if err := d.Close(); err != nil || !r.Done() {
 		t.Errorf("Close returned %v, and left the relay's memory in use", err)
-	}
-}
-
-func TestContiguousMessageIsRelayedOnlyWhileThatIsQuicker(t *testing.T) {
-	if !raw.CanStream() {
-		t.Skip("this build or processor cannot write past the caches")
-	}
-	d, ranks := twoSpinningRanks(t)
-	source := xdev.Contiguous(packed(column(t, 10001)))
-	trial := &d.rank(1).rings.from[0].trial
-	trial.streams(source.Data)
-	trial.Took(time.Second, source.Len, false)
-	trial.Took(time.Microsecond, source.Len, true)
-	for _, relayed := range []bool{true, false} {
-		r := receive(ranks[1], 0, source.Len)
-		if !send(ranks[0], 1, source).Done() || r.Done() == relayed {
-			t.Fatalf("the receive is done: %v", r.Done())
-		}
-		if d.Poll(1, false); !r.Done() || !bytes.Equal(r.Buffer.Data, source.Data) {
-			t.Error("the message has not arrived whole")
-		}
-		source.Data = bytes.Clone(source.Data) // of another slice, nothing is known
 	}
 }

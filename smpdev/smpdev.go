@@ -4,7 +4,7 @@
 // Otherwise the sender hands a small message to the destination's Endpoint itself.
 // A larger one stays in the sender's slice until a receive matches it; then it is copied
 // once, by both ranks if it is large (transfer.go). If its elements lie apart, one
-// rank packs it while the other unpacks (relay.go).
+// rank packs it while the other unpacks (relay.go), and likewise if that is quicker past the caches (stream.go).
 package smpdev
 
 import (
@@ -81,17 +81,11 @@ func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, _ bool) b
 	return true
 }
 
-func (d *device) SendEager(r *xdev.Request) bool {
-	if d.spins && r.Buffer.Len <= xdev.MaxPooled { // a ring might have taken it
-		d.count(r.Endpoint().Rank(), d.rank(r.Peer))
-	}
-	return false
-}
-
 func (d *device) Post(f xdev.Frame) error {
 	dest := d.rank(f.To)
 	if dest.rings != nil && (f.Kind == xdev.RequestToSend || f.Kind == xdev.Revoke) {
 		d.drain(f.From, dest)
+		d.count(f.From, dest)
 	}
 	return dest.endpoint.Handle(d, &f)
 }

@@ -26,7 +26,7 @@ func (d *device) move(in *xdev.Incoming) {
 		weight *= 8 // a layout may use one word of each cache line
 	}
 	if !d.spins || weight < shareFrom || in.Stores() || in.From == in.To().Rank() {
-		copyPart(in, 0, size)
+		d.copyPiece(in, 0, size)
 		d.finish(in)
 		return
 	}
@@ -95,7 +95,7 @@ func (t *transfer) work(worker *rank) {
 		}
 		d, in, at := t.device, t.in, int(index)*t.piece
 		n := min(t.piece, in.Size-at)
-		d.copyPiece(in, at, n, worker)
+		d.copyPiece(in, at, n)
 		if t.unfinished.Add(-1) == 0 {
 			t.device, t.in = nil, nil
 			d.finish(in)
@@ -105,14 +105,11 @@ func (t *transfer) work(worker *rank) {
 	}
 }
 
-func (d *device) copyPiece(in *xdev.Incoming, at, n int, worker *rank) {
-	if trial := d.trialOf(in); trial != nil && worker == d.rank(in.From) {
-		defer func(start time.Duration) { trial.Took(wait.Now()-start, n, false) }(wait.Now())
+func (d *device) copyPiece(in *xdev.Incoming, at, n int) {
+	if trial := d.trialOf(in); trial != nil {
+		// The program pays for a part of this copy later, when it fetches the lines back.
+		defer func(start time.Duration) { trial.Took((wait.Now()-start)*5/4, n, false) }(wait.Now())
 	}
-	copyPart(in, at, n)
-}
-
-func copyPart(in *xdev.Incoming, at, n int) {
 	if part := in.Payload.Slice(at, n); !in.Merge(at, part) {
 		xdev.Copy(in.Into.Slice(at, n), part)
 	}

@@ -106,7 +106,7 @@ func (in *Incoming) accept(r *Request) *Request {
 }
 
 func (in *Incoming) aimAt(r *Request) {
-	if in.Into = r.Buffer.Slice(0, in.Size); in.Size == r.Buffer.Len {
+	if in.Into = r.Buffer.Slice(0, in.Size); in.Size > MaxPooled && in.Size == r.Buffer.Len {
 		in.merger = r.Merger
 	}
 }

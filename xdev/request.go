@@ -60,7 +60,7 @@ type Work interface {
 	Awaited() *Request
 }
 
-// A Merger consumes a payload that a device has at hand. It gets all of one that is as long as the
+// A Merger consumes a payload over MaxPooled that a device has at hand. It gets all of one that is as long as the
 // Buffer, or none. The parts start at multiples of 64, and come in any order and on any goroutines.
 type Merger interface {
 	Merge(at int, part []byte)

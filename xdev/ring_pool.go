@@ -1,6 +1,8 @@
 package xdev
 
 import (
+	"os"
+
 	"golang.org/x/sys/cpu"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
@@ -45,6 +47,9 @@ func (p *Pool) lend(w *Writer, size int) ([]byte, bool) {
 	defer p.mu.Unlock()
 	if p.memory == nil {
 		p.memory = new(poolMemory)
+		for at := 0; at < PoolSize; at += os.Getpagesize() { // or page faults would decide a Trial
+			p.memory[at/MaxPooled][at%MaxPooled] = 1
+		}
 	}
 	for range poolBuffers {
 		i := p.next % poolBuffers

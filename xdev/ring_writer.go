@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A Writer is the sending end of a ring. The caller of a method holds the lock that guards it.
@@ -23,6 +25,9 @@ type Writer struct {
 	window     int
 	budget     *Budget
 	knock      func()
+
+	// Trial chooses how long payloads are written. It needs no lock.
+	Trial raw.Trial
 }
 
 // Init sets w up. knock is called, with no lock held, after a frame that the reader may not look for. See Watchlist.
@@ -106,6 +111,25 @@ func (w *Writer) Reserve(size int) ([]byte, bool) {
 		}
 	}
 	return c.take(size), true
+}
+
+// Fill copies a payload to the room that Reserve has returned.
+func (w *Writer) Fill(room []byte, payload Buffer) {
+	if payload.Len <= MaxFrame || payload.Layout != nil {
+		CopyAcross(Contiguous(room), payload)
+		return
+	}
+	streams, start := w.Trial.Streams(), wait.Now()
+	copyLong(room, payload.Data[:payload.Len], streams)
+	w.Trial.Took(wait.Now()-start, payload.Len, streams)
+}
+
+func copyLong(room, data []byte, streams bool) {
+	if streams {
+		raw.Stream(room, data)
+	} else {
+		raw.CopyAcross(room, data)
+	}
 }
 
 // Publish ends a frame of the device's. Unlike the Endpoint's, it is visible before the caller's next load.

@@ -6,6 +6,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
 // A writer asks for the line of its next slot early, which speeds up an exchange. In a burst it asks
@@ -74,33 +75,61 @@ func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) 
 
 // sendWithRoomLocked is TrySendLocked for a payload that needs the pool, a ring that seems to be full, or a rank that has met a failure.
 func (e *Endpoint) sendWithRoomLocked(w *Writer, to int, env *Envelope, data []byte, more bool) bool {
-	// In the heap, one copy beats two of this size, except in an exchange: the rank that comes last would make them all.
-	// From MaxPooled on, the two ranks share each copy.
-	direct := len(data) > w.maxFrame && w.budget != nil && (!e.isExchange(more) || len(data) == MaxPooled)
-	return !direct && e.checkLocked(env.Context, to) == nil && e.writeLocked(w, env, Contiguous(data)) || e.tryLinkLocked(to, env, data, more)
+	var sent bool
+	switch {
+	case e.checkLocked(env.Context, to) != nil:
+	case len(data) > MaxFrame:
+		sent = e.writeLongLocked(w, env, data)
+	default:
+		sent = e.writeLocked(w, env, Contiguous(data))
+	}
+	return sent || e.tryLinkLocked(to, env, data, more)
 }
 
-// isExchange reports whether a send is one of several transfers each way, which keep both ranks busy.
-func (e *Endpoint) isExchange(more bool) bool { return more && e.posted.len > 0 }
+// writeLongLocked is writeLocked for a contiguous payload over MaxFrame, which it writes in whichever way is quicker.
+func (e *Endpoint) writeLongLocked(w *Writer, env *Envelope, data []byte) bool {
+	var streams bool
+	if w.budget == nil {
+		streams = w.Trial.Streams()
+	} else if streams = w.Trial.StreamsFrom(data); !streams && (e.posted.len == 0 || len(data) == MaxPooled) {
+		// In the heap, one copy beats two through the caches. The exception is an exchange, in which the
+		// rank that comes last would make them all, until they are long enough for both ranks to share.
+		return false
+	}
+	if !w.Affords(len(data)) {
+		return false
+	}
+	room, ok := w.Reserve(len(data))
+	if !ok {
+		return false
+	}
+	w.Spend(len(data))
+	s, start := &w.slots[w.position%ringSlots], wait.Now()
+	copyLong(room, data, streams)
+	if w.publish(s, env, len(data)); !streams {
+		w.pool.prefetch(s, len(data))
+	}
+	if w.Trial.Took(wait.Now()-start, len(data), streams); !w.Watched() {
+		e.knockLocked(w)
+	}
+	return true
+}
 
 // packLocked packs the payload of a standard send straight into a ring, and reports whether it has.
 // Outside an exchange, a long one is left to the device, which has the receiver unpack meanwhile.
 func (e *Endpoint) packLocked(r *Request) bool {
 	w, size := e.route(r.Peer).out, r.Buffer.Len
 	return w != nil && !r.Sync && size < w.plainBelow && r.Context%ContextsPerGroup != ServedContext &&
-		(size <= maxPacked || e.isExchange(r.More) && r.Peer != e.rank) && e.writeLocked(w, &r.Envelope, r.Buffer)
+		(size <= maxPacked || r.More && e.posted.len > 0 && r.Peer != e.rank) && e.writeLocked(w, &r.Envelope, r.Buffer)
 }
 
-// writeLocked writes any Plain frame, and reports whether it could.
+// writeLocked writes a Plain frame, and reports whether it could.
 func (e *Endpoint) writeLocked(w *Writer, env *Envelope, payload Buffer) bool {
 	if !e.fillLocked(w, payload) {
 		return false
 	}
-	s := &w.slots[w.position%ringSlots]
-	if w.publish(s, env, payload.Len); !w.Watched() {
+	if w.publish(&w.slots[w.position%ringSlots], env, payload.Len); !w.Watched() {
 		e.knockLocked(w)
-	} else if payload.Len > w.maxFrame {
-		w.pool.prefetch(s, payload.Len)
 	}
 	return true
 }

@@ -28,7 +28,7 @@ func (c *Comm) Send(typ mpjbuf.Type, data []byte, peer, tag int) error {
 }
 
 func (c *comm) trySend(typ mpjbuf.Type, data []byte, peer, tag int) bool {
-	if len(data) > xdev.MaxPooled {
+	if len(data) > xdev.MaxFrame {
 		return false
 	}
 	env, e := xdev.Envelope{Context: c.context, Tag: tag, Type: typ, Source: int32(c.rank)}, c.endpoint

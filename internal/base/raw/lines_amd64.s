@@ -26,7 +26,7 @@ line:
 	VZEROUPPER
 	RET
 
-// dst is at the start of a line, and n is a multiple of its size. The fence puts these stores before later ones.
+// dst is at the start of a line, and n is a multiple of its size. The fence puts these stores before later ones, and before a look at the clock.
 TEXT ·streamAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
@@ -42,6 +42,6 @@ line:
 	CMPQ     AX, CX
 	JLT      line
 
-	SFENCE
+	MFENCE
 	VZEROUPPER
 	RET

@@ -2,6 +2,7 @@ package raw
 
 import (
 	"math"
+	"math/bits"
 	"sync/atomic"
 	"time"
 )
@@ -13,13 +14,16 @@ import (
 // It is safe for concurrent use, and may then miss a measurement.
 type Trial struct {
 	turn             atomic.Uint32
+	sources          atomic.Uint64 // a bit for each slice that StreamsFrom has seen lately
 	cached, streamed atomic.Uint32 // nanoseconds for a MiB; 0 until measured
 }
 
 const (
-	firstTrial, trialEvery = 64, 256
+	firstTrial, trialEvery = 64, 512
 	// trialTurns is more than one, because the first copy finds the lines where the other way has left them.
-	trialTurns = 2
+	trialTurns = 3
+	// maxSources is how many slices a program may send in turn.
+	maxSources = 24
 )
 
 // Streams reports whether the next copy is to be a Stream.
@@ -34,11 +38,19 @@ func (t *Trial) streamIsQuicker() bool {
 	return streamed != 0 && streamed+streamed/2+streamed/4 < t.cached.Load()
 }
 
-// Doubt has the next copies go through the caches, as the reason against that may have passed.
-func (t *Trial) Doubt() {
-	if t.streamIsQuicker() {
-		t.turn.Store(firstTrial)
+// StreamsFrom is Streams where the other way is one copy from slice to slice. That is slow only if the program
+// uses the data between messages, which it may not do with every slice. So a new one gets a trial.
+func (t *Trial) StreamsFrom(source []byte) bool {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	if seen, bit := t.sources.Load(), uint64(1)<<(uint64(Address(source))*goldenRatio>>58); seen&bit == 0 {
+		if bits.OnesCount64(seen) == maxSources {
+			seen = 0
+		}
+		if t.sources.Store(seen | bit); t.streamIsQuicker() {
+			t.turn.Store(firstTrial)
+		}
 	}
+	return t.Streams()
 }
 
 // Took records a copy of size bytes. An estimate rises only slowly, since any copy may be interrupted.

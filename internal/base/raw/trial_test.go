@@ -49,7 +49,7 @@ func TestTrialFollowsTheQuickerWay(t *testing.T) {
 			t.Errorf("where the caches take %v, %d copies are streams, want %d", phase.cached, got, phase.want)
 		}
 	}
-	if trial.Doubt(); streamsOf(20, 1200) >= trialTurns {
-		t.Error("it goes on streaming after Doubt")
+	if trial.StreamsFrom(make([]byte, 1)) {
+		t.Error("a new slice gets no trial")
 	}
 }
