@@ -61,7 +61,11 @@ func (r *Request) spinLocked() bool {
 }
 
 func (r *Request) wait(cancel <-chan struct{}) {
-	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, r.advance, &r.signal) {
+	ready := r.Done
+	if r.kind == kindOther {
+		ready = r.advance
+	}
+	for !r.Done() && !r.endpoint.waiter.Until(r.distance(), cancel, ready, &r.signal) {
 		r.Cancel()
 		cancel = nil
 	}
@@ -69,7 +73,7 @@ func (r *Request) wait(cancel <-chan struct{}) {
 
 // advance is Done, but first lets the Work that r stands for take its steps.
 func (r *Request) advance() bool {
-	if r.endpoint.wanted.Load() != 0 && r.kind == kindOther {
+	if r.endpoint.wanted.Load() != 0 {
 		r.endpoint.lockAndWork(r.Work)
 	}
 	return r.Done()
@@ -79,7 +83,9 @@ func (r *Request) advance() bool {
 func (r *Request) Linger() {
 	const limit, maxPolls = 50 * time.Microsecond, 1 << 12 // in a testing/synctest bubble, the clock stands still
 	for start, polls := wait.Now(), 0; !r.Done() && polls < maxPolls && wait.Now()-start < limit; polls++ {
-		r.endpoint.Poll()
+		if !r.endpoint.Poll() && polls%wait.MemoryStride == wait.MemoryStride-1 {
+			wait.Yield() // the peer may have been woken on this CPU
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ var transfers = map[string]transfer{
 		}
 		return err
 	}},
-	"AnySource": {1710, func(a, b *rank) (err error) {
+	"AnySource": {1790, func(a, b *rank) (err error) {
 		if err = mpi.Send(a.Comm, a.send, 1, 0); err == nil {
 			_, err = mpi.Recv(b.Comm, b.recv, mpi.AnySource, 0)
 		}

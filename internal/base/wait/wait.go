@@ -103,12 +103,12 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 	if !w.spin && from == topo.Heap {
 		return w.yield(ready)
 	}
-	crowded := w.spin && w.makeWayForNewcomers() // their threads may share a CPU with this rank or its peer
 	network := from == topo.Network
 	stride := w.stride(network)
 	if ok, _ := w.burst(stride, network, ready); ok {
 		return true
 	}
+	crowded := w.spin && w.makeWayForNewcomers() // their threads may share a CPU with this rank or its peer
 	if network && w.served || serving.Load() > 0 && Oversubscribed() || w.spinning.Swap(true) {
 		return w.yield(ready)
 	}
