@@ -32,7 +32,9 @@ func hasManyEqualBlocks(p planner) bool {
 }
 
 // isStreamedByPair reports whether an Allreduce is quicker through the rings, where its copies overlap.
-func isStreamedByPair(p planner) bool { return p.size == 2 && p.in.len > reduceShort && p.in.len <= 4<<20 }
+func isStreamedByPair(p planner) bool {
+	return p.size == 2 && p.in.len > reduceShort && p.in.len <= 4<<20
+}
 
 // overMessages lists the algorithms that work anywhere. The first that fits is used.
 var overMessages = [kinds][]algorithm{
