@@ -66,6 +66,8 @@ type Network struct {
 	Interfaces []string
 	// MinPort and MaxPort bound the ports to listen on. Zero means any.
 	MinPort, MaxPort int
+	// Plaintext turns off the encryption of what goes to other hosts.
+	Plaintext bool
 	// TLS asks for encryption. A device that cannot encrypt refuses to open.
 	TLS bool
 	// Silence is how long a path to a peer may carry nothing, probes included,
