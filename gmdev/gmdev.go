@@ -4,7 +4,6 @@
 package gmdev
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -28,9 +27,6 @@ const maxCopied = xdev.DefaultEagerLimit
 func Open(p *xdev.Process) (xdev.Device, error) { return open(p, nic.Config{}) }
 
 func open(p *xdev.Process, cfg nic.Config) (xdev.Device, error) {
-	if p.Job().Network.TLS {
-		return nil, errors.New("gmdev cannot encrypt: use niodev with -tls, or leave -tls out")
-	}
 	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
 		t := &transport{wire: w, failed: map[int][]*wire.Batch{}}
 		if err := t.open(w.Job(), cfg); err != nil {

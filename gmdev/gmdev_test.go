@@ -103,10 +103,3 @@ func TestPeersHearOfAFailedProcess(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
-
-func TestTLSIsRefused(t *testing.T) {
-	_, err := xdev.Open(&xdev.Job{Starts: []int{0, 1}, Network: xdev.Network{TLS: true}}, Open)
-	if err == nil || !strings.Contains(err.Error(), "use niodev") {
-		t.Errorf("got %v", err)
-	}
-}

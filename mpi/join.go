@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"context"
+	"net"
 
 	"github.com/mpjgo/mpj/runtime/boot"
 )
@@ -14,11 +15,14 @@ type Rendezvous struct {
 	Index, Count int
 	// Secret admits a process to the job: at least 16 random characters, the same in all.
 	Secret string
+	// Listener, at process 0, takes the place of Addr. Open it with net.Listen at port 0
+	// to get a free port, and tell that to the others. Join closes it.
+	Listener net.Listener
 }
 
 // Join is [Run] for a job of several processes. Each calls it with its own Index, and
 // runs cfg.NP ranks. It waits up to five minutes for the others, or until ctx ends.
-// The rest of process 0's cfg holds for the whole job, and its Logger gets the warnings.
+// Each has its own cfg.Iface. The rest of process 0's cfg holds for the whole job, and its Logger gets the warnings.
 //
 // It returns once this process's bodies have, and the job is over. A failure anywhere,
 // or the end of any process's ctx, is an error at every process. Under Survive, a rank's

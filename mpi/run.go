@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"runtime/pprof"
 	"strconv"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/tools/check"
@@ -43,6 +44,15 @@ type Config struct {
 	// Logger takes the job's warnings: deadlock reports, and the deaths that it survives.
 	// Without one they go to standard error. With one, nothing does but what ranks write there.
 	Logger *slog.Logger
+
+	// Plaintext is mpjrun's -tls=false: [Join] does not encrypt between hosts. It must be the same in every process.
+	Plaintext bool
+	// Iface is mpjrun's -iface: the interfaces or prefixes, such as "eth0,10.1.0.0/16", at which
+	// this process of a [Join] takes messages from other hosts. Empty means all.
+	Iface string
+	// Heartbeat is mpjrun's -heartbeat: the silence after which [Join] takes a process for dead.
+	// Zero means 15 s, and a negative one never.
+	Heartbeat time.Duration
 }
 
 func (cfg Config) options() boot.Options {
@@ -50,6 +60,7 @@ func (cfg Config) options() boot.Options {
 		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
 		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
 		NoSharedMemory: cfg.NoSharedMemory, Survive: cfg.Survive, Logger: cfg.Logger,
+		Plaintext: cfg.Plaintext, Iface: cfg.Iface, Heartbeat: cfg.Heartbeat,
 	}
 }
 

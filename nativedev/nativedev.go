@@ -60,9 +60,6 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 }
 
 func (t *transport) open(job *xdev.Job) error {
-	if job.Network.TLS {
-		return errors.New("the MPI library's messages cannot be encrypted: use niodev, or drop -tls")
-	}
 	world, err := libmpi.Start()
 	if err != nil {
 		return err

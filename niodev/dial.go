@@ -3,9 +3,9 @@ package niodev
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"strings"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 )
 
 const (
@@ -43,6 +44,13 @@ func (t *transport) dial(process int) {
 	}
 }
 
+func (t *transport) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-t.ctx.Done():
+	}
+}
+
 func (t *transport) claimed(process int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -67,11 +75,10 @@ func (t *transport) reportSilence(ctx context.Context, process int, tried func()
 }
 
 type attempt struct {
-	addr     netip.AddrPort
-	conn     net.Conn
-	greeting *greeting
-	keep     func() bool // stops conn from being closed when the race ends
-	err      error
+	addr netip.AddrPort
+	call *secure.Call
+	keep func() bool // stops the socket from being closed when the race ends
+	err  error
 }
 
 // race commits to the first address where the right process answers.
@@ -122,20 +129,21 @@ func (t *transport) try(ctx context.Context, process int, addr netip.AddrPort) a
 	if err != nil {
 		return attempt{addr: addr, err: err}
 	}
-	a := attempt{addr: addr, conn: raw, keep: context.AfterFunc(ctx, func() { raw.Close() })}
-	if t.tls != nil {
-		a.conn = tls.Client(raw, t.tls)
-	}
-	a.greeting, a.err = greet(a.conn, t.job, process)
+	a := attempt{addr: addr, keep: context.AfterFunc(ctx, func() { raw.Close() })}
+	a.call, a.err = t.greet(raw, process)
 	return a
 }
 
 func (t *transport) commit(process int, a attempt) error {
-	use, err := a.greeting.commit(a.conn)
+	var verdict [1]byte
+	conn, err := a.call.Commit()
+	if err == nil {
+		_, err = io.ReadFull(conn, verdict[:])
+	}
 	if err != nil {
 		return fmt.Errorf("%w (%w)", errStranger, err)
 	}
-	if !use {
+	if verdict[0] != verdictUse {
 		return nil // the peer's own connection is on its way
 	}
 	if !a.keep() {
@@ -144,7 +152,7 @@ func (t *transport) commit(process int, a attempt) error {
 	t.mu.Lock()
 	t.peers[process].claimed = true
 	t.mu.Unlock()
-	t.connected(process, a.conn)
+	t.connected(process, conn)
 	return nil
 }
 

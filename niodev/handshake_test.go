@@ -13,68 +13,43 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
 
-func testJob(process int) *xdev.Job {
-	return &xdev.Job{ID: uuid.UUID{1}, Secret: []byte("secret"), Starts: []int{0, 1, 2, 3}, Process: process}
+func testTransport(process int) *transport {
+	return &transport{job: &xdev.Job{ID: uuid.UUID{1}, Secret: []byte("secret"), Starts: []int{0, 1, 2, 3}, Process: process}}
 }
 
 // shake runs both sides, and returns what the listener made of the dialer.
-func shake(dialer, listener *xdev.Job, want int, record io.Writer) (int, error) {
+func shake(dialer, listener *transport, want int) (int, error) {
 	a, b := net.Pipe()
 	defer b.Close()
 	go func() {
 		defer a.Close()
-		conn := struct {
-			io.Reader
-			io.Writer
-		}{a, io.MultiWriter(record, a)}
-		if g, err := greet(conn, dialer, want); err == nil {
-			_, _ = g.commit(conn)
+		if call, err := dialer.greet(a, want); err == nil {
+			_, _ = call.Commit()
 		}
 	}()
-	return answer(b, listener)
+	_, from, err := listener.answer(b)
+	return from, err
 }
 
 func TestHandshakeAdmitsOnlyTheJob(t *testing.T) {
-	if from, err := shake(testJob(2), testJob(0), 0, io.Discard); from != 2 || err != nil {
+	if from, err := shake(testTransport(2), testTransport(0), 0); from != 2 || err != nil {
 		t.Fatalf("a peer was taken for process %d, %v", from, err)
 	}
-	otherSecret, otherJob := testJob(2), testJob(2)
-	otherSecret.Secret, otherJob.ID = []byte("guess"), uuid.UUID{2}
+	otherSecret, otherJob := testTransport(2), testTransport(2)
+	otherSecret.job.Secret, otherJob.job.ID = []byte("guess"), uuid.UUID{2}
 	for name, try := range map[string]struct {
-		dialer *xdev.Job
+		dialer *transport
 		want   int
-	}{"secret": {otherSecret, 0}, "job": {otherJob, 0}, "process": {testJob(2), 1}, "index": {testJob(3), 0}} {
-		if _, err := shake(try.dialer, testJob(0), try.want, io.Discard); !errors.Is(err, errStranger) {
+	}{"secret": {otherSecret, 0}, "job": {otherJob, 0}, "process": {testTransport(2), 1}, "index": {testTransport(3), 0}} {
+		if _, err := shake(try.dialer, testTransport(0), try.want); !errors.Is(err, secure.ErrSecret) {
 			t.Errorf("with the wrong %s: got %v", name, err)
 		}
 	}
-}
-
-// FuzzAnswer starts from a true dialer's bytes. Not even those pass a second time.
-func FuzzAnswer(f *testing.F) {
-	var recorded bytes.Buffer
-	if _, err := shake(testJob(1), testJob(0), 0, &recorded); err != nil || bytes.Contains(recorded.Bytes(), []byte("secret")) {
-		f.Fatalf("the handshake failed, or sent the secret: %v", err)
-	}
-	f.Add(recorded.Bytes())
-	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
-	f.Fuzz(func(t *testing.T, input []byte) {
-		conn := struct {
-			io.Reader
-			io.Writer
-		}{bytes.NewReader(input), io.Discard}
-		if _, err := answer(conn, testJob(0)); err == nil {
-			t.Error("the listener accepted bytes that did not answer its challenge")
-		}
-		conn.Reader = bytes.NewReader(input)
-		if _, err := greet(conn, testJob(1), 0); err == nil {
-			t.Error("the dialer accepted bytes that did not answer its challenge")
-		}
-	})
 }
 
 // exchange runs two ranks that swap a message, with edit applied to each one's addresses.
@@ -105,7 +80,7 @@ func TestStrangersDisturbNothing(t *testing.T) {
 			t.Errorf("a job on one machine listens on %v", addrs)
 			return addrs
 		}
-		for i := range 2 * spareGreetings { // most stay silent
+		for i := range 300 { // more than are kept, and most stay silent
 			conn, err := net.Dial("tcp", addrs[0].String())
 			if err != nil {
 				t.Error(err)
@@ -113,7 +88,7 @@ func TestStrangersDisturbNothing(t *testing.T) {
 			}
 			t.Cleanup(func() { conn.Close() })
 			if i%16 == 0 {
-				_, _ = conn.Write(bytes.Repeat([]byte{byte(i)}, helloSize))
+				_, _ = conn.Write(bytes.Repeat([]byte{byte(i)}, 32))
 				_ = conn.SetDeadline(time.Now().Add(time.Minute))
 				if reply, err := io.ReadAll(conn); len(reply) > 0 || err != nil {
 					t.Errorf("garbage was answered with %q, %v", reply, err)

@@ -1,19 +1,18 @@
 // Package niodev is the TCP device. Two processes connect when one first sends
 // to the other (dial.go, listen.go) and prove that they belong to the job
 // (handshake.go). On Linux the waiting rank then polls the socket itself
-// (socket_linux.go); elsewhere, and under TLS, goroutines serve it (stream.go).
+// (socket_linux.go); elsewhere goroutines serve it (stream.go).
 package niodev
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
-	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -26,7 +25,7 @@ var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 1 << 20}
 type carrier interface {
 	// adopt takes over conn, and returns the function that flushes l through it.
 	// The descriptor is the socket's, and stays open until close.
-	adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err error)
+	adopt(conn *secure.Conn, l *wire.Link) (flush func(), fd int, err error)
 	// drop is wire.Transport's Drop. The process need not have been adopted, and will not be.
 	drop(process int)
 	Poll() bool
@@ -37,15 +36,14 @@ type carrier interface {
 
 type transport struct {
 	carrier
-	wire  *wire.Device
-	job   *xdev.Job
-	tls   *tls.Config // nil without encryption
+	wire *wire.Device
+	job  *xdev.Job
+	options
 	local []netip.Prefix
 	cards [][]byte
 	peers []peer
 
-	mu       sync.Mutex // guards each peer's dialing and claimed, and greeting
-	greeting []net.Conn // accepted but not yet proven, oldest first
+	mu sync.Mutex // guards each peer's dialing and claimed
 
 	adopting sync.RWMutex // read-held while a connection is adopted; guards each peer's dropped
 
@@ -62,9 +60,17 @@ type peer struct {
 }
 
 // Open starts the device and exchanges addresses. It connects to nobody yet.
-func Open(p *xdev.Process) (xdev.Device, error) {
+func Open(p *xdev.Process) (xdev.Device, error) { return open(p, options{}) }
+
+// options let tests on one Linux host take the paths of other hosts and systems.
+type options struct {
+	encryption secure.Encryption
+	portable   bool
+}
+
+func open(p *xdev.Process, o options) (xdev.Device, error) {
 	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
-		t := &transport{wire: w, job: w.Job(), peers: make([]peer, w.Job().Processes())}
+		t := &transport{wire: w, job: w.Job(), options: o, peers: make([]peer, w.Job().Processes())}
 		t.ctx, t.cancel = context.WithCancel(context.Background())
 		if err := t.open(); err != nil {
 			t.Close()
@@ -84,13 +90,10 @@ func (t *transport) open() (err error) {
 	if t.job.Processes() == 1 {
 		return nil
 	}
-	if t.job.Network.TLS {
-		t.tls, err = tlsConfig(t.job.Secret)
-	} else {
-		t.carrier, err = fastest(t.wire, t.carrier)
-	}
-	if err != nil {
-		return err
+	if !t.portable {
+		if t.carrier, err = fastest(t.wire, t.carrier); err != nil {
+			return err
+		}
 	}
 	if t.local, err = netaddr.Local(t.job.Network); err != nil {
 		return err
@@ -118,7 +121,7 @@ func (t *transport) Flush(l *wire.Link) {
 }
 
 // connected starts using conn for all traffic with a process.
-func (t *transport) connected(process int, conn net.Conn) {
+func (t *transport) connected(process int, conn *secure.Conn) {
 	limit := t.job.Network.Silence
 	if limit > 0 {
 		keepAlive(conn, limit)
@@ -126,7 +129,7 @@ func (t *transport) connected(process int, conn net.Conn) {
 	t.adopting.RLock()
 	if t.peers[process].dropped {
 		t.adopting.RUnlock()
-		tcpOf(conn).Close()
+		conn.Close()
 		return
 	}
 	flush, fd, err := t.adopt(conn, t.wire.Peer(process))
@@ -136,6 +139,9 @@ func (t *transport) connected(process int, conn net.Conn) {
 		return
 	}
 	t.workers.Go(func() { t.watchSent(process, fd, limit) })
+	if conn.IsEncrypted() {
+		t.workers.Go(func() { t.watchRecords(process, conn, 2*limit) }) // a cut link is reported as that, and sooner
+	}
 	t.peers[process].flush.Store(&flush)
 	flush()
 }

@@ -3,6 +3,7 @@ package niodev
 import (
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
@@ -11,10 +12,15 @@ func TestConformance(t *testing.T) {
 	devtest.Run(t, devtest.InProcess(Open, devtest.OnePerProcess))
 }
 
-// TLS also exercises the portable carrier, which is all that other systems have.
+func with(o options) xdev.Opener {
+	return func(p *xdev.Process) (xdev.Device, error) { return open(p, o) }
+}
+
 func TestConformanceUnderTLS(t *testing.T) {
-	devtest.Run(t, devtest.InProcess(func(p *xdev.Process) (xdev.Device, error) {
-		p.Job().Network.TLS = true
-		return Open(p)
-	}, devtest.OnePerProcess))
+	devtest.Run(t, devtest.InProcess(with(options{encryption: secure.Always}), devtest.OnePerProcess))
+}
+
+// The portable carrier is all that other systems have.
+func TestConformanceOfThePortableCarrier(t *testing.T) {
+	devtest.Run(t, devtest.InProcess(with(options{encryption: secure.Always, portable: true}), devtest.OnePerProcess))
 }

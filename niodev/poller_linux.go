@@ -2,13 +2,13 @@ package niodev
 
 import (
 	"errors"
-	"net"
 	"os"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
@@ -39,7 +39,7 @@ func fastest(w *wire.Device, portable carrier) (carrier, error) {
 	return &poller{wire: w, epoll: epoll, EpollWaiter: waiter, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
 }
 
-func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), int, error) {
+func (p *poller) adopt(conn *secure.Conn, l *wire.Link) (func(), int, error) {
 	defer conn.Close()
 	raw, err := tcpOf(conn).SyscallConn()
 	if err != nil {
@@ -50,6 +50,12 @@ func (p *poller) adopt(conn net.Conn, l *wire.Link) (func(), int, error) {
 	err = raw.Control(func(fd uintptr) { s.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
 	if err := errors.Join(err, os.NewSyscallError("dup", dupErr)); err != nil {
 		return nil, 0, err
+	}
+	if conn.IsEncrypted() {
+		if err := s.encrypt(conn); err != nil {
+			s.close()
+			return nil, 0, err
+		}
 	}
 	p.sockets[l.Peer()].Store(s)
 	return s.flush, s.fd, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
@@ -19,13 +20,16 @@ type socket struct {
 	poller *poller
 	link   *wire.Link
 	fd     int
+	tls    *secure.Conn // nil if the connection is plain
 
 	reading sync.Mutex // guards the link's parser
 
 	again   atomic.Bool // somebody asked for a write since the last one began
 	writing sync.Mutex  // guards the fields below
 	batch   *wire.Batch // partly written
-	written int
+	written int         // bytes of batch that were sent or, under TLS, sealed
+	sealed  []byte      // records that are not yet sent, in room
+	room    mpjbuf.Block
 	blocked bool // epoll reports when there is room, and Poll goes on then
 }
 
@@ -40,16 +44,23 @@ func (s *socket) read() (progress bool) {
 		return false
 	}
 	defer s.reading.Unlock()
-	block, err := mpjbuf.Alloc(readSize)
+	size := readSize
+	if s.tls != nil {
+		size = sealedReadSize
+	}
+	block, err := mpjbuf.Alloc(size)
 	if err != nil {
 		s.poller.wire.Fail(s.poller.wire.Job().Process, err)
 		return false
 	}
 	defer block.Free()
 	for total := 0; total < maxTurn; {
-		// A payload goes straight to its place, with only the next header behind it.
+		// A plain payload goes straight to its place, with only the next header behind it.
 		want, spill := s.link.Want(), block.Bytes()
-		if want != nil {
+		midPayload := want != nil
+		if s.tls != nil {
+			want, spill = nil, spill[readSize:]
+		} else if midPayload {
 			spill = spill[:wire.HeaderSize]
 		}
 		n, errno := receive(s.fd, want, spill)
@@ -63,12 +74,17 @@ func (s *socket) read() (progress bool) {
 			s.fail(errHungUp)
 			return progress
 		}
-		s.poller.heard(s, want == nil && n < len(spill))
-		direct := min(n, len(want))
-		if direct > 0 {
-			s.link.Got(direct)
+		s.poller.heard(s, !midPayload && n < readSize)
+		if s.tls == nil {
+			direct := min(n, len(want))
+			if direct > 0 {
+				s.link.Got(direct)
+			}
+			s.link.Consume(spill[:n-direct])
+		} else if err := s.open(spill[:n], block.Bytes()[:readSize]); err != nil {
+			s.fail(err)
+			return progress
 		}
-		s.link.Consume(spill[:n-direct])
 		if total, progress = total+n, true; n < len(want)+len(spill) {
 			break
 		}
@@ -102,19 +118,31 @@ func (s *socket) writeLocked() (progress bool, err error) {
 		}
 		head, body := s.batch.Head, s.batch.Body
 		inHead := min(s.written, len(head))
-		n, errno := send(s.fd, head[inHead:], body[s.written-inHead:])
+		a, b := head[inHead:], body[s.written-inHead:]
+		if s.tls != nil {
+			if err := s.seal(a, b); err != nil {
+				return progress, err
+			}
+			a, b = s.sealed, nil
+		}
+		n, errno := send(s.fd, a, b)
 		if errno == unix.EAGAIN || errno == unix.EINTR {
 			break
 		}
 		if errno != 0 {
 			return progress, errno
 		}
-		total, progress = total+n, true
-		if s.written += n; s.written < len(head)+len(body) {
+		if total, progress = total+n, true; s.tls != nil {
+			s.sealed = s.sealed[n:]
+		} else {
+			s.written += n
+		}
+		if n < len(a)+len(b) {
 			break
 		}
-		s.batch.Done()
-		s.batch = nil
+		if s.written == len(head)+len(body) {
+			s.release()
+		}
 	}
 	if blocked := s.batch != nil || s.link.Pending(); blocked != s.blocked {
 		events := uint32(unix.EPOLLIN)
@@ -133,15 +161,19 @@ func (s *socket) drop() {
 	s.writing.Lock()
 	_ = s.poller.watch(unix.EPOLL_CTL_DEL, s, 0) // fail may have
 	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)      // the connection may be broken already
+	s.release()
+}
+
+// release ends the use of the batch.
+func (s *socket) release() {
 	if s.batch != nil {
 		s.batch.Done()
-		s.batch = nil
+		s.room.Free()
+		s.batch, s.sealed = nil, nil
 	}
 }
 
 func (s *socket) close() {
 	unix.Close(s.fd)
-	if s.batch != nil {
-		s.batch.Done()
-	}
+	s.release()
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
 )
 
@@ -23,7 +24,7 @@ type streams struct {
 
 // A stream is one connection and its two goroutines.
 type stream struct {
-	conn    net.Conn
+	conn    *secure.Conn
 	closed  chan struct{}
 	workers sync.WaitGroup
 }
@@ -39,7 +40,7 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-func (s *streams) adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err error) {
+func (s *streams) adopt(conn *secure.Conn, l *wire.Link) (flush func(), fd int, err error) {
 	raw, err := tcpOf(conn).SyscallConn()
 	if err == nil {
 		err = raw.Control(func(socket uintptr) { fd = int(socket) })
@@ -50,14 +51,14 @@ func (s *streams) adopt(conn net.Conn, l *wire.Link) (flush func(), fd int, err 
 	}
 	queued := make(chan struct{}, 1)
 	c := &stream{conn: conn, closed: make(chan struct{})}
-	c.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l)) })
+	c.workers.Go(func() { s.wire.Fail(l.Peer(), read(conn, l, make([]byte, readSize))) })
 	c.workers.Go(func() { s.write(c, l, queued) })
 	s.streams.Store(l.Peer(), c)
 	return func() { signal(queued) }, fd, nil
 }
 
-func read(conn net.Conn, l *wire.Link) error {
-	buf := make([]byte, readSize)
+// read gives l all that conn has, and returns the error that ends it. What is no payload goes through buf.
+func read(conn *secure.Conn, l *wire.Link, buf []byte) error {
 	for {
 		var n int
 		var err error
@@ -67,7 +68,7 @@ func read(conn net.Conn, l *wire.Link) error {
 		} else if n, err = conn.Read(want); n > 0 {
 			l.Got(n)
 		}
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // a reader gives it bare
 			return errHungUp
 		}
 		if err != nil {
@@ -77,6 +78,10 @@ func read(conn net.Conn, l *wire.Link) error {
 }
 
 func (s *streams) write(c *stream, l *wire.Link, queued <-chan struct{}) {
+	var to io.Writer = c.conn
+	if !c.conn.IsEncrypted() {
+		to = c.conn.Socket // which takes both parts in one call
+	}
 	for {
 		select {
 		case <-queued:
@@ -85,7 +90,7 @@ func (s *streams) write(c *stream, l *wire.Link, queued <-chan struct{}) {
 		}
 		for b := l.Take(); b != nil; b = l.Take() {
 			parts := net.Buffers{b.Head, b.Body}
-			if _, err := parts.WriteTo(c.conn); err != nil {
+			if _, err := parts.WriteTo(to); err != nil {
 				s.wire.Fail(l.Peer(), err)
 				<-c.closed // Done any sooner would report the batch as sent
 				b.Done()
@@ -104,7 +109,7 @@ func (s *streams) drop(process int) {
 	if found, ok := s.streams.LoadAndDelete(process); ok {
 		c := found.(*stream)
 		close(c.closed)
-		tcpOf(c.conn).Close() // closing a TLS layer would wait for the peer
+		c.conn.Close()
 		c.workers.Wait()
 	}
 }

@@ -68,8 +68,6 @@ type Network struct {
 	MinPort, MaxPort int
 	// Plaintext turns off the encryption of what goes to other hosts.
 	Plaintext bool
-	// TLS asks for encryption. A device that cannot encrypt refuses to open.
-	TLS bool
 	// Silence is how long a path to a peer may carry nothing, probes included,
 	// before the device reports the peer as lost. Zero means no limit.
 	Silence time.Duration

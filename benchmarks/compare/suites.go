@@ -19,6 +19,7 @@ var suites = []suite{
 	{"layouts", "Derived datatypes, one process, 2 ranks", layoutRows},
 	{"crowd", "64 ranks on one machine", crowdRows},
 	{"tcp", "TCP on loopback, 2 ranks", tcpRows},
+	{"encryption", "TCP between 2 hosts, with and without encryption", encryptionRows},
 	{"onesided", "One-sided operations, 2 ranks", oneSidedRows},
 	{"progress", "Overlap, fairness and promptness", progressRows},
 	{"hosts", "2 hosts in network namespaces, 4 ranks each", hostRows},
@@ -131,6 +132,23 @@ func tcpRows(options) (rows []row) {
 		bare.named("stream 1 MiB against a bare socket"))
 }
 
+func encryptionRows(options) (rows []row) {
+	encrypted, plaintext := ours(2, hosts), ours(2, hosts).with("-tls=false")
+	for _, n := range []int{8, kib, 16 * kib, 64 * kib, mib, 16 * mib} {
+		w := plain("pingpong", n)
+		goal := none
+		if n == 8 {
+			goal = ratio(1)
+		}
+		loop := versus(w, ratio(1.15), encrypted).named("%s, encrypted, against a bare TLS loop", w)
+		loop.peers = []probe{{"bare TLS loop", encrypted, plain("tlsloop", n)}}
+		rows = append(rows, loop,
+			versus(w, goal, encrypted, everyPeer(2, hosts)...).named("%s, encrypted", w),
+			versus(w, ratio(1), plaintext, everyPeer(2, hosts)...).named("%s, plain", w))
+	}
+	return rows
+}
+
 func progressRows(options) []row {
 	overlap := plain("overlap", 4*mib)
 	hidden := none
@@ -155,7 +173,9 @@ func hostRows(options) (rows []row) {
 		plain("alltoall", 8), plain("alltoall", kib), plain("alltoall", 128*kib),
 	} {
 		// han is Open MPI's set of two-level collectives, which is off by default.
-		rows = append(rows, versus(w, ratio(0.5), ours(8, hosts), them, them.with("--mca coll_han_priority 100")))
+		peers := []job{them, them.with("--mca coll_han_priority 100")}
+		rows = append(rows, versus(w, none, ours(8, hosts), peers...).named("%s, encrypted", w),
+			versus(w, ratio(0.5), ours(8, hosts).with("-tls=false"), peers...).named("%s, plain", w))
 	}
 	return rows
 }

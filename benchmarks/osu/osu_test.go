@@ -87,7 +87,7 @@ func TestTwinHasTheSameCases(t *testing.T) {
 	if out, err := exec.Command(cc, append(sources, "-Wall", "-lm", "-o", twin)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	cases := everyCase(4)
+	cases := slices.DeleteFunc(everyCase(4), func(c string) bool { return strings.HasPrefix(c, "tlsloop:") }) // it measures Go's library
 	args := strings.Fields("--allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader -np 4")
 	out, err := netns.New(t, 1).Head.Command(launcher, slices.Concat(args, []string{twin, "-time", "0.0001"}, cases)...).CombinedOutput()
 	if err != nil {

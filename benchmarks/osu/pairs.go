@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"net"
 
@@ -91,23 +93,44 @@ func bareSocket(t *trial) (float64, error) {
 	})
 }
 
-func connect(world *mpi.Comm, peer int, dials bool) (net.Conn, error) {
-	addr := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}
+// connect returns a TCP connection with peer: on loopback, unless that is on another host.
+func connect(world *mpi.Comm, peer int, dials bool) (*net.TCPConn, error) {
 	if dials {
-		port := []int{0}
-		if _, err := mpi.Recv(world, port, peer, 0); err != nil {
+		if err := mpi.SendValue(world, world.ProcessorName(), peer, 0); err != nil {
 			return nil, err
 		}
-		addr.Port = port[0]
-		return net.DialTCP("tcp", nil, addr)
+		addr, _, err := mpi.RecvValue[net.TCPAddr](world, peer, 0)
+		if err != nil {
+			return nil, err
+		}
+		return net.DialTCP("tcp", nil, &addr)
 	}
-	listener, err := net.ListenTCP("tcp", addr)
+	host, _, err := mpi.RecvValue[string](world, peer, 0)
+	if err != nil {
+		return nil, err
+	}
+	ip, err := ownAddress(host == world.ProcessorName())
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
-	if err := mpi.Send(world, []int{listener.Addr().(*net.TCPAddr).Port}, peer, 0); err != nil {
+	if err := mpi.SendValue(world, *listener.Addr().(*net.TCPAddr), peer, 0); err != nil {
 		return nil, err
 	}
-	return listener.Accept()
+	return listener.AcceptTCP()
+}
+
+// ownAddress returns this host's first IPv4 address on loopback, or its first elsewhere.
+func ownAddress(loopback bool) (net.IP, error) {
+	addrs, err := net.InterfaceAddrs()
+	for _, a := range addrs {
+		if n, ok := a.(*net.IPNet); ok && n.IP.To4() != nil && n.IP.IsLoopback() == loopback {
+			return n.IP, nil
+		}
+	}
+	return nil, cmp.Or(err, errors.New("this host has no IPv4 address for a bare socket"))
 }

@@ -22,6 +22,7 @@ func hasten(t *testing.T) {
 
 // mpiMain runs the test program of that name, if there is one.
 func mpiMain(name string, args []string) {
+	confidingMain(name, args)
 	if body, ok := survivors[name]; ok {
 		mpi.Main(body)
 	}

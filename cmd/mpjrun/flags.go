@@ -49,7 +49,11 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("parallel", "log in to at most `N` hosts at once (default 32)", positive(&o.Parallel))
 	f.StringVar(&o.Interfaces, "iface", "", "between hosts, use only the interfaces or prefixes in `LIST`, such as eth0,10.1.0.0/16")
 	f.StringVar(&o.Ports, "ports", "", "listen only on the ports in `RANGE`, such as 40000-40099")
-	f.BoolVar(&o.TLS, "tls", false, "encrypt the messages between processes")
+	f.BoolFunc("tls", "encrypt between hosts (the default); -tls=false is for a network that you trust", func(s string) (err error) {
+		o.MustEncrypt, err = strconv.ParseBool(s)
+		o.Plaintext = !o.MustEncrypt
+		return err
+	})
 
 	f.StringVar(&o.Dir, "wdir", "", "run in the working directory `DIR`")
 	f.Func("x", "pass the environment variable `NAME[=VALUE]`; may be repeated", list(&o.Env))

@@ -5,47 +5,100 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/internal/testenv/netns"
 )
 
-// The hosts have no sshd. Srun is the stand-in of srunMain.
+// An allocation is a cluster without sshd, whose srun is the stand-in of srunMain.
+type allocation struct {
+	*netns.Cluster
+	site string // also holds srun
+}
+
+func newAllocation(t *testing.T, c *netns.Cluster) allocation {
+	a := allocation{c, t.TempDir()}
+	must(os.Symlink(app, filepath.Join(a.site, "srun")))
+	return a
+}
+
+// enter gives cmd the variables in env, and what the stand-in needs.
+func (a allocation) enter(cmd *exec.Cmd, env string) *exec.Cmd {
+	withEnv(cmd, append(strings.Fields(env), "PATH="+a.site+":"+os.Getenv("PATH"), "STANDIN_SITE="+a.site)...)
+	for i, h := range a.Hosts {
+		if !strings.Contains(env, "HET_GROUP") {
+			i = 0
+		}
+		withEnv(cmd, "STANDIN_"+h.Name+"="+standinNode(i, h))
+	}
+	return cmd
+}
+
+// standinNode describes h to the stand-in. A task there gets all the test's CPUs.
+func standinNode(group int, h *netns.Host) string {
+	status, err := os.ReadFile("/proc/self/status")
+	must(err)
+	cpus := regexp.MustCompile(`Cpus_allowed_list:\s*(\S+)`).FindSubmatch(status)[1]
+	return fmt.Sprintf("%d %s %s", group, h.Home, strings.Join(h.Command("taskset", "-c", string(cpus)).Args, " "))
+}
+
 func TestSrunLauncher(t *testing.T) {
 	t.Parallel()
-	c, bin := netns.New(t, 2), t.TempDir()
-	must(os.Symlink(app, filepath.Join(bin, "srun")))
+	c := netns.New(t, 2)
 	const batch = "SLURM_JOB_NODELIST=node[0-1] SLURM_TASKS_PER_NODE=2(x2) SLURM_NTASKS=4 SLURM_NNODES=2 SLURM_NTASKS_PER_NODE=2 " +
-		"SLURM_CPUS_PER_TASK=3 SLURM_GPUS=4 SLURM_MEM_PER_NODE=100 SLURM_EXPORT_ENV=NONE SLURM_HINT=nomultithread SLURM_LABELIO=1 SLURM_MPI_TYPE=pmix"
+		"SLURM_CPUS_PER_TASK=3 SLURM_GPUS=4 SLURM_MEM_PER_NODE=100 SLURM_EXPORT_ENV=NONE SLURM_HINT=nomultithread SLURM_LABELIO=1 SLURM_MPI_TYPE=pmix " +
+		"SRUN_INPUT=none SRUN_OUTPUT=out SRUN_ERROR=err SLURM_KILL_BAD_EXIT=1 SLURM_WAIT=1"
+	var last allocation // each job has the site to itself
 	allocated := func(env string, args ...string) *exec.Cmd {
-		cmd := withEnv(c.Head.Command(mpjrun, args...), append(strings.Fields(env), "PATH="+bin+":"+os.Getenv("PATH"))...)
-		for i, h := range c.Hosts {
-			if !strings.Contains(env, "HET_GROUP") {
-				i = 0
-			}
-			withEnv(cmd, fmt.Sprintf("STANDIN_%s=%d %s %s", h.Name, i, h.Home, strings.Join(h.Command("env").Args, " ")))
-		}
-		return cmd
+		last = newAllocation(t, c)
+		return last.enter(c.Head.Command(mpjrun, args...), env)
+	}
+	task := func(h *netns.Host) int {
+		pid, err := os.ReadFile(last.site + "/task-" + h.Name)
+		must(err)
+		return atoi(string(pid))
 	}
 	signalTasks := func(j *job, s syscall.Signal) {
 		for _, h := range c.Hosts {
-			pid, err := os.ReadFile(h.Home + "/task")
-			must(err)
-			j.signal(atoi(string(pid)), s)
+			j.signal(task(h), s)
 		}
 	}
 
 	t.Run("batch job", func(t *testing.T) {
-		script := `echo $MPJ_PROCESS $MPJ_FIRST_RANK $MPJ_LOCAL_PROCESS $(uname -n) $SLURM_CPUS_PER_TASK$SLURM_EXTERNAL_LAUNCHER$MPJ_AGENT_LINES; exec "$0" ring`
+		script := `echo $MPJ_PROCESS $MPJ_FIRST_RANK $MPJ_LOCAL_PROCESS $(uname -n) $SLURM_CPUS_PER_TASK$SLURM_EXTERNAL_LAUNCHER$MPJ_AGENT_NODE; exec "$0" ring`
 		start(t, allocated(batch, "-instances", "all", "sh", "-c", script, app)).ends(0, "").
 			prints(append(ringLines(4), "0 0 0 node0 3", "1 1 1 node0 3", "2 2 0 node1 3", "3 3 1 node1 3")...)
 	})
 	t.Run("inside a step", func(t *testing.T) {
 		const step = " SLURM_STEP_ID=0 SLURM_TASKS_PER_NODE=1 SLURM_JOB_CPUS_PER_NODE=2,1 SLURM_CPU_BIND=cores SLURM_UNBUFFEREDIO=1"
 		start(t, allocated(batch+step, app, "ring")).ends(0, "").prints(ringLines(3)...)
+	})
+	t.Run("in a shell that is bound to one core", func(t *testing.T) {
+		const shell = "SLURM_JOB_NODELIST=node0 SLURM_TASKS_PER_NODE=2 SLURM_STEP_ID=0 SLURM_CPU_BIND=cores"
+		first := regexp.MustCompile(`-c (\d+)`).FindStringSubmatch(standinNode(0, c.Hosts[0]))[1]
+		cmd := newAllocation(t, c).enter(c.Hosts[0].Command("taskset", "-c", first, mpjrun, "-instances", "1", "nproc"), shell)
+		start(t, cmd).ends(0, "").prints(strconv.Itoa(runtime.NumCPU()))
+	})
+	t.Run("a node has no cache folder", func(t *testing.T) {
+		start(t, allocated(batch+" MPJ_CACHE=/proc TMPDIR=/proc", app, "ring")).ends(1, "mpjrun: .* on node. cannot start: no folder that only you can write.*")
+	})
+	t.Run("a node cannot call back", func(t *testing.T) {
+		must(c.Cut(c.Hosts[1], 0))
+		defer func() { must(c.Mend(c.Hosts[1], 0)) }()
+		start(t, allocated(batch, "-heartbeat", "3s", app, "ring")).ends(1, "mpjrun: .* on node1 cannot start: its agent cannot reach mpjrun; tried .*"+c.Head.Addr(0)+".*")
+	})
+	t.Run("an agent dies", func(t *testing.T) {
+		j := start(t, allocated(batch, app, "block"))
+		pids := j.ready(4)
+		j.signal(task(c.Hosts[1]), syscall.SIGKILL)
+		j.ends(1, "mpjrun: .* on node1 cannot be reached: the link to the host broke").noSurvivors(pids)
 	})
 	t.Run("heterogeneous job", func(t *testing.T) {
 		const groups = "SLURM_JOB_NODELIST=node0 SLURM_JOB_NODELIST_HET_GROUP_0=node0 SLURM_JOB_NODELIST_HET_GROUP_1=node1 SLURM_TASKS_PER_NODE_HET_GROUP_1=2"
@@ -87,9 +140,32 @@ func TestSrunLauncher(t *testing.T) {
 	t.Run("mistakes", func(t *testing.T) {
 		start(t, allocated(batch, "-launcher", "srun", "-host", "far", app)).ends(2, "mpjrun: -launcher srun: far is not a node of the allocation.*")
 		j := start(t, allocated("SLURM_JOB_NODELIST=node[0,7]", app, "ring")).
-			ends(1, `mpjrun: .* srun cannot start a step on node7: .*Requested node configuration is not available`)
+			ends(1, `mpjrun: srun cannot start an agent on node7: .*Communication connection failure`)
 		j.until("the steps to end", func() bool {
 			return len(slices.Concat(c.Head.Processes(), c.Hosts[0].Processes(), c.Hosts[1].Processes())) == 0
 		})
 	})
+}
+
+// All the nodes are one namespace, with one home.
+func TestSrunOnAThousandNodes(t *testing.T) {
+	testenv.Long(t)
+	const nodes = 1000
+	c := netns.New(t, 1)
+	a := newAllocation(t, c)
+	run := func(count int, name string, args ...string) *job {
+		cmd := a.enter(c.Head.Command(name, args...), fmt.Sprintf("SLURM_JOB_NODELIST=n[1-%d]", count))
+		return start(t, withEnv(cmd, "STANDIN_ANY="+standinNode(0, c.Hosts[0])))
+	}
+	run(1, mpjrun, "true").ends(0, "") // fills the cache
+	var want []string
+	for i := range nodes {
+		want = append(want, fmt.Sprint(i, " n", i+1))
+	}
+	run(nodes, mpjrun, "sh", "-c", "echo $MPJ_PROCESS $SLURMD_NODENAME").ends(0, "").prints(want...)
+
+	// The stand-in does refuse an srun for each node.
+	const each = `for n in $(seq 1000); do srun --nodes=1 --ntasks=1 --ntasks-per-node=1 --nodelist=n$n --cpu-bind=none --mpi=none --mem=0 ` +
+		`--kill-on-bad-exit=0 --wait=0 true </dev/null || exit; done`
+	run(nodes, "sh", "-c", each).ends(1, "srun: error: RPC rate limited")
 }

@@ -71,8 +71,6 @@ func readPartOf(e environment, index, count int) (part, error) {
 	p := part{index: index, count: count, joinTimeout: defaultJoinTimeout}
 	p.Heartbeat = control.DefaultHeartbeat
 	p.ranks = e.number("MPJ_RANKS", 1, 1, xdev.MaxRanks)
-	var tls bool
-	setting(&e, "MPJ_TLS", &tls, parseSwitch)
 	setting(&e, "MPJ_REPRODUCIBLE", &p.Reproducible, parseSwitch)
 	setting(&e, "MPJ_CHECK", &p.Check, parseSwitch)
 	setting(&e, "MPJ_SURVIVE", &p.Survive, parseSwitch)
@@ -88,9 +86,12 @@ func readPartOf(e environment, index, count int) (part, error) {
 		p.joinTimeout = 1<<63 - 1
 	}
 	var err error
-	if p.Network, err = control.ParseNetwork(os.Getenv("MPJ_IFACE"), os.Getenv("MPJ_PORTS"), tls); err != nil {
+	if p.Network, err = control.ParseNetwork(os.Getenv("MPJ_IFACE"), os.Getenv("MPJ_PORTS")); err != nil {
 		e.fail("MPJ_IFACE or MPJ_PORTS: %w", err)
 	}
+	encrypt := true
+	setting(&e, "MPJ_TLS", &encrypt, parseSwitch)
+	p.Network.Plaintext = !encrypt
 	dev, err := device.Choose(os.Getenv("MPJ_DEV"), os.Getenv("MPJ_NET"), 0)
 	if err != nil {
 		e.fail("MPJ_DEV or MPJ_NET: %w", err)

@@ -1,8 +1,11 @@
 package boot
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/tools/stall"
@@ -16,11 +19,15 @@ type Rendezvous struct {
 	Addr         string
 	Index, Count int
 	Secret       string
+	Listener     net.Listener
 }
 
 // Join is Run for one process of a job of several, which has o.NP ranks here.
 // It reads no environment, takes no signal and never exits the process.
 func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) error {
+	if r.Listener != nil {
+		defer r.Listener.Close()
+	}
 	p, err := r.part(o)
 	if err != nil {
 		return err
@@ -28,7 +35,7 @@ func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) 
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	m, leave, err := p.meetAt(ctx, r.Addr, []byte(r.Secret))
+	m, leave, err := p.meetAt(ctx, r.Addr, r.Listener, []byte(r.Secret))
 	if err == nil {
 		defer func() { leave(m.failure) }()
 		if m.setup != nil {
@@ -36,7 +43,7 @@ func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) 
 		}
 		err = outcome(m.failure, nil)
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
 		err = fmt.Errorf("the job did not form: %w (%s)", context.Cause(ctx), err.Error())
 	}
 	return inTermsOfJoin(err)
@@ -51,7 +58,7 @@ func (r Rendezvous) part(o Options) (part, error) {
 	case o.Instances != 0 && o.Instances != 1 || o.Starts != nil:
 		return part{}, fmt.Errorf("each call of Join is one instance: leave Instances zero, and raise Count from %d", r.Count)
 	}
-	if err := checkRendezvous("Rendezvous.Addr", r.Addr, "Rendezvous.Secret", []byte(r.Secret)); err != nil {
+	if err := cmp.Or(r.checkPlace(), checkSecret("Rendezvous.Secret", []byte(r.Secret))); err != nil {
 		return part{}, err
 	}
 	setup, err := o.setup()
@@ -64,8 +71,21 @@ func (r Rendezvous) part(o Options) (part, error) {
 	case dev.Processes(o.NP*r.Count, r.Count) != r.Count:
 		return part{}, fmt.Errorf("%s cannot run %d processes of %d ranks: leave Device empty", dev.Device, r.Count, o.NP)
 	}
-	setup.Heartbeat = control.DefaultHeartbeat
+	setup.Heartbeat = max(cmp.Or(o.Heartbeat, control.DefaultHeartbeat), 0)
 	return part{Settings: setup.Settings, index: r.Index, count: r.Count, ranks: o.NP, joinTimeout: defaultJoinTimeout, logger: o.Logger}, nil
+}
+
+func (r Rendezvous) checkPlace() error {
+	_, isTCP := r.Listener.(*net.TCPListener)
+	switch {
+	case r.Listener == nil && strings.HasSuffix(r.Addr, ":0"):
+		return errors.New("the others cannot know which port 0 stands for: open it with net.Listen, give that to process 0 as Rendezvous.Listener, and its port to the others")
+	case r.Listener == nil:
+		return checkAddress("Rendezvous.Addr", r.Addr)
+	case r.Index != 0 || !isTCP:
+		return errors.New(`only process 0 takes a Rendezvous.Listener, and only one from net.Listen("tcp", ...)`)
+	}
+	return nil
 }
 
 // runUntil runs the ranks of a job that has formed, and ends the job if ctx ends.
@@ -92,7 +112,8 @@ func inTermsOfJoin(err error) error {
 		return nil
 	}
 	return worded(strings.NewReplacer(
-		" (MPJ_JOIN_TIMEOUT sets the limit)", "", " (MPJ_HEARTBEAT sets the limit)", "",
+		" (MPJ_JOIN_TIMEOUT sets the limit)", "", "MPJ_HEARTBEAT sets", "Config.Heartbeat sets", "-heartbeat sets", "Config.Heartbeat sets",
+		"the same MPJ_TLS", "the same Config.Plaintext", "matches -iface", "matches Config.Iface", "with -iface and -ports", "with Config.Iface",
 		"the same MPJ_COUNT", "the same Count", "its own MPJ_INDEX", "its own Index",
 	).Replace(err.Error()), err)
 }

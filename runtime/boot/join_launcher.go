@@ -2,22 +2,21 @@ package boot
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/transport/liveness"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 )
 
 const (
-	// errorMark begins a value that holds an error, in place of a machine or a rendezvous.
+	// The keys of a process's calling card, before its index, and of process 0's invitation.
+	cardKey, invitationKey = "mpj-machine-", "mpj-rendezvous"
+	// errorMark begins a value that holds an error, in place of a calling card or an invitation.
 	errorMark = "\x00"
 	// slowJoin is how long we wait for the other processes before we say so.
 	slowJoin = 10 * time.Second
@@ -36,15 +35,11 @@ type launcher interface {
 // arranges a rendezvous, so that such a job starts, fails and ends as any other does.
 func joinLauncher(client launcher, index, count int) (*member, leaver, error) {
 	p, err := readPartOf(environment{}, index, count)
-	listeners, words, err := p.shareRendezvous(client, err)
+	v, err := p.shareVenue(client, err)
 	if err != nil {
 		return nil, nil, err
 	}
-	// Every process runs by now, so one that does not connect cannot reach process 0.
-	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
-		p.joinTimeout = max(2*p.Heartbeat, 2*control.DefaultHeartbeat)
-	}
-	m, leave, err := p.meet(listeners, words[1:], []byte(words[0]))
+	m, leave, err := p.meetInvited(v)
 	return m, func(f *control.Failure) {
 		reports := p.index == 0 || p.index == 1 && m.lostCoordinator.Load() // the job has one output, and gets one message
 		if reports {
@@ -83,57 +78,52 @@ func (p part) awaitOthers(client launcher) error {
 	}
 }
 
-// shareRendezvous has process 0 open a rendezvous, and returns to every process its
-// secret followed by its addresses. A process that cannot take part gives the reason
-// as own. Then all return an error, since not every launcher ends a job when one process exits.
-func (p part) shareRendezvous(client launcher, own error) (listeners []net.Listener, words []string, err error) {
-	machine := rendezvous.Self(p.ranks, p.count).Machine
-	if own != nil {
-		machine = fmt.Sprintf("%sprocess %d cannot start: %.1000v", errorMark, p.index, own)
+// shareVenue has process 0 open a rendezvous, and tells every process of it. A process that cannot take part
+// gives the reason as own. Then all return an error, since not every launcher ends a job when one process exits.
+func (p part) shareVenue(client launcher, own error) (v venue, err error) {
+	key, err := secure.NewKey()
+	if err != nil {
+		return v, err
 	}
-	if err = client.Put("mpj-machine-"+strconv.Itoa(p.index), []byte(machine)); err == nil {
+	card := callingCard(key)
+	if own != nil {
+		card = fmt.Sprintf("%sprocess %d cannot start: %.1000v", errorMark, p.index, own)
+	}
+	if err = client.Put(cardKey+strconv.Itoa(p.index), []byte(card)); err == nil {
 		err = p.awaitOthers(client)
 	}
 	if err == nil && p.index == 0 {
 		var text string
-		if listeners, text, err = p.openRendezvous(client); err != nil {
+		if v, text, err = p.inviteAll(client, key); err != nil {
 			text = fmt.Sprintf("%s%.2000v", errorMark, err)
 		}
-		err = client.Put("mpj-rendezvous", []byte(text))
+		err = client.Put(invitationKey, []byte(text))
 	}
 	if err == nil {
 		err = client.Barrier()
 	}
 	if err != nil {
-		return nil, nil, cmp.Or(own, err)
+		return v, cmp.Or(own, err)
 	}
-	text, err := getText(client, 0, "mpj-rendezvous")
+	text, err := getText(client, 0, invitationKey)
+	if err == nil && p.index != 0 {
+		v, err = invited(key, text)
+	}
 	if err != nil {
 		_ = client.Finalize() // or Hydra kills the others before they have said why
 	}
-	return listeners, strings.Split(text, " "), cmp.Or(own, err)
+	return v, cmp.Or(own, err)
 }
 
-// openRendezvous listens where the other processes can reach, and returns the text that tells them.
-func (p part) openRendezvous(client launcher) ([]net.Listener, string, error) {
-	machines := map[string]bool{}
-	for i := range p.count {
-		machine, err := getText(client, i, "mpj-machine-"+strconv.Itoa(i))
-		if err != nil {
-			return nil, "", err
+// inviteAll is invite for the calling cards that the launcher has.
+func (p part) inviteAll(client launcher, key secure.Key) (v venue, invitation string, err error) {
+	cards := make([]string, p.count)
+	for i := range cards {
+		if cards[i], err = getText(client, i, cardKey+strconv.Itoa(i)); err != nil {
+			return v, "", err
 		}
-		machines[machine] = true
 	}
-	p.Network.Remote = len(machines) > 1
-	listeners, err := rendezvous.Listen(p.Network)
-	if err != nil {
-		return nil, "", fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
-	}
-	text := rand.Text()
-	for _, l := range listeners {
-		text += " " + l.Addr().String()
-	}
-	return listeners, text, nil
+	return p.invite(key, cards)
 }
 
 // getText returns a value, or the error that was put in its place.

@@ -5,25 +5,23 @@ package boot
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
-	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 )
 
 const nativeBuilt = true
@@ -163,6 +161,9 @@ func nativePart(world *libmpi.World) (part, error) {
 			p.Device, p.Net = device.Native, ""
 		}
 	}
+	if asked, _ := parseSwitch(os.Getenv("MPJ_TLS")); asked && (device.Choice{Device: p.Device, Net: p.Net}).IsNative() {
+		err = errors.New("the MPI library's messages cannot be encrypted: set MPJ_DEV=hybdev and MPJ_NET=niodev, or unset MPJ_TLS")
+	}
 	if err == nil && started > 0 && started != world.Size {
 		err = fmt.Errorf("the launcher started %d processes, and the MPI library sees %d: use the mpirun of the library that the program was built with",
 			started, world.Size)
@@ -172,8 +173,9 @@ func nativePart(world *libmpi.World) (part, error) {
 
 // A placement says where a process runs.
 type placement struct {
-	Machine, Affinity [8]byte // digests
-	CPUs              int32
+	Machine  netaddr.MachineID
+	Affinity [8]byte // a digest
+	CPUs     int32
 }
 
 func ownPlacement() []byte {
@@ -182,66 +184,73 @@ func ownPlacement() []byte {
 	_, allowed, _ := bytes.Cut(status, []byte("Cpus_allowed:"))
 	allowed, _, _ = bytes.Cut(allowed, []byte("\n"))
 	data, _ := binary.Append(nil, binary.LittleEndian, // a placement has a fixed size
-		placement{digest([]byte(rendezvous.Self(0, 0).Machine)), digest(allowed), int32(wait.CPUs())})
+		placement{netaddr.Machine(), digest(allowed), int32(wait.CPUs())})
 	return data
 }
 
-// gatherPlacements reports whether the job spans machines, and counts the CPUs of its
-// processes on this one, which launchers often bind to a share each.
-func gatherPlacements(world *libmpi.World) (remote bool, cpus int, err error) {
+// countCPUs counts the CPUs of the job's processes on this machine, which launchers often bind to a share each.
+func countCPUs(world *libmpi.World) (cpus int, err error) {
 	all, err := world.Allgather(ownPlacement())
 	if err != nil {
-		return false, 0, err
+		return 0, err
 	}
 	placements := make([]placement, len(all))
 	if _, err := binary.Decode(slices.Concat(all...), binary.LittleEndian, placements); err != nil {
-		return false, 0, err
+		return 0, err
 	}
 	seen := map[placement]bool{}
 	for _, s := range placements {
-		if s.Machine != placements[world.Rank].Machine {
-			remote = true
-		} else if !seen[s] {
+		if s.Machine == netaddr.Machine() && !seen[s] {
 			seen[s], cpus = true, cpus+int(s.CPUs)
 		}
 	}
-	return remote, cpus, nil
+	return cpus, nil
 }
 
 // meetNative has process 0 open a rendezvous, and joins it. Every process of
 // the world calls it; one whose index is past the job's count gets no member.
 func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
-	remote, cpus, err := gatherPlacements(world)
+	cpus, err := countCPUs(world)
 	if err != nil {
 		return nil, nil, err
 	}
-	var listeners []net.Listener
-	if p.Network.Remote = remote; p.index == 0 {
-		if listeners, err = rendezvous.Listen(p.Network); err != nil {
-			err = fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
-		}
+	v, err := p.shareVenueIn(world)
+	if err != nil || p.index >= p.count {
+		return nil, nil, err
 	}
-	text := rand.Text()
-	for _, l := range listeners {
-		text += " " + l.Addr().String()
-	}
-	text, bcastErr := world.Bcast(text, 0)
-	words := strings.Fields(text)
-	if len(words) < 2 || bcastErr != nil {
-		return nil, nil, cmp.Or(err, bcastErr, errors.New("process 0 cannot open the rendezvous"))
-	}
-	if p.index >= p.count {
-		return nil, nil, nil
-	}
-	// Every process runs by now, so one that does not connect cannot reach process 0.
-	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
-		p.joinTimeout = 2 * max(p.Heartbeat, control.DefaultHeartbeat)
-	}
-	m, leave, err := p.meet(listeners, words[1:], []byte(words[0]))
+	m, leave, err := p.meetInvited(v)
 	if err == nil && m.setup != nil {
 		m.setup.CPUs = cpus
 	}
 	return m, leave, err
+}
+
+// shareVenueIn has process 0 open a rendezvous, and tells every process of the world of it.
+func (p part) shareVenueIn(world *libmpi.World) (v venue, err error) {
+	key, err := secure.NewKey()
+	if err != nil {
+		return v, err
+	}
+	all, err := world.Allgather([]byte(callingCard(key)))
+	if err != nil {
+		return v, err
+	}
+	var invitation string
+	if p.index == 0 {
+		var cards []string
+		for _, card := range all {
+			cards = append(cards, string(card))
+		}
+		v, invitation, err = p.invite(key, cards)
+	}
+	invitation, bcastErr := world.Bcast(invitation, 0)
+	switch {
+	case invitation == "" || bcastErr != nil:
+		return v, cmp.Or(err, bcastErr, errors.New("process 0 cannot open the rendezvous"))
+	case p.index == 0:
+		return v, nil
+	}
+	return invited(key, invitation)
 }
 
 // closeNative reports whether a failed job has left the library fit to be

@@ -1,6 +1,7 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
 )
@@ -37,10 +41,10 @@ func joinRendezvous() (*member, leaver, error) {
 		return nil, nil, err
 	}
 	address, secret := os.Getenv(envRendezvous), []byte(strings.TrimSpace(os.Getenv(envSecret)))
-	if err := checkRendezvous(envRendezvous, address, envSecret, secret); err != nil {
+	if err := cmp.Or(checkAddress(envRendezvous, address), checkSecret(envSecret, secret)); err != nil {
 		return nil, nil, err
 	}
-	m, leave, err := p.meetAt(context.Background(), address, secret)
+	m, leave, err := p.meetAt(context.Background(), address, nil, secret)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,91 +60,95 @@ func joinRendezvous() (*member, leaver, error) {
 	}, nil
 }
 
-// checkRendezvous checks an address and a secret, each after the name that the user knows it by.
-func checkRendezvous(addressName, address, secretName string, secret []byte) error {
+// checkAddress and checkSecret take the name that the user knows the setting by.
+func checkAddress(name, address string) error {
 	host, port, err := net.SplitHostPort(address)
 	if number, _ := strconv.ParseUint(port, 10, 32); err != nil || host == "" || number < 1 || number > 65535 {
-		return fmt.Errorf("%s must be the host and port of process 0, such as node0:7000, not %q", addressName, address)
-	}
-	if len(secret) < minSecret {
-		return fmt.Errorf("%s must be at least %d characters, random, and the same in every process", secretName, minSecret)
+		return fmt.Errorf("%s must be the host and port of process 0, such as node0:7000, not %q", name, address)
 	}
 	return nil
 }
 
-// meetAt joins the rendezvous at a checked address, which process 0 opens.
-func (p part) meetAt(ctx context.Context, address string, secret []byte) (*member, leaver, error) {
+func checkSecret(name string, secret []byte) error {
+	if len(secret) < minSecret {
+		return fmt.Errorf("%s must be at least %d characters, random, and the same in every process", name, minSecret)
+	}
+	return nil
+}
+
+// meetAt joins the rendezvous at a checked address. Process 0 opens that, unless it is given a listener.
+func (p part) meetAt(ctx context.Context, address string, listener net.Listener, secret []byte) (_ *member, _ leaver, err error) {
 	host, port, _ := net.SplitHostPort(address)
 	if host == "localhost" { // it may resolve to an address that loopback lacks
 		host = netaddr.Loopback().Addr().String()
 		address = net.JoinHostPort(host, port)
 	}
-	var listeners []net.Listener
-	if p.index == 0 {
+	if p.index == 0 && listener == nil {
 		// A name may not resolve yet, or not to an address of ours, so only loopback narrows the listener.
 		if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() {
 			host = ""
 		}
-		l, err := netaddr.Listen(ctx, net.ListenConfig{}, host, port)
-		if err != nil {
+		if listener, err = netaddr.Listen(ctx, net.ListenConfig{}, host, port); err != nil {
 			return nil, nil, fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 		}
-		listeners = append(listeners, l)
 	}
+	v := venue{listeners: []net.Listener{listener}, addresses: []string{address}, secretOf: func(int) []byte { return secret }}
 	began, limit := time.Now(), p.joinTimeout
-	m, leave, err := p.meetUntil(ctx, listeners, []string{address}, secret)
+	m, leave, err := p.meet(ctx, v)
 	// A scheduler may start process 0 again if it dies before the job has formed.
 	for err == nil && ctx.Err() == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
 		leave(m.failure)
 		p.joinTimeout = limit - time.Since(began)
-		m, leave, err = p.meetUntil(ctx, nil, []string{address}, secret)
+		m, leave, err = p.meet(ctx, v)
 	}
 	return m, leave, err
 }
 
-// meet joins a rendezvous. Process 0 serves it on listeners, and the others look for it at addresses.
-func (p part) meet(listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
-	return p.meetUntil(context.Background(), listeners, addresses, secret)
-}
-
-// meetUntil is meet that gives up if ctx ends before the job has formed.
-func (p part) meetUntil(ctx context.Context, listeners []net.Listener, addresses []string, secret []byte) (*member, leaver, error) {
-	var link *rendezvous.Link
-	var leave leaver
-	var giveUp func()
+// connect returns this process's link to the rendezvous, the way to leave it, and the way to give up before the job has formed.
+func (p part) connect(ctx context.Context, v venue) (link *rendezvous.Link, leave leaver, giveUp func(), err error) {
 	if p.index == 0 {
-		server := rendezvous.Serve(listeners, secret, p.Settings, p.count, p.joinTimeout)
+		server := rendezvous.Serve(v.listeners, v.secretOf, p.Settings, p.count, p.joinTimeout)
 		if p.logger != nil {
 			server.SayWith(warnWith(p.logger))
 		}
 		link = server.Local()
-		giveUp = func() {
-			server.Stop(control.Failf(control.Direct, 1, "process 0 stopped waiting for the job to form: %w", context.Cause(ctx)))
-		}
-		leave = func(*control.Failure) {
+		return link, func(*control.Failure) {
 			server.Wait(max(exitDelay, p.grace))
 			server.Close()
 			link.Close()
-		}
-	} else {
-		var err error
-		if link, err = rendezvous.Dial(ctx, addresses, secret, p.joinTimeout, p.Heartbeat); err != nil {
-			return nil, nil, fmt.Errorf("process %d %w", p.index, err)
-		}
-		giveUp, leave = link.Close, func(*control.Failure) { link.Close() }
+		}, func() { server.Stop(context.Cause(ctx)) }, nil
 	}
-	conn := link.Conn
-	silent := make(chan struct{})
+	dialing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer liveness.AfterFunc(p.joinTimeout, cancel)()
+	switch link, err = rendezvous.Dial(dialing, v.addresses, p.index, v.secretOf(p.index), p.Network.Plaintext); {
+	case errors.Is(err, secure.ErrEncryption):
+		return nil, nil, nil, fmt.Errorf("process %d refuses process 0: %w: give all the same MPJ_TLS", p.index, err)
+	case err != nil:
+		return nil, nil, nil, fmt.Errorf("process %d cannot reach process 0; %w", p.index, err)
+	}
+	return link, func(*control.Failure) { link.Close() }, link.Close, nil
+}
+
+// meet joins a rendezvous. It gives up if ctx ends before the job has formed.
+func (p part) meet(ctx context.Context, v venue) (*member, leaver, error) {
+	link, leave, giveUp, err := p.connect(ctx, v)
+	if err != nil {
+		return nil, nil, err
+	}
+	var silent atomic.Bool
 	go func() {
-		if link.Watch(p.Heartbeat) {
-			close(silent)
+		if link.Watch() {
+			silent.Store(true)
 			link.Close()
 		}
 	}()
-	formed := context.AfterFunc(ctx, giveUp)
-	setup, failure := rendezvous.Join(conn, p.index, rendezvous.Self(p.ranks, p.count), secret)
-	formed()
-	m := newMember(setup, conn.Post)
+	waiting := context.AfterFunc(ctx, giveUp)
+	setup, failure := link.Join(rendezvous.Self(p.ranks, p.count))
+	if gaveUp := !waiting(); gaveUp && p.index != 0 { // we have hung up ourselves
+		setup, failure = nil, control.Failf(control.Direct, 1, "process %d stopped waiting for the job to form: %w", p.index, context.Cause(ctx))
+	}
+	m := newMember(setup, link.Post)
 	m.minGrace = p.grace
 	if failure != nil {
 		m.finish(failure)
@@ -148,15 +156,9 @@ func (p part) meetUntil(ctx context.Context, listeners []net.Listener, addresses
 	}
 	// Each process chooses its own interfaces and ports.
 	setup.Network.Interfaces, setup.Network.MinPort, setup.Network.MaxPort = p.Network.Interfaces, p.Network.MinPort, p.Network.MaxPort
-	setup.Network.TLS = setup.Network.TLS || p.Network.TLS
 	go func() {
-		_ = m.listen(conn) // the cause is reported below
-		cause, how := control.Exited, "exited or was killed in mid-job"
-		select {
-		case <-silent:
-			cause, how = control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", p.Heartbeat)
-		default:
-		}
+		err := m.listen(link.Conn)
+		cause, how := link.Explain(err, silent.Load())
 		m.lostCoordinator.Store(true)
 		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, link.Host()), how).Declaring(0, 1))
 	}()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -37,6 +38,10 @@ type Options struct {
 	Survive bool
 	// Logger takes the warnings that would go to standard error.
 	Logger *slog.Logger
+	// Plaintext, Iface and Heartbeat are for Join, as in mpi.Config.
+	Plaintext bool
+	Iface     string
+	Heartbeat time.Duration
 }
 
 // stopped is the error of a job whose context ended.
@@ -130,9 +135,14 @@ func (o Options) setup() (control.Setup, error) {
 	if o.Budget < 0 {
 		return control.Setup{}, fmt.Errorf("a budget of %d bytes: it must be positive, or zero for the default", o.Budget)
 	}
+	network, err := control.ParseNetwork(o.Iface, "")
+	if err != nil {
+		return control.Setup{}, fmt.Errorf("Config.Iface: %w", err)
+	}
+	network.Plaintext = o.Plaintext
 	setup := control.NewSetup(control.Settings{
 		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible, Check: o.Check,
-		NoSharedMemory: o.NoSharedMemory, Survive: o.Survive,
+		NoSharedMemory: o.NoSharedMemory, Survive: o.Survive, Network: network,
 	}, starts)
 	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
 	return setup, nil

@@ -51,7 +51,8 @@ type Config struct {
 	IgnoreAllocation    bool // run here, though a scheduler offers hosts
 	Parallel            int
 	Interfaces, Ports   string
-	TLS                 bool
+	Plaintext           bool // -tls=false
+	MustEncrypt         bool // -tls was given, so a device that cannot encrypt is refused
 
 	Dir, Bind  string
 	Env, Files []string
@@ -156,9 +157,10 @@ func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 	if err = dev.CheckSurvive(c.Survive); err != nil {
 		return nil, err
 	}
-	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports, c.TLS); err != nil {
+	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports); err != nil {
 		return nil, err
 	}
+	settings.Network.Plaintext = c.Plaintext
 	for _, node := range plan.Nodes {
 		if node.Count > maxProcesses && !c.DryRun {
 			return nil, fmt.Errorf("%d processes on %s, where the most is %d: use hybdev with fewer instances, or more hosts",

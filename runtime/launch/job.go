@@ -146,9 +146,21 @@ func (j *job) runHosts() {
 		return
 	}
 	j.pools = newPoolCounter(len(j.plan.Nodes))
+	nodes := make([]*node, len(j.plan.Nodes))
+	for i, planned := range j.plan.Nodes {
+		nodes[i] = &node{job: j, Node: planned, launch: j.launch}
+		nodes[i].launch.Count = planned.Count
+	}
+	if j.slurm != nil {
+		endSteps := j.startSteps(nodes)
+		defer endSteps()
+		if j.starting.Err() != nil || j.coordinator.Failure() != nil {
+			return
+		}
+	}
 	var wg sync.WaitGroup
-	for _, n := range j.plan.Nodes {
-		wg.Go((&node{job: j, Node: n}).run)
+	for _, n := range nodes {
+		wg.Go(n.run)
 	}
 	wg.Wait()
 }

@@ -94,13 +94,17 @@ func (l *login) expectWithin(limit time.Duration) {
 }
 
 func (l *login) Write(p []byte) (int, error) {
-	n, err := l.in.Write(p)
+	defer l.renew()
+	return l.in.Write(p)
+}
+
+// renew starts expectWithin's limit again.
+func (l *login) renew() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.timer != nil {
 		l.timer.Reset(l.limit)
 	}
-	return n, err
 }
 
 // await skips what login scripts print, and returns the first line that has one of the prefixes.
@@ -122,14 +126,10 @@ func (l *login) await(prefixes ...string) (string, error) {
 
 // conn returns the connection to what runs on the host.
 func (l *login) conn() io.ReadWriteCloser {
-	var from io.Reader = l.reader
-	if l.name == launcherSrun {
-		from = agent.DecodeLines(l.reader)
-	}
 	return agent.Pipes{WriteCloser: l.in, ReadCloser: struct {
 		io.Reader
 		io.Closer
-	}{from, l.out}}
+	}{l.reader, l.out}}
 }
 
 func (l *login) kill() {

@@ -96,7 +96,7 @@ func (j *job) prepareNative() (*exec.Cmd, int, error) {
 // refuseNative rejects what only our own agents can do.
 func (j *job) refuseNative() error {
 	switch {
-	case j.config.TLS:
+	case j.config.MustEncrypt:
 		return errors.New("the MPI library's messages cannot be encrypted: use niodev, or drop -tls")
 	case len(j.config.Files) > 0:
 		return errors.New("nativedev ships no files: put them on a file system that the hosts share, and drop -files")

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
@@ -17,8 +18,10 @@ import (
 type node struct {
 	hosts.Node
 	job       *job
-	login     *login // nil for this machine
-	pool      string // its hosts.Pool, if there are other hosts
+	login     *login            // nil without ssh
+	called    chan *secure.Conn // under srun, gets the agent's call
+	call      *secure.Conn      // taken from called
+	pool      string            // its hosts.Pool, if there are other hosts
 	launch    control.Launch
 	shipments []shipment // the sources of launch.Files
 	ownStdin  bool       // the agent reads our standard input itself
@@ -41,16 +44,33 @@ func (n *node) fail(cause control.Cause, format string, args ...any) {
 	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", n.describe(), fmt.Sprintf(format, args...)).Declaring(n.First, n.Count))
 }
 
+func (n *node) cannotStart(cause error) error {
+	return fmt.Errorf("%s cannot start: %w", n.describe(), cause)
+}
+
+// connect returns the connection to the host's agent, which it starts unless srun has.
+func (n *node) connect() (io.ReadWriteCloser, error) {
+	switch {
+	case n.job.slurm != nil:
+		return n.call, nil
+	case n.Local():
+		return n.connectLocal()
+	}
+	return n.connectRemote()
+}
+
+// explain returns what is known of why the link broke, to end a message with.
+func (n *node) explain() string {
+	if n.call != nil && n.call.WasAltered() {
+		return ": " + secure.ErrAltered.Error()
+	}
+	return n.login.explain()
+}
+
 // run takes the host through the job.
 func (n *node) run() {
-	n.launch = n.job.launch
-	n.launch.Count = n.Count
-	connect := n.connectLocal
-	if !n.Local() || n.job.slurm != nil {
-		connect = n.connectRemote
-	}
 	defer func() { n.login.end() }()
-	conn, err := connect()
+	conn, err := n.connect()
 	var link *agent.Link
 	if err == nil {
 		link, err = agent.Connect(conn)
@@ -139,7 +159,7 @@ func (n *node) serve(link *agent.Link) {
 		case err != nil:
 			if !silent.Load() {
 				n.markUnreachable()
-				n.fail(control.Lost, "cannot be reached: the link to the host broke%s", n.login.explain())
+				n.fail(control.Lost, "cannot be reached: the link to the host broke%s", n.explain())
 			}
 			link.Close()
 			return

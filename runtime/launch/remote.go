@@ -17,34 +17,6 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
-// bootstrap is the one command that ssh runs. It holds none of the user's text,
-// and neither a line break, a backslash nor a "!", so that csh and fish pass it
-// to sh unchanged. It finds a folder that only the user can enter and that is
-// not mounted noexec, receives the
-// agent unless that is there, and becomes it. The launcher sends nothing ahead
-// of a request, so it does not matter how far read and head buffer.
-const bootstrap = `exec sh -c '` + bootstrapScript + `'`
-
-const bootstrapScript = `fail() { echo "$*" >&2; exit 1; }; u=$(id -u); c=; ` +
-	`runs() { t=$(mktemp "$1/part.XXXXXX") || return 1; chmod 700 "$t"; "$t" 2>/dev/null; s=$?; rm -f "$t"; return $s; }; ` +
-	`for d in "${MPJ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}}/mpjrun" "${TMPDIR:-/tmp}/mpjrun-$u"; do ` +
-	`(umask 077; mkdir -p "$d") 2>/dev/null; ` +
-	`if [ -w "$d" ] && [ -n "$(find "$d" -prune -type d -user "$u" -perm -700 "(" -perm -020 -o -perm -002 -o -print ")")" ] && runs "$d"; ` +
-	`then c=$(cd "$d" && pwd); break; fi; done; ` +
-	`[ -n "$c" ] || fail "no folder that only you can write and that is not mounted noexec: set MPJ_CACHE on the host"; ` +
-	`echo; echo "` + hostLine + `$(uname -sm)"; read h n || exit 1; f="$c/$h"; ` +
-	`size() { [ -x "$1" ] && [ $(wc -c <"$1") -eq "$n" ]; }; ` +
-	`if size "$f"; then touch -c "$f"; else t=$(mktemp "$c/part.XXXXXX") || exit 1; echo ` + needLine + `; ` +
-	`head -c "$n" >"$t"; chmod 700 "$t"; size "$t" || { rm -f "$t"; fail "cannot store a program in $c and run it: free some space, or set MPJ_CACHE on the host"; }; ` +
-	`ln "$t" "$f" 2>/dev/null || size "$f" || mv -f "$t" "$f"; rm -f "$t"; fi; ` +
-	agent.EnvCache + `="$c"; export ` + agent.EnvCache + `; exec "$f"`
-
-// The lines with which bootstrap speaks.
-const (
-	hostLine = "MPJ-HOST "
-	needLine = "MPJ-NEED"
-)
-
 // connectRemote logs in to the host and starts an agent there.
 func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	j := n.job
@@ -78,7 +50,7 @@ func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	return n.login.conn(), nil
 }
 
-// logIn starts ssh or srun, and returns what uname says on the host.
+// logIn starts ssh, and returns what uname says on the host.
 func (n *node) logIn() (string, error) {
 	j := n.job
 	select {
@@ -88,13 +60,9 @@ func (n *node) logIn() (string, error) {
 		return "", j.starting.Err()
 	}
 	j.log("logging in to %s", n.Target())
-	name, command := launcherSSH, j.sshLogin
-	if j.slurm != nil {
-		name, command = launcherSrun, j.slurm.command
-	}
-	cmd, err := command(n.Host)
+	cmd, err := j.sshLogin(n.Host)
 	if err == nil {
-		n.login, err = startLogin(name, cmd)
+		n.login, err = startLogin(launcherSSH, cmd)
 	}
 	if err != nil {
 		return "", err
@@ -106,9 +74,6 @@ func (n *node) logIn() (string, error) {
 	if err != nil {
 		if j.starting.Err() == nil { // else we have ended the login ourselves
 			n.markUnreachable()
-		}
-		if j.slurm != nil {
-			return "", fmt.Errorf("srun cannot start a step on %s: %w%s", n.Name, err, n.login.explain())
 		}
 		return "", fmt.Errorf("cannot log in to %s: %w%s", n.Target(), err, n.login.explain())
 	}
@@ -157,7 +122,9 @@ func (n *node) choose(platform string) (shipment, error) {
 	}
 	// The agent starts before -x takes effect, so a program that needs it to load cannot be one.
 	needsLibraries := slices.ContainsFunc(n.launch.Env, func(entry []byte) bool { return bytes.HasPrefix(entry, []byte("LD_LIBRARY_PATH=")) })
-	if t.agent && (!needsLibraries || platform != ours) {
+	// Nor can one that is to stay private, since srun may carry the agent in the clear.
+	private := n.job.slurm != nil && !n.job.config.Plaintext
+	if t.agent && (!needsLibraries && !private || platform != ours) {
 		return n.shipments[0], nil
 	}
 	if platform != ours {

@@ -3,7 +3,6 @@ package shm
 import (
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -15,23 +14,16 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 )
 
-// A call has these messages, each one packet:
-//
-//	caller:   hello
-//	listener: hello, proof
-//	caller:   proof, request
-//	listener: answer, with a descriptor, if a file was asked for
-//
-// Each side first checks that the other runs as the same user.
+// A call begins with package secure's handshake, once each side has checked that the other runs as the
+// same user. The caller then sends a request, and gets an answer with a descriptor if it asked for a file.
 type (
-	hello struct {
+	intro struct {
 		Process, PID, Parent int32
 		Scratch              uint64 // the address of scratch
-		Nonce                [16]byte
 	}
-	proof   [sha256.Size]byte
 	request struct {
 		Kind    uint8
 		Segment int64
@@ -59,9 +51,9 @@ var errStranger = errors.New("the other end of the socket is not a process of th
 // A conn is a connection with another process of the job.
 type conn struct {
 	*net.UnixConn
-	own, other hello
-	pid        int // the other's, as the kernel gives it
-	unwatch    func() bool
+	other   intro
+	pid     int // the other's, as the kernel gives it
+	unwatch func() bool
 }
 
 func encode(message any) []byte {
@@ -69,20 +61,11 @@ func encode(message any) []byte {
 	return data
 }
 
-// sign returns a digest of the parts that only the job's processes can compute.
-func (h *Host) sign(purpose string, parts ...any) (p proof) {
-	mac := hmac.New(sha256.New, h.job.Secret)
-	mac.Write(append([]byte("mpj shm "+purpose), h.job.ID[:]...))
-	for _, part := range parts {
-		mac.Write(encode(part))
-	}
-	return proof(mac.Sum(nil))
-}
-
 // address names the socket of a process. Nobody outside the job can know it before it is bound.
 func (h *Host) address(process int) *net.UnixAddr {
-	name := h.sign("address", int32(process))
-	return &net.UnixAddr{Net: "unixpacket", Name: fmt.Sprintf("@mpj-%x", name[:16])}
+	name := hmac.New(sha256.New, h.job.Secret)
+	fmt.Fprint(name, "mpj shm address ", h.job.ID, " ", process)
+	return &net.UnixAddr{Net: "unixpacket", Name: fmt.Sprintf("@mpj-%x", name.Sum(nil)[:16])}
 }
 
 func (h *Host) listen(process int) error {
@@ -100,13 +83,14 @@ func (h *Host) newConn(ctx context.Context, socket *net.UnixConn) (*conn, error)
 		socket.Close()
 		return nil, errors.Join(errStranger, err)
 	}
-	c := &conn{UnixConn: socket, pid: pid, unwatch: context.AfterFunc(ctx, func() { socket.Close() })}
-	c.own = hello{
-		Process: int32(h.job.Process), PID: int32(os.Getpid()), Parent: int32(os.Getppid()),
-		Scratch: uint64(raw.Address(scratch[:])),
+	return &conn{UnixConn: socket, pid: pid, unwatch: context.AfterFunc(ctx, func() { socket.Close() })}, nil
+}
+
+func (h *Host) party() secure.Party[intro] {
+	return secure.Party[intro]{
+		Protocol: secure.Protocol{Name: 'S', Version: version}, Encryption: secure.Never,
+		Intro: intro{int32(h.job.Process), int32(os.Getpid()), int32(os.Getppid()), uint64(raw.Address(scratch[:]))},
 	}
-	rand.Read(c.own.Nonce[:])
-	return c, nil
 }
 
 func (c *conn) close() {
@@ -114,22 +98,9 @@ func (c *conn) close() {
 	c.Close()
 }
 
-func (c *conn) send(messages ...any) error {
-	for _, message := range messages {
-		if _, err := c.Write(encode(message)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *conn) receive(messages ...any) error {
-	for _, message := range messages {
-		if err := binary.Read(c, binary.LittleEndian, message); err != nil {
-			return err
-		}
-	}
-	return nil
+func (c *conn) send(message any) error {
+	_, err := c.Write(encode(message))
+	return err
 }
 
 // call connects to a process, and makes a request once it has proved itself.
@@ -146,16 +117,13 @@ func (h *Host) call(ctx context.Context, process int, req request) (*conn, error
 	if err != nil {
 		return nil, err
 	}
-	var got proof
-	if err = c.send(c.own); err == nil {
-		err = c.receive(&c.other, &got)
-	}
-	if want := h.sign("listener", c.own, c.other); err == nil && !hmac.Equal(got[:], want[:]) {
-		err = errStranger
+	var call *secure.Call
+	if call, c.other, err = h.party().Greet(c, h.job.Secret); err == nil {
+		c.admitSibling()
+		_, err = call.Commit()
 	}
 	if err == nil {
-		c.admitSibling()
-		err = c.send(h.sign("caller", c.own, c.other), req)
+		err = c.send(req)
 	}
 	if err != nil {
 		c.close()
@@ -187,12 +155,10 @@ func (h *Host) serve(l *net.UnixListener) {
 // answer serves one call. It drops one that goes wrong, which the caller reports.
 func (h *Host) answer(c *conn) {
 	defer c.close()
-	var got proof
 	var req request
-	if c.receive(&c.other) != nil || c.send(c.own, h.sign("listener", c.other, c.own)) != nil || c.receive(&got, &req) != nil {
-		return
-	}
-	if want := h.sign("caller", c.other, c.own); !hmac.Equal(got[:], want[:]) {
+	var err error
+	_, c.other, err = h.party().Answer(c, func(intro) []byte { return h.job.Secret })
+	if err != nil || binary.Read(c, binary.LittleEndian, &req) != nil {
 		return
 	}
 	c.admitSibling()

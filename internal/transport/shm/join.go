@@ -19,7 +19,7 @@ const (
 	// joinTimeout is how long a process waits for the host's founder before it goes on alone.
 	joinTimeout = 20 * time.Second
 	// version changes with the card, the handshake or the layout of the memory, ipcdev's included.
-	version = 4
+	version = 5
 )
 
 // A card is what a process publishes in the job's exchange.

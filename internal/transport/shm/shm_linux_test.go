@@ -237,9 +237,11 @@ func TestOnlyTheJobGetsMemory(t *testing.T) {
 		must(t, err)
 		c, err := caller.newConn(t.Context(), socket)
 		must(t, err)
-		must(t, c.send(c.own))
-		must(t, c.receive(&c.other, new(proof)))
-		_ = c.send(caller.sign("caller", c.own, c.other), request{wantSegment, s.Name().ID}) // the answer shows what came of it
+		if call, _, err := caller.party().Greet(c, caller.job.Secret); err == nil {
+			_, err = call.Commit()
+			must(t, err)
+		}
+		_ = c.send(request{wantSegment, s.Name().ID}) // the answer shows what came of it
 		_, file, err := c.receiveFile()
 		if file.Close(); (err == nil) != (secret == "secret") {
 			t.Errorf("a caller with the secret %q got %v", secret, err)

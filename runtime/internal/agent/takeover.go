@@ -16,9 +16,9 @@ const EnvCache = "MPJ_AGENT"
 
 // Greeting begins an agent's first line, and its hosts.Pool ends it. A binary that contains it can be an agent.
 // Its number changes with the link's protocol, so that a program of another release gets mpjrun as its agent.
-const Greeting = "MPJ-AGENT 2 speaks protocol " + string(rune('0'+control.Version)) + " in pool "
+const Greeting = "MPJ-AGENT 3 speaks protocol " + string(rune('0'+control.Version)) + " in pool "
 
-// TakeOver turns the process into an agent on its standard input and output,
+// TakeOver turns the process into an agent,
 // if the launcher started it as one. Then it never returns. It is called during
 // initialization, before the program can look at its arguments.
 func TakeOver() {
@@ -34,11 +34,23 @@ func TakeOver() {
 	for _, s := range SchedulerSignals {
 		signal.Notify(signals, s)
 	}
-	var out io.WriteCloser = os.Stdout
-	if os.Getenv(EnvLines) != "" {
-		out = lineEncoder{out}
+	conn, err := connect()
+	if err == nil {
+		err = Serve(conn, cache, nil, signals)
 	}
-	os.Unsetenv(EnvLines)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "mpj agent:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// connect returns the connection to the launcher.
+func connect() (io.ReadWriteCloser, error) {
+	if node := os.Getenv(EnvNode); node != "" {
+		os.Unsetenv(EnvNode)
+		return callBack(node)
+	}
 	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
 
 	// Closing os.Stdin would not end a read of it, but closing this pipe does.
@@ -47,9 +59,5 @@ func TakeOver() {
 		_, err := io.Copy(w, os.Stdin)
 		w.CloseWithError(err)
 	}()
-	if err := Serve(Pipes{r, out}, cache, nil, signals); err != nil {
-		fmt.Fprintln(os.Stderr, "mpj agent:", err)
-		os.Exit(1)
-	}
-	os.Exit(0)
+	return Pipes{r, os.Stdout}, nil
 }

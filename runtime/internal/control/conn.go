@@ -38,13 +38,9 @@ type heardReader struct {
 }
 
 func (n heardReader) Read(p []byte) (int, error) {
-	for {
-		size, err := n.Reader.Read(p)
-		n.heard.Store(true)
-		if size > 0 || err != nil || len(p) == 0 { // a rendezvous reads its beats as no bytes
-			return size, err
-		}
-	}
+	size, err := n.Reader.Read(p)
+	n.heard.Store(true)
+	return size, err
 }
 
 // Receive returns the next message other than a heartbeat.

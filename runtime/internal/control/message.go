@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -71,12 +72,12 @@ type Message struct {
 
 // Member is how a process introduces itself. An agent needs only PID.
 type Member struct {
-	PID       int    `json:"pid"`
-	Host      string `json:"host,omitempty"`
-	Machine   string `json:"machine,omitempty"` // equal in processes that share loopback
-	Pool      string `json:"pool,omitempty"`    // equal in processes that share CPUs
-	Ranks     int    `json:"ranks,omitempty"`
-	Processes int    `json:"processes,omitempty"`
+	PID       int               `json:"pid"`
+	Host      string            `json:"host,omitempty"`
+	Machine   netaddr.MachineID `json:"machine,omitzero"`
+	Pool      string            `json:"pool,omitempty"` // equal in processes that share CPUs
+	Ranks     int               `json:"ranks,omitempty"`
+	Processes int               `json:"processes,omitempty"`
 }
 
 // Settings are the user's choices, which hold for the whole job.

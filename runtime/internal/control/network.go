@@ -11,8 +11,8 @@ import (
 
 // ParseNetwork reads a list of interfaces such as "eth0,10.1.0.0/16" and a
 // range of ports such as "40000-40099". Either may be empty.
-func ParseNetwork(interfaces, ports string, tls bool) (xdev.Network, error) {
-	n := xdev.Network{TLS: tls}
+func ParseNetwork(interfaces, ports string) (xdev.Network, error) {
+	var n xdev.Network
 	for name := range strings.SplitSeq(interfaces, ",") {
 		name = strings.TrimSpace(name)
 		if _, err := netip.ParsePrefix(name); err != nil && strings.Contains(name, "/") {

@@ -94,13 +94,13 @@ func (s *Server) welcome() {
 		remote = remote || p.Machine != s.peers[0].Machine
 	}
 	setup := control.NewSetup(s.settings, s.starts)
-	setup.Secret, setup.Network.Remote = nil, remote
+	setup.Network.Remote = remote
 	if remote {
 		setup.Hosts = names
 	}
 	for i, p := range s.peers {
 		own := setup
-		own.Process, own.Host, own.HostRanks = i, p.Host, ranks[p.Pool]
+		own.Process, own.Host, own.HostRanks, own.Secret = i, p.Host, ranks[p.Pool], p.conn.mask(&setup)
 		p.conn.Post(control.Message{Kind: control.Welcome, Setup: &own})
 	}
 }

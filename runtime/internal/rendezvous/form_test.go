@@ -19,30 +19,32 @@ type forming struct {
 
 var testSecret = []byte("secret")
 
+func allHave(secret []byte) func(int) []byte { return func(int) []byte { return secret } }
+
 func newForming(t *testing.T) forming {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { l.Close() })
-	f := forming{T: t, server: Serve([]net.Listener{l}, testSecret, control.Settings{}, 3, 30*time.Second), address: l.Addr().String()}
-	f.first = f.join(f.server.Local(), 0)
+	f := forming{T: t, server: Serve([]net.Listener{l}, allHave(testSecret), control.Settings{}, 3, 30*time.Second), address: l.Addr().String()}
+	f.first = f.join(f.server.Local())
 	return f
 }
 
-func (f forming) dial() *Link {
-	link, err := Dial(f.Context(), []string{f.address}, testSecret, time.Minute, 0)
+func (f forming) dial(process int) *Link {
+	link, err := Dial(f.Context(), []string{f.address}, process, testSecret, false)
 	if err != nil {
 		f.Fatal(err)
 	}
 	return link
 }
 
-func (f forming) join(link *Link, process int) <-chan *control.Failure {
+func (f forming) join(link *Link) <-chan *control.Failure {
 	f.Cleanup(link.Close)
 	result := make(chan *control.Failure, 1)
 	go func() {
-		_, failure := Join(link.Conn, process, Self(1, 3), testSecret)
+		_, failure := link.Join(Self(1, 3))
 		result <- failure
 	}()
 	return result
@@ -50,8 +52,8 @@ func (f forming) join(link *Link, process int) <-chan *control.Failure {
 
 // joinAndVanish joins as process 1, and then answers nothing.
 func (f forming) joinAndVanish() *Link {
-	link := f.dial()
-	link.Post(control.Message{Kind: control.Join, Process: 1, Member: Self(1, 3)})
+	link := f.dial(1)
+	link.Post(control.Message{Kind: control.Join, Member: Self(1, 3)})
 	f.awaitMissing("2")
 	return link
 }
@@ -81,25 +83,25 @@ func (f forming) awaitPing(link *Link) {
 func TestReplacementComesBeforeTheDeathIsNoticed(t *testing.T) {
 	f := newForming(t)
 	old := f.joinAndVanish()
-	replacement := f.join(f.dial(), 1)
+	replacement := f.join(f.dial(1))
 	f.awaitPing(old)
 	old.Close()
-	f.forms(replacement, f.join(f.dial(), 2))
+	f.forms(replacement, f.join(f.dial(2)))
 }
 
 func TestJobDoesNotFormWithADeadProcess(t *testing.T) {
 	f := newForming(t)
 	old := f.joinAndVanish()
-	last := f.join(f.dial(), 2)
+	last := f.join(f.dial(2))
 	f.awaitPing(old)
 	f.awaitMissing("1")
 	old.Close()
-	f.forms(last, f.join(f.dial(), 1))
+	f.forms(last, f.join(f.dial(1)))
 }
 
 func TestTwoLiveProcessesCannotShareAnIndex(t *testing.T) {
 	f := newForming(t)
-	for _, result := range []<-chan *control.Failure{f.join(f.dial(), 1), f.join(f.dial(), 1), f.first} {
+	for _, result := range []<-chan *control.Failure{f.join(f.dial(1)), f.join(f.dial(1)), f.first} {
 		if failure := <-result; failure == nil || !strings.Contains(failure.Text, "give each its own MPJ_INDEX") {
 			t.Errorf("got %+v", failure)
 		}

@@ -3,21 +3,15 @@ package rendezvous
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )
-
-var secret = []byte("the job's secret")
-
-type stream struct {
-	io.Reader
-	io.Writer
-}
 
 func listen(t *testing.T) net.Listener {
 	t.Helper()
@@ -29,63 +23,60 @@ func listen(t *testing.T) net.Listener {
 	return listeners[0]
 }
 
-func TestRecordedHandshakeIsWorthless(t *testing.T) {
+// serve starts the server of a job of two.
+func serve(t *testing.T, secret []byte, settings control.Settings) (_ *Server, address string) {
 	l := listen(t)
-	var fromClient, fromServer bytes.Buffer
-	admitted := make(chan error)
-	go func() {
-		conn, err := l.Accept()
-		if err == nil {
-			defer conn.Close()
-			err = serverHandshake(stream{io.TeeReader(conn, &fromClient), io.MultiWriter(conn, &fromServer)}, secret)
-		}
-		admitted <- err
-	}()
-	conn, err := Dial(t.Context(), []string{l.Addr().String()}, secret, time.Minute, 0)
-	if err = errors.Join(err, <-admitted); err != nil {
-		t.Fatal(err)
-	}
-	conn.Close()
-	if bytes.Contains(fromClient.Bytes(), secret) || bytes.Contains(fromServer.Bytes(), secret) {
-		t.Error("the secret was sent")
-	}
-	if err := serverHandshake(stream{&fromClient, io.Discard}, secret); !errors.Is(err, errSecret) {
-		t.Error("a replayed client:", err)
-	}
-	if err := clientHandshake(stream{&fromServer, io.Discard}, secret); !errors.Is(err, errSecret) {
-		t.Error("a replayed server:", err)
-	}
-	var mirror bytes.Buffer
-	if err := clientHandshake(&mirror, secret); !errors.Is(err, errSecret) {
-		t.Error("a server that echoes:", err)
-	}
-	other := append([]byte("MPJRDV9\n"), make([]byte, nonceSize)...)
-	if err := clientHandshake(stream{bytes.NewReader(other), io.Discard}, secret); !errors.Is(err, control.ErrVersion) {
-		t.Error("another version:", err)
-	}
+	s := Serve([]net.Listener{l}, allHave(secret), settings, 2, time.Hour)
+	t.Cleanup(s.Close)
+	return s, l.Addr().String()
 }
 
-func TestDialFindsTheRightServer(t *testing.T) {
-	silent, other, right := listen(t), listen(t), listen(t)
-	Serve([]net.Listener{other}, []byte("another job's"), control.Settings{}, 2, time.Hour)
-	Serve([]net.Listener{right}, secret, control.Settings{}, 2, time.Hour)
-	conn, err := Dial(t.Context(), []string{silent.Addr().String(), other.Addr().String(), right.Addr().String()}, secret, time.Minute, 0)
+func TestDialFindsTheRightServerAndTakesItsHeartbeat(t *testing.T) {
+	_, other := serve(t, []byte("another job's"), control.Settings{})
+	_, right := serve(t, testSecret, control.Settings{Heartbeat: time.Hour})
+	link, err := Dial(t.Context(), []string{listen(t).Addr().String(), other, right}, 1, testSecret, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close()
-	if got := conn.raw.RemoteAddr().String(); got != right.Addr().String() {
-		t.Errorf("connected to %s, want %s", got, right.Addr())
+	defer link.Close()
+	if got := link.raw.RemoteAddr().String(); got != right || link.Heartbeat != time.Hour {
+		t.Errorf("connected to %s with a heartbeat of %v, want %s and an hour", got, link.Heartbeat, right)
 	}
 }
 
-func FuzzHandshake(f *testing.F) {
-	f.Add(append([]byte(greeting), make([]byte, 64)...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, side := range []func(io.ReadWriter, []byte) error{serverHandshake, clientHandshake} {
-			if side(stream{bytes.NewReader(data), io.Discard}, secret) == nil {
-				t.Fatal("a peer without the secret is accepted")
-			}
+func TestBothEndsSayThatTheyDisagreeAboutEncryption(t *testing.T) {
+	for _, plaintext := range []bool{false, true} {
+		s, address := serve(t, testSecret, control.Settings{Network: xdev.Network{Plaintext: plaintext}})
+		if _, err := Dial(t.Context(), []string{address}, 1, testSecret, !plaintext); !errors.Is(err, secure.ErrEncryption) {
+			t.Errorf("the client got %v", err)
 		}
-	})
+		if _, f := s.Local().Join(Self(1, 2)); f == nil || !strings.Contains(f.Text, "refuses process 1: the processes disagree about encryption") {
+			t.Errorf("the server got %+v", f)
+		}
+	}
+}
+
+func TestAPlainLinkHidesTheJobsSecret(t *testing.T) {
+	s, address := serve(t, testSecret, control.Settings{Network: xdev.Network{Plaintext: true}})
+	first := make(chan *control.Setup)
+	go func() {
+		setup, _ := s.Local().Join(Self(1, 2))
+		first <- setup
+	}()
+	link, err := Dial(t.Context(), []string{address}, 1, testSecret, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer link.Close()
+	m := control.Message{Kind: control.Join}
+	for err == nil && m.Kind == control.Join {
+		link.Post(control.Message{Kind: control.Join, Member: Self(1, 2)})
+		m, err = link.Receive()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if secret := (<-first).Secret; len(secret) != 32 || bytes.Equal(m.Setup.Secret, secret) || !bytes.Equal(link.mask(m.Setup), secret) {
+		t.Errorf("the secret %x was sent as %x", secret, m.Setup.Secret)
+	}
 }

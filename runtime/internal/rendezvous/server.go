@@ -1,7 +1,6 @@
 package rendezvous
 
 import (
-	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -11,18 +10,15 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/transport/liveness"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/beater"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 
-// spareHandshakes is how many connections may be unauthenticated at once, beyond one for
-// each process at each address. Past it the oldest is dropped, so silent connections cannot lock a process out.
-const spareHandshakes = 256
-
 // A Server is the coordinator of a rendezvous, in process 0.
 type Server struct {
 	listeners   []net.Listener
-	secret      []byte
+	secretOf    func(process int) []byte
 	settings    control.Settings
 	coordinator *control.Coordinator
 	survive     sync.Once // not under mu, which the coordinator's broadcasts take
@@ -31,26 +27,26 @@ type Server struct {
 	open        context.Context // ended by Close
 	cancel      func()          // ends open and the limit on forming
 
-	mu              sync.Mutex // guards the rest, and each peer's pings
-	changed         sync.Cond  // a peer has answered a ping, or has been removed
-	pings           int        // unanswered, over all peers
-	unauthenticated list.List  // of net.Conn
-	peers           []*peer    // by process
-	joined          int
-	connected       int
-	starts          []int // nil until the job has formed
-	outcome         *control.Message
+	mu        sync.Mutex // guards the rest, and each peer's pings
+	changed   sync.Cond  // a peer has answered a ping, or has been removed
+	pings     int        // unanswered, over all peers
+	peers     []*peer    // by process
+	joined    int
+	connected int
+	starts    []int // nil until the job has formed
+	outcome   *control.Message
 }
 
 type peer struct {
 	*control.Member
-	conn  *control.Conn
+	conn  *Link
 	pings int // unanswered
 }
 
-// Serve forms a job of count processes, which have limit to arrive.
-func Serve(listeners []net.Listener, secret []byte, settings control.Settings, count int, limit time.Duration) *Server {
-	s := &Server{listeners: listeners, secret: secret, settings: settings, peers: make([]*peer, count), finished: make(chan struct{})}
+// Serve forms a job of count processes, which have limit to arrive. secretOf
+// returns the secret that a process must know, or nil. It may be given any number.
+func Serve(listeners []net.Listener, secretOf func(process int) []byte, settings control.Settings, count int, limit time.Duration) *Server {
+	s := &Server{listeners: listeners, secretOf: secretOf, settings: settings, peers: make([]*peer, count), finished: make(chan struct{})}
 	s.changed.L = &s.mu
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
 	s.beater = beater.New(beat, settings.Heartbeat)
@@ -66,7 +62,7 @@ func Serve(listeners []net.Listener, secret []byte, settings control.Settings, c
 		endOpen()
 	})
 	for _, l := range listeners {
-		go s.accept(l)
+		go secure.Accept(s.open, l, count, s.admit)
 	}
 	return s
 }
@@ -74,10 +70,13 @@ func Serve(listeners []net.Listener, secret []byte, settings control.Settings, c
 // SayWith replaces the coordinator's Say. Call it before Local.
 func (s *Server) SayWith(say func(text string)) { s.coordinator.Say = say }
 
-// Stop ends the job with f, whether or not it has formed, and admits no more processes.
-func (s *Server) Stop(f *control.Failure) {
+// Stop ends the job for cause, whether or not it has formed, and admits no more processes.
+func (s *Server) Stop(cause error) {
 	s.closeListeners()
-	s.coordinator.Fail(f)
+	if missing := s.missing(); missing != "" {
+		cause = fmt.Errorf("%w: no word from process %s", cause, missing)
+	}
+	s.fail(control.Direct, "process 0 stopped waiting for the job to form: %w", cause)
 }
 
 // Close frees the port and hangs up on every process, which ends the server's goroutines.
@@ -112,38 +111,25 @@ func (s *Server) fail(cause control.Cause, format string, args ...any) {
 	s.coordinator.Fail(control.Failf(cause, 1, format, args...))
 }
 
-func (s *Server) accept(l net.Listener) {
-	for {
-		conn, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // most likely out of descriptors, until a handshake ends
-			time.Sleep(50 * time.Millisecond)
-			continue
+// admit serves a caller that proves itself.
+func (s *Server) admit(socket net.Conn, keep func() bool) {
+	var secret []byte
+	conn, caller, err := party(s.settings.Network.Plaintext, intro{Heartbeat: s.settings.Heartbeat}).Answer(withBeats(socket), func(caller intro) []byte {
+		if caller.Process >= 0 {
+			secret = s.secretOf(int(caller.Process))
 		}
-		s.mu.Lock()
-		if s.unauthenticated.Len() >= len(s.peers)*len(s.listeners)+spareHandshakes {
-			s.unauthenticated.Remove(s.unauthenticated.Front()).(net.Conn).Close()
-		}
-		entry := s.unauthenticated.PushBack(conn)
-		s.mu.Unlock()
-		go func() {
-			defer conn.Close()
-			defer context.AfterFunc(s.open, func() { conn.Close() })()
-			timer := time.AfterFunc(handshakeLimit, func() { conn.Close() })
-			err := serverHandshake(conn, s.secret)
-			s.mu.Lock()
-			s.unauthenticated.Remove(entry)
-			s.mu.Unlock()
-			if !timer.Stop() || err != nil {
-				return
-			}
-			if link, err := newLink(conn, s.beater); err != nil {
-				s.fail(control.Direct, "process 0 %w: raise the limit on open files", err)
-			} else {
-				s.serve(link)
-			}
-		}()
+		return secret
+	})
+	if errors.Is(err, secure.ErrEncryption) {
+		s.fail(control.Direct, "process 0 refuses process %d: %w: give all the same MPJ_TLS", caller.Process, err)
+	}
+	if err != nil || !keep() {
+		return
+	}
+	if link, err := newLink(conn, int(caller.Process), secret, s.settings.Heartbeat, s.beater); err != nil {
+		s.fail(control.Direct, "process 0 %w: raise the limit on open files", err)
+	} else {
+		s.serve(link)
 	}
 }
 
@@ -154,12 +140,12 @@ func (s *Server) serve(link *Link) {
 	conn := link.Conn
 	join, err := conn.Receive()
 	if err != nil || join.Kind != control.Join {
-		return // it reached us at another address too
+		return
 	}
-	process, p := join.Process, &peer{Member: join.Member, conn: conn}
+	process, p := link.process, &peer{Member: join.Member, conn: link}
 	var silent atomic.Bool
 	go func() {
-		silent.Store(link.Watch(s.settings.Heartbeat))
+		silent.Store(link.Watch())
 		if silent.Load() {
 			link.Close()
 		}
@@ -172,8 +158,8 @@ func (s *Server) serve(link *Link) {
 		return
 	}
 	for {
-		m, err := conn.Receive()
-		if err != nil {
+		var m control.Message
+		if m, err = conn.Receive(); err != nil {
 			break
 		}
 		if m.Process = process; m.Kind == control.Join {
@@ -185,12 +171,9 @@ func (s *Server) serve(link *Link) {
 			s.coordinator.Handle(m)
 		}
 	}
-	switch {
-	case s.withdraw(process):
-	case silent.Load():
-		s.lose(process, control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", s.settings.Heartbeat))
-	default:
-		s.lose(process, control.Exited, "exited or was killed in mid-job")
+	if !s.withdraw(process) {
+		cause, how := link.Explain(err, silent.Load())
+		s.lose(process, cause, how)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
