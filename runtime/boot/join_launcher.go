@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )
@@ -22,19 +21,11 @@ const (
 	slowJoin = 10 * time.Second
 )
 
-// A launcher is a client of PMI or PMIx.
-type launcher interface {
-	Put(key string, value []byte) error
-	Get(process int, key string) ([]byte, error)
-	Barrier() error
-	Finalize() error
-	Abort(status int) error
-}
-
 // joinLauncher joins the job of mpiexec, mpirun or srun. The launcher only
 // arranges a rendezvous, so that such a job starts, fails and ends as any other does.
-func joinLauncher(client launcher, index, count int) (*member, leaver, error) {
+func joinLauncher(untimed launcher, index, count int) (*member, leaver, error) {
 	p, err := readPartOf(environment{}, index, count)
+	client := &timedLauncher{client: untimed, barrierLimit: p.joinTimeout}
 	v, err := p.shareVenue(client, err)
 	if err != nil {
 		return nil, nil, err
@@ -56,26 +47,19 @@ func joinLauncher(client launcher, index, count int) (*member, leaver, error) {
 	}, err
 }
 
-// awaitOthers is a barrier with a time limit. Hydra lets it wait for ever for a
-// process that has exited before joining, and has no way to ask which that is.
-func (p part) awaitOthers(client launcher) error {
-	const why = "a process has not called mpi.Main, or exited before it did"
-	arrived := make(chan error, 1)
-	go func() { arrived <- client.Barrier() }()
-	slow, limit := time.After(slowJoin), make(chan struct{})
-	defer liveness.AfterFunc(p.joinTimeout, func() { close(limit) })()
-	for {
-		select {
-		case err := <-arrived:
-			return err
-		case <-slow:
-			if p.index <= 1 { // process 0 may be the one
-				printError(fmt.Sprintf("process %d is still waiting for the job to form: %s", p.index, why))
-			}
-		case <-limit:
-			return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout, why)
-		}
+// awaitOthers is a barrier that says why it may be slow. Hydra lets it wait for ever
+// for a process that has exited before joining, and has no way to ask which that is.
+func (p part) awaitOthers(client launcher, why string) error {
+	if p.index <= 1 { // process 0 may be the one
+		defer time.AfterFunc(slowJoin, func() {
+			printError(fmt.Sprintf("process %d is still waiting for the job to form: %s", p.index, why))
+		}).Stop()
 	}
+	err := client.Barrier()
+	if errors.Is(err, errNoAnswer) {
+		return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout, why)
+	}
+	return err
 }
 
 // shareVenue has process 0 open a rendezvous, and tells every process of it. A process that cannot take part
@@ -90,7 +74,7 @@ func (p part) shareVenue(client launcher, own error) (v venue, err error) {
 		card = fmt.Sprintf("%sprocess %d cannot start: %.1000v", errorMark, p.index, own)
 	}
 	if err = client.Put(cardKey+strconv.Itoa(p.index), []byte(card)); err == nil {
-		err = p.awaitOthers(client)
+		err = p.awaitOthers(client, "a process has not called mpi.Main, or exited before it did")
 	}
 	if err == nil && p.index == 0 {
 		var text string
@@ -100,7 +84,7 @@ func (p part) shareVenue(client launcher, own error) (v venue, err error) {
 		err = client.Put(invitationKey, []byte(text))
 	}
 	if err == nil {
-		err = client.Barrier()
+		err = p.awaitOthers(client, "a process or the launcher has stopped since all called mpi.Main")
 	}
 	if err != nil {
 		return v, cmp.Or(own, err)

@@ -18,7 +18,11 @@ const (
 
 // joinPMI joins the job of MPICH's mpiexec, or of srun --mpi=pmi2.
 func joinPMI() (*member, leaver, error) {
-	client, index, count, err := openPMI()
+	var index, count int
+	client, err := askLauncher("the PMI greeting", answerLimit, func() (client *pmi.Client, err error) {
+		client, index, count, err = openPMI()
+		return client, err
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,16 +10,17 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// finalizeLimit is how long a launcher has to acknowledge that this process will exit.
-const finalizeLimit = 10 * time.Second
-
 // joinPMIx joins the job of Open MPI's mpirun, or of srun --mpi=pmix.
 func joinPMIx() (*member, leaver, error) {
-	client, index, count, err := pmix.Open(os.Getenv, xdev.MaxRanks)
+	var index, count int
+	client, err := askLauncher("the PMIx greeting", answerLimit, func() (client *pmix.Client, err error) {
+		client, index, count, err = pmix.Open(os.Getenv, xdev.MaxRanks)
+		return client, err
+	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot join the launcher's job: %w: start the program with mpjrun or srun --mpi=pmi2, or build it with -tags openmpi", err)
 	}
-	m, leave, err := joinLauncher(pmixLauncher{client}, index, count)
+	m, leave, err := joinLauncher(client, index, count)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,25 +39,4 @@ func joinPMIx() (*member, leaver, error) {
 			time.Sleep(m.grace() + exitDelay)
 		}
 	}, nil
-}
-
-// A pmixLauncher puts time limits on a client's last calls.
-type pmixLauncher struct{ *pmix.Client }
-
-func (l pmixLauncher) Finalize() error { return callWithin(finalizeLimit, l.Client.Finalize) }
-
-func (l pmixLauncher) Abort(status int) error {
-	return callWithin(exitDelay, func() error { return l.Client.Abort(status) })
-}
-
-// callWithin stops waiting for call after limit.
-func callWithin(limit time.Duration, call func() error) error {
-	result := make(chan error, 1)
-	go func() { result <- call() }()
-	select {
-	case err := <-result:
-		return err
-	case <-time.After(limit):
-		return os.ErrDeadlineExceeded
-	}
 }

@@ -1,6 +1,7 @@
 package pmix
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"time"
 )
 
 const (
@@ -20,14 +20,12 @@ const (
 	maxReply = 1 << 30
 	// firstTag is the first that a request may have. Lower ones mark events, which we drop.
 	firstTag = 101
-	// connectLimit is how long the server has to accept us.
-	connectLimit = time.Minute
 )
 
 // A conn carries requests to the server, and matches its replies to them by tag.
 type conn struct {
 	socket net.Conn
-	index  uint32        // the server's number for this connection
+	index  uint32        // the server's number for this connection, or 0: see skipLateIndex
 	gone   chan struct{} // closed when the connection has ended
 	err    error         // why; fixed once gone is closed
 
@@ -37,15 +35,11 @@ type conn struct {
 }
 
 func dial(s server) (*conn, error) {
-	socket, err := net.DialTimeout("tcp", s.address.String(), connectLimit)
+	socket, err := net.Dial("tcp", s.address.String())
 	if err != nil {
 		return nil, err
 	}
-	timer := time.AfterFunc(connectLimit, func() { socket.Close() })
 	index, err := handshake(socket, s)
-	if !timer.Stop() {
-		err = fmt.Errorf("no answer within %v", connectLimit)
-	}
 	if err != nil {
 		socket.Close()
 		return nil, err
@@ -84,6 +78,17 @@ func handshake(socket io.ReadWriter, s server) (index uint32, err error) {
 	return index, err
 }
 
+// skipLateIndex drops what is left of the handshake of OpenPMIx 2.1 to 2.2.2 and 3.0 to 3.1.2. They
+// send the status twice, so handshake took the second for the index, and the true one precedes the
+// first reply. They do not tell their version: the sign is that the reply's tag comes one word late.
+// The wrong index does no harm, as a server knows a client by its socket.
+func skipLateIndex(r *bufio.Reader) {
+	words, err := r.Peek(12) // the next read meets the same error
+	if err == nil && binary.BigEndian.Uint32(words[4:]) != firstTag && binary.BigEndian.Uint32(words[8:]) == firstTag {
+		_, _ = r.Discard(4) // they are in the buffer
+	}
+}
+
 func refusal(status int32) error { return fmt.Errorf("the launcher refused with status %d", status) }
 
 func frame(order binary.AppendByteOrder, index, tag uint32, body []byte) (message []byte) {
@@ -110,8 +115,12 @@ func readFrame(r io.Reader) (tag uint32, body []byte, err error) {
 
 func (c *conn) receive() {
 	defer close(c.gone)
+	r := bufio.NewReader(c.socket)
+	if c.index == 0 {
+		skipLateIndex(r)
+	}
 	for {
-		tag, body, err := readFrame(c.socket)
+		tag, body, err := readFrame(r)
 		if err != nil {
 			c.err = err
 			return

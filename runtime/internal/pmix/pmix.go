@@ -26,7 +26,7 @@ const (
 	everyRank = math.MaxUint32 - 1
 )
 
-// A Client is one process's connection to its launcher. Calls may overlap.
+// A Client is one process's connection to its launcher. Calls may overlap, and have no time limit.
 type Client struct {
 	server
 	conn *conn

@@ -1,12 +1,14 @@
 package pmix
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -58,6 +60,11 @@ func TestLayout(t *testing.T) {
 
 // serve accepts one client, answers each of its requests with an event and then a reply, and hangs up.
 func serve(t *testing.T, replies ...*encoder) func(string) string {
+	return serveWith(t, []uint32{0, 0}, frame(binary.BigEndian, 0, 0, []byte("event")), replies...)
+}
+
+// serveWith is serve with the words that answer the handshake, and the event.
+func serveWith(t *testing.T, handshake []uint32, event []byte, replies ...*encoder) func(string) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -73,10 +80,10 @@ func serve(t *testing.T, replies ...*encoder) func(string) string {
 		header := make([]byte, headerSize)
 		_, _ = io.ReadFull(socket, header)
 		_, _ = io.CopyN(io.Discard, socket, int64(binary.NativeEndian.Uint32(header[8:])))
-		_, _ = socket.Write(make([]byte, 8))
+		_ = binary.Write(socket, binary.BigEndian, handshake)
 		for _, reply := range replies {
 			tag, _, _ := readFrame(socket)
-			_, _ = socket.Write(append(frame(binary.BigEndian, 0, 0, []byte("event")), frame(binary.BigEndian, 0, tag, reply.data)...))
+			_, _ = socket.Write(slices.Concat(event, frame(binary.BigEndian, 0, tag, reply.data)))
 		}
 	}()
 	return environment("PMIX_SERVER_URI3=server.0;tcp4://" + l.Addr().String())
@@ -104,12 +111,62 @@ func TestBadRepliesAreErrors(t *testing.T) {
 	}
 }
 
+func TestStatusMayComeTwice(t *testing.T) {
+	for _, index := range []uint32{0, 1, firstTag} {
+		for _, handshake := range [][]uint32{{0, index}, {0, 0, index}} {
+			info := new(encoder).key("pmix.job.size", typeUint32).uint32(2)
+			info.raw(make([]byte, firstTag-len(info.data))...) // so that its length looks like its tag
+			c, _, count, err := Open(serveWith(t, handshake, nil, info, new(encoder).item(typeStatus).int32(0)), 8)
+			if err == nil {
+				err = c.Barrier()
+			}
+			if err != nil || count != 2 {
+				t.Errorf("after the handshake %v: %d processes, %v", handshake, count, err)
+			}
+		}
+	}
+}
+
+var uris = map[string]string{
+	"s.0;tcp4://127.0.0.1:4000":    "127.0.0.1:4000",
+	"s.0;tcp6://::1:4000":          "[::1]:4000",
+	"s.0;tcp6://[::1]:4000":        "[::1]:4000",
+	"s.0;tcp6://fd00:::4000":       "[fd00::]:4000",
+	"s.0;tcp6://fe80::1%eth0:4000": "[fe80::1%eth0]:4000",
+	"s.0;tcp6://::1":               "invalid AddrPort",
+	"s.0;tcp6://::1:65536":         "invalid AddrPort",
+	"s.0;tcp4://":                  "invalid AddrPort",
+}
+
+func TestURI(t *testing.T) {
+	for uri, want := range uris {
+		if s, err := findServer(environment("PMIX_SERVER_URI3=" + uri)); s.address.String() != want || (err == nil) != s.address.IsValid() {
+			t.Errorf("%s gives %v, %v; want %s", uri, s.address, err, want)
+		}
+	}
+}
+
+func FuzzURI(f *testing.F) {
+	for uri := range uris {
+		f.Add(uri)
+	}
+	f.Fuzz(func(t *testing.T, uri string) {
+		if address, err := parseURI(uri); err == nil {
+			if again, err := parseURI("s.0;tcp://" + address.String()); err != nil || again != address {
+				t.Errorf("%q gives %v, which reads back as %v, %v", uri, address, again, err)
+			}
+		}
+	})
+}
+
 func FuzzReply(f *testing.F) {
 	for _, e := range encodings {
 		f.Add(frame(binary.BigEndian, 0, firstTag, (&encoder{encoding: e}).item(typeStatus).int32(0).key("k", typeByteObject).bytes([]byte("value")).data), int32(-46))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, status int32) {
-		_, body, _ := readFrame(bytes.NewReader(data))
+		r := bufio.NewReader(bytes.NewReader(data))
+		skipLateIndex(r)
+		_, body, _ := readFrame(r)
 		for _, e := range encodings {
 			d := decoder{encoding: e, data: body}
 			d.status()

@@ -22,7 +22,7 @@ var protocols = []protocol{
 	{"PMIX_SERVER_URI41", "v41", "4.1.0", true},
 	{"PMIX_SERVER_URI4", "v4", "4.0.0", true},
 	{"PMIX_SERVER_URI3", "v3", "3.2.0", false},
-	{"PMIX_SERVER_URI21", "v21", "2.2.0", false},
+	{"PMIX_SERVER_URI21", "v21", "2.1.0", false}, // the server of 2.1.1 refuses a client of 2.2
 }
 
 // Offered reports whether an environment, as os.Environ gives it, names a PMIx server of any version.
@@ -42,6 +42,17 @@ type server struct {
 	rank      uint32
 }
 
+// parseURI reads the address in "name;tcp4://127.0.0.1:4000" or "name;tcp6://::1:4000".
+// OpenPMIx writes an IPv6 address without brackets, so the port is what follows the last colon.
+func parseURI(uri string) (netip.AddrPort, error) {
+	_, address, _ := strings.Cut(uri, ";tcp")
+	_, address, _ = strings.Cut(address, "://")
+	if colon := strings.LastIndexByte(address, ':'); strings.Count(address, ":") > 1 && address[0] != '[' {
+		address = "[" + address[:colon] + "]" + address[colon:]
+	}
+	return netip.ParseAddrPort(address)
+}
+
 func findServer(getenv func(string) string) (s server, err error) {
 	i := slices.IndexFunc(protocols, func(p protocol) bool { return getenv(p.variable) != "" })
 	if i < 0 {
@@ -50,9 +61,7 @@ func findServer(getenv func(string) string) (s server, err error) {
 	s.protocol = protocols[i]
 	s.encoding = encoding{s.protocol.varints, getenv("PMIX_BFROP_BUFFER_TYPE") == "PMIX_BFROP_BUFFER_FULLY_DESC"}
 	uri := getenv(s.protocol.variable)
-	_, address, _ := strings.Cut(uri, ";tcp")
-	_, address, _ = strings.Cut(address, "://")
-	if s.address, err = netip.ParseAddrPort(address); err != nil {
+	if s.address, err = parseURI(uri); err != nil {
 		return s, fmt.Errorf("%s=%.200q holds no TCP address", s.protocol.variable, uri)
 	}
 	if modes := getenv("PMIX_SECURITY_MODE"); modes != "" && !slices.Contains(strings.Split(modes, ","), "native") {
