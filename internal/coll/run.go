@@ -43,8 +43,8 @@ type call struct {
 	async    *Async
 	parts    *Parts // kept from call to call, and valid if Varying
 	sending  *Blocks
-	copies   Blocks // of the blocks to send, in place
-	unrolled builder
+	copies   *Blocks // of the blocks to send, in place; made on first use, like the next
+	unrolled *builder
 	merger   merger
 }
 
@@ -244,10 +244,14 @@ func (k *call) take(s *step) {
 
 // nextTurn finds more steps in the loop or after it, and reports whether there are any.
 func (k *call) nextTurn() bool {
-	l, b := &k.loop, &k.unrolled
+	l := &k.loop
 	if l.step == nil {
 		return false
 	}
+	if k.unrolled == nil {
+		k.unrolled = new(builder)
+	}
+	b := k.unrolled
 	for l.turn < l.step.count && k.err == nil {
 		b.steps, b.unit = b.steps[:0], k.unit
 		l.step.body(b, l.turn)

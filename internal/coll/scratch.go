@@ -67,6 +67,9 @@ func copySends(k *call, _ *step, _ int) {
 	for i := range from.N {
 		total += from.At(i).Len
 	}
+	if k.copies == nil {
+		k.copies = new(Blocks)
+	}
 	room, list := k.taskScratch(forCopies, total), k.copies.List[:0]
 	for i := range from.N {
 		b := from.At(i)
@@ -77,6 +80,6 @@ func copySends(k *call, _ *step, _ int) {
 	for i := 0; from.Swapped && i < len(list); i += 2 {
 		list[i], list[i+1] = list[i+1], list[i]
 	}
-	k.copies = Blocks{N: from.N, List: list, FirstPeer: from.FirstPeer, Peers: from.Peers, Swapped: from.Swapped}
-	k.sending = &k.copies
+	*k.copies = Blocks{N: from.N, List: list, FirstPeer: from.FirstPeer, Peers: from.Peers, Swapped: from.Swapped}
+	k.sending = k.copies
 }

@@ -42,7 +42,7 @@ const maxFlags = 8
 type member [2]slot
 
 // maxInline is the most data that goes in a slot, where its first bytes share the flag's cache line.
-const maxInline = 280
+const maxInline = 152
 
 type slot struct {
 	phase      atomic.Uint64
