@@ -83,8 +83,8 @@ func TestSrunLauncher(t *testing.T) {
 	t.Run("in a shell that is bound to one core", func(t *testing.T) {
 		const shell = "SLURM_JOB_NODELIST=node0 SLURM_TASKS_PER_NODE=2 SLURM_STEP_ID=0 SLURM_CPU_BIND=cores"
 		first := regexp.MustCompile(`-c (\d+)`).FindStringSubmatch(standinNode(0, c.Hosts[0]))[1]
-		cmd := newAllocation(t, c).enter(c.Hosts[0].Command("taskset", "-c", first, mpjrun, "-instances", "1", "nproc"), shell)
-		start(t, cmd).ends(0, "").prints(strconv.Itoa(runtime.NumCPU()))
+		cmd := newAllocation(t, c).enter(c.Hosts[0].Command("taskset", "-c", first, mpjrun, "-instances", "1", "sh", "-c", `nproc; exec "$0" ring`, app), shell)
+		start(t, cmd).ends(0, "").prints(append(ringLines(2), strconv.Itoa(runtime.NumCPU()))...)
 	})
 	t.Run("a node has no cache folder", func(t *testing.T) {
 		start(t, allocated(batch+" MPJ_CACHE=/proc TMPDIR=/proc", app, "ring")).ends(1, "mpjrun: .* on node. cannot start: no folder that only you can write.*")
@@ -157,12 +157,8 @@ func TestSrunOnAThousandNodes(t *testing.T) {
 		cmd := a.enter(c.Head.Command(name, args...), fmt.Sprintf("SLURM_JOB_NODELIST=n[1-%d]", count))
 		return start(t, withEnv(cmd, "STANDIN_ANY="+standinNode(0, c.Hosts[0])))
 	}
-	run(1, mpjrun, "true").ends(0, "") // fills the cache
-	var want []string
-	for i := range nodes {
-		want = append(want, fmt.Sprint(i, " n", i+1))
-	}
-	run(nodes, mpjrun, "sh", "-c", "echo $MPJ_PROCESS $SLURMD_NODENAME").ends(0, "").prints(want...)
+	run(1, mpjrun, app, "ring").ends(0, "") // fills the cache
+	run(nodes, mpjrun, "-shm=false", app, "ring").ends(0, "").prints(ringLines(nodes)...)
 
 	// The stand-in does refuse an srun for each node.
 	const each = `for n in $(seq 1000); do srun --nodes=1 --ntasks=1 --ntasks-per-node=1 --nodelist=n$n --cpu-bind=none --mpi=none --mem=0 ` +
