@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -72,6 +74,10 @@ func TestJoin(t *testing.T) {
 			os.Exit(3)
 			return nil
 		}))
+	case "sleeper":
+		t.Fatal(mpi.Join(t.Context(), meeting(7000, 1, 2), mpi.Config{NP: 1}, func(world *mpi.Comm) error {
+			return errors.Join(world.Barrier(), syscall.Kill(os.Getpid(), syscall.SIGSTOP), world.Barrier())
+		}))
 	default:
 		for _, name := range []string{"MPJ_DEADLOCK", "MPJ_DEV", "MPJ_RANKS", "MPJ_HEARTBEAT", "MPJ_RENDEZVOUS"} {
 			t.Setenv(name, "nonsense")
@@ -79,6 +85,8 @@ func TestJoin(t *testing.T) {
 		t.Run("leaks nothing", joinLeaksNothing)
 		t.Run("a process dies", joinWithDeath)
 		t.Run("mistakes", joinMistakes)
+		t.Run("giving up", joinAndGiveUp)
+		t.Run("a process freezes", joinWithFreeze)
 	}
 }
 
@@ -95,6 +103,7 @@ func joinEveryWay(t *testing.T) {
 				return mpi.Join(ctx, meeting(port, i, 2), mpi.Config{NP: 1 + i, NoSharedMemory: true}, sumOfRanks)
 			})...)
 		},
+		func(int) error { return joinAtAnyPort(ctx) },
 		func(port int) error { return joinWithFailure(ctx, port) },
 		func(port int) error { return joinAndSurvive(ctx, port) },
 		func(port int) error { return joinAndAllDie(ctx, port) },
@@ -278,7 +287,9 @@ func joinMistakes(t *testing.T) {
 	}{
 		"Count of 0":           {mpi.Rendezvous{}, one},
 		"Index of 2":           {meeting(7000, 2, 2), one},
-		"Addr must be":         {meeting(0, 0, 2), one},
+		"Addr must be":         {meeting(70000, 0, 2), one},
+		"Rendezvous.Listener":  {meeting(0, 0, 2), one},
+		"Config.Iface":         {good, mpi.Config{NP: 1, Iface: "10.0.0.0/99"}},
 		"Secret must be":       {mpi.Rendezvous{Addr: good.Addr, Count: 2}, one},
 		"leave Instances zero": {good, mpi.Config{NP: 2, Instances: 2}},
 		"niodev cannot run":    {good, mpi.Config{NP: 2, Device: "niodev"}},
@@ -294,5 +305,47 @@ func joinMistakes(t *testing.T) {
 		if err == nil || !strings.HasSuffix(err.Error(), "give all the same Count") {
 			t.Errorf("counts that differ gave %v", err)
 		}
+	}
+}
+
+func joinAtAnyPort(ctx context.Context) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	places := []mpi.Rendezvous{meeting(0, 0, 2), meeting(listener.Addr().(*net.TCPAddr).Port, 1, 2)}
+	places[0].Listener = listener
+	return errors.Join(together(2, func(i int) error { return mpi.Join(ctx, places[i], mpi.Config{NP: 1}, sumOfRanks) })...)
+}
+
+// joinAndGiveUp has process 1 of four give up, and then process 0, while process 2 waits.
+func joinAndGiveUp(t *testing.T) {
+	errs := together(3, func(i int) error {
+		ctx, cancel := context.WithTimeoutCause(t.Context(), []time.Duration{2 * time.Second, time.Second, time.Minute}[i], fmt.Errorf("reason %d", i))
+		defer cancel()
+		return mpi.Join(ctx, meeting(7000, i, 4), mpi.Config{NP: 1}, sumOfRanks)
+	})
+	const first = "process 0 stopped waiting for the job to form: reason 0: no word from process 1, 3"
+	for i, want := range []string{first, "process 1 stopped waiting for the job to form: reason 1", first} {
+		if errs[i] == nil || errs[i].Error() != want {
+			t.Errorf("process %d got %v, want %q", i, errs[i], want)
+		}
+	}
+}
+
+func joinWithFreeze(t *testing.T) {
+	sleeper := exec.Command(os.Args[0], "-test.run=^TestJoin$")
+	sleeper.Env = append(os.Environ(), envJoinRole+"=sleeper")
+	if err := sleeper.Start(); err != nil {
+		t.Fatal(err)
+	}
+	err := mpi.Join(t.Context(), meeting(7000, 0, 2), mpi.Config{NP: 1, Heartbeat: time.Second}, func(world *mpi.Comm) error {
+		err := world.Barrier()
+		<-world.Context().Done()
+		return err
+	})
+	_, _ = sleeper.Process.Kill(), sleeper.Wait() // it is stopped, and its status says nothing
+	if !errors.Is(err, mpi.ErrProcFailed) || !strings.Contains(err.Error(), "silent for 1s (Config.Heartbeat sets the limit)") {
+		t.Errorf("got %v", err)
 	}
 }

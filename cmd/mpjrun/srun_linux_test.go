@@ -104,6 +104,13 @@ func TestSrunLauncher(t *testing.T) {
 		const groups = "SLURM_JOB_NODELIST=node0 SLURM_JOB_NODELIST_HET_GROUP_0=node0 SLURM_JOB_NODELIST_HET_GROUP_1=node1 SLURM_TASKS_PER_NODE_HET_GROUP_1=2"
 		start(t, allocated(groups, "-launcher", "srun", app, "where")).ends(0, "").prints("0 node0 node0 0 3", "1 node1 node1 1 3", "2 node1 node1 1 3")
 	})
+	t.Run("Slurm overhears nothing", func(t *testing.T) {
+		start(t, allocated(batch, "-np", "1", "sh", "-c", `echo "$1"; exec "$0" cat`, app, messageMarker)).ends(0, "").prints(messageMarker)
+		heard, err := os.ReadFile(last.site + "/overheard")
+		if lines := regexp.MustCompile(`(?m)^.+$`).FindAll(heard, -1); err != nil || len(lines) != 7 || len(heard) > 1000 {
+			t.Errorf("want only three orders and four answers, got %.2000q, %v", heard, err)
+		}
+	})
 	t.Run("any bytes", func(t *testing.T) {
 		cmd := allocated(batch, "-np", "1", "sh", "-c", `cat; exec "$0" cat`, app)
 		text := strings.Repeat(hostile+"\x00\r", 20_000)
