@@ -147,6 +147,8 @@ func (p part) meet(ctx context.Context, v venue) (*member, leaver, error) {
 	setup, failure := link.Join(rendezvous.Self(p.ranks, p.count))
 	if gaveUp := !waiting(); gaveUp && p.index != 0 { // we have hung up ourselves
 		setup, failure = nil, control.Failf(control.Direct, 1, "process %d stopped waiting for the job to form: %w", p.index, context.Cause(ctx))
+	} else if gaveUp && failure != nil { // only its text has come back from the server
+		failure.Err = worded(failure.Text, context.Cause(ctx))
 	}
 	m := newMember(setup, link.Post)
 	m.minGrace = p.grace
