@@ -55,6 +55,7 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 	}
 	cfg.Timeout, cfg.Silent = job.Network.Silence, t.silent
 	cfg.Key = slices.Concat(job.ID[:], job.Secret)
+	cfg.Encryption = cfg.Encryption.Unless(job.Network.Plaintext)
 	t.NIC, err = netaddr.Bind(job.Network, func(port uint16) (*nic.NIC, error) {
 		cfg.Port = port
 		return nic.Open(cfg)

@@ -1,6 +1,7 @@
 package gmdev
 
 import (
+	"bytes"
 	"errors"
 	"net/netip"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
 	"github.com/mpjgo/mpj/gmdev/internal/udp"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
@@ -25,11 +27,15 @@ func launcher(cfg nic.Config) devtest.Launcher {
 }
 
 func TestConformance(t *testing.T) {
+	devtest.Run(t, launcher(nic.Config{Encryption: secure.Always}))
+}
+
+func TestConformanceInPlainPackets(t *testing.T) {
 	devtest.Run(t, devtest.InProcess(Open, devtest.OnePerProcess))
 }
 
 func TestConformanceOnThePortableSocket(t *testing.T) {
-	devtest.Run(t, launcher(nic.Config{Listen: udp.ListenPortable}))
+	devtest.Run(t, launcher(nic.Config{Encryption: secure.Always, Listen: udp.ListenPortable}))
 }
 
 // A lossy socket drops some of the packets that it receives.
@@ -66,6 +72,34 @@ func transfer(e *xdev.Endpoint, data []byte) error {
 		e.Recv(r)
 	}
 	return r.Wait(nil)
+}
+
+func TestMessageShowsOnlyInPlainPackets(t *testing.T) {
+	marker := []byte("for the receiver's eyes only")
+	for name, c := range map[string]struct {
+		encryption       secure.Encryption
+		plaintext, shows bool
+	}{
+		"within a host":             {secure.BetweenHosts, false, true},
+		"as between hosts":          {secure.Always, false, false},
+		"with the job in plaintext": {secure.Always, true, true},
+	} {
+		var shown atomic.Bool
+		cfg := nic.Config{Encryption: c.encryption, Listen: losing(func(packet []byte) bool {
+			if bytes.Contains(packet, marker) {
+				shown.Store(true)
+			}
+			return false
+		})}
+		launch := devtest.InProcess(func(p *xdev.Process) (xdev.Device, error) {
+			p.Job().Network.Plaintext = c.plaintext
+			return open(p, cfg)
+		}, devtest.OnePerProcess)
+		check(t, launch(devtest.Settings{Ranks: 2}, func(e *xdev.Endpoint) error { return transfer(e, bytes.Repeat(marker, 10000)) }))
+		if shown.Load() != c.shows {
+			t.Errorf("%s: the message showed: %t", name, shown.Load())
+		}
+	}
 }
 
 func TestSendToSilentPeerFailsAndSaysWhy(t *testing.T) {

@@ -51,7 +51,8 @@ func TestMpjrunBetweenLossyHosts(t *testing.T) {
 }
 
 // BenchmarkAgainstTCP runs gmdev and niodev by turns between two hosts at MTU
-// 1500. It reports the median over the runs of each one's time, and their ratio.
+// 1500, encrypted and plain. For each form it reports the median over the runs
+// of each device's time, and their ratio.
 func BenchmarkAgainstTCP(b *testing.B) {
 	const median, p99 = 0, 1
 	for _, c := range []struct {
@@ -68,18 +69,26 @@ func BenchmarkAgainstTCP(b *testing.B) {
 			if c.loss > 0 {
 				lose(b, cluster, c.loss)
 			}
-			var gm, nio []float64
+			forms := []struct {
+				name, flags string
+				gm, nio     []float64
+			}{{name: "encrypted", flags: "-np 2"}, {name: "plain", flags: "-np 2 -tls=false"}}
 			for b.Loop() {
-				gm = append(gm, run("-np 2 -dev gmdev", c.size, c.rounds)[c.figure])
-				nio = append(nio, run("-np 2 -dev niodev", c.size, c.rounds)[c.figure])
+				for i := range forms {
+					f := &forms[i]
+					f.gm = append(f.gm, run(f.flags+" -dev gmdev", c.size, c.rounds)[c.figure])
+					f.nio = append(f.nio, run(f.flags+" -dev niodev", c.size, c.rounds)[c.figure])
+				}
 			}
-			slices.Sort(gm)
-			slices.Sort(nio)
-			middle := len(gm) / 2
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(gm[middle], "gmdev-µs")
-			b.ReportMetric(nio[middle], "niodev-µs")
-			b.ReportMetric(gm[middle]/nio[middle], "ratio")
+			for _, f := range forms {
+				slices.Sort(f.gm)
+				slices.Sort(f.nio)
+				gm, nio := f.gm[len(f.gm)/2], f.nio[len(f.nio)/2]
+				b.ReportMetric(gm, f.name+"-gmdev-µs")
+				b.ReportMetric(nio, f.name+"-niodev-µs")
+				b.ReportMetric(gm/nio, f.name+"-ratio")
+			}
 		})
 	}
 }

@@ -85,7 +85,7 @@ func lossyCluster(t *testing.T) *netns.Cluster {
 }
 
 func TestRealLoss(t *testing.T) {
-	const size, payload = 8 << 20, 1424
+	const size, payload = 8 << 20, 1412
 	var full atomic.Int64
 	sendAndCompare(t, across(lossyCluster(t), func(_ netip.AddrPort, size int) {
 		if size == 1472 {

@@ -11,8 +11,9 @@
 // same [Priority]. One that finds no buffer waits, and so do those behind it;
 // other priorities, ports and senders go on.
 //
-// Everything may be called from many goroutines at once. Packets are checked
-// against a shared key, but are not encrypted: see docs/gmdev.md.
+// Everything may be called from many goroutines at once. Packets are
+// authenticated with a shared key, and those between hosts are encrypted unless
+// [Config.Plaintext] is set: see docs/gmdev.md.
 package gm
 
 import (

@@ -79,7 +79,7 @@ func random(size int) []byte {
 func TestMessagesOfEverySize(t *testing.T) {
 	ports := network(t, 2, Config{})
 	from := must(ports[0].node.OpenPort(Ports-1, 1, 0))
-	for i, size := range []int{0, 1, 1178, 1179, 65453, 65454, 1 << 20, 9<<20 + 1} {
+	for i, size := range []int{0, 1, 1166, 1167, 65441, 65442, 1 << 20, 9<<20 + 1} {
 		data, priority := random(size), Priority(i%2)
 		check(ports[1].Provide(make([]byte, size+i%3), priority, 7))
 		check(from.Send(data, Endpoint{1, 0}, priority, 8))
@@ -332,7 +332,6 @@ func TestOtherTrafficIsCounted(t *testing.T) {
 	conn := must(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(must(link.ParseCard(target.Address())).Addrs[0].AddrPort)))
 	defer conn.Close()
 	must(conn.Write([]byte("hello")))
-	must(conn.Write(bytes.Repeat([]byte{0x10}, 100)))
 	other := must(Open(Config{Key: []byte("the key of another job")}))
 	defer kill(other)
 	must(other.Join([][]byte{other.Address(), target.Address()}))
@@ -340,7 +339,7 @@ func TestOtherTrafficIsCounted(t *testing.T) {
 	for start := time.Now(); target.Stats().Foreign == 0 && time.Since(start) < time.Minute; {
 		time.Sleep(time.Millisecond)
 	}
-	if s := target.Stats(); s.Foreign == 0 || s != (Stats{Malformed: 1, Corrupt: 1, Foreign: s.Foreign}) {
+	if s := target.Stats(); s.Foreign == 0 || s != (Stats{Malformed: 1, Foreign: s.Foreign}) {
 		t.Errorf("counted %+v", s)
 	}
 }

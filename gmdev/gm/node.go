@@ -13,11 +13,13 @@ import (
 	"github.com/mpjgo/mpj/gmdev/internal/nic"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 )
 
 // Config describes a node.
 type Config struct {
-	// Key is a secret of at least 16 bytes that all the nodes share.
+	// Key is a secret of at least 16 bytes that all the nodes share. It should be
+	// random: whoever sees a packet can test guesses at it.
 	Key []byte
 	// Addrs are the addresses of this host at which peers may try the node, at
 	// most 64. Without any, the node is on loopback only.
@@ -27,6 +29,9 @@ type Config struct {
 	// Timeout is how long a peer may leave packets unanswered before sends to
 	// it fail with ErrUnreachable. Zero means a minute.
 	Timeout time.Duration
+	// Plaintext turns off the encryption of what this node sends to other hosts.
+	// Its packets are still authenticated, and peers need not choose the same.
+	Plaintext bool
 }
 
 // Stats counts a node's packets.
@@ -37,8 +42,9 @@ type Stats struct {
 	Reroutes       uint64 // moves to another address of a peer
 
 	Malformed uint64 // dropped: too short, of another protocol, or against its rules
-	Corrupt   uint64 // dropped: damaged or cut short, by the checksum
-	Foreign   uint64 // dropped: of another job or run, or meant for another node
+	Corrupt   uint64 // dropped: a wrong tag, from an address of the node it names; most likely damaged
+	Foreign   uint64 // dropped: names no node, or has a wrong tag and another address; most likely another job's
+	Replayed  uint64 // dropped: authentic, but seen before or overtaken by too many to tell
 }
 
 // A Node is one program's place in the network.
@@ -75,6 +81,7 @@ func Open(cfg Config) (*Node, error) {
 	}
 	card, err := nic.Open(nic.Config{
 		Addrs: addrs, Port: cfg.UDPPort, Key: slices.Clone(cfg.Key), Timeout: cfg.Timeout,
+		Encryption: secure.BetweenHosts.Unless(cfg.Plaintext),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("gm: %w", err)

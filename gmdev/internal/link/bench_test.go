@@ -1,7 +1,6 @@
 package link
 
 import (
-	"fmt"
 	"net/netip"
 	"testing"
 	"time"
@@ -40,12 +39,15 @@ type pair struct {
 	copiers [2]copier
 }
 
-func newPair(size int) *pair {
+func newPair(size int, plain bool) *pair {
 	p := new(pair)
-	cards := []Card{{1, []Addr{{address(0, 0), 1500}}}, {2, []Addr{{address(0, 1), 1500}}}}
+	cards := []Card{{ID: 1, Addrs: []Addr{{address(0, 0), 1500}}}, {ID: 2, Addrs: []Addr{{address(0, 1), 1500}}}}
 	for i := range p.nodes {
 		p.patches[i].data, p.copiers[i].memory = make([]byte, 0, 2*burstSize), make([]byte, size)
-		p.nodes[i] = New(Config{Self: i, Cards: cards, Window: maxWindow, Timeout: time.Minute, Network: &p.patches[i], Handler: &p.copiers[i]})
+		p.nodes[i] = New(Config{
+			Self: i, Cards: cards, Window: maxWindow, Timeout: time.Minute, Network: &p.patches[i], Handler: &p.copiers[i],
+			Plain: func(int) bool { return plain },
+		})
 	}
 	for range 10 {
 		p.pingPong(size)
@@ -72,25 +74,31 @@ func (p *pair) pingPong(size int) {
 	}
 }
 
+var pairCases = []struct {
+	name  string
+	size  int
+	plain bool
+}{{"8B/encrypted", 8, false}, {"8B/plain", 8, true}, {"1MiB/encrypted", 1 << 20, false}, {"1MiB/plain", 1 << 20, true}}
+
 func TestPacketsAllocateNothing(t *testing.T) {
-	for _, size := range []int{8, 1 << 20} {
-		p := newPair(size)
-		if n := testing.AllocsPerRun(10, func() { p.pingPong(size) }); n != 0 {
-			t.Errorf("a round trip of %d bytes allocates %v times", size, n)
+	for _, c := range pairCases {
+		p := newPair(c.size, c.plain)
+		if n := testing.AllocsPerRun(10, func() { p.pingPong(c.size) }); n != 0 {
+			t.Errorf("%s: a round trip allocates %v times", c.name, n)
 		}
 	}
 }
 
 // BenchmarkPacket reports the protocol's own time for a packet, at both its
-// ends together: copies and checksums included, system calls left out.
+// ends together: copies and AES-GCM included, system calls left out.
 func BenchmarkPacket(b *testing.B) {
-	for _, size := range []int{8, 1 << 20} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			p := newPair(size)
+	for _, c := range pairCases {
+		b.Run(c.name, func(b *testing.B) {
+			p := newPair(c.size, c.plain)
 			packets := func() uint64 { return p.nodes[0].stats.Sent + p.nodes[1].stats.Sent }
 			before := packets()
 			for b.Loop() {
-				p.pingPong(size)
+				p.pingPong(c.size)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(packets()-before), "ns/packet")
 		})

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
+	"slices"
+
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
 // MaxAddrs is the most addresses that a node can offer.
@@ -15,8 +18,16 @@ const maxPacket = 65535 - 28
 // A Card tells peers where a node is.
 type Card struct {
 	// ID is random, and tells the node from earlier ones at its addresses.
-	ID    uint64
-	Addrs []Addr
+	ID      uint64
+	Machine netaddr.MachineID
+	Addrs   []Addr
+}
+
+// SameHost reports whether packets between two nodes stay within one host. Equal
+// addresses alone do not show that, since every host may have the same bridge
+// address. Nor do equal machines, since a virtual machine can be cloned.
+func (c Card) SameHost(other Card) bool {
+	return c.Machine == other.Machine && slices.EqualFunc(c.Addrs, other.Addrs, func(a, b Addr) bool { return a.Addr() == b.Addr() })
 }
 
 // An Addr is one address of a node, with the MTU of its interface.
@@ -33,10 +44,11 @@ func (a Addr) packetSize(mtu int) int {
 	return mtu - 48
 }
 
-// Bytes encodes the card: the version, the id, then for each address its
-// length, itself, the port and the MTU.
+// Bytes encodes the card: the version, the id, the machine, then for each address
+// its length, itself, the port and the MTU.
 func (c Card) Bytes() []byte {
 	b := binary.LittleEndian.AppendUint64([]byte{version}, c.ID)
+	b = append(b, c.Machine[:]...)
 	for _, a := range c.Addrs {
 		ip := a.Addr().AsSlice()
 		b = append(append(b, byte(len(ip))), ip...)
@@ -50,11 +62,12 @@ var errCard = errors.New("not the address of a node of this version")
 
 // ParseCard decodes the result of Card.Bytes.
 func ParseCard(b []byte) (Card, error) {
-	if len(b) <= 9 || b[0] != version {
+	const addrsAt = 9 + len(netaddr.MachineID{})
+	if len(b) <= addrsAt || b[0] != version {
 		return Card{}, errCard
 	}
-	c := Card{ID: binary.LittleEndian.Uint64(b[1:])}
-	for b = b[9:]; len(b) > 0; {
+	c := Card{ID: binary.LittleEndian.Uint64(b[1:]), Machine: netaddr.MachineID(b[9:])}
+	for b = b[addrsAt:]; len(b) > 0; {
 		end := 1 + int(b[0])
 		if len(b) < end+4 || len(c.Addrs) == MaxAddrs {
 			return Card{}, errCard

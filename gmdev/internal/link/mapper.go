@@ -61,22 +61,20 @@ func (n *Node) seek(p *peer, mutual bool) {
 	}
 	addrs := n.cfg.Cards[p.index].Addrs
 	for i := range addrs {
-		n.probe(p, uint8((int(r.index)+i)%len(addrs)), headerSize, mutual)
+		n.probe(p, uint8((int(r.index)+i)%len(addrs)), overhead, mutual)
 	}
 }
 
 func (n *Node) probe(p *peer, index uint8, size int, mutual bool) {
-	n.emit(n.cfg.Cards[p.index].Addrs[index].AddrPort, header{
-		kind: kindProbe, urgent: mutual, lane: index, number: p.route.round,
-		source: uint32(n.cfg.Self), token: n.tokenFor(kindProbe, p.index),
-	}, size-headerSize)
+	h := header{kind: kindProbe, urgent: mutual, lane: index, number: p.route.round}
+	n.emit(p, n.cfg.Cards[p.index].Addrs[index].AddrPort, h, size-overhead)
 }
 
 // grow tries larger packets when a lane has the data to fill them: the MTU of
 // the peer's interface, and the usual ones below it.
 func (n *Node) grow(now Time, p *peer, l *lane) {
 	r := &p.route
-	if now < r.growAt || l.end-l.sent <= uint64(r.size-headerSize) {
+	if now < r.growAt || l.end-l.sent <= uint64(r.size-overhead) {
 		return
 	}
 	r.growWait = min(max(2*r.growWait, p.rtt.timeout(0)), maxGrowWait)
@@ -93,10 +91,7 @@ func (n *Node) grow(now Time, p *peer, l *lane) {
 }
 
 func (n *Node) onProbe(p *peer, h *header, from netip.AddrPort, size int) {
-	n.emit(from, header{
-		kind: kindEcho, lane: h.lane, number: h.number, offset: uint64(size),
-		source: uint32(n.cfg.Self), token: n.tokenFor(kindEcho, p.index),
-	}, 0)
+	n.emit(p, from, header{kind: kindEcho, lane: h.lane, number: h.number, offset: uint64(size)}, 0)
 	if h.urgent {
 		n.seek(p, false)
 	}

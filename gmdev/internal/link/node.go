@@ -1,5 +1,6 @@
 // Package link is gmdev's protocol: reliable, ordered lanes of bytes between
 // nodes, over a network that loses, repeats, reorders and damages packets.
+// Each packet is sealed with AES-GCM, and is accepted at most once.
 //
 // A Node is a state machine. It has no socket, clock, lock or goroutine: its
 // owner gives it packets with Input, tells it the time, and calls Flush after
@@ -53,6 +54,8 @@ type Handler interface {
 type Config struct {
 	// Key is shared by the nodes of a job, and by nobody else.
 	Key []byte
+	// Plain, if set, says which peers get packets that are authenticated but not encrypted.
+	Plain func(peer int) bool
 	// Self is this node's index in Cards.
 	Self int
 	// Cards says where every node is.
@@ -72,20 +75,20 @@ type Config struct {
 	// more could. It may Send to that peer.
 	Refill func(peer int)
 
-	// origin is the first packet number and offset. Tests put it just short of wrapping.
+	// origin is the first packet number and offset, and gives the first sequence number.
+	// Tests put it just short of wrapping, and so of a new epoch.
 	origin uint64
 }
 
 // Stats counts what a node has seen. Package gm describes the fields.
 type Stats struct {
 	Sent, Received, Retransmitted, Timeouts, Reroutes uint64
-	Malformed, Corrupt, Foreign                       uint64
+	Malformed, Corrupt, Foreign, Replayed             uint64
 }
 
 // A Node is one end of the protocol.
 type Node struct {
 	cfg    Config
-	tokens tokens
 	peers  []*peer // by index; nil until first contact
 	dirty  []*peer // those that may have something to send
 	timers timers
@@ -103,7 +106,7 @@ type Node struct {
 // New returns a node that has contacted nobody yet.
 func New(cfg Config) *Node {
 	cfg.Window = min(max(cfg.Window, firstCredit), maxWindow)
-	return &Node{cfg: cfg, tokens: newTokens(cfg.Key), peers: make([]*peer, len(cfg.Cards))}
+	return &Node{cfg: cfg, peers: make([]*peer, len(cfg.Cards))}
 }
 
 // Stats returns the node's counters.
@@ -154,26 +157,20 @@ func (n *Node) Resume(from int, lane uint8) {
 	n.release(p, l)
 }
 
-// Input takes one packet from the network.
+// Input takes one packet from the network, and overwrites it.
 func (n *Node) Input(now Time, from netip.AddrPort, packet []byte) {
-	var h header
-	switch err := h.parse(packet); {
-	case err == nil:
-	case errors.Is(err, errChecksum):
-		n.stats.Corrupt++
-		return
-	default:
-		n.stats.Malformed++
+	p := n.open(from, packet)
+	if p == nil {
 		return
 	}
-	p := n.authenticate(&h)
-	if p == nil {
-		n.stats.Foreign++
+	var h header
+	if !h.parse(packet) {
+		n.stats.Malformed++
 		return
 	}
 	n.stats.Received++
 	if h.kind == kindBye {
-		n.emit(from, n.header(p, kindFarewell), 0)
+		n.emit(p, from, p.header(kindFarewell), 0)
 	}
 	switch {
 	case p.down != nil:
@@ -182,7 +179,7 @@ func (n *Node) Input(now Time, from netip.AddrPort, packet []byte) {
 	case h.kind == kindEcho:
 		n.onEcho(now, p, &h)
 	default:
-		n.onPacket(now, p, &h, packet[headerSize:])
+		n.onPacket(now, p, &h, payloadOf(packet))
 	}
 }
 

@@ -1,17 +1,51 @@
 package link
 
-import (
-	"encoding/binary"
-	"errors"
+import "encoding/binary"
 
-	"github.com/mpjgo/mpj/gmdev/internal/crc"
+// A packet is a nonce, a header, a payload and a tag. docs/gmdev.md gives the layout.
+const (
+	nonceSize  = 12
+	headerSize = 32
+	tagSize    = 16
+	// overhead is the size of a packet without a payload.
+	overhead = nonceSize + headerSize + tagSize
 )
 
-// headerSize is the length of the header that begins every packet.
-// docs/gmdev.md gives its layout.
-const headerSize = 48
+const (
+	version   = 2
+	plainFlag = 1
+)
 
-const version = 1
+// A nonce is the part of a packet that is never encrypted. Its bytes are GCM's
+// nonce, so a change to any of them makes the tag wrong.
+type nonce struct {
+	plain    bool   // the packet is authenticated, but not encrypted
+	sequence uint64 // counts all packets from source to this receiver; 56 bits last for centuries
+	source   uint32
+}
+
+func (c nonce) write(packet []byte) {
+	first := c.sequence<<8 | version<<4
+	if c.plain {
+		first |= plainFlag
+	}
+	binary.LittleEndian.PutUint64(packet, first)
+	binary.LittleEndian.PutUint32(packet[8:], c.source)
+}
+
+// parseNonce returns false unless packet has this version and at least the least size.
+func parseNonce(packet []byte) (nonce, bool) {
+	if len(packet) < overhead || packet[0]&^plainFlag != version<<4 {
+		return nonce{}, false
+	}
+	return nonce{
+		plain:    packet[0]&plainFlag != 0,
+		sequence: binary.LittleEndian.Uint64(packet) >> 8,
+		source:   binary.LittleEndian.Uint32(packet[8:]),
+	}, true
+}
+
+func payloadOf(packet []byte) []byte { return packet[nonceSize+headerSize : len(packet)-tagSize] }
 
 type kind uint8
 
@@ -38,60 +72,38 @@ type header struct {
 	urgent bool
 	lane   uint8
 	ack    ack
-	source uint32
 	number uint32
-	token  uint64
 	offset uint64
 }
 
-var (
-	errMalformed = errors.New("not a packet of this protocol")
-	errChecksum  = errors.New("wrong checksum")
-)
-
-// seal writes h in front of the payload that packet already holds.
-func (h *header) seal(packet []byte) {
-	b := packet[:headerSize]
-	b[4] = version<<4 | byte(h.kind)
+func (h *header) write(packet []byte) {
+	b := packet[nonceSize:][:headerSize]
+	b[0] = byte(h.kind)
 	if h.urgent {
-		b[4] |= urgentFlag
+		b[0] |= urgentFlag
 	}
-	b[5] = h.lane
+	b[1] = h.lane
 	for i, run := range &h.ack.runs {
-		binary.LittleEndian.PutUint16(b[6+2*i:], run)
+		binary.LittleEndian.PutUint16(b[2+2*i:], run)
 	}
-	binary.LittleEndian.PutUint32(b[20:], h.ack.largest)
-	binary.LittleEndian.PutUint32(b[24:], h.source)
-	binary.LittleEndian.PutUint32(b[28:], h.number)
-	binary.LittleEndian.PutUint64(b[32:], h.token)
-	binary.LittleEndian.PutUint64(b[40:], h.offset)
-	binary.LittleEndian.PutUint32(b, crc.Sum(packet[4:]))
+	binary.LittleEndian.PutUint32(b[16:], h.ack.largest)
+	binary.LittleEndian.PutUint32(b[20:], h.number)
+	binary.LittleEndian.PutUint64(b[24:], h.offset)
 }
 
-// parse checks a packet and reads its header into h.
-func (h *header) parse(packet []byte) error {
-	if len(packet) < headerSize || packet[4]>>4 != version {
-		return errMalformed
-	}
-	b := packet[:headerSize]
-	if binary.LittleEndian.Uint32(b) != crc.Sum(packet[4:]) {
-		return errChecksum
-	}
-	h.kind = kind(b[4] & kindMask)
-	h.urgent = b[4]&urgentFlag != 0
-	h.lane = b[5]
+// parse reads the header of an opened packet into h, and reports whether the packet is well formed.
+func (h *header) parse(packet []byte) bool {
+	b := packet[nonceSize:][:headerSize]
+	h.kind = kind(b[0] & kindMask)
+	h.urgent = b[0]&urgentFlag != 0
+	h.lane = b[1]
 	for i := range h.ack.runs {
-		h.ack.runs[i] = binary.LittleEndian.Uint16(b[6+2*i:])
+		h.ack.runs[i] = binary.LittleEndian.Uint16(b[2+2*i:])
 	}
-	h.ack.largest = binary.LittleEndian.Uint32(b[20:])
-	h.source = binary.LittleEndian.Uint32(b[24:])
-	h.number = binary.LittleEndian.Uint32(b[28:])
-	h.token = binary.LittleEndian.Uint64(b[32:])
-	h.offset = binary.LittleEndian.Uint64(b[40:])
-	if h.kind != kindProbe && (h.kind == kindData) != (len(packet) > headerSize) {
-		return errMalformed
-	}
-	return nil
+	h.ack.largest = binary.LittleEndian.Uint32(b[16:])
+	h.number = binary.LittleEndian.Uint32(b[20:])
+	h.offset = binary.LittleEndian.Uint64(b[24:])
+	return b[0]&^(kindMask|urgentFlag) == 0 && (h.kind == kindProbe || (h.kind == kindData) == (len(packet) > overhead))
 }
 
 // ahead returns how far offset a is past b. Offsets wrap around.

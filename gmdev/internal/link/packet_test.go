@@ -2,73 +2,53 @@ package link
 
 import (
 	"bytes"
-	"encoding/binary"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"encoding/hex"
-	"hash/crc32"
 	"math"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
-	"github.com/mpjgo/mpj/gmdev/internal/crc"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
-func sealed(h header, payload string) []byte {
-	packet := append(make([]byte, headerSize), payload...)
-	h.seal(packet)
+// unsealed returns a packet as it is once opened, with zeros for its nonce and tag.
+func unsealed(h header, payload string) []byte {
+	packet := make([]byte, overhead+len(payload))
+	h.write(packet)
+	copy(payloadOf(packet), payload)
+	return packet
+}
+
+// sealed returns n's next packet to a peer, without sending it.
+func (n *Node) sealed(to int, h header, payload string) []byte {
+	packet := unsealed(h, payload)
+	n.seal(n.peer(to), &h, packet)
 	return packet
 }
 
 func TestLayoutIsAsDocumented(t *testing.T) {
-	packet := sealed(header{
-		kind: kindData, urgent: true, lane: 5, ack: ack{0x14, [7]uint16{1, 2, 3, 4, 5, 6, 7}},
-		source: 0x18, number: 0x1c, token: 0x20, offset: 0x28,
-	}, "hi")
-	const want = "18" + "05" + "0100020003000400050006000700" + "14000000" + "18000000" + "1c000000" +
-		"2000000000000000" + "2800000000000000" + "6869"
-	if got := hex.EncodeToString(packet[4:]); got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-	if binary.LittleEndian.Uint32(packet) != crc32.Checksum(packet[4:], crc32.MakeTable(0x82f63b78)) {
-		t.Error("the packet does not begin with the CRC-32C of its rest")
-	}
-}
-
-func TestStrangersAreDroppedAndCounted(t *testing.T) {
-	s := newSim(t, simConfig{nodes: 3})
-	target, cards := s.hosts[1], s.hosts[1].cfg.Cards
-	data := func(key string, k kind, from, to uint64) []byte {
-		tokens := newTokens([]byte(key))
-		return sealed(header{token: tokens.derive(k, from, to)}, "payload")
-	}
-	good := data("key", kindData, cards[0].ID, cards[1].ID)
-	for name, c := range map[string]struct {
-		packet []byte
-		want   Stats
-	}{
-		"empty":            {nil, Stats{Malformed: 1}},
-		"garbage":          {bytes.Repeat([]byte{0xff}, 100), Stats{Malformed: 1}},
-		"cut in header":    {good[:headerSize-1], Stats{Malformed: 1}},
-		"cut in payload":   {good[:len(good)-1], Stats{Corrupt: 1}},
-		"another job":      {data("other", kindData, cards[0].ID, cards[1].ID), Stats{Foreign: 1}},
-		"an earlier run":   {data("key", kindData, cards[0].ID, cards[1].ID+1), Stats{Foreign: 1}},
-		"for another node": {data("key", kindData, cards[0].ID, cards[2].ID), Stats{Foreign: 1}},
-		"reflected":        {data("key", kindData, cards[1].ID, cards[0].ID), Stats{Foreign: 1}},
-		"a probe's token":  {data("key", kindProbe, cards[0].ID, cards[1].ID), Stats{Foreign: 1}},
-		"from no node":     {sealed(header{source: math.MaxUint32}, "payload"), Stats{Foreign: 1}},
+	unhex := func(s string) []byte { return must(hex.DecodeString(s)) }
+	info := "mpj gm packet" + string(unhex("0b00000000000000"+"0a00000000000000"+"0200000000000000"))
+	gcm := must(cipher.NewGCM(must(aes.NewCipher(must(hkdf.Key(sha256.New, []byte("key"), nil, info, 16))))))
+	body := unhex("08" + "05" + "0100020003000400050006000700" + "1c000000" + "20000000" + "2400000000000000" + "6869")
+	encrypted, plain := unhex("20"+"07000001000000"+"01000000"), unhex("21"+"07000001000000"+"01000000")
+	for isPlain, want := range map[bool][]byte{
+		false: slices.Concat(encrypted, gcm.Seal(nil, encrypted, body, nil)),
+		true:  slices.Concat(plain, body, gcm.Seal(nil, plain, nil, body)),
 	} {
-		target.stats = Stats{}
-		target.Input(s.now, address(0, 0), c.packet)
-		if target.flush(); target.stats != c.want || target.live != 0 {
-			t.Errorf("%s: counted %+v, and made %d peers", name, target.stats, target.live)
+		n := New(Config{Key: []byte("key"), Self: 1, Cards: []Card{{ID: 0xa}, {ID: 0xb}}, Plain: func(int) bool { return isPlain }})
+		n.peer(0).sequence = 2<<23 + 7
+		h := header{kind: kindData, urgent: true, lane: 5, ack: ack{0x1c, [7]uint16{1, 2, 3, 4, 5, 6, 7}}, number: 0x20, offset: 0x24}
+		if got := n.sealed(0, h, "hi"); !bytes.Equal(got, want) {
+			t.Errorf("got  %x\nwant %x", got, want)
 		}
-	}
-	f := target.flow(0, 0)
-	f.expected = [][]byte{[]byte("payload")}
-	if target.Input(s.now, address(0, 0), good); len(f.expected) != 0 {
-		t.Error("the good packet was dropped too")
 	}
 }
 
@@ -107,22 +87,25 @@ func TestAckOutlastsItsCounters(t *testing.T) {
 }
 
 func FuzzParsePacket(f *testing.F) {
-	f.Add(sealed(header{kind: kindData, offset: 7}, "data"))
-	f.Add(sealed(header{kind: kindProbe, urgent: true}, ""))
+	for _, packet := range [][]byte{unsealed(header{kind: kindData, offset: 7}, "data"), unsealed(header{kind: kindProbe, urgent: true}, "")} {
+		nonce{plain: true, sequence: 9, source: 3}.write(packet)
+		f.Add(packet)
+	}
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		var h header
-		if h.parse(packet) != nil && len(packet) >= 4 {
-			packet = bytes.Clone(packet) // mend the checksum, to get past it
-			binary.LittleEndian.PutUint32(packet, crc.Sum(packet[4:]))
+		c, ok := parseNonce(packet)
+		if !ok || !h.parse(packet) {
+			return
 		}
-		if h.parse(packet) == nil && !bytes.Equal(sealed(h, string(packet[headerSize:])), packet) {
-			t.Errorf("%x was read as %+v, which is written otherwise", packet, h)
+		again := unsealed(h, string(payloadOf(packet)))
+		if c.write(again); !bytes.HasPrefix(packet, again[:len(again)-tagSize]) {
+			t.Errorf("%x was read as %+v and %+v, which are written otherwise", packet, c, h)
 		}
 	})
 }
 
 func FuzzParseCard(f *testing.F) {
-	f.Add(Card{7, []Addr{{address(0, 1), 1500}, {netip.MustParseAddrPort("[fd00::1]:9"), 9000}}}.Bytes())
+	f.Add(Card{7, netaddr.MachineID{8}, []Addr{{address(0, 1), 1500}, {netip.MustParseAddrPort("[fd00::1]:9"), 9000}}}.Bytes())
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if c, err := ParseCard(b); err == nil && (len(c.Addrs) == 0 || !bytes.Equal(c.Bytes(), b)) {
 			t.Errorf("%x was read as %+v", b, c)
@@ -137,11 +120,11 @@ func (s *sponge) Receive(_ int, _ uint8, data []byte) int { s.taken += len(data)
 func (s *sponge) Sent(int, any, error)                    { s.finished++ }
 func (s *sponge) Down(int, error)                         {}
 
-// FuzzInput feeds a busy node packets that have the right token and any other
+// FuzzInput feeds a busy node packets that have the right tag and any other
 // fields. It may deliver nonsense then, but must not crash, spin or lose count.
 func FuzzInput(f *testing.F) {
 	for k := range kindEcho + 1 {
-		f.Add(sealed(header{kind: k, ack: ack{3, [7]uint16{1, 1, 1}}, number: 9, offset: 70000}, ""))
+		f.Add(unsealed(header{kind: k, ack: ack{3, [7]uint16{1, 1, 1}}, number: 9, offset: 70000}, "")[:overhead-tagSize])
 	}
 	f.Fuzz(func(t *testing.T, script []byte) {
 		s := newSim(t, simConfig{wires: 2})
@@ -149,17 +132,15 @@ func FuzzInput(f *testing.F) {
 		a.cfg.Handler, s.hosts[1].cfg.Handler = sink, new(sponge)
 		a.send(1, 0, 100000)
 		s.run(3 * latency)
-		for ; len(script) >= headerSize; script = script[headerSize:] {
-			packet := bytes.Clone(script[:headerSize])
-			k := kind(packet[4] & kindMask)
-			if k == kindData {
-				packet = append(packet, noise[:1+20*int(packet[0])]...)
+		// Each step is a header, after a nonce of which only a byte is used, for the payload's size.
+		const step = nonceSize + headerSize
+		for ; len(script) >= step; script = script[step:] {
+			var h header
+			var payload []byte
+			if h.parse(script); h.kind == kindData {
+				payload = noise[:1+20*int(script[0])]
 			}
-			packet[4] = packet[4]&15 | version<<4
-			binary.LittleEndian.PutUint32(packet[24:], 1)
-			binary.LittleEndian.PutUint64(packet[32:], s.hosts[1].tokenFor(k, 0))
-			binary.LittleEndian.PutUint32(packet, crc.Sum(packet[4:]))
-			a.Input(s.now, address(0, 1), packet)
+			a.Input(s.now, address(0, 1), s.hosts[1].sealed(0, h, string(payload)))
 			a.flush()
 		}
 		s.run(20 * time.Millisecond)

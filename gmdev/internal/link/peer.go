@@ -2,12 +2,17 @@ package link
 
 // A peer is all that a node keeps about another. An idle one holds no buffers.
 type peer struct {
-	index             int
-	tokenIn, tokenOut uint64
-	down              error
-	dirty             bool // it is in the node's dirty list
-	calling           bool // it has had something to send, and so needs a route
-	route             route
+	index   int
+	down    error
+	dirty   bool // it is in the node's dirty list
+	calling bool // it has had something to send, and so needs a route
+	route   route
+
+	plain    bool   // packets to it are not encrypted
+	sequence uint64 // of the next packet of any kind
+	keyOut   key
+	keyIn    key // of its newest packet
+	replays  replayFilter
 
 	lanes    []*lane
 	turn     int // the lane that sent last
@@ -15,7 +20,7 @@ type peer struct {
 	unsent   int // of those, the ones with bytes never sent
 	expected int // replies that the owner waits for
 
-	number   uint32 // of the next packet
+	number   uint32 // of the next packet that is to be acknowledged
 	flight   queue[record]
 	lastAck  ack // the last one acted on: a burst repeats it in every packet
 	window   window
@@ -41,8 +46,8 @@ func (n *Node) peer(index int) *peer {
 	}
 	p := &peer{
 		index:      index,
-		tokenIn:    n.tokens.derive(kindData, n.cfg.Cards[index].ID, n.cfg.Cards[n.cfg.Self].ID),
-		tokenOut:   n.tokenFor(kindData, index),
+		plain:      n.cfg.Plain != nil && n.cfg.Plain(index),
+		sequence:   n.cfg.origin % epochLength,
 		number:     uint32(n.cfg.origin),
 		window:     newWindow(n.cfg.Window, uint32(n.cfg.origin)),
 		ackAt:      Never,

@@ -50,7 +50,7 @@ func (n *Node) onAck(now Time, p *peer, a *ack) {
 	var largeLost, largeArrived bool
 	for e := p.flight.first; e != nil && int32(a.largest-e.item.number) >= 0; {
 		r, next := &e.item, e.next
-		large := headerSize+r.size > baseSize
+		large := overhead+r.size > baseSize
 		switch {
 		case a.has(r.number):
 			largeArrived = largeArrived || large
@@ -175,7 +175,7 @@ func (n *Node) onTimer(now Time, p *peer) {
 	}
 	for range min(p.backoff, 2) {
 		if p.leaving {
-			n.emit(p.route.addr, n.header(p, kindBye), 0)
+			n.emit(p, p.route.addr, p.header(kindBye), 0)
 		} else {
 			n.sendControl(now, p, kindPing, nil)
 		}

@@ -98,10 +98,10 @@ func (n *Node) transmit(now Time, p *peer) (more bool) {
 	}
 	if n.closing && !p.busy() && !p.leaving {
 		p.leaving, p.backoff, p.lastSent = true, 0, now
-		n.emit(p.route.addr, n.header(p, kindBye), 0)
+		n.emit(p, p.route.addr, p.header(kindBye), 0)
 	}
 	if p.ackAt <= now {
-		n.emit(p.route.addr, n.header(p, kindAck), 0)
+		n.emit(p, p.route.addr, p.header(kindAck), 0)
 	}
 	return false
 }
@@ -128,8 +128,8 @@ func (p *peer) nextLane() *lane {
 func (n *Node) sendData(now Time, p *peer, l *lane) int {
 	e := n.records.get()
 	r := &e.item
-	room := p.route.size - headerSize
-	h := n.header(p, kindData)
+	room := p.route.size - overhead
+	h := p.header(kindData)
 	if lost := l.lost.first; lost != nil {
 		*r = lost.item
 		r.size = min(r.size, room)
@@ -156,10 +156,9 @@ func (n *Node) sendData(now Time, p *peer, l *lane) int {
 	if p.unasked += r.cost(); h.urgent || p.unasked >= p.window.size/4 {
 		h.urgent, p.unasked = true, 0
 	}
-	packet := n.cfg.Network.Packet(p.route.addr, headerSize+r.size)
-	r.message.read(packet[headerSize:], r.at)
-	h.seal(packet)
-	n.stats.Sent++
+	packet := n.cfg.Network.Packet(p.route.addr, overhead+r.size)
+	r.message.read(payloadOf(packet), r.at)
+	n.seal(p, &h, packet)
 	return r.cost()
 }
 
@@ -167,12 +166,12 @@ func (n *Node) sendData(now Time, p *peer, l *lane) int {
 func (n *Node) sendControl(now Time, p *peer, k kind, l *lane) {
 	e := n.records.get()
 	e.item = record{kind: k, lane: l}
-	h := n.header(p, k)
+	h := p.header(k)
 	h.number, h.urgent = p.launch(now, e), k == kindPing
 	if l != nil {
 		h.lane, h.offset = l.id, l.granted
 	}
-	n.emit(p.route.addr, h, 0)
+	n.emit(p, p.route.addr, h, 0)
 }
 
 // launch numbers a packet and puts it in flight.
@@ -192,15 +191,14 @@ func (p *peer) launch(now Time, e *entry[record]) uint32 {
 }
 
 // header begins a packet, which pays the acknowledgement that the peer is owed.
-func (n *Node) header(p *peer, k kind) header {
+func (p *peer) header(k kind) header {
 	p.ackAt = Never
-	return header{kind: k, ack: p.arrived, source: uint32(n.cfg.Self), token: p.tokenOut}
+	return header{kind: k, ack: p.arrived}
 }
 
 // emit sends a packet that carries no data.
-func (n *Node) emit(to netip.AddrPort, h header, padding int) {
-	packet := n.cfg.Network.Packet(to, headerSize+padding)
-	clear(packet[headerSize:])
-	h.seal(packet)
-	n.stats.Sent++
+func (n *Node) emit(p *peer, to netip.AddrPort, h header, padding int) {
+	packet := n.cfg.Network.Packet(to, overhead+padding)
+	clear(payloadOf(packet))
+	n.seal(p, &h, packet)
 }

@@ -25,6 +25,7 @@ type sim struct {
 	agenda agenda
 	queue  int                             // bytes that fit a node's queue
 	passes func(wire, from, size int) bool // nil lets everything pass
+	tap    func(from int, packet []byte)   // if set, it sees every packet sent
 
 	unfinished int // messages not yet both received and acknowledged
 	overflowed int
@@ -40,6 +41,7 @@ type simConfig struct {
 	faults
 	seed, origin uint64
 	nodes, wires int
+	plain        bool
 }
 
 func newSim(t testing.TB, cfg simConfig) *sim {
@@ -56,6 +58,7 @@ func newSim(t testing.TB, cfg simConfig) *sim {
 		h.Node = New(Config{
 			Key: []byte("key"), Self: i, Cards: cards, Window: 1 << 20, Timeout: time.Minute,
 			Network: (*hostNetwork)(h), Handler: h, origin: cfg.origin,
+			Plain: func(int) bool { return cfg.plain },
 		})
 		s.hosts = append(s.hosts, h)
 	}
@@ -107,6 +110,9 @@ func (s *sim) carry(from int, to netip.AddrPort, packet []byte) {
 	ip := to.Addr().As4()
 	wire, h := int(ip[1]), s.hosts[int(ip[2])<<8|int(ip[3])]
 	s.carried++
+	if s.tap != nil {
+		s.tap(from, packet)
+	}
 	if len(packet) > 1472 || s.passes != nil && !s.passes(wire, from, len(packet)) || s.chance(s.loss) {
 		return
 	}
@@ -116,12 +122,11 @@ func (s *sim) carry(from int, to netip.AddrPort, packet []byte) {
 	}
 	h.busyUntil = max(h.busyUntil, s.now) + Time(float64(len(packet))*byteTime)
 	for again := true; again; again = s.chance(s.duplication) {
-		e := &event{at: h.busyUntil + latency, host: h, from: address(wire, from), packet: packet}
+		e := &event{at: h.busyUntil + latency, host: h, from: address(wire, from), packet: bytes.Clone(packet)}
 		if s.chance(s.reordering) {
 			e.at += Time(s.rand.ExpFloat64() * float64(30*latency))
 		}
 		if s.chance(s.corruption) {
-			e.packet = bytes.Clone(packet)
 			if at := s.rand.IntN(len(packet)); s.chance(0.5) {
 				e.packet[at] ^= 1 << s.rand.IntN(8)
 			} else {

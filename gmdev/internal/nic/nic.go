@@ -4,6 +4,8 @@ package nic
 
 import (
 	"cmp"
+	"crypto/fips140"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -14,6 +16,8 @@ import (
 	"github.com/mpjgo/mpj/gmdev/internal/link"
 	"github.com/mpjgo/mpj/gmdev/internal/udp"
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
+	"github.com/mpjgo/mpj/internal/transport/secure"
 )
 
 // defaultTimeout is how long a peer may stay silent before it is given up.
@@ -30,6 +34,8 @@ type Config struct {
 	Port uint16
 	// Key is the job's secret.
 	Key []byte
+	// Encryption says to which peers packets are encrypted. All packets are authenticated.
+	Encryption secure.Encryption
 	// Timeout is defaultTimeout if zero.
 	Timeout time.Duration
 	// Silent is as in link.Config. It runs with the lock held.
@@ -59,6 +65,9 @@ type NIC struct {
 
 // Open binds a socket. Packets wait in it until Join.
 func Open(cfg Config) (*NIC, error) {
+	if fips140.Enforced() {
+		return nil, errors.New("GODEBUG=fips140=only forbids the AES-GCM nonces that packets use; set fips140=on")
+	}
 	if len(cfg.Addrs) == 0 || len(cfg.Addrs) > link.MaxAddrs {
 		return nil, fmt.Errorf("%d local addresses to offer; choose from 1 to %d", len(cfg.Addrs), link.MaxAddrs)
 	}
@@ -71,7 +80,7 @@ func Open(cfg Config) (*NIC, error) {
 		return nil, err
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
-	n := &NIC{cfg: cfg, socket: socket, card: link.Card{ID: rand.Uint64()}}
+	n := &NIC{cfg: cfg, socket: socket, card: link.Card{ID: rand.Uint64(), Machine: netaddr.Machine()}}
 	for i, addr := range cfg.Addrs {
 		n.card.Addrs = append(n.card.Addrs, link.Addr{AddrPort: netip.AddrPortFrom(addr, socket.Port()), MTU: mtus[i]})
 	}
@@ -101,12 +110,17 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	}
 	n.cards = parsed
 	n.node = link.New(link.Config{
-		Key: n.cfg.Key, Self: self, Cards: parsed,
+		Key: n.cfg.Key, Plain: n.plain, Self: self, Cards: parsed,
 		Window:  n.socket.Buffer(),
 		Timeout: n.cfg.Timeout, Silent: n.cfg.Silent,
 		Network: n.socket, Handler: handler, Refill: refill,
 	})
 	return self, nil
+}
+
+// plain reports whether packets to a peer go unencrypted.
+func (n *NIC) plain(peer int) bool {
+	return n.cfg.Encryption == secure.Never || n.cfg.Encryption == secure.BetweenHosts && n.card.SameHost(n.cards[peer])
 }
 
 // Lock gives the caller the use of Node.

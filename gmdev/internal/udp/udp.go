@@ -15,7 +15,7 @@ const maxDatagram = 1 << 16
 
 // A Sink takes received packets.
 type Sink interface {
-	// Input takes one packet, which is valid during the call.
+	// Input takes one packet, which is valid during the call and may be overwritten.
 	Input(from netip.AddrPort, packet []byte)
 }
 
