@@ -197,28 +197,30 @@ func (j *job) place(plan *hosts.Plan) error {
 	return j.planRecording()
 }
 
-func (c *Config) hosts() ([]hosts.Host, error) {
+func (c *Config) hosts() (list []hosts.Host, err error) {
+	// If a flag names the hosts, only relative ones need the allocation, and they report its absence.
+	allocation, allocationErr := hosts.FromBatch(os.Getenv)
 	switch {
 	case c.MachinesFile != "" && c.Hosts != "":
 		return nil, errors.New("-machinesfile and -host both name the hosts: give one of them")
 	case c.MachinesFile != "":
-		allocation, _ := hosts.FromBatch(os.Getenv) // only relative hosts need it, and they report its absence
-		file, err := hosts.ReadFile(c.MachinesFile, allocation)
+		var file hosts.File
+		file, err = hosts.ReadFile(c.MachinesFile, allocation)
 		for _, text := range file.Warnings {
 			warnf("%s", text)
 		}
-		return file.Hosts, err
+		list = hosts.WithoutLaunchNode(file.Hosts, os.Getenv)
 	case c.Hosts != "":
-		list, err := hosts.ParseList(c.Hosts)
-		if err != nil {
+		if list, err = hosts.ParseList(c.Hosts); err != nil {
 			return nil, fmt.Errorf("-host: %w", err)
 		}
-		return list, nil
+	case !c.IgnoreAllocation && (allocation != nil || allocationErr != nil):
+		list, err = allocation, allocationErr
+	default:
+		list = []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}
 	}
-	if list, err := hosts.FromBatch(os.Getenv); !c.IgnoreAllocation && (list != nil || err != nil) {
-		return list, err
-	}
-	return []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}, nil
+	hosts.MarkLocal(list, allocation, hosts.Own())
+	return list, err
 }
 
 // fillLaunch fills in what is the same for every host.

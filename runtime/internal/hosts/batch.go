@@ -6,8 +6,14 @@ import (
 )
 
 // FromBatch returns the hosts of the Slurm, PBS, LSF or SGE allocation that
-// getenv shows, or nil outside one.
+// getenv shows, or nil outside one. LSF's launch node is not among them.
 func FromBatch(getenv func(string) string) ([]Host, error) {
+	hosts, err := listedByBatch(getenv)
+	return WithoutLaunchNode(hosts, getenv), err
+}
+
+// listedByBatch returns all the hosts that the scheduler lists.
+func listedByBatch(getenv func(string) string) ([]Host, error) {
 	if hosts, err := FromSlurm(getenv); hosts != nil || err != nil {
 		return hosts, err
 	}

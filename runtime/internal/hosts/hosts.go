@@ -28,6 +28,8 @@ type Host struct {
 	MaxSlots  int  // the most ranks that it should get; zero for no limit
 	Port      int  // of its ssh server; zero for ssh's default
 	HetGroup  int  // its component of a heterogeneous Slurm job
+
+	here bool // MarkLocal has found that it is this machine
 }
 
 // Target returns the host as ssh takes it. It never begins with a dash.
@@ -43,12 +45,25 @@ func (h Host) Local() bool {
 	if h.User != "" || h.Port != 0 {
 		return false
 	}
-	if h.Name == "localhost" || h.Name == "127.0.0.1" || h.Name == "::1" {
+	if h.here || h.Name == "localhost" || h.Name == "127.0.0.1" || h.Name == "::1" {
 		return true
 	}
 	own := Own()
 	short, _, _ := strings.Cut(own, ".")
 	return strings.EqualFold(h.Name, own) || strings.EqualFold(h.Name, short)
+}
+
+// MarkLocal makes Local true of the host that is this machine under its full name, as a scheduler lists
+// vm.cluster.example where the machine calls itself own, vm. A machine of another domain may have the same
+// short name, so the host must be in the allocation, and be the only one there that has it.
+func MarkLocal(hosts, allocation []Host, own string) {
+	namesakes := slices.DeleteFunc(slices.Clone(allocation), func(h Host) bool { return !strings.EqualFold(shortName(h.Name), own) })
+	if len(namesakes) != 1 {
+		return
+	}
+	for i := range hosts {
+		hosts[i].here = hosts[i].Name == namesakes[0].Name
+	}
 }
 
 // A list gathers hosts in the order of their first mention.
