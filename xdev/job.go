@@ -40,6 +40,8 @@ type Job struct {
 	Exchange func(card []byte) ([][]byte, error)
 	// HostOf, if set, names the host of a process for error messages, or returns "".
 	HostOf func(process int) string
+	// Warn, if set, tells the user of trouble that the job goes on in spite of. It does not block.
+	Warn func(text string)
 
 	// EagerLimit is the largest message, in bytes, whose standard send may
 	// finish before it is received. A negative limit buffers nothing.

@@ -111,6 +111,11 @@ func (m *member) report(f *control.Failure) {
 	m.post(control.Message{Kind: control.Failed, Process: m.setup.Process, Failure: f})
 }
 
+// warn has the coordinator tell the user, so that the text goes where the job's other warnings do.
+func (m *member) warn(text string) {
+	m.post(control.Message{Kind: control.Notice, Process: m.setup.Process, Data: []byte("warning: " + text)})
+}
+
 func (m *member) exchange(card []byte) ([][]byte, error) {
 	m.post(control.Message{Kind: control.Card, Process: m.setup.Process, Data: card})
 	select {
@@ -135,7 +140,7 @@ func (m *member) open() (*xdev.Process, error) {
 		eagerLimit = -1 // so that a program that relies on buffering, or loses a message, deadlocks
 	}
 	return xdev.Open(&xdev.Job{
-		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf,
+		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf, Warn: m.warn,
 		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
 		NoSharedMemory: s.NoSharedMemory,
 	}, m.reportingOpener(opener))

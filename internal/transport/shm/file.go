@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -29,6 +30,7 @@ func (h *Host) CreateFile(size int) (*File, error) {
 	}
 	file, err := createFile(int64(size))
 	if err != nil {
+		h.warnOfFile(err)
 		return nil, fmt.Errorf("cannot share %d bytes: %w", size, err)
 	}
 	h.mu.Lock()
@@ -51,6 +53,8 @@ func (h *Host) OpenFile(name Name) (*File, error) {
 	if err != nil {
 		if meansEnded(err) {
 			err = xdev.ErrProcFailed
+		} else if !errors.Is(err, errNoFile) { // the creator has warned, or has given up the file
+			h.warnOfFile(err)
 		}
 		return nil, fmt.Errorf("cannot open memory of %s: %w", h.job.Describe(creator.process), err)
 	}
@@ -68,8 +72,21 @@ func (h *Host) fetchFile(name Name) (*os.File, error) {
 		return nil, err
 	}
 	defer c.close()
-	_, file, err := c.receiveFile()
+	_, file, err := c.takeFile()
 	return file, err
+}
+
+// takeFile is receiveFile, but tells a file that was not sent from one that the kernel dropped for want of a descriptor.
+func (c *conn) takeFile() (answer, *os.File, error) {
+	a, file, err := c.receiveFile()
+	if errors.Is(err, errNoFile) {
+		spare, err := c.File()
+		if err != nil {
+			return a, nil, err
+		}
+		spare.Close()
+	}
+	return a, file, err
 }
 
 // segment returns one of the files that this process offers, or nil.
@@ -91,7 +108,11 @@ func (f *File) MapOver(memory []byte, offset int) error {
 	if len(memory) == 0 {
 		return nil
 	}
-	return mapFileOver(f.file, int64(offset), memory)
+	err := mapFileOver(f.file, int64(offset), memory)
+	if err != nil {
+		f.host.warnOfFile(err)
+	}
+	return err
 }
 
 // Close closes f's descriptor. The mappings stay. A second call does nothing.

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,15 +21,25 @@ const (
 	// joinTimeout is how long a process waits for the host's founder before it goes on alone.
 	joinTimeout = 20 * time.Second
 	// version changes with the card, the handshake or the layout of the memory, ipcdev's included.
-	version = 5
+	version = 6
 )
 
 // A card is what a process publishes in the job's exchange.
 type card struct {
-	Version    uint8
-	SingleCopy bool  // it works between this process and the founder
-	Founder    int32 // the process that made the host's file, or alone
-	PID        int32
+	cardHead
+	// trouble is why the process has no file or, if it is a founder that has one, why Room is less than the job's processes.
+	trouble string
+}
+
+// A cardHead is the part of a card that has a fixed size.
+type cardHead struct {
+	Version     uint8
+	HasFile     bool
+	SingleCopy  bool  // it works between this process and the founder
+	Founder     int32 // the process that was to make the host's file, or alone
+	Room        int32 // in a founder's card, the most members that its file can serve
+	PID         int32
+	TroubleSize uint16
 }
 
 const alone = -1
@@ -66,11 +78,12 @@ func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 		ready: make(chan struct{}), doorbell: make(chan struct{}, 1),
 	}
 	h.ctx, h.disconnect = context.WithCancel(context.Background())
-	own := card{Version: version, Founder: alone, PID: int32(os.Getpid())}
+	own := card{cardHead: cardHead{Version: version, Founder: alone, PID: int32(os.Getpid())}}
 	if supported && !h.job.NoSharedMemory {
 		// Whatever keeps a process from sharing memory leaves it the network.
-		if founder, singleCopy, err := h.attach(); err == nil {
-			own.Founder, own.SingleCopy = int32(founder), singleCopy
+		err := h.attach(&own)
+		if own.HasFile = err == nil; err != nil {
+			own.trouble = explain(err)
 		}
 	}
 	cards, rests, err := exchangeCards(h.job, own, rest)
@@ -87,20 +100,17 @@ func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 	return h, rests, nil
 }
 
-// attach gets the host's file. The first process to bind the job's socket is the
-// founder, which makes the file, and the others ask it.
-func (h *Host) attach() (founder int, singleCopy bool, err error) {
+// attach gets the host's file, and fills in own. The first process to bind the job's socket
+// is the founder, which makes the file, and the others ask it.
+func (h *Host) attach(own *card) error {
 	if err := h.listen(h.job.Process); err != nil {
-		return 0, false, err
+		return err
 	}
 	h.serve(h.listeners[0])
 	if err := h.listen(anyFounder); err == nil {
-		if h.file, err = createFile(fileSize(min(h.job.Processes(), MaxMembers))); err != nil {
-			h.listeners[1].Close()
-			return 0, false, err
-		}
-		h.serve(h.listeners[1])
-		return h.job.Process, true, nil
+		// It answers even without a file, so that the cards show who would have shared one.
+		defer h.serve(h.listeners[1])
+		return h.found(own)
 	}
 	ctx, cancel := context.WithCancel(h.ctx)
 	defer cancel()
@@ -112,16 +122,39 @@ func (h *Host) attach() (founder int, singleCopy bool, err error) {
 		c, err = h.call(ctx, anyFounder, request{Kind: wantHostFile})
 	}
 	if err != nil {
-		return 0, false, err
+		if ctx.Err() != nil {
+			return errNoFounder
+		}
+		return err
 	}
 	defer c.close()
-	answer, file, err := c.receiveFile()
-	h.file = file
-	return int(c.other.Process), err == nil && answer.SingleCopy && c.trySingleCopy(), err
+	own.Founder = c.other.Process
+	answer, file, err := c.takeFile()
+	h.file, own.SingleCopy = file, err == nil && answer.SingleCopy && c.trySingleCopy()
+	return err
+}
+
+// found makes the host's file. Which processes will come is not known yet, so it has room for as many as it may.
+func (h *Host) found(own *card) (err error) {
+	wanted, limit := min(h.job.Processes(), MaxMembers), fileLimit()
+	room, size := planFile(wanted, limit)
+	own.Founder, own.Room, own.SingleCopy = int32(h.job.Process), int32(room), true
+	if room < wanted {
+		_, needed := planFile(wanted, math.MaxInt64)
+		if err = (fileLimitError{needed, limit}); room < 2 {
+			return err
+		}
+		own.trouble = explain(err)
+	} else if room < h.job.Processes() {
+		own.trouble = fmt.Sprintf("at most %d processes of a host can share it: run more ranks in each", MaxMembers)
+	}
+	h.file, err = createFile(size)
+	return err
 }
 
 func exchangeCards(job *xdev.Job, own card, rest []byte) (cards []card, rests [][]byte, err error) {
-	all, err := job.Exchange(append(encode(own), rest...))
+	own.TroubleSize = uint16(len(own.trouble))
+	all, err := job.Exchange(slices.Concat(encode(own.cardHead), []byte(own.trouble[:own.TroubleSize]), rest))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -130,16 +163,27 @@ func exchangeCards(job *xdev.Job, own card, rest []byte) (cards []card, rests []
 	}
 	cards, rests = make([]card, len(all)), make([][]byte, len(all))
 	for i, data := range all {
-		n, err := binary.Decode(data, binary.LittleEndian, &cards[i])
-		if err != nil || cards[i].Version != version {
+		var ok bool
+		if cards[i], rests[i], ok = parseCard(data, len(all)); !ok {
 			return nil, nil, fmt.Errorf("%s published addresses that this process cannot read: run the same build everywhere", job.Describe(i))
 		}
-		rests[i] = data[n:]
 	}
 	return cards, rests, nil
 }
 
-// groupByHost returns the lowest process on each process's host, and whether any two share one.
+// parseCard returns the card that data begins with, and what follows it.
+func parseCard(data []byte, processes int) (c card, rest []byte, ok bool) {
+	n, err := binary.Decode(data, binary.LittleEndian, &c.cardHead)
+	end := n + int(c.TroubleSize)
+	if err != nil || c.Version != version || end > len(data) || c.Room > MaxMembers ||
+		c.Founder < alone || int(c.Founder) >= processes || c.HasFile && c.Founder == alone {
+		return c, nil, false
+	}
+	c.trouble = string(data[n:end])
+	return c, data[end:], true
+}
+
+// groupByHost returns the lowest process that each process shares memory with, and whether any two share it.
 func groupByHost(cards []card) (lowest []int, shared bool) {
 	type group struct{ lowest, size int }
 	groups := make(map[int32]group)
@@ -147,10 +191,10 @@ func groupByHost(cards []card) (lowest []int, shared bool) {
 	for i, c := range cards {
 		lowest[i] = i
 		switch g, found := groups[c.Founder]; {
-		case c.Founder == alone:
+		case !c.HasFile:
 		case !found:
 			groups[c.Founder] = group{i, 1}
-		case g.size < MaxMembers:
+		case g.size < int(cards[c.Founder].Room):
 			lowest[i], shared = g.lowest, true
 			groups[c.Founder] = group{g.lowest, g.size + 1}
 		}
@@ -164,7 +208,10 @@ func (h *Host) settle(cards []card) (err error) {
 	if shared {
 		h.process.Table().SetHosts(lowest)
 	}
-	if cards[h.job.Process].Founder == alone {
+	if h.job.Process == 0 {
+		h.warnOfLeftOut(cards, lowest)
+	}
+	if !cards[h.job.Process].HasFile {
 		return nil
 	}
 	for _, l := range h.listeners[1:] {

@@ -23,12 +23,14 @@ func areaSize(members int) int {
 	return wholePages(min(maxArea, max(minArea, share)))
 }
 
-// fileSize is enough for a host of up to limit members. Only pages that are used take memory.
-func fileSize(limit int) (size int64) {
-	for members := 1; members <= limit; members++ {
-		size = max(size, poolOffset(members, members))
+// planFile returns the most members, up to wanted, that a file of at most limit bytes has room for, and its size.
+// It also suits any fewer, whose areas may be larger. Only pages that are used take memory.
+func planFile(wanted int, limit int64) (room int, size int64) {
+	for room < wanted && poolOffset(room+1, room+1) <= limit {
+		room++
+		size = max(size, poolOffset(room, room))
 	}
-	return size
+	return room, size
 }
 
 // The board comes first in the file, then the areas, and then the pools.

@@ -106,7 +106,7 @@ func TestEveryProcessFindsTheSameHosts(t *testing.T) {
 }
 
 func TestProcessesOverTheLimitStayAlone(t *testing.T) {
-	lowest, _ := groupByHost(make([]card, MaxMembers+2))
+	lowest, _ := groupByHost(slices.Repeat([]card{{cardHead: cardHead{HasFile: true, Room: MaxMembers}}}, MaxMembers+2))
 	if got := lowest[MaxMembers-1:]; !slices.Equal(got, []int{0, MaxMembers, MaxMembers + 1}) {
 		t.Errorf("the last hosts are %v", got)
 	}

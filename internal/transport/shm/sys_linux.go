@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -17,8 +18,20 @@ const supported = true
 
 const seals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW | unix.F_SEAL_SEAL
 
+// fileLimit returns ulimit -f in bytes, which holds for nameless files too.
+func fileLimit() int64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) != nil {
+		return math.MaxInt64
+	}
+	return int64(min(limit.Cur, math.MaxInt64))
+}
+
 // createFile returns a nameless file of zeros whose size cannot change.
 func createFile(size int64) (*os.File, error) {
+	if limit := fileLimit(); size > limit { // the kernel would refuse too, but with SIGXFSZ
+		return nil, fileLimitError{size, limit}
+	}
 	fd, err := unix.MemfdCreate("mpj", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)

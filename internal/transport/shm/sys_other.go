@@ -11,6 +11,7 @@ import (
 // No Host is made on these systems, so nothing below is called.
 const supported = false
 
+func fileLimit() int64                                    { return 0 }
 func createFile(int64) (*os.File, error)                  { return nil, errors.ErrUnsupported }
 func rights(uintptr) []byte                               { return nil }
 func sealedFile([]byte) (*os.File, error)                 { return nil, errNoFile }
