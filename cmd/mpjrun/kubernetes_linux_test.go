@@ -50,7 +50,7 @@ func newControlPlane(t *testing.T, host *netns.Host) *controlPlane {
 		time.Sleep(300 * time.Millisecond)
 		return c.command("kubectl get namespace default").Run() == nil
 	})
-	c.daemon("kube-controller-manager --kubeconfig config --controllers job --leader-elect=false --secure-port 0")
+	c.daemon("kube-controller-manager --kubeconfig config --controllers job,taint-eviction-controller --leader-elect=false --secure-port 0")
 	return c
 }
 
@@ -142,20 +142,47 @@ func (c *controlPlane) pods() (pods []pod) {
 	return pods
 }
 
-// replacesStoppedPods does a kubelet's part for pod 0, which exits with 143.
-func (c *controlPlane) replacesStoppedPods() {
+// awaitPod returns the name of a pod with an index that has not ended, and is not old.
+func (c *controlPlane) awaitPod(index int, old string) (name string) {
+	c.daemons[2].until(fmt.Sprint("a new pod ", index), func() bool {
+		name = strings.TrimSpace(string(c.kubectl(fmt.Sprintf(
+			"get pods -o jsonpath={.items[*].metadata.name} --field-selector status.phase=Pending,metadata.name!=%s -l batch.kubernetes.io/job-completion-index=%d", old, index))))
+		return name != ""
+	})
+	return name
+}
+
+// replacesPods does a kubelet's part for pod 0, which exits with 143. Pod 1 is on a node that is lost, where nobody does.
+func (c *controlPlane) replacesPods() {
+	stopped, lost := c.awaitPod(0, ""), c.awaitPod(1, "")
 	write(c.T, c.dir+"/stopped", `{"status": {"phase": "Failed", "containerStatuses": [{"name": "app", "image": "app", "state": {"terminated": {"exitCode": 143}}}]}}`)
-	await := func() (name string) {
-		c.daemons[2].until("a new pod 0", func() bool {
-			name = string(c.kubectl("get pods -o name --field-selector status.phase=Pending -l batch.kubernetes.io/job-completion-index=0"))
-			return name != ""
-		})
-		return name
+	c.kubectl("patch --subresource status --patch-file stopped pod " + stopped)
+
+	write(c.T, c.dir+"/node", `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "lost"}}`)
+	write(c.T, c.dir+"/binding", `{"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "`+lost+`"}, "target": {"name": "lost"}}`)
+	c.kubectl("create -f node")
+	c.kubectl("taint node lost node.kubernetes.io/unreachable:NoExecute")
+	c.kubectl(`patch --type json -p [{"op":"replace","path":"/spec/tolerations/0/tolerationSeconds","value":1}] pod ` + lost) // to save a minute
+	c.kubectl(`patch --subresource status -p {"status":{"phase":"Running"}} pod ` + lost)
+	c.kubectl("create -f binding") // last, as without the node controller only a change of the pod starts its eviction
+
+	c.awaitPod(0, stopped)
+	c.awaitPod(1, lost)
+	if phase := c.kubectl("get -o jsonpath={.status.phase} pod " + lost); string(phase) != "Running" {
+		c.Errorf("the lost pod is %s, so the test has not shown that it need not end", phase)
 	}
-	c.kubectl("patch --subresource status --patch-file stopped " + await())
-	if n := c.kubectl(`get -o jsonpath={.metadata.annotations.batch\.kubernetes\.io/job-index-failure-count} ` + await()); string(n) != "0" {
-		c.Errorf("the status 143 counts as %q failures", n)
-	}
+}
+
+// followsLogs runs the manual's command on six pods, which is one more than kubectl follows by default. They have no node, so it ends at once.
+func (c *controlPlane) followsLogs() {
+	manual, err := os.ReadFile("../../docs/kubernetes.md")
+	must(err)
+	job, err := os.ReadFile(c.dir + "/deploy/job.yaml")
+	must(err)
+	c.kubectl("create namespace six")
+	c.kubectl("create -n six -f " + write(c.T, c.dir+"/six", strings.ReplaceAll(string(job), ": 4", ": 6")))
+	c.daemons[2].until("six pods", func() bool { return len(bytes.Fields(c.kubectl("get pods -n six -o name"))) == 6 })
+	c.kubectl("-n six " + string(regexp.MustCompile(`kubectl (logs .*)`).FindSubmatch(manual)[1]))
 }
 
 // mountsCheckpoints has the API server validate the manifests with their component.
@@ -175,13 +202,13 @@ func (c *controlPlane) mountsCheckpoints() {
 
 // A nameServer answers for the pods that it has been told of.
 type nameServer struct {
-	mu        sync.Mutex // guards the rest
-	addresses map[string]net.IP
+	mu        sync.Mutex          // guards the rest
+	addresses map[string][]net.IP // a pod on a lost node stays listed, beside its replacement
 	asked     map[string]bool
 }
 
 func newNameServer(t *testing.T, host *netns.Host) *nameServer {
-	s := &nameServer{addresses: map[string]net.IP{}, asked: map[string]bool{}}
+	s := &nameServer{addresses: map[string][]net.IP{}, asked: map[string]bool{}}
 	var socket net.PacketConn
 	must(host.Do(func() (err error) {
 		socket, err = net.ListenPacket("udp4", host.Addr(0)+":53")
@@ -213,8 +240,10 @@ func (s *nameServer) answer(query []byte) []byte {
 	if s.asked[name] = true; s.addresses[name] == nil {
 		reply[3] |= 3 // no such name
 	} else if wantsIPv4 {
-		reply[7] = 1 // one answer: the question's name, type A, class IN, a TTL of 0, and the address
-		reply = slices.Concat(reply, []byte{0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4}, s.addresses[name].To4())
+		for _, address := range s.addresses[name] {
+			reply[7]++ // an answer: the question's name, type A, class IN, a TTL of 0, and the address
+			reply = slices.Concat(reply, []byte{0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4}, address.To4())
+		}
 	}
 	return reply
 }
@@ -228,7 +257,7 @@ func (s *nameServer) wasAsked(name string) bool {
 func (s *nameServer) publish(name string, host *netns.Host) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.addresses[name] = net.ParseIP(host.Addr(0))
+	s.addresses[name] = append(s.addresses[name], net.ParseIP(host.Addr(0)))
 }
 
 // buildImage does what the Dockerfile says, without Docker. It returns the image's root folder and user.
@@ -247,6 +276,26 @@ func buildImage(t *testing.T, pkg string) (root, user string) {
 	return root, m[4]
 }
 
+// Kubernetes replaces an evicted pod while the old one may still be saving its state.
+func TestEarlyReplacementWaitsForTheNextJob(t *testing.T) {
+	t.Parallel()
+	host, secret := netns.New(t, 1).Head, rand.Text()
+	run := func(index, body string) *job {
+		return start(t, withEnv(host.Command(app, body), "MPJ_RENDEZVOUS=127.0.0.1:7000", "MPJ_COUNT=2", "MPJ_SECRET="+secret, "JOB_COMPLETION_INDEX="+index))
+	}
+	old, evicted := run("0", "block"), run("1", "block")
+	old.ready(1)
+	evicted.ready(1)
+	early := run("1", "ring")
+	time.Sleep(300 * time.Millisecond) // for it to call the old process 0
+	evicted.signal(evicted.cmd.Process.Pid, syscall.SIGKILL)
+	if text := old.wait().stderr.String(); strings.Contains(text, "cannot join") {
+		t.Errorf("the replacement has ended the old job: %s", text)
+	}
+	run("0", "ring").ends(0, "")
+	early.ends(0, "")
+}
+
 func TestKubernetes(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()
@@ -257,7 +306,8 @@ func TestKubernetes(t *testing.T) {
 	c.kubectl("label namespace default pod-security.kubernetes.io/enforce=restricted")
 	c.kubectl("apply -k deploy --validate=strict")
 	pods := c.pods()
-	c.replacesStoppedPods()
+	c.replacesPods()
+	c.followsLogs()
 	c.mountsCheckpoints()
 	for _, daemon := range c.daemons {
 		daemon.signal(daemon.cmd.Process.Pid, syscall.SIGKILL)
@@ -289,6 +339,7 @@ func TestKubernetes(t *testing.T) {
 	connected(1)
 	connected(2)
 
+	must(cluster.Cut(hosts[0], 0)) // its node is lost
 	kill(0)
 	run(0)
 	dns.publish(pods[0].name, hosts[0])

@@ -10,6 +10,7 @@ patches:
       metadata:
         name: mpj
       spec:
+        backoffLimitPerIndex: 100 # evictions count, and a program that resumes loses little by each
         template:
           spec:
             securityContext:
