@@ -110,7 +110,7 @@ func TestReferenceListsEverything(t *testing.T) {
 	page, err := os.ReadFile("../../docs/reference.md")
 	must(err)
 	new(options).flags().VisitAll(func(f *flag.Flag) {
-		if !regexp.MustCompile("`-" + f.Name + "[ `]").Match(page) {
+		if !regexp.MustCompile("`-" + f.Name + "[ =`]").Match(page) {
 			t.Errorf("docs/reference.md lacks -%s", f.Name)
 		}
 	})

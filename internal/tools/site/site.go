@@ -22,7 +22,7 @@ type Frame struct {
 var library = []string{"mpi", "pool", "npy", "checkpoint", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "ipcdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
 
 // standard are the standard packages that goroutines block in, or that call back.
-var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "fmt", "net", "crypto", "reflect", "iter", "slices", "maps", "sort"}
+var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "bytes", "fmt", "net", "crypto", "reflect", "iter", "slices", "maps", "sort"}
 
 // top returns the first element of a path.
 func top(function string) string {

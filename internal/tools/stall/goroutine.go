@@ -153,6 +153,7 @@ func (g *goroutine) noteFrame(function, arguments string) {
 var background = []string{
 	"os/signal.", site.Module + "runtime/", site.Module + "internal/tools/stall.", site.Module + "internal/transport/wire.",
 	site.Module + "niodev", site.Module + "gmdev", site.Module + "nativedev", site.Module + "ipcdev", site.Module + "internal/transport/shm.",
+	site.Module + "internal/transport/secure.",
 }
 
 func activityOf(state string, stack []site.Frame) activity {
