@@ -3,8 +3,10 @@ package hybdev_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -47,13 +49,17 @@ func TestWindowsUnderAFileLimit(t *testing.T) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGXFSZ)
 	defer signal.Stop(signals)
-	// These leave room for the rings of no process, of two, and of all three.
-	for _, limit := range []uint64{1 << 20, 4 << 20, 6 << 20} {
+	// These leave room for the rings of no process, of two, and of all three. Those that share rings then lose the windows.
+	for limit, warnings := range map[uint64]int{1 << 20: 1, 4 << 20: 2, 6 << 20: 1} {
 		if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: old.Max}); err != nil {
 			t.Fatal(err)
 		}
-		if err := mpi.Run(t.Context(), mpi.Config{NP: 3, Instances: 3}, useWindows); err != nil || len(signals) > 0 {
+		var log strings.Builder
+		if err := mpi.Run(t.Context(), mpi.Config{NP: 3, Instances: 3, Logger: slog.New(slog.NewTextHandler(&log, nil))}, useWindows); err != nil || len(signals) > 0 {
 			t.Errorf("under a limit of %d bytes: %v, and %d SIGXFSZ", limit, err, len(signals))
+		}
+		if strings.Count(log.String(), "ulimit -f") != warnings {
+			t.Errorf("under a limit of %d bytes, want %d warnings: %s", limit, warnings, &log)
 		}
 	}
 }

@@ -41,7 +41,7 @@ type Config struct {
 	// Survive is mpjrun's -survive: a rank that returns an error or panics is dead, and
 	// the others go on. The job still fails unless a survivor calls [Comm.Shrink] or [Comm.AckFailed] for that death.
 	Survive bool
-	// Logger takes the job's warnings: deadlock reports, and the deaths that it survives.
+	// Logger takes the job's warnings: deadlock reports, the deaths that it survives, and shared memory that it cannot have.
 	// Without one they go to standard error. With one, nothing does but what ranks write there.
 	Logger *slog.Logger
 

@@ -111,7 +111,9 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 		}
 	}
 	if file != nil {
-		cause = w.allocation.mapFile(file, controls, data)
+		if cause = w.allocation.mapFile(file, controls, data); cause != nil {
+			host.WarnOfFile(cause)
+		}
 	}
 	if cause != nil {
 		failures[first] = 1

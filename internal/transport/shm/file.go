@@ -30,7 +30,7 @@ func (h *Host) CreateFile(size int) (*File, error) {
 	}
 	file, err := createFile(int64(size))
 	if err != nil {
-		h.warnOfFile(err)
+		h.WarnOfFile(err)
 		return nil, fmt.Errorf("cannot share %d bytes: %w", size, err)
 	}
 	h.mu.Lock()
@@ -54,7 +54,7 @@ func (h *Host) OpenFile(name Name) (*File, error) {
 		if meansEnded(err) {
 			err = xdev.ErrProcFailed
 		} else if !errors.Is(err, errNoFile) { // the creator has warned, or has given up the file
-			h.warnOfFile(err)
+			h.WarnOfFile(err)
 		}
 		return nil, fmt.Errorf("cannot open memory of %s: %w", h.job.Describe(creator.process), err)
 	}
@@ -108,11 +108,7 @@ func (f *File) MapOver(memory []byte, offset int) error {
 	if len(memory) == 0 {
 		return nil
 	}
-	err := mapFileOver(f.file, int64(offset), memory)
-	if err != nil {
-		f.host.warnOfFile(err)
-	}
-	return err
+	return mapFileOver(f.file, int64(offset), memory)
 }
 
 // Close closes f's descriptor. The mappings stay. A second call does nothing.

@@ -33,7 +33,7 @@ func mapSegment(f *File, err error) (*Segment, error) {
 	if size := min(f.size, math.MaxInt); size > 0 {
 		if s.data, err = mapFile(f.file, 0, int(size)); err != nil {
 			f.Close()
-			f.host.warnOfFile(err)
+			f.host.WarnOfFile(err)
 			return nil, fmt.Errorf("cannot map %d shared bytes: %w", size, err)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 type status struct {
 	asleep    atomic.Uint32 // the device waits for its doorbell; whoever rings clears this
 	announced atomic.Uint32 // a bit in senders may be set
-	warned    atomic.Uint32 // in the first member's block: warnOfFile has spoken for the host
+	warned    atomic.Uint32 // in the first member's block: WarnOfFile has spoken for the host
 	_         [116]byte
 	parked    atomic.Uint32 // goroutines that may be parked on the Signal
 	signalled atomic.Uint32 // a bell for the Signal is on its way

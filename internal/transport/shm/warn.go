@@ -67,8 +67,8 @@ func (h *Host) warnOfLeftOut(cards []card, lowest []int) {
 	}
 }
 
-// warnOfFile gives the host's one warning of a File that could not be made, opened or mapped.
-func (h *Host) warnOfFile(err error) {
+// WarnOfFile gives the host's one warning of a File that could not be made, opened or mapped.
+func (h *Host) WarnOfFile(err error) {
 	ending := h.process.Err() != nil || h.ctx.Err() != nil
 	if h.job.Warn != nil && !ending && statusAt(h.board, 0).warned.CompareAndSwap(0, 1) {
 		h.job.Warn(fmt.Sprintf("shared memory is lost to a window, shmem's heap or a collective, which uses slower messages if it can: in %s, %s",

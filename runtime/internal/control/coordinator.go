@@ -19,7 +19,7 @@ const EchoWait = 600 * time.Millisecond
 // processes' addresses, holds them until all are done, and picks the failure
 // to blame. It lives in mpjrun, in process 0 of a rendezvous, or in Run.
 type Coordinator struct {
-	// Say tells the user of a deadlock, or of a death that the job survives. It may be replaced before the first Handle.
+	// Say tells the user of a deadlock, a death that the job survives, or a process's Notice. It may be replaced before the first Handle.
 	Say func(text string)
 
 	broadcast func(Message)
@@ -91,6 +91,9 @@ func (c *Coordinator) Handle(m Message) {
 		return
 	case Calm, Snapshot:
 		c.consult(m)
+		return
+	case Notice:
+		c.Say(string(m.Data))
 		return
 	}
 	c.mu.Lock()

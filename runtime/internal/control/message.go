@@ -52,7 +52,7 @@ const (
 	Start  Kind = 48 // Setup and Launch
 	Need   Kind = 49 // Files: those that the host lacks
 	Signal Kind = 50 // Data: the name of a signal to send to the processes, or of one that the agent got
-	Notice Kind = 51 // Data: a line for the user
+	Notice Kind = 51 // Data: a line for the user. A process may send it too
 	Output Kind = 52 // Data: bytes that a process wrote; none when it will write no more
 	Bye    Kind = 53 // every process of the host has exited
 )
