@@ -11,8 +11,13 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// maxTurn is how many bytes one call moves before other work gets its turn.
-const maxTurn = 1 << 20
+const (
+	// maxTurn is how many bytes one call moves before other work gets its turn.
+	maxTurn = 1 << 20
+	// maxWrite is the most of a payload that one system call takes: two of the largest packets that the kernel
+	// hands to an interface. Under BBR, a MiB in one call took up to twice as long.
+	maxWrite = 127 << 10
+)
 
 // A socket is one non-blocking connection. Whoever finds one of its directions
 // taken leaves the work to the goroutine that has it.
@@ -119,7 +124,7 @@ func (s *socket) writeLocked() (progress bool, err error) {
 		head, body := s.batch.Head, s.batch.Body
 		inHead := min(s.written, len(head))
 		a, b := head[inHead:], body[s.written-inHead:]
-		if s.tls != nil {
+		if b = b[:min(len(b), maxWrite)]; s.tls != nil {
 			if err := s.seal(a, b); err != nil {
 				return progress, err
 			}

@@ -9,7 +9,8 @@ const (
 	// sealedReadSize is the memory for one read of an encrypted socket: readSize to decrypt into, and the rest for records.
 	sealedReadSize = 128 << 10
 	// sealSize is how much of a payload is encrypted for one write. The receiver decrypts that while the next is encrypted.
-	sealSize = 64 << 10
+	// With its headers it fits the largest packet that the kernel hands to an interface.
+	sealSize = 63 << 10
 )
 
 // encrypt makes s carry conn's records. Nobody else can use s yet.
