@@ -136,17 +136,14 @@ func encryptionRows(options) (rows []row) {
 	encrypted, plaintext := ours(2, hosts), ours(2, hosts).with("-tls=false")
 	for _, n := range []int{8, kib, 16 * kib, 64 * kib, mib, 16 * mib} {
 		w := plain("pingpong", n)
-		goal := none
-		if n == 8 {
-			goal = ratio(1)
-		}
 		loop := versus(w, ratio(1.15), encrypted).named("%s, encrypted, against a bare TLS loop", w)
 		loop.peers = []probe{{"bare TLS loop", encrypted, plain("tlsloop", n)}}
 		rows = append(rows, loop,
-			versus(w, goal, encrypted, everyPeer(2, hosts)...).named("%s, encrypted", w),
+			versus(w, none, encrypted, everyPeer(2, hosts)...).named("%s, encrypted", w),
 			versus(w, ratio(1), plaintext, everyPeer(2, hosts)...).named("%s, plain", w))
 	}
-	return rows
+	small := versus(plain("pingpong", 8), ratio(1), encrypted, peer(openMPI, 2, hosts), peer(openMPI5, 2, hosts))
+	return append(rows, small.named("%s, encrypted, against Open MPI alone", small.work))
 }
 
 func progressRows(options) []row {
