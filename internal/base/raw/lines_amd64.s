@@ -7,6 +7,8 @@ TEXT ·copyAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
 	MOVQ n+16(FP), CX
+	CMPQ CX, ·stringsFrom(SB)
+	JGE  string
 	SUBQ $64, CX
 	XORL AX, AX
 
@@ -24,6 +26,17 @@ line:
 	VMOVDQU Y0, (DI)(CX*1)
 	VMOVDQU Y1, 32(DI)(CX*1)
 	VZEROUPPER
+	RET
+
+string:
+	REP; MOVSB
+	RET
+
+TEXT ·signature(SB), NOSPLIT, $0-4
+	MOVL $1, AX
+	XORL CX, CX
+	CPUID
+	MOVL AX, ret+0(FP)
 	RET
 
 // dst is at the start of a line, and n is a multiple of its size. The fence puts these stores before later ones, and before a look at the clock.

@@ -7,13 +7,15 @@ import (
 	"time"
 )
 
-func TestStreamCopiesExactlyItsSource(t *testing.T) {
+func TestStreamCopiesExactlyItsSource(t *testing.T) { checkCopies(t, Stream) }
+
+func checkCopies(t *testing.T, copyTo func(dst, src []byte)) {
 	src := make([]byte, 9000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(src) // it never fails
 	for _, at := range []int{0, 8, 64} {
 		for n := 0; n < len(src); n += 1 + n/7 {
 			dst := make([]byte, 16<<10)
-			Stream(dst[at:], src[:n])
+			copyTo(dst[at:], src[:n])
 			if !bytes.Equal(dst[at:][:n], src[:n]) || bytes.Count(dst[at+n:], []byte{0}) != len(dst)-at-n {
 				t.Fatalf("%d bytes at %d differ, or those after them", n, at)
 			}
