@@ -21,7 +21,7 @@ func (p planner) inPair(meeting func(planner)) {
 		oneWay = reduceBinomial
 	}
 	switch {
-	case p.shape.size > pairShort:
+	case p.shape.size > pairShort && p.kind != Bcast: // a Bcast is one message, which is copied the quickest way
 		p.swap(other, ref{}, ref{})
 		meeting(p)
 	case p.kind != Bcast && p.kind != Reduce:
