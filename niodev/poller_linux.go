@@ -15,9 +15,8 @@ import (
 // A poller is the Linux carrier. It takes its sockets away from Go's network
 // poller, which would wake a thread for each packet, and keeps its own epoll set.
 type poller struct {
-	wire  *wire.Device
-	epoll int
-	*wait.EpollWaiter
+	wire *wire.Device
+	epollSet
 	sockets []atomic.Pointer[socket] // by process
 
 	// likely is the socket that the last small messages came from. Trying to read
@@ -27,16 +26,11 @@ type poller struct {
 }
 
 func fastest(w *wire.Device, portable carrier) (carrier, error) {
-	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err != nil {
-		return portable, os.NewSyscallError("epoll_create1", err)
-	}
-	waiter, err := wait.NewEpollWaiter(epoll)
-	if err != nil {
-		unix.Close(epoll)
+	p := &poller{wire: w, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}
+	if err := p.open(); err != nil {
 		return portable, err
 	}
-	return &poller{wire: w, epoll: epoll, EpollWaiter: waiter, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}, nil
+	return p, nil
 }
 
 func (p *poller) adopt(conn *secure.Conn, l *wire.Link) (func(), int, error) {
@@ -61,17 +55,15 @@ func (p *poller) adopt(conn *secure.Conn, l *wire.Link) (func(), int, error) {
 	return s.flush, s.fd, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
 }
 
-func (p *poller) watch(op int, s *socket, events uint32) error {
-	event := unix.EpollEvent{Events: events, Fd: int32(s.link.Peer())}
-	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epoll, op, s.fd, &event))
-}
-
 func (p *poller) Poll() (progress bool) {
 	if s := p.likely.Load(); s != nil && p.polls.Add(1)%guessesPerPoll != 0 {
 		return s.read()
 	}
+	if s := p.leftOut.Load(); s != nil {
+		progress = s.read()
+	}
 	var events [16]unix.EpollEvent
-	for _, event := range events[:wait.ReadyNow(p.epoll, events[:])] {
+	for _, event := range events[:wait.ReadyNow(p.fd, events[:])] {
 		s := p.sockets[event.Fd].Load()
 		if event.Events&^unix.EPOLLOUT != 0 && s.read() {
 			progress = true
@@ -83,16 +75,26 @@ func (p *poller) Poll() (progress bool) {
 	return progress
 }
 
-// guessesPerPoll is how often epoll is asked all the same.
-const guessesPerPoll = 8
+const (
+	// guessesPerPoll is how often epoll is asked all the same.
+	guessesPerPoll = 8
+	// streakToLeaveOut is how many small reads in a row pay for taking a socket from epoll, and for putting it back.
+	streakToLeaveOut = 32
+)
 
 // heard notes that s had data. In a large transfer, a read that finds nothing
 // fights the sender for the socket's lock, so epoll goes first then.
 func (p *poller) heard(s *socket, small bool) {
 	if p.last.Swap(s) != s || !small || !p.wire.Spins() {
-		s = nil
+		s.streak = 0
+		p.likely.Store(nil)
+		p.takeBack()
+		return
 	}
 	p.likely.Store(s)
+	if s.streak++; s.streak%streakToLeaveOut == 0 && p.leftOut.Load() == nil {
+		p.leaveOut(s)
+	}
 }
 
 func (p *poller) drop(process int) {
@@ -108,6 +110,5 @@ func (p *poller) close() {
 			s.close()
 		}
 	}
-	p.Close()
-	unix.Close(p.epoll)
+	p.epollSet.close()
 }

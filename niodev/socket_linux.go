@@ -27,7 +27,10 @@ type socket struct {
 	fd     int
 	tls    *secure.Conn // nil if the connection is plain
 
-	reading sync.Mutex // guards the link's parser
+	events uint32 // that epoll is to report
+
+	reading sync.Mutex // guards the link's parser, and streak
+	streak  uint       // small reads in a row, with none from another socket
 
 	again   atomic.Bool // somebody asked for a write since the last one began
 	writing sync.Mutex  // guards the fields below
