@@ -318,17 +318,24 @@ func joinAtAnyPort(ctx context.Context) error {
 	return errors.Join(together(2, func(i int) error { return mpi.Join(ctx, places[i], mpi.Config{NP: 1}, sumOfRanks) })...)
 }
 
-// joinAndGiveUp has process 1 of four give up, and then process 0, while process 2 waits.
+// joinAndGiveUp has one process give up, in a job of four that lacks the last two.
 func joinAndGiveUp(t *testing.T) {
-	errs := together(3, func(i int) error {
-		ctx, cancel := context.WithTimeoutCause(t.Context(), []time.Duration{2 * time.Second, time.Second, time.Minute}[i], fmt.Errorf("reason %d", i))
-		defer cancel()
-		return mpi.Join(ctx, meeting(7000, i, 4), mpi.Config{NP: 1}, sumOfRanks)
-	})
-	const first = "process 0 stopped waiting for the job to form: reason 0: no word from process 1, 3"
-	for i, want := range []string{first, "process 1 stopped waiting for the job to form: reason 1", first} {
-		if errs[i] == nil || errs[i].Error() != want {
-			t.Errorf("process %d got %v, want %q", i, errs[i], want)
+	for quitter, want := range []string{
+		"process 0 stopped waiting for the job to form: no time: no word from process 2, 3",
+		"process 1 stopped waiting for the job to form: no time",
+	} {
+		for i, err := range together(2, func(i int) error {
+			limit := time.Minute
+			if i == quitter {
+				limit = time.Second
+			}
+			ctx, cancel := context.WithTimeoutCause(t.Context(), limit, errors.New("no time"))
+			defer cancel()
+			return mpi.Join(ctx, meeting(7000, i, 4), mpi.Config{NP: 1}, sumOfRanks)
+		}) {
+			if err == nil || err.Error() != want {
+				t.Errorf("process %d got %v, want %q", i, err, want)
+			}
 		}
 	}
 }

@@ -23,8 +23,6 @@ const (
 	dialRounds = 3
 )
 
-var errNoAnswer = errors.New("no answer")
-
 // dial connects to a process, or reports it with a list of what was tried. It has no
 // time limit of its own, since the handshake needs a turn in the peer's scheduler.
 func (t *transport) dial(process int) {
@@ -91,7 +89,7 @@ func (t *transport) race(process int, addrs []netip.AddrPort) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		for _, addr := range addrs {
-			n = append(n, fmt.Errorf("%v: %w", addr, cmp.Or(failures[addr], errNoAnswer)))
+			n = append(n, fmt.Errorf("%v: %w", addr, cmp.Or(failures[addr], secure.ErrNoAnswer)))
 		}
 		return n
 	}
@@ -123,11 +121,8 @@ func (t *transport) race(process int, addrs []netip.AddrPort) error {
 func (t *transport) try(ctx context.Context, process int, addr netip.AddrPort) attempt {
 	dialer := net.Dialer{KeepAlive: -1}
 	raw, err := dialer.DialContext(ctx, "tcp", addr.String())
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		err = op.Err // the rest repeats the address
-	}
 	if err != nil {
-		return attempt{addr: addr, err: err}
+		return attempt{addr: addr, err: secure.DialError(ctx, err)}
 	}
 	a := attempt{addr: addr, keep: context.AfterFunc(ctx, func() { raw.Close() })}
 	a.call, a.err = t.greet(raw, process)

@@ -43,7 +43,8 @@ type transport struct {
 	cards [][]byte
 	peers []peer
 
-	mu sync.Mutex // guards each peer's dialing and claimed
+	mu      sync.Mutex // guards each peer's dialing and claimed, and watched
+	watched []*watched // only grows
 
 	adopting sync.RWMutex // read-held while a connection is adopted; guards each peer's dropped
 
@@ -98,6 +99,7 @@ func (t *transport) open() (err error) {
 	if t.local, err = netaddr.Local(t.job.Network); err != nil {
 		return err
 	}
+	t.workers.Go(func() { t.watch(t.job.Network.Silence) })
 	addrs, err := t.listen()
 	if err != nil {
 		return err
@@ -122,8 +124,7 @@ func (t *transport) Flush(l *wire.Link) {
 
 // connected starts using conn for all traffic with a process.
 func (t *transport) connected(process int, conn *secure.Conn) {
-	limit := t.job.Network.Silence
-	if limit > 0 {
+	if limit := t.job.Network.Silence; limit > 0 {
 		keepAlive(conn, limit)
 	}
 	t.adopting.RLock()
@@ -138,10 +139,9 @@ func (t *transport) connected(process int, conn *secure.Conn) {
 		t.wire.Fail(process, err)
 		return
 	}
-	t.workers.Go(func() { t.watchSent(process, fd, limit) })
-	if conn.IsEncrypted() {
-		t.workers.Go(func() { t.watchRecords(process, conn, 2*limit) }) // a cut link is reported as that, and sooner
-	}
+	t.mu.Lock()
+	t.watched = append(t.watched, &watched{process: process, fd: fd, conn: conn})
+	t.mu.Unlock()
 	t.peers[process].flush.Store(&flush)
 	flush()
 }

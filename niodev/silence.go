@@ -22,26 +22,50 @@ func keepAlive(conn *secure.Conn, limit time.Duration) {
 	_ = tcpOf(conn).SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: probes})
 }
 
-// watchSent reports a connection on which sent data goes unacknowledged for limit,
-// when the kernel sends no keepalives. TCP_USER_TIMEOUT would do that too, but it
-// also breaks a connection whose receiver merely does not read.
-func (t *transport) watchSent(process, fd int, limit time.Duration) {
-	if liveness.Watch(limit, t.ctx.Done(), func() bool { return !unanswered(fd, liveness.Period(limit)) }) {
-		t.wire.Fail(process, fmt.Errorf("its host has been silent for %v (-heartbeat sets the limit)", limit))
-	}
+// A watched is a connection that the transport's one watcher looks at.
+type watched struct {
+	process, fd int
+	conn        *secure.Conn
+	unanswered  time.Duration // for how long sent data has gone unacknowledged
+	unfinished  uint64        // what conn said at the last look
+	stuck       time.Duration // for how long it has said that
 }
 
-// watchRecords reports an encrypted record of which no more has come for limit. Its sender may only be busy.
-func (t *transport) watchRecords(process int, conn *secure.Conn, limit time.Duration) {
-	var last uint64
-	moves := func() bool {
-		before := last
-		last = conn.Unfinished()
-		return last == 0 || last != before
-	}
-	for liveness.Watch(limit, t.ctx.Done(), moves) {
-		for began := time.Now().Add(-limit); !moves() && t.ctx.Err() == nil; t.pause(liveness.Period(t.job.Network.Silence)) {
-			t.wire.Silent(process, time.Since(began), fmt.Errorf("a record never ended, so most likely %w", secure.ErrAltered))
+// watch looks at every connection once in each period, until the transport closes.
+func (t *transport) watch(limit time.Duration) {
+	liveness.Watch(limit, t.ctx.Done(), func() bool {
+		t.mu.Lock()
+		all := t.watched
+		t.mu.Unlock()
+		for _, w := range all {
+			if !t.isDropped(w.process) {
+				t.inspect(w, limit)
+			}
 		}
+		return true
+	})
+}
+
+func (t *transport) isDropped(process int) bool {
+	t.adopting.RLock()
+	defer t.adopting.RUnlock()
+	return t.peers[process].dropped
+}
+
+func (t *transport) inspect(w *watched, limit time.Duration) {
+	period := liveness.Period(limit)
+	// The kernel sends no keepalives while sent data goes unacknowledged. TCP_USER_TIMEOUT
+	// would do this too, but it also breaks a connection whose receiver merely does not read.
+	if w.unanswered += period; !unanswered(w.fd, period) {
+		w.unanswered = 0
+	} else if w.unanswered >= limit {
+		t.wire.Fail(w.process, fmt.Errorf("its host has been silent for %v (-heartbeat sets the limit)", limit))
+	}
+	// The sender of an unfinished record may only be busy. A cut link is reported as that, and sooner.
+	before := w.unfinished
+	if w.unfinished, w.stuck = w.conn.Unfinished(), w.stuck+period; w.unfinished == 0 || w.unfinished != before {
+		w.stuck = 0
+	} else if w.stuck >= 2*limit {
+		t.wire.Silent(w.process, w.stuck, fmt.Errorf("a record never ended, so most likely %w", secure.ErrAltered))
 	}
 }

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,6 +91,21 @@ func TestAnEavesdropperLearnsNothing(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestARemoteShellThatDoesNotEncrypt(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	for _, tls := range []string{"", "false"} {
+		heard := filepath.Join(t.TempDir(), "heard")
+		shell := write(t, heard+".sh", fmt.Sprintf("#!/bin/sh\ntee -a %s | %s \"$@\" | tee -a %[1]s\n", heard, c.ssh))
+		start(t, c.command(tlsFlags(tls, "-ssh", shell, "-host", "node0,node1", app, "confide-and-fail")...)).ends(1, ".*"+errorMarker)
+		text, err := os.ReadFile(heard)
+		must(err)
+		if shows := tls == "false"; bytes.Contains(text, []byte(errorMarker)) != shows || regexp.MustCompile(`"secret":"\S{43}=`).Match(text) != shows {
+			t.Errorf("with tls=%q, the error and the secret should show: %t", tls, shows)
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("np", "run `N` ranks (default: the hosts' slots, or this machine's CPUs)", positive(&o.NP))
 	f.StringVar(&o.Device, "dev", "", "the device `D`: hybdev (default), smpdev, niodev, gmdev or nativedev")
 	f.Func("instances", "run `K` hybdev processes on each host; all gives each rank a process (default 1, or all if ranks may write a variable that they share)", parsed(&o.Instances, parseInstances))
-	f.BoolFunc("shm", "let the instances of a host talk through shared memory (default true)", o.setSharedMemory)
+	f.BoolFunc("shm", "let the instances of a host talk through shared memory (default true)", onOff(func(on bool) { o.NoSharedMemory = !on }))
 	f.StringVar(&o.Net, "net", "", "hybdev's network device `D` (default niodev)")
 	f.StringVar(&o.Library, "mpi", "", "build for nativedev with the library `L`: openmpi or mpich (default: the first installed)")
 	f.StringVar(&o.Mpirun, "mpirun", "", "start nativedev's processes with `CMD`, the library's launcher and any options for it")
@@ -49,11 +49,7 @@ func (o *options) flags() *flag.FlagSet {
 	f.Func("parallel", "log in to at most `N` hosts at once (default 32)", positive(&o.Parallel))
 	f.StringVar(&o.Interfaces, "iface", "", "between hosts, use only the interfaces or prefixes in `LIST`, such as eth0,10.1.0.0/16")
 	f.StringVar(&o.Ports, "ports", "", "listen only on the ports in `RANGE`, such as 40000-40099")
-	f.BoolFunc("tls", "encrypt between hosts (the default); -tls=false is for a network that you trust", func(s string) (err error) {
-		o.MustEncrypt, err = strconv.ParseBool(s)
-		o.Plaintext = !o.MustEncrypt
-		return err
-	})
+	f.BoolFunc("tls", "encrypt between hosts (the default); -tls=false is for a network that you trust", onOff(func(on bool) { o.MustEncrypt, o.Plaintext = on, !on }))
 
 	f.StringVar(&o.Dir, "wdir", "", "run in the working directory `DIR`")
 	f.Func("x", "pass the environment variable `NAME[=VALUE]`; may be repeated", list(&o.Env))
@@ -107,13 +103,15 @@ func parseGrace(s string) (time.Duration, error) {
 	return min(max(grace, time.Nanosecond), math.MaxInt64/2), err
 }
 
-func (o *options) setSharedMemory(s string) error {
-	on, err := strconv.ParseBool(s)
-	if err != nil {
-		return errors.New("give true or false, or 1 or 0")
+func onOff(set func(on bool)) func(string) error {
+	return func(s string) error {
+		on, err := strconv.ParseBool(s)
+		if err != nil {
+			return errors.New("give true or false, or 1 or 0")
+		}
+		set(on)
+		return nil
 	}
-	o.NoSharedMemory = !on
-	return nil
 }
 
 func positive(to *int) func(string) error {

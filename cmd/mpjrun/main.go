@@ -16,6 +16,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/mpjgo/mpj/internal/tools/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
@@ -27,7 +29,7 @@ func run(args []string, judge launch.Judge) int {
 	actAsInit()
 	var o options
 	flags := o.flags()
-	for _, v := range [][2]string{{"MPJ_SHM", "shm"}, {"MPJ_SURVIVE", "survive"}} { // the flags override them
+	for _, v := range [][2]string{{"MPJ_SHM", "shm"}, {"MPJ_SURVIVE", "survive"}, {"MPJ_TLS", "tls"}} { // the flags override them
 		if text := os.Getenv(v[0]); text != "" && flags.Lookup(v[1]).Value.Set(text) != nil {
 			fmt.Fprintf(os.Stderr, "mpjrun: %s=%q: give true or false, or 1 or 0\n", v[0], text)
 			return 2
@@ -44,12 +46,21 @@ func run(args []string, judge launch.Judge) int {
 	case len(args) == 0:
 		usage(os.Stderr, flags)
 		return 2
+	case flags.NArg() < len(args) && isSwitchAndValue(args[len(args)-flags.NArg()-1], flags.Arg(0)):
+		fmt.Fprintf(os.Stderr, "mpjrun: %s would be the program: write %s=false\n", flags.Arg(0), args[len(args)-flags.NArg()-1])
+		return 2
 	case o.version:
 		fmt.Println("mpjrun", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 		return 0
 	}
 	o.Command, o.Judge = flags.Args(), judge
 	return launch.Run(o.Config)
+}
+
+// isSwitchAndValue reports whether a flag that is on by default is followed by a word that would turn it off.
+func isSwitchAndValue(flag, next string) bool {
+	name := strings.TrimLeft(flag, "-")
+	return name != flag && (name == "tls" || name == "shm") && slices.Contains([]string{"false", "0", "off", "no"}, next)
 }
 
 // release is set by scripts/release.sh. Go knows the version of other builds.

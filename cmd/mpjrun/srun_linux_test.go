@@ -94,11 +94,22 @@ func TestSrunLauncher(t *testing.T) {
 		defer func() { must(c.Mend(c.Hosts[1], 0)) }()
 		start(t, allocated(batch, "-heartbeat", "3s", app, "ring")).ends(1, "mpjrun: .* on node1 cannot start: its agent cannot reach mpjrun; tried .*"+c.Head.Addr(0)+".*")
 	})
+	t.Run("no node can call back", func(t *testing.T) {
+		testenv.Program(t, "nft")
+		must(c.Head.Nft("table ip t { chain c { type filter hook input priority 0; iif eth0 meta l4proto tcp drop; }; }"))
+		defer func() { must(c.Head.Nft("delete table ip t")) }()
+		const failure = "mpjrun: .* its agent cannot reach mpjrun; tried .*: no answer.*"
+		start(t, allocated(batch, "-np", "3", "-heartbeat", "2s", "-restarts", "1", app, "ring")).ends(1, failure+"\nmpjrun: restart 1 of 1 in 250ms\n"+failure)
+	})
+	t.Run("a task ends before its agent has come up", func(t *testing.T) {
+		cmd := withEnv(allocated(batch, "-heartbeat", "0", app, "ring"), "STANDIN_node1=0 / false")
+		start(t, cmd).ends(1, "mpjrun: srun cannot start an agent on node1: .*node1: task 1: exit status 1")
+	})
 	t.Run("an agent dies", func(t *testing.T) {
 		j := start(t, allocated(batch, app, "block"))
 		pids := j.ready(4)
 		j.signal(task(c.Hosts[1]), syscall.SIGKILL)
-		j.ends(1, "mpjrun: .* on node1 cannot be reached: the link to the host broke").noSurvivors(pids)
+		j.ends(1, "mpjrun: .* on node1 cannot be reached: the link to the host broke(: srun: error: node1: task 1: signal: killed)?").noSurvivors(pids)
 	})
 	t.Run("heterogeneous job", func(t *testing.T) {
 		const groups = "SLURM_JOB_NODELIST=node0 SLURM_JOB_NODELIST_HET_GROUP_0=node0 SLURM_JOB_NODELIST_HET_GROUP_1=node1 SLURM_TASKS_PER_NODE_HET_GROUP_1=2"

@@ -65,7 +65,9 @@ func srunMain() {
 					break
 				}
 			}
-			_ = task.Wait() // the state tells
+			if err := task.Wait(); err != nil {
+				fmt.Fprintf(os.Stderr, "srun: error: %s: task %d: %v\n", names[i], i, err)
+			}
 		})
 	}
 	go broadcast(os.Stdin, inputs)

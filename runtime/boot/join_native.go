@@ -18,6 +18,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/units"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
+	"github.com/mpjgo/mpj/internal/transport/liveness"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -117,7 +118,7 @@ func startNative() (*libmpi.World, error) {
 	if setting(&e, "MPJ_JOIN_TIMEOUT", &startLimit, units.Duration); e.err != nil {
 		return nil, e.err
 	}
-	stop := after(initLimit, func() {
+	stop := liveness.AfterFunc(initLimit, func() {
 		printError(fmt.Sprintf("the MPI library did not start within %v (MPJ_JOIN_TIMEOUT sets the limit): some process has not reached mpi.Main", initLimit))
 		exit(1)
 	})
@@ -125,22 +126,13 @@ func startNative() (*libmpi.World, error) {
 	if stop(); err != nil {
 		return nil, err
 	}
-	defer after(startLimit, func() {
+	defer liveness.AfterFunc(startLimit, func() {
 		printError(fmt.Sprintf("some process started the MPI library, but has not joined within %v (MPJ_JOIN_TIMEOUT sets the limit): "+
 			"every process must run a program of MPJ Go, which can call C through Comm.Native", startLimit))
 		time.Sleep(outputDelay)
 		libmpi.Abort(1)
 	})()
 	return libmpi.Start()
-}
-
-// after calls f once limit has passed, unless that is 0 or stop comes first.
-func after(limit time.Duration, f func()) (stop func()) {
-	if limit == 0 {
-		return func() {}
-	}
-	timer := time.AfterFunc(limit, f)
-	return func() { timer.Stop() }
 }
 
 // nativePart reads mpjrun's orders or, under the bare launcher, the variables that stand for them.

@@ -127,7 +127,15 @@ func (p part) connect(ctx context.Context, v venue) (link *rendezvous.Link, leav
 	case err != nil:
 		return nil, nil, nil, fmt.Errorf("process %d cannot reach process 0; %w", p.index, err)
 	}
-	return link, func(*control.Failure) { link.Close() }, link.Close, nil
+	return link, func(*control.Failure) { link.Close() }, func() {
+		link.Post(control.Message{Kind: control.Failed, Failure: p.stoppedWaiting(ctx)})
+		link.Flush(exitDelay)
+		link.Close()
+	}, nil
+}
+
+func (p part) stoppedWaiting(ctx context.Context) *control.Failure {
+	return control.Failf(control.Direct, 1, "process %d stopped waiting for the job to form: %w", p.index, context.Cause(ctx))
 }
 
 // meet joins a rendezvous. It gives up if ctx ends before the job has formed.
@@ -146,7 +154,7 @@ func (p part) meet(ctx context.Context, v venue) (*member, leaver, error) {
 	waiting := context.AfterFunc(ctx, giveUp)
 	setup, failure := link.Join(rendezvous.Self(p.ranks, p.count))
 	if gaveUp := !waiting(); gaveUp && p.index != 0 { // we have hung up ourselves
-		setup, failure = nil, control.Failf(control.Direct, 1, "process %d stopped waiting for the job to form: %w", p.index, context.Cause(ctx))
+		setup, failure = nil, p.stoppedWaiting(ctx)
 	} else if gaveUp && failure != nil { // only its text has come back from the server
 		failure.Err = worded(failure.Text, context.Cause(ctx))
 	}

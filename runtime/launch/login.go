@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -36,6 +37,7 @@ type login struct {
 	limit    time.Duration
 	timer    *time.Timer
 	timedOut bool
+	fatal    *regexp.Regexp // if standard error matches it, the login is killed
 }
 
 func startLogin(name string, cmd *exec.Cmd) (*login, error) {
@@ -71,7 +73,23 @@ func (c stderrTail) Write(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	c.stderr = append(c.stderr, p...)
 	c.stderr = c.stderr[max(len(c.stderr)-maxStderr, 0):]
+	c.checkLocked()
 	return len(p), nil
+}
+
+// killOn ends the login once its standard error matches fatal. nil undoes that.
+func (l *login) killOn(fatal *regexp.Regexp) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fatal = fatal
+	l.checkLocked()
+}
+
+func (l *login) checkLocked() {
+	if l.fatal != nil && l.fatal.Match(l.stderr) {
+		l.fatal = nil
+		time.AfterFunc(exitWait, l.kill) // what is on its way may say more
+	}
 }
 
 // expectWithin kills ssh if it neither answers nor takes input for limit. Zero lifts the limit.
@@ -162,10 +180,15 @@ func (l *login) explain() string {
 	} else if exited {
 		text = fmt.Sprintf(" (%s: %v)", l.name, l.cmd.ProcessState)
 	}
+	return text + l.saidLocked()
+}
+
+// saidLocked returns the end of standard error, to end a message with.
+func (l *login) saidLocked() string {
 	if said := strings.Join(strings.Fields(string(l.stderr)), " "); said != "" {
-		text += ": " + said
+		return ": " + said
 	}
-	return text
+	return ""
 }
 
 // end hangs up, and sees that ssh has gone.

@@ -20,7 +20,8 @@ type node struct {
 	job       *job
 	login     *login            // nil without ssh
 	called    chan *secure.Conn // under srun, gets the agent's call
-	call      *secure.Conn      // taken from called
+	call      *secure.Conn      // the connection to the agent, unless that is ssh's own
+	step      *step             // nil without srun
 	pool      string            // its hosts.Pool, if there are other hosts
 	launch    control.Launch
 	shipments []shipment // the sources of launch.Files
@@ -63,6 +64,9 @@ func (n *node) connect() (io.ReadWriteCloser, error) {
 func (n *node) explain() string {
 	if n.call != nil && n.call.WasAltered() {
 		return ": " + secure.ErrAltered.Error()
+	}
+	if n.step != nil {
+		return n.step.lastWords()
 	}
 	return n.login.explain()
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
@@ -36,7 +37,16 @@ func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	}
 	n.login.expectWithin(j.setup.Heartbeat)
 	defer n.login.expectWithin(0)
-	fmt.Fprintln(n.login, first.Hash, first.Size)
+	// We know that ssh encrypts, but not that the user's command does.
+	var key secure.Key
+	var public string
+	if j.config.SSH != "" && !j.config.Plaintext {
+		if key, err = secure.NewKey(); err != nil {
+			return nil, err
+		}
+		public = " " + key.Public().String()
+	}
+	fmt.Fprintf(n.login, "%s %d%s\n", first.Hash, first.Size, public)
 	line, err := n.login.await(needLine, agent.Greeting)
 	if err == nil && line == needLine {
 		if err = j.ship(n.login, first, n.Name); err == nil {
@@ -46,8 +56,23 @@ func (n *node) connectRemote() (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s did not come up there: %w%s", first.Name, err, n.login.explain())
 	}
-	n.pool = strings.TrimPrefix(line, agent.Greeting)
-	return n.login.conn(), nil
+	var agentKey string
+	if n.pool, agentKey, _ = strings.Cut(strings.TrimPrefix(line, agent.Greeting), " "); public == "" {
+		return n.login.conn(), nil
+	}
+	return n.answerAgent(key, agentKey)
+}
+
+// answerAgent encrypts the login's streams.
+func (n *node) answerAgent(key secure.Key, agentKey string) (io.ReadWriteCloser, error) {
+	public, err := secure.ParsePublicKey(agentKey)
+	if err == nil {
+		n.call, _, err = agent.Party(key, false).Answer(secure.Over(n.login.conn()), func(secure.PublicKey) []byte { return key.Secret(public) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the handshake with its agent failed: %w%s", err, n.login.explain())
+	}
+	return n.call, nil
 }
 
 // logIn starts ssh, and returns what uname says on the host.

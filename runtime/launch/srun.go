@@ -115,7 +115,7 @@ func (j *job) startSteps(nodes []*node) (end func()) {
 			steps[h.HetGroup] = &step{job: j, named: map[string]*node{}}
 		}
 		s := steps[h.HetGroup]
-		s.nodes, s.named[h.Name], n.called = append(s.nodes, n), n, make(chan *secure.Conn, 1)
+		s.nodes, s.named[h.Name], n.step, n.called = append(s.nodes, n), n, s, make(chan *secure.Conn, 1)
 	}
 	end = func() {
 		for _, n := range nodes {

@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
@@ -24,12 +26,17 @@ type step struct {
 	login *login
 }
 
+// taskEnded matches srun's report of a task that failed or was killed. The step's other tasks go on, so its output does not end.
+var taskEnded = regexp.MustCompile(`error: \S+: tasks? \d\S*: .*\n`)
+
 // start brings every node's agent to call board, or fails the job.
 func (s *step) start(board *switchboard) {
 	err := s.run()
 	if err == nil {
 		defer context.AfterFunc(s.job.starting, s.login.kill)()
+		s.login.killOn(taskEnded)
 		err = s.bringUp(board)
+		s.login.killOn(nil)
 	}
 	if err != nil && s.job.starting.Err() == nil {
 		s.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "%w", err))
@@ -106,6 +113,9 @@ func (s *step) ask(order string, file *shipment) (map[*node]string, error) {
 	for len(answers) < len(s.nodes) {
 		line, err := s.login.await(agent.NodeLine)
 		if err != nil {
+			if refusal := s.refusal(answers); refusal != nil {
+				return nil, refusal
+			}
 			return nil, s.blame(answers, err)
 		}
 		s.login.renew()
@@ -114,13 +124,37 @@ func (s *step) ask(order string, file *shipment) (map[*node]string, error) {
 		if n == nil {
 			return nil, fmt.Errorf("srun started a task on %.80q, which was not asked for", name)
 		}
-		if cause, failed := strings.CutPrefix(answer, agent.Failed); failed {
-			n.markUnreachable()
-			return nil, n.cannotStart(errors.New(cause))
-		}
 		answers[n] = answer
 	}
+	if err := s.refusal(answers); err != nil {
+		return nil, err
+	}
 	return answers, <-shipped
+}
+
+// refusal returns the first failure among the answers. A restart leaves out the nodes that
+// failed, unless all did: then the fault is more likely ours, as with a firewall on this host.
+func (s *step) refusal(answers map[*node]string) error {
+	failed := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !strings.HasPrefix(answers[n], agent.Failed) })
+	if len(failed) == 0 {
+		return nil
+	}
+	for _, n := range failed {
+		if answers[n] == agent.Failed+terminated {
+			s.job.final.Store(true)
+		} else if len(failed) < len(answers) {
+			n.markUnreachable()
+		}
+	}
+	return failed[0].cannotStart(errors.New(strings.TrimPrefix(answers[failed[0]], agent.Failed)))
+}
+
+// lastWords returns what srun says of a task whose link has just broken, to end a message with.
+func (s *step) lastWords() string {
+	time.Sleep(exitWait / 5)
+	s.login.mu.Lock()
+	defer s.login.mu.Unlock()
+	return s.login.saidLocked()
 }
 
 // blame explains why srun has ended or fallen silent. One node can fail a whole step, so a restart

@@ -62,11 +62,13 @@ func (b *switchboard) admit(socket net.Conn, keep func() bool) {
 		}
 		return b.key.Secret(caller)
 	})
-	if err != nil {
+	if err != nil || !keep() {
 		return
 	}
-	if n, first := b.expected.LoadAndDelete(caller); first && keep() {
+	if n, first := b.expected.LoadAndDelete(caller); first {
 		n.(*node).called <- conn
+	} else {
+		conn.Close()
 	}
 }
 

@@ -74,7 +74,7 @@ var identity = sync.OnceValues(func() (certificate, error) {
 // IsEncrypted reports whether c uses TLS.
 func (c *Conn) IsEncrypted() bool { return c.records != nil }
 
-// Read fails with ErrAltered if either end has found a record changed.
+// Read fails with ErrAltered on a record that was changed, or on the other end's alert that it got one.
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.stream.Read(p)
 	if err != nil && c.records != nil && c.records.readErr == nil {
@@ -91,3 +91,12 @@ func (c *Conn) Write(p []byte) (int, error) { return c.stream.Write(p) }
 
 // Close closes the socket. It sends no alert, which could block.
 func (c *Conn) Close() error { return c.Socket.Close() }
+
+// Over returns a stream as a socket for a handshake whose Encryption is Always or Never. Those use no address or deadline.
+func Over(stream io.ReadWriteCloser) net.Conn {
+	type unused struct{ net.Conn }
+	return struct {
+		io.ReadWriteCloser
+		unused
+	}{ReadWriteCloser: stream}
+}

@@ -35,7 +35,7 @@ type dialed[Intro any] struct {
 }
 
 // Dial tries all addresses at once, and again until ctx ends. It returns the first connection
-// at which the listener proves itself, and its intro. The listener gets no other. Call it once.
+// at which the listener proves itself, and its intro. It commits to one address at a time. Call it once.
 func (d *Dialer[Intro]) Dial(ctx context.Context, addresses []string) (_ *Conn, listener Intro, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -80,7 +80,7 @@ func (d *Dialer[Intro]) try(ctx context.Context, address string) (r dialed[Intro
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return dialed[Intro]{err: err}
+		return dialed[Intro]{err: DialError(ctx, err)}
 	}
 	if d.Wrap != nil {
 		socket = d.Wrap(socket)
@@ -97,7 +97,7 @@ func (d *Dialer[Intro]) try(ctx context.Context, address string) (r dialed[Intro
 		r.conn, r.err = call.Commit()
 	}
 	if !stop() {
-		r.err = errors.New("no answer")
+		r.err = ErrNoAnswer
 	}
 	if r.err != nil {
 		socket.Close()
@@ -105,4 +105,15 @@ func (d *Dialer[Intro]) try(ctx context.Context, address string) (r dialed[Intro
 	}
 	d.committed = true
 	return r
+}
+
+// DialError returns why a dial under ctx has failed, without the address that package net adds.
+func DialError(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ErrNoAnswer
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	return err
 }

@@ -62,12 +62,15 @@ func (p Party[Intro]) greeting(conn net.Conn) *greeting[Intro] {
 	g := &greeting[Intro]{Head: p.head(), Plaintext: p.Encryption == Never, Intro: p.Intro}
 	rand.Read(g.Nonce[:])
 	// The address alone could lead to a tunnel, and the machine alone be a clone of this one.
-	local, _, _ := net.SplitHostPort(conn.LocalAddr().String())
-	remote, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-	if p.Encryption == BetweenHosts && local == remote {
+	if p.Encryption == BetweenHosts && hostOf(conn.LocalAddr()) == hostOf(conn.RemoteAddr()) {
 		g.Machine = netaddr.Machine()
 	}
 	return g
+}
+
+func hostOf(addr net.Addr) string {
+	host, _, _ := net.SplitHostPort(addr.String())
+	return host
 }
 
 // encrypts reports whether TLS follows g and the other end's greeting.

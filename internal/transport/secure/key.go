@@ -10,11 +10,11 @@ import (
 type Key struct{ private *ecdh.PrivateKey }
 
 // A PublicKey is the part of a Key that is told.
-type PublicKey [32]byte
+type PublicKey [65]byte
 
-// NewKey returns a random key for X25519.
+// NewKey returns a random key on P-256, which unlike X25519 is allowed under FIPS 140.
 func NewKey() (Key, error) {
-	private, err := ecdh.X25519().GenerateKey(nil)
+	private, err := ecdh.P256().GenerateKey(nil)
 	return Key{private}, err
 }
 
@@ -24,7 +24,7 @@ func (k Key) Public() PublicKey { return PublicKey(k.private.PublicKey().Bytes()
 // Secret returns what only k's holder and peer's can compute, or nil if peer is no valid key.
 // Every handshake with a nil secret fails.
 func (k Key) Secret(peer PublicKey) []byte {
-	public, err := ecdh.X25519().NewPublicKey(peer[:])
+	public, err := ecdh.P256().NewPublicKey(peer[:])
 	if err != nil {
 		return nil
 	}

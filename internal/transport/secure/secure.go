@@ -7,6 +7,7 @@ import "errors"
 
 // The reasons for which a handshake or a connection fails, for errors.Is.
 var (
+	ErrNoAnswer   = errors.New("no answer")
 	ErrStranger   = errors.New("it is no process of MPJ Go")
 	ErrVersion    = errors.New("different versions of MPJ Go: build mpjrun and every program of the job from the same one")
 	ErrSecret     = errors.New("it has another secret")

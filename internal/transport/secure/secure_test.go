@@ -311,7 +311,7 @@ func TestKeysAgreeOnASecret(t *testing.T) {
 		t.Error("the secret is not that of just two keys")
 	}
 	if secret := keys[0].Secret(PublicKey{}); secret != nil {
-		t.Errorf("a key of low order gave %x", secret)
+		t.Errorf("a point off the curve gave %x", secret)
 	}
 }
 

@@ -14,7 +14,7 @@ var errNoFounder = fmt.Errorf("the process that makes the memory has not answere
 type fileLimitError struct{ size, limit int64 }
 
 func (e fileLimitError) Error() string {
-	return fmt.Sprintf("the memory counts as a file of %d KiB, and ulimit -f allows %d KiB", (e.size+1023)>>10, e.limit>>10)
+	return fmt.Sprintf("the memory counts as a file of up to %d KiB, and ulimit -f allows %d KiB", (e.size+1023)>>10, e.limit>>10)
 }
 
 // explain returns the cause of a failure to get memory, and the remedy.

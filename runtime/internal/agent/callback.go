@@ -18,6 +18,9 @@ import (
 // with other nodes' agents, and they may cross the network in the clear. It holds the node's name.
 const EnvNode = "MPJ_AGENT_NODE"
 
+// EnvKey makes an agent encrypt its standard streams, since the remote shell may not. It holds the launcher's public key.
+const EnvKey = "MPJ_AGENT_KEY"
+
 // NodeLine begins each line from such a node. The node's name follows, and then an answer, or Failed and the cause.
 const (
 	NodeLine = "MPJ-NODE "
@@ -68,4 +71,22 @@ func callBack(node string) (_ io.ReadWriteCloser, err error) {
 	}
 	say("called")
 	return conn, nil
+}
+
+// greetEncrypted tells its public key after its pool, and then calls the launcher over streams.
+func greetEncrypted(streams io.ReadWriteCloser, launcherKey string) (io.ReadWriteCloser, error) {
+	launcher, err := secure.ParsePublicKey(launcherKey)
+	if err != nil {
+		return nil, err
+	}
+	key, err := secure.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	fmt.Printf("\n%s%s %s\n", Greeting, hosts.Pool(), key.Public())
+	call, _, err := Party(key, false).Greet(secure.Over(streams), key.Secret(launcher))
+	if err != nil {
+		return nil, err
+	}
+	return call.Commit()
 }

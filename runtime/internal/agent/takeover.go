@@ -51,13 +51,16 @@ func connect() (io.ReadWriteCloser, error) {
 		os.Unsetenv(EnvNode)
 		return callBack(node)
 	}
-	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
-
 	// Closing os.Stdin would not end a read of it, but closing this pipe does.
 	r, w := io.Pipe()
 	go func() {
 		_, err := io.Copy(w, os.Stdin)
 		w.CloseWithError(err)
 	}()
+	key := os.Getenv(EnvKey)
+	if os.Unsetenv(EnvKey); key != "" {
+		return greetEncrypted(Pipes{r, os.Stdout}, key)
+	}
+	os.Stdout.WriteString("\n" + Greeting + hosts.Pool() + "\n")
 	return Pipes{r, os.Stdout}, nil
 }

@@ -37,8 +37,8 @@ type Link struct {
 	closing   sync.Once
 }
 
-func newLocalLink(pipe net.Conn) *Link {
-	return &Link{Conn: control.NewConn(pipe, pipe), raw: pipe, stopBeats: func() {}, closed: make(chan struct{})}
+func newLocalLink(pipe net.Conn, secret []byte) *Link {
+	return &Link{Conn: control.NewConn(pipe, pipe), secret: secret, raw: pipe, stopBeats: func() {}, closed: make(chan struct{})}
 }
 
 // newLink takes over a TCP connection that has passed the handshake, under withBeats.

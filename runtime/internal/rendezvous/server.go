@@ -94,8 +94,8 @@ func (s *Server) closeListeners() {
 // Local returns process 0's own connection.
 func (s *Server) Local() *Link {
 	ours, theirs := net.Pipe()
-	go s.serve(newLocalLink(ours))
-	return newLocalLink(theirs)
+	go s.serve(newLocalLink(ours, s.secretOf(0)))
+	return newLocalLink(theirs, s.secretOf(0))
 }
 
 // Wait lets the other processes receive the outcome before this one exits, for up
