@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"context"
 	"errors"
 	"io"
 	"math/bits"
@@ -147,9 +148,14 @@ func (h *Host) watch(p *peer) {
 		return
 	}
 	p.dial.Do(func() {
+		called := func() {}
+		if h.Parked(p.process) { // a rank that polled on the only thread would hold up its own bell
+			called = wait.Serving()
+			context.AfterFunc(h.ctx, called)
+		}
 		h.spawn(func() {
 			c, err := h.call(h.ctx, p.process, request{Kind: wantToRing})
-			if err == nil {
+			if called(); err == nil {
 				defer c.close()
 				p.conn.Store(c)
 				writeWithoutWaiting(c.UnixConn)
