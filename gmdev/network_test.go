@@ -85,16 +85,19 @@ func lossyCluster(t *testing.T) *netns.Cluster {
 }
 
 func TestRealLoss(t *testing.T) {
-	const size, payload = 8 << 20, 1412
-	var full atomic.Int64
+	const size, overhead, fullPacket = 8 << 20, 60, 1472
+	var sent, inFull atomic.Int64
 	sendAndCompare(t, across(lossyCluster(t), func(_ netip.AddrPort, size int) {
-		if size == 1472 {
-			full.Add(1)
+		if sent.Add(int64(max(0, size-overhead))); size == fullPacket {
+			inFull.Add(int64(size - overhead))
 		}
 	}), size)
-	// Sending again only what was lost takes 1/0.95 times the packets.
-	if excess := float64(full.Load()) / (size / payload); excess < 1.01 || excess > 1.3 {
-		t.Errorf("sent %.2f times the message in packets of MTU 1500", excess)
+	// Sending again only what was lost takes 1/0.95 times the bytes.
+	if excess := float64(sent.Load()) / size; excess < 1.01 || excess > 1.3 {
+		t.Errorf("sent %.3f times the message", excess)
+	}
+	if inFull.Load() < sent.Load()/2 {
+		t.Errorf("only %d of %d bytes went in packets of MTU 1500", inFull.Load(), sent.Load())
 	}
 }
 

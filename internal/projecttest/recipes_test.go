@@ -60,7 +60,7 @@ var recipes = []recipe{
 
 	{"benchmarks/README.md", "sudo apt-get", session{
 		before: inClone, replace: []string{" process tcp", " -out= -rounds 1 -time 1ms process tcp", " sweep", " -out= -rounds 1 -time 1ms sweep"},
-		needs: []string{"mpicc.openmpi", "mpicc.mpich"}, want: `(?s)ping-pong.*bcast.*`,
+		needs: []string{"mpicc.openmpi", "mpicc.mpich"}, want: `(?s)pingpong.*bcast.*`,
 	}.test},
 
 	{"docs/buffers.md", "column, err", fragment("column.go", "[1 4]\n")},

@@ -3,6 +3,7 @@
 package spmd
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -42,26 +43,31 @@ func TestHybridConformance(t *testing.T) {
 	devtest.Run(t, launcher(hybdev.Over(nativedev.Open), func(ranks int) []int { return uneven[ranks] }))
 }
 
+// jobs counts those that have been launched, which is the same in every process.
+var jobs uint64
+
 // launcher runs each job on the first processes of the world, while the rest wait.
 func launcher(open xdev.Opener, place func(ranks int) []int) devtest.Launcher {
 	return func(s devtest.Settings, body func(*xdev.Endpoint) error) error {
 		world := libmpi.Started()
 		job := xdev.Job{Starts: place(s.Ranks), Process: world.Rank, Budget: s.Budget, CPUs: s.CPUs, HostRanks: s.Ranks}
-		// The waiting processes take part in each exchange, so its length comes first. 0 ends the job.
-		job.Exchange = func(card []byte) ([][]byte, error) {
-			if _, err := world.Allgather([]byte{byte(len(card))}); err != nil {
-				return nil, err
+		// Its ID names a job's sockets, which those of the job before may not have closed yet.
+		jobs++
+		binary.LittleEndian.PutUint64(job.ID[:], jobs)
+		// The waiting processes take part in each exchange, so all cards are padded to one length. An empty one ends the job.
+		exchange := func(card []byte) ([][]byte, error) {
+			padded := make([]byte, 1024)
+			binary.LittleEndian.PutUint16(padded, uint16(copy(padded[2:], card)))
+			cards, err := world.Allgather(padded)
+			for i, c := range cards {
+				cards[i] = c[2:][:binary.LittleEndian.Uint16(c)]
 			}
-			cards, err := world.Allgather(card)
 			return cards[:job.Processes()], err
 		}
-		meet := func() error { _, err := world.Allgather([]byte{0}); return err }
+		job.Exchange = exchange
+		meet := func() error { _, err := exchange(nil); return err }
 		for job.Process >= job.Processes() {
-			lengths, err := world.Allgather([]byte{0})
-			if err != nil || lengths[0][0] == 0 {
-				return err
-			}
-			if _, err := world.Allgather(make([]byte, lengths[0][0])); err != nil {
+			if cards, err := exchange(nil); err != nil || len(cards[0]) == 0 {
 				return err
 			}
 		}
