@@ -11,11 +11,11 @@ import (
 // A periodic dimension wraps around; nil periods make none so. It is collective,
 // and ranks beyond the grid's size get nil.
 func (c *Comm) CartCreate(dims []int, periods []bool, reorder bool) (*Comm, error) {
-	grid, err := c.cartCreate(dims, periods)
+	grid, err := c.cartCreate(dims, periods, reorder)
 	return grid, c.fail("CartCreate", err)
 }
 
-func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
+func (c *Comm) cartCreate(dims []int, periods []bool, reorder bool) (*Comm, error) {
 	size, err := c.gridSize(dims, periods)
 	if err != nil {
 		return nil, err
@@ -29,7 +29,12 @@ func (c *Comm) cartCreate(dims []int, periods []bool) (*Comm, error) {
 			description[d] = -n
 		}
 	}
-	grid, err := c.firstRanks(size, core.Digest(description...), "grids")
+	var grid *core.Comm
+	if l := c.core().Library(); l != nil {
+		grid, err = c.core().Adopt(l.Cart(dims, periods, reorder))
+	} else {
+		grid, err = c.firstRanks(size, core.Digest(description...), "grids")
+	}
 	if grid == nil {
 		return nil, err
 	}
@@ -163,6 +168,8 @@ func (c *Comm) CartSub(remain []bool) (*Comm, error) {
 		dims, kept []int
 		periods    []bool
 		color      int
+		sub        *core.Comm
+		err        error
 	)
 	for d, at := range t.coords(c.Rank()) {
 		if remain[d] {
@@ -171,8 +178,12 @@ func (c *Comm) CartSub(remain []bool) (*Comm, error) {
 			color = color*t.Dims[d] + at
 		}
 	}
-	sub, err := c.core().SplitAgreed(color, core.Digest(kept...), "dimensions to keep")
-	if err != nil {
+	if l := c.core().Library(); l != nil {
+		sub, err = c.core().Adopt(l.CartSub(remain))
+	} else {
+		sub, err = c.core().SplitAgreed(color, core.Digest(kept...), "dimensions to keep")
+	}
+	if sub == nil {
 		return nil, c.fail("CartSub", err)
 	}
 	return asGrid(sub, dims, periods), nil

@@ -81,6 +81,10 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 	if color < 0 && color != Undefined {
 		return nil, c.fail("Split", fmt.Errorf("%w: color %d; use 0 or more, or Undefined", ErrArg, color))
 	}
+	if l := c.core().Library(); l != nil {
+		part, err := c.core().Adopt(l.Split(color, key))
+		return c.made("Split", part, err)
+	}
 	part, err := c.core().Split(color, key)
 	return c.made("Split", part, err)
 }

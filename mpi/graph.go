@@ -111,6 +111,9 @@ func (c *Comm) DistGraphCreateAdjacent(sources, sourceWeights, dests, destWeight
 }
 
 func (c *Comm) distribute(t *topology) (*Comm, error) {
+	if err := c.core().Ours(); err != nil {
+		return nil, err
+	}
 	balance, err := AllreduceOne(c, edgeBalance(c.Rank(), t.Sources, t.Dests), Sum)
 	if err != nil {
 		return nil, core.CauseOf(err)

@@ -14,6 +14,10 @@ import (
 // by key and then by rank. It is collective. A container with a network of its own
 // counts as a machine.
 func (c *Comm) SplitHost(key int) (*Comm, error) {
+	if l := c.core().Library(); l != nil && !c.IsInter() {
+		part, err := c.core().Adopt(l.SplitHost(key))
+		return c.made("SplitHost", part, err)
+	}
 	color, err := hostColor(c.core())
 	if err != nil {
 		return nil, c.fail("SplitHost", err)

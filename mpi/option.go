@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -113,10 +114,13 @@ const (
 
 // wireType returns the type that the operand's messages have.
 func (o *operand) wireType() mpjbuf.Type {
-	if o.layout != nil {
-		return o.layout.Elem()
+	if o.layout == nil {
+		return o.typ
 	}
-	return o.typ
+	if core.NoteLayout != nil {
+		core.NoteLayout(o.layout)
+	}
+	return o.layout.Elem()
 }
 
 // buffer returns what the operand selects for the given number of equal blocks.

@@ -78,8 +78,10 @@ func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error 
 		// The goroutines that the rank starts inherit the label.
 		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("rank", strconv.Itoa(b.Endpoint.Rank()))))
 		r := &core.Rank{Endpoint: b.Endpoint, Host: b.Host, Stdout: b.Stdout, Stderr: b.Stderr, Reproducible: b.Reproducible, Abort: b.Abort, Parent: ctx}
-		r.Fail = b.Fail
-		r.Attach(b.Monitor.Observer())
+		r.Fail, r.LibraryWorld, r.LibrarySelf = b.Fail, b.World, b.Self
+		if b.Monitor != nil {
+			r.Attach(b.Monitor.Observer())
+		}
 		if b.Check {
 			r.Attach(check.New(r, b.Monitor, b.Fail))
 		}

@@ -9,7 +9,7 @@ import (
 // A Topology is a kind of arrangement of a communicator's ranks. Dup keeps the
 // arrangement, and Split and Create do not.
 //
-// Each constructor's reorder allows the ranks to be renumbered. They never are.
+// Each constructor's reorder allows the ranks to be renumbered. Only the MPI library does so, under [MainMixed].
 type Topology int
 
 // The kinds of topology.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/caller"
+	"github.com/mpjgo/mpj/internal/base/recipe"
 	"github.com/mpjgo/mpj/internal/base/value"
 )
 
@@ -129,6 +130,15 @@ var (
 	elementsByGoType sync.Map // reflect.Type to *element
 	elementsByType   sync.Map // composite Type to *element
 )
+
+func init() {
+	recipe.GoType = func(signature uint64) reflect.Type {
+		if e, ok := elementsByType.Load(Type(signature)); ok {
+			return e.(*element).goType
+		}
+		return nil
+	}
+}
 
 func elementOf(t reflect.Type) *element {
 	if e, ok := elementsByGoType.Load(t); ok {

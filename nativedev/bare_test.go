@@ -3,9 +3,6 @@
 package nativedev_test
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -26,10 +23,7 @@ func TestExitInMidJobUnderTheLibrarysLauncher(t *testing.T) {
 
 func TestRankOfACProgram(t *testing.T) {
 	onEach(t, func(t *testing.T, l library) {
-		program := filepath.Join(t.TempDir(), "stranger")
-		compile := exec.Command(l.Compiler, "-o", program, "testdata/stranger.c", "-Wl,-rpath,"+filepath.Join(l.Compiler, "../../lib"))
-		compile.Env = append(os.Environ(), l.Env...)
-		expect(t, compile, 0)
+		program := l.compile(t, "testdata/stranger.c")
 		for call, cFirst := range map[string]bool{"Allreduce": true, "Comm_dup": false, "Recv": true, "Finalize": false} {
 			t.Run(call, func(t *testing.T) {
 				t.Parallel()
@@ -41,6 +35,8 @@ func TestRankOfACProgram(t *testing.T) {
 				cmd := l.command(t, []string{"MPJ_JOIN_TIMEOUT=2s", "CALL=" + call}, l.Launcher, "-n", "1", first, "success", ":", "-n", "1", second, "success")
 				if out := expect(t, cmd, -1, "MPJ_JOIN_TIMEOUT sets the limit"); strings.Contains(out, "has returned in C") {
 					t.Errorf("a call of ours matched C's:\n%s", out)
+				} else if !strings.Contains(out, "MainMixed") && !strings.Contains(out, "did not start") {
+					t.Errorf("the error does not name the remedy:\n%s", out)
 				}
 			})
 		}

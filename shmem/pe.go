@@ -51,11 +51,11 @@ func Main(body func(pe *PE) error) {
 // New makes the ranks of c PEs with the same numbers, and gives each a heap. It is
 // collective, and fails on every rank or on none. c stays free for other use.
 func New(c *mpi.Comm) (*PE, error) {
-	own, err := c.Split(0, 0)
+	own, err := coreOf(c).Split(0, 0)
 	if err != nil {
 		return nil, coreOf(c).Return(fmt.Errorf("shmem: New: %w", err))
 	}
-	pe := &PE{rank: own.Rank(), comm: own, lockIDs: rma.WindowLock + 1, contexts: make(map[*Context]struct{})}
+	pe := &PE{rank: own.Rank(), comm: (*mpi.Comm)(own), lockIDs: rma.WindowLock + 1, contexts: make(map[*Context]struct{})}
 	if err := pe.open(); err != nil {
 		return nil, pe.fail("New", err)
 	}

@@ -16,7 +16,8 @@ type Endpoint struct {
 	spins   bool // as the process does
 	// suspect has the bit of each communicator that is revoked or has a dead member, and all
 	// bits once the rank has failed. A call whose bit is clear needs no lock to know that it may go on.
-	suspect atomic.Uint64
+	suspect  atomic.Uint64
+	delegate Delegate // or nil
 
 	lastService atomic.Pointer[service] // the one found last in services
 	offeredAt   atomic.Uint64           // the time of the last offer or Touch; 0 if there is no offer
@@ -87,6 +88,8 @@ func (e *Endpoint) RecvLocked(r *Request) {
 func (e *Endpoint) endEarlyLocked(r *Request) bool {
 	if err := e.checkLocked(r.Context, r.Peer); err != nil {
 		r.FinishLocked(err)
+	} else if e.delegate != nil {
+		e.delegateLocked(Delegate.Start, r)
 	} else if found := e.unexpected.findMessage(&r.Envelope); found != nil {
 		e.unexpected.remove(found)
 		e.fetchLocked(found.message, r)

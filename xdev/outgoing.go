@@ -61,6 +61,10 @@ func (e *Endpoint) SendLocked(r *Request) {
 		r.FinishLocked(err)
 		return
 	}
+	if e.delegate != nil {
+		e.delegateLocked(Delegate.Start, r)
+		return
+	}
 	if r.Buffer.Layout != nil && e.packLocked(r) {
 		r.FinishLocked(nil)
 		return

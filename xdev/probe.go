@@ -13,10 +13,14 @@ type Probe struct {
 
 	Size    int
 	Message *Message
+	Handle  uintptr // a Delegate's, in place of Message
 }
 
 // Iprobe reports whether a message that p matches is there.
 func (e *Endpoint) Iprobe(p *Probe) (found bool, err error) {
+	if e.delegate != nil {
+		return e.delegateProbe(p, false, nil)
+	}
 	for polls := 0; ; polls++ {
 		if found, err = e.probe(p, nil); found || err != nil || polls == maxPolls || !e.Poll() {
 			return found, err
@@ -29,6 +33,10 @@ const maxPolls = 256
 
 // Probe waits for a message that p matches. It returns ErrCancelled if cancel is closed first.
 func (e *Endpoint) Probe(p *Probe, cancel <-chan struct{}) error {
+	if e.delegate != nil {
+		_, err := e.delegateProbe(p, true, cancel)
+		return err
+	}
 	if found, err := e.probeSoon(p); found || err != nil {
 		return err
 	}
@@ -122,6 +130,13 @@ func (e *Endpoint) probeLocked(p *Probe, waiting *Request) (bool, error) {
 func (e *Endpoint) RecvMessageLocked(r *Request, p *Probe) {
 	if err := e.checkLocked(p.Context, noPeer); err != nil {
 		r.FinishLocked(err)
+		return
+	}
+	if e.delegate != nil {
+		r.kind = kindRecv
+		e.mu.Unlock()
+		e.delegate.StartMatched(r, p.Handle)
+		e.mu.Lock()
 		return
 	}
 	e.taken.remove(&p.Message.entry)

@@ -247,6 +247,8 @@ func (r *Request) CancelLocked() {
 	}
 	switch {
 	case r.Done():
+	case e.delegate != nil:
+		e.delegateLocked(Delegate.Cancel, r)
 	case r.kind == kindSend:
 		e.cancelSendLocked(r)
 	case r.kind == kindRecv && r.queued():

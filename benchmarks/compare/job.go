@@ -52,6 +52,7 @@ type job struct {
 	np     int
 	fabric fabric
 	flags  string // more for the launcher
+	mixed  bool   // the Go program runs under MainMixed
 }
 
 // A binary is a program as built for a library.
@@ -79,6 +80,12 @@ func (j job) inGo() job {
 	return j
 }
 
+// inGoMixed is inGo under MainMixed.
+func (j job) inGoMixed() job {
+	j.mixed = true
+	return j.inGo()
+}
+
 func (b binary) isOurs() bool { return b.lib == mpjGo || b.native }
 
 func (b binary) column() string {
@@ -100,6 +107,9 @@ func (b binary) String() string {
 }
 
 func (j job) String() string {
+	if j.mixed {
+		j.flags += " under MainMixed"
+	}
 	return strings.TrimSpace(fmt.Sprintf("%v, %d ranks, %s %s", j.binary, j.np, j.fabric, j.flags))
 }
 
@@ -122,6 +132,9 @@ func (l *lab) command(j job, args ...string) *exec.Cmd {
 	case express:
 		line = []string{"java", "-jar", filepath.Join(path, "lib", "starter.jar"), "-cp", path}
 		path = "Osu"
+	}
+	if j.mixed {
+		args = append([]string{"-mixed"}, args...)
 	}
 	line = slices.Concat(line, strings.Fields(j.flags), []string{"-np", np, path}, args)
 

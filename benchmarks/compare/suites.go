@@ -182,8 +182,10 @@ func nativeRows(options) (rows []row) {
 		c := peer(lib, 2, memory)
 		for _, name := range []string{"pingpong", "allreduce"} {
 			for _, r := range []row{
-				versus(plain(name, 8), plus(0.5), c.inGo(), c),
-				versus(plain(name, mib), ratio(1.1), c.inGo(), c),
+				versus(plain(name, 8), plus(0.15), c.inGo(), c),
+				versus(plain(name, 64*kib), ratio(1.05), c.inGo(), c),
+				versus(plain(name, mib), ratio(1.05), c.inGo(), c),
+				versus(plain(name, 8), plus(0.125), c.inGoMixed(), c).named("%s under MainMixed", plain(name, 8)),
 			} {
 				r.peers[0].column = "C"
 				rows = append(rows, r.named("%s on %s", r.work, lib))

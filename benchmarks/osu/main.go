@@ -73,8 +73,13 @@ var kinds = map[string]kind{
 func main() {
 	seconds := flag.Float64("time", 0.1, "the `seconds` to measure each case for")
 	dir := flag.String("cases", "", "the `folder` with a file of further cases for each rank")
+	mixed := flag.Bool("mixed", false, "run under MainMixed")
 	flag.Parse()
-	mpi.Main(func(world *mpi.Comm) error {
+	start := mpi.Main
+	if *mixed {
+		start = mpi.MainMixed
+	}
+	start(func(world *mpi.Comm) error {
 		if !(*seconds > 0 && *seconds <= 3600) {
 			return fmt.Errorf("-time is %v: give seconds, above 0 and up to 3600", *seconds)
 		}

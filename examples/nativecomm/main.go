@@ -1,4 +1,4 @@
-//go:build cgo && (openmpi || mpich)
+//go:build cgo && (openmpi || mpich || mpiabi)
 
 // Nativecomm passes a communicator to C, as a program that calls PETSc or HDF5 does.
 //
@@ -8,8 +8,12 @@ package main
 /*
 #include <mpi.h>
 
+#ifdef MPI_ABI_VERSION
+#define MPI_Comm_f2c MPI_Comm_fromint
+#endif
+
 // This stands for a library's function, which takes an MPI_Comm.
-static int sum_ranks(MPI_Fint handle, int *sum) {
+static int sum_ranks(int handle, int *sum) {
 	MPI_Comm comm = MPI_Comm_f2c(handle);
 	int rank;
 	MPI_Comm_rank(comm, &rank);
@@ -35,7 +39,7 @@ func main() {
 			return err
 		}
 		var sum C.int
-		if code := C.sum_ranks(C.MPI_Fint(handle), &sum); code != C.MPI_SUCCESS {
+		if code := C.sum_ranks(C.int(handle), &sum); code != C.MPI_SUCCESS {
 			return fmt.Errorf("the C library failed with MPI error %d", code)
 		}
 		if want := half.Size() * (half.Size() - 1) / 2; int(sum) != want {

@@ -1,4 +1,4 @@
-//go:build !(cgo && (openmpi || mpich))
+//go:build !(cgo && (openmpi || mpich || mpiabi))
 
 // Nativecomm passes a communicator to C. It needs the build tag openmpi or mpich.
 package main

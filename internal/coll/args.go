@@ -38,7 +38,8 @@ var kindNames = [kinds]string{
 
 func (k Kind) String() string { return kindNames[min(k, kinds-1)] }
 
-func (k Kind) reduces() bool { return Reduce <= k && k <= Exscan }
+// Reduces reports whether the kind takes an operation.
+func (k Kind) Reduces() bool { return Reduce <= k && k <= Exscan }
 
 // Args are one rank's arguments to a collective, already checked. Ranks are
 // those of the Comm. A buffer that this rank does not use is empty.

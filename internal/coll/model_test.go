@@ -163,7 +163,7 @@ func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
 	if tc.Kind == Reduce || tc.Kind == Gather || tc.Kind == Scatter {
 		a.Root = tc.Root
 	}
-	if tc.Kind.reduces() {
+	if tc.Kind.Reduces() {
 		a.Op = Op{User: &UserOp{Combine: func(acc, next []byte) { compose(raw.Slice[element](acc), raw.Slice[element](next)) }}}
 		if tc.Commutative {
 			a.Op = Op{Builtin: kernel.Sum, Kernel: kernel.Lookup(kernel.Sum, reflect.Uint32), Exact: true}

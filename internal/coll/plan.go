@@ -39,7 +39,7 @@ func plan(b *builder, k *call) {
 	default:
 		p.overLevels(heapLevel)
 	}
-	if k.Kind.reduces() && k.Recv.Layout != nil {
+	if k.Kind.Reduces() && k.Recv.Layout != nil {
 		p.copy(result, p.out)
 	}
 }
@@ -75,7 +75,7 @@ func (p *planner) prepareBuffers(k *call) {
 		p.in = packed
 	}
 	switch kind := k.Kind; {
-	case kind.reduces():
+	case kind.Reduces():
 		if k.Recv.Layout != nil {
 			p.out = p.temporary(p.out.len)
 		}

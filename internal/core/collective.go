@@ -17,6 +17,8 @@ func (c *Comm) Run(name string, a *coll.Args, parts *coll.Parts, err error) erro
 	if err == nil {
 		if c.watch != nil {
 			err = c.watchedRun(name, a, parts)
+		} else if c.library != nil {
+			err = c.runInLibrary(name, a, parts)
 		} else if err = c.coll.Run(c.cancel, a, parts); err == nil {
 			return nil
 		}
@@ -71,7 +73,7 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 	if err != nil {
 		return c.failedRequest(&k, Collective, err)
 	}
-	if c.watch == nil && a.Op.User == nil {
+	if c.watch == nil && a.Op.User == nil && c.library == nil {
 		call, err := c.coll.Prepare(a, parts)
 		if err != nil {
 			return c.failedRequest(&k, Collective, err)
@@ -82,7 +84,11 @@ func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *R
 	if c.watch != nil {
 		defer s.observe(c.collectiveOperation(name, a, parts)).leave()
 	}
-	s.track(c.coll.Start(c.ctx, a, parts))
+	if c.library != nil {
+		s.track(c.startInLibrary(name, a, parts))
+	} else {
+		s.track(c.coll.Start(c.ctx, a, parts))
+	}
 	return s.request()
 }
 

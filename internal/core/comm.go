@@ -41,11 +41,12 @@ type comm struct {
 	peers    *topo.Group // the ranks that it names: group, or an intercommunicator's other
 	peerBase int         // where peers begin in coll, which has both groups
 	freed    atomic.Bool
-	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is watched, or freed.
+	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is watched, freed, or a Library's.
 	usualPeers atomic.Uint64
 	coll       *coll.Comm
 	owner      *Rank
 	topology   *Topology // or nil
+	library    Library   // or nil
 	labels     labels
 	sparse     sparseCalls
 
@@ -169,7 +170,9 @@ func (c *Comm) Free() error {
 		} else {
 			c.usualPeers.Store(0)
 			c.endpoint.Discard(c.context)
-			err = cmp.Or(err, c.coll.FreeNative())
+			if err = cmp.Or(err, c.coll.FreeNative()); c.library != nil {
+				err = cmp.Or(err, c.library.Free())
+			}
 		}
 	}
 	return c.Fail("Free", err)

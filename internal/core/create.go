@@ -12,8 +12,9 @@ import (
 // The constructors return causes. A group that they are given may be nil, for an empty one.
 
 // Split returns the communicator of the ranks that gave the same color, or nil for a negative one.
+// It refuses a Library's communicator, and so does everything that is built on it.
 func (c *Comm) Split(color, key int) (next *Comm, err error) {
-	if err := c.Usable(); err != nil {
+	if err := c.Ours(); err != nil {
 		return nil, err
 	}
 	var made *coll.Comm
@@ -38,8 +39,12 @@ func (c *Comm) Split(color, key int) (next *Comm, err error) {
 }
 
 // Dup returns a communicator with c's ranks and topology, and the attributes that their keys copy.
-func (c *Comm) Dup() (*Comm, error) {
-	dup, err := c.Split(0, 0)
+func (c *Comm) Dup() (dup *Comm, err error) {
+	if l := c.Library(); l != nil {
+		dup, err = c.Adopt(l.Dup())
+	} else {
+		dup, err = c.Split(0, 0)
+	}
 	if err == nil {
 		dup.topology = c.topology
 		err = c.copyAttributes(dup)
@@ -70,6 +75,9 @@ func (c *Comm) Create(g *topo.Group) (*Comm, error) {
 	}
 	if err := c.contains(g); err != nil {
 		return nil, err
+	}
+	if c.library != nil {
+		return c.Adopt(c.library.Create(c.ranksIn(g)))
 	}
 	color, key := Undefined, IndexIn(g, c.endpoint.Rank())
 	if key != Undefined && c.IsInter() {
@@ -125,6 +133,9 @@ func (c *Comm) CreateGroup(g *topo.Group, tag int) (*Comm, error) {
 	me := IndexIn(g, c.endpoint.Rank())
 	if me == Undefined {
 		return nil, nil
+	}
+	if c.library != nil {
+		return c.Adopt(c.library.CreateGroup(c.ranksIn(g), tag))
 	}
 	// The first member's context goes down a binomial tree.
 	side, ours := c.inContext(groupContext), Digest(g.Ranks()...)

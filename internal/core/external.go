@@ -3,6 +3,7 @@ package core
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/recipe"
@@ -89,6 +90,26 @@ func externalOfLayout(l *mpjbuf.Layout, done map[*mpjbuf.Layout]*External) *Exte
 	}
 	done[l] = x
 	return x
+}
+
+// Kind returns the kind of a primitive, and otherwise reflect.Invalid.
+func (x *External) Kind() reflect.Kind { return x.kind }
+
+// IsPadding reports whether x has no primitive.
+func (x *External) IsPadding() bool { return x.packed == 0 }
+
+// Extent returns the bytes of one instance in a message.
+func (x *External) Extent() int { return x.native }
+
+// Parts yields each part of a list, with how often it repeats.
+func (x *External) Parts() iter.Seq2[*External, int] {
+	return func(yield func(*External, int) bool) {
+		for _, part := range x.parts {
+			if !yield(part.External, part.count) {
+				return
+			}
+		}
+	}
 }
 
 // Size returns the bytes in external32 of a message that has the given bytes, which are whole instances.

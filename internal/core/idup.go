@@ -22,6 +22,7 @@ func (c *Comm) Idup() (*Comm, *Request) {
 	dup, context := new(Comm), []int64{int64(coll.NewContext(c.endpoint))}
 	args, parts := c.contextAgreement(context)
 	req := c.collectiveState(name)
+	var library func() Library
 	if c.watch != nil {
 		defer req.observe(c.collectiveOperation(name, args, parts)).leave()
 	}
@@ -31,6 +32,9 @@ func (c *Comm) Idup() (*Comm, *Request) {
 			return
 		}
 		next := c.owner.join(uint64(context[0]), func() *topo.Group { return c.coll.Group }, c.coll.Boundary)
+		if library != nil {
+			next.backedBy(library())
+		}
 		if c.needs != nil {
 			next.NeedAll(c)
 		}
@@ -41,7 +45,13 @@ func (c *Comm) Idup() (*Comm, *Request) {
 		next.topology, next.labels.attributes = c.topology, holder.labels.attributes
 		dup.comm = next.comm
 	})
-	req.track(c.coll.Start(c.ctx, args, parts))
+	if c.library != nil {
+		var started *xdev.Request
+		started, library = c.library.Idup()
+		req.track(started, nil)
+	} else {
+		req.track(c.coll.Start(c.ctx, args, parts))
+	}
 	return dup, req.request()
 }
 

@@ -25,6 +25,9 @@ func (c *Comm) IntercommCreate(leader int, bridge *Comm, remoteLeader, tag int) 
 	if uint(leader) >= uint(c.Size()) {
 		return nil, fmt.Errorf("leader: %w", c.BadRank(leader))
 	}
+	if c.library != nil {
+		return c.intercommInLibrary(leader, bridge, remoteLeader, tag)
+	}
 	var (
 		head   [2]int64 // the context and the other group's size, which is 0 if the leader failed
 		remote []int64
@@ -91,13 +94,22 @@ func (b *bothGroups) join(local *topo.Group, remote []int64) {
 	b.group, b.boundary = topo.NewGroup(slices.Concat(low, high)), len(low)
 }
 
-// meetLeader agrees on a context with the other group's leader, and learns that group.
-func (c *Comm) meetLeader(bridge *Comm, remoteLeader, tag int) (context int64, remote []int64, err error) {
-	if err = bridge.checkPeer(remoteLeader, tag, false); err == nil && remoteLeader == ProcNull {
-		err = bridge.BadRank(remoteLeader)
+// checkLeader checks the arguments that name the other group's leader on the bridge c.
+func (c *Comm) checkLeader(remoteLeader, tag int) error {
+	err := c.checkPeer(remoteLeader, tag, false)
+	if err == nil && remoteLeader == ProcNull {
+		err = c.BadRank(remoteLeader)
 	}
 	if err != nil {
-		return 0, nil, fmt.Errorf("bridge: %w", err)
+		return fmt.Errorf("bridge: %w", err)
+	}
+	return nil
+}
+
+// meetLeader agrees on a context with the other group's leader, and learns that group.
+func (c *Comm) meetLeader(bridge *Comm, remoteLeader, tag int) (context int64, remote []int64, err error) {
+	if err = bridge.checkLeader(remoteLeader, tag); err != nil {
+		return 0, nil, err
 	}
 	side := bridge.inContext(bridgeContext)
 	if c.ctx != nil {
@@ -126,6 +138,9 @@ func (c *Comm) Merge(high bool) (*Comm, error) {
 	}
 	if !c.IsInter() {
 		return nil, fmt.Errorf("%w: it is not an intercommunicator", ErrComm)
+	}
+	if c.library != nil {
+		return c.Adopt(c.library.Merge(high))
 	}
 	// Each side has two flags, for low and for high. The context comes last.
 	votes, mine := []int64{4: int64(coll.NewContext(c.endpoint))}, 0

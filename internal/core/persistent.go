@@ -33,6 +33,9 @@ func (c *Comm) Init(name string, a *coll.Args, parts *coll.Parts, err error) *Re
 		p.collective, err = c.coll.Init(a, parts)
 		return err
 	}
+	if err == nil {
+		err = c.Ours()
+	}
 	if err == nil && c.watch != nil {
 		op := c.collectiveOperation(name, a, parts)
 		restart := *op

@@ -26,6 +26,8 @@ type Rank struct {
 	Reproducible   bool
 	// CopiesGifts has a buffer that is Given sent as a copy. It is set before the rank runs.
 	CopiesGifts bool
+	// LibraryWorld and LibrarySelf are set under mpi.MainMixed.
+	LibraryWorld, LibrarySelf Library
 	// Parent is the context that the job was run under.
 	Parent context.Context
 	// Abort ends the job and the calling goroutine.
@@ -54,7 +56,7 @@ func (r *Rank) Run(body func(world *Comm) error) error {
 		defer caller.Enroll(r)()
 	}
 	size := r.Endpoint.Process().Job().Size()
-	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0)
+	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0).backedBy(r.LibraryWorld)
 	world.SetName("world")
 	err := body(world)
 	if self := r.self.Load(); self != nil && err == nil {
@@ -70,7 +72,7 @@ func (r *Rank) Run(body func(world *Comm) error) error {
 func (r *Rank) Self() *Comm {
 	r.selfOnce.Do(func() {
 		self := r.join(coll.NewContext(r.Endpoint), func() *topo.Group { return topo.NewGroup([]int{r.Endpoint.Rank()}) }, 0)
-		self.SetName("self")
+		self.backedBy(r.LibrarySelf).SetName("self")
 		r.self.Store(self)
 	})
 	return r.self.Load()

@@ -37,6 +37,9 @@ type Sparse struct {
 
 // AlltoallSparse is a blocking collective. It returns a cause.
 func (c *Comm) AlltoallSparse(name string, s *Sparse) error {
+	if err := c.Ours(); err != nil {
+		return err
+	}
 	if c.watch == nil {
 		return c.exchangeSparse(s)
 	}

@@ -45,7 +45,7 @@ func (c *Comm) NeedAll(whole *Comm) {
 
 // Revoke revokes c at every member.
 func (c *Comm) Revoke() error {
-	if err := c.Usable(); err != nil {
+	if err := c.Ours(); err != nil {
 		return err
 	}
 	view := c.view()
@@ -91,7 +91,7 @@ func (c *Comm) vote(call string, v recovery.Vote) (*recovery.Decision, error) {
 
 // Agree returns the AND of the peers that took part.
 func (c *Comm) Agree(ok bool) (bool, error) {
-	if err := c.Usable(); err != nil {
+	if err := c.Ours(); err != nil {
 		return false, err
 	}
 	// The second group of an intercommunicator votes in No[1], and each reads the other's.
@@ -115,7 +115,7 @@ func (c *Comm) Agree(ok bool) (bool, error) {
 
 // Shrink returns the communicator of c's survivors.
 func (c *Comm) Shrink() (*Comm, error) {
-	if err := c.Usable(); err != nil {
+	if err := c.Ours(); err != nil {
 		return nil, err
 	}
 	d, err := c.vote("Shrink", recovery.Vote{NewContext: coll.NewContext(c.endpoint)})

@@ -42,6 +42,11 @@ func (c *comm) trySend(typ mpjbuf.Type, data []byte, peer, tag int) bool {
 
 //go:noinline
 func (c *Comm) sendOtherwise(typ mpjbuf.Type, data []byte, peer, tag int) error {
+	if c.blocksInLibrary(peer, tag, false) {
+		if done, cause := c.library.Send(typ, data, peer, tag); done {
+			return c.FailCall(Call{"Send to", peer, tag}, cause)
+		}
+	}
 	_, err := c.Do(plainTransfer("Send to", Standard, typ, data, peer, tag))
 	return err
 }
@@ -63,6 +68,11 @@ func (c *Comm) Recv(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error)
 
 //go:noinline
 func (c *Comm) recvOtherwise(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error) {
+	if c.blocksInLibrary(peer, tag, true) {
+		if status, done, cause := c.library.Recv(typ, into, peer, tag); done {
+			return status, c.FailCall(Call{"Recv from", peer, tag}, cause)
+		}
+	}
 	return c.Do(plainTransfer("Recv from", Receiving, typ, into, peer, tag))
 }
 

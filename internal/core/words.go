@@ -48,10 +48,13 @@ func greatestOp() coll.Op {
 
 // Greatest sets each value to its greatest over all ranks, of both groups if there are two.
 func (c *Comm) Greatest(values []int64) error {
+	if err := c.Ours(); err != nil {
+		return err
+	}
 	for range 1 + min(1, c.coll.Boundary) {
 		most := make([]int64, len(values))
 		a := coll.Args{Kind: coll.Allreduce, Type: wordType, Size: 8 * len(values), Send: wordBuffer(values), Recv: wordBuffer(most), Op: greatestOp()}
-		if err := c.Run("Allreduce", &a, nil, c.Usable()); err != nil {
+		if err := c.Run("Allreduce", &a, nil, nil); err != nil {
 			return CauseOf(err)
 		}
 		for i := range values {

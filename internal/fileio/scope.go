@@ -139,7 +139,10 @@ func Enter(c *core.Comm, name string) error {
 	if c.Intra() != nil {
 		return nil //nolint:nilerr // the call itself says what is wrong with c
 	}
-	_, err := scopeOf(c, name).enter(c, false)
+	err := c.Ours()
+	if err == nil {
+		_, err = scopeOf(c, name).enter(c, false)
+	}
 	return err
 }
 

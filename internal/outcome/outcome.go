@@ -20,6 +20,9 @@ func Share(c *mpi.Comm, own error) error {
 	if c == nil || c.IsInter() {
 		return fmt.Errorf("%w: it is nil, or an intercommunicator", mpi.ErrComm)
 	}
+	if (*core.Comm)(c).Library() != nil {
+		return core.NotPlain("it")
+	}
 	failed := c.Size()
 	if own != nil {
 		failed = c.Rank()

@@ -122,6 +122,8 @@ var recipes = []recipe{
 
 	{"docs/kubernetes.md", "docker build", notRun("it needs Docker and a cluster; cmd/mpjrun's TestKubernetes builds the binary and applies the manifests")},
 
+	{"docs/mixed.md", "sudo apt-get", session{before: useOpenMPI + copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^the centre is at 25.0 degrees"}.test},
+
 	{"docs/nativedev.md", "sudo apt-get", session{before: copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^hello from rank", times: 4}.test},
 	{"docs/nativedev.md", "go build", session{before: useOpenMPI + copyExamples, needs: []string{"mpirun.openmpi"}, cluster: true, want: "^hello from rank", times: 4}.test},
 	{"docs/nativedev.md", "handle, err", func(t *testing.T, b block) {

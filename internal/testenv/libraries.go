@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -67,6 +68,29 @@ func CondaLibrary(tag, version string, env []string) Library {
 			"CGO_LDFLAGS=-L" + lib + " -Wl,-rpath," + lib + " -lmpi",
 		},
 	}
+}
+
+// StandardABI returns conda-forge's MPICH, as a library that has MPI 5's standard ABI.
+func StandardABI() Library {
+	l := Libraries()[3]
+	lib := filepath.Join(l.Prefix, "lib")
+	l.Name, l.Tag = "mpiabi", "mpiabi"
+	l.BuildEnv = []string{"CGO_ENABLED=1", "CGO_CPPFLAGS=-I" + filepath.Join(l.Prefix, "include"), "CGO_LDFLAGS=-L" + lib + " -Wl,-rpath," + lib}
+	return l
+}
+
+// Python returns the command that runs conda-forge's mpi4py on the library, in place of the one that came with it.
+func (l Library) Python(t testing.TB) string {
+	shared := map[string]string{"openmpi": "libmpi.so.40", "mpich": "libmpich.so.12"}[l.Tag]
+	folder := filepath.Join(l.Prefix, "lib")
+	if l.Conda && l.Tag == "mpich" {
+		shared = "libmpi.so.12"
+	} else if !l.Conda {
+		machine, _ := exec.Command("gcc", "-print-multiarch").Output() // Need has found gcc
+		folder = "/usr/lib/" + strings.TrimSpace(string(machine))
+	}
+	python := Program(t, filepath.Join(os.Getenv(envConda), "mpi4py-"+l.Tag, "bin", "python"))
+	return "env LD_PRELOAD=" + filepath.Join(folder, shared) + " " + python
 }
 
 // Need ends the test unless the library is installed, with all that building against it takes.

@@ -1,4 +1,4 @@
-//go:build cgo && (openmpi || mpich)
+//go:build cgo && (openmpi || mpich || mpiabi)
 
 package boot
 
@@ -128,7 +128,7 @@ func startNative() (*libmpi.World, error) {
 	}
 	defer liveness.AfterFunc(startLimit, func() {
 		printError(fmt.Sprintf("some process started the MPI library, but has not joined within %v (MPJ_JOIN_TIMEOUT sets the limit): "+
-			"every process must run a program of MPJ Go, which can call C through Comm.Native", startLimit))
+			"under mpi.Main every process must run a program of MPJ Go; for a job with C, Fortran or Python ranks, call mpi.MainMixed instead", startLimit))
 		time.Sleep(outputDelay)
 		libmpi.Abort(1)
 	})()

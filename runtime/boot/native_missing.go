@@ -1,4 +1,4 @@
-//go:build !(cgo && (openmpi || mpich))
+//go:build !(cgo && (openmpi || mpich || mpiabi))
 
 package boot
 
@@ -14,3 +14,9 @@ const nativeBuilt = false
 func joinNative() (*member, leaver, error) { return nil, nil, libmpi.ErrNotBuilt }
 
 func runNative(context.Context, control.Setup, func(*Rank) error) error { return libmpi.ErrNotBuilt }
+
+// MainMixed says how to build the program, and exits.
+func MainMixed(func(*Rank) error) {
+	printError("MainMixed: " + libmpi.ErrNotBuilt.Error())
+	exit(1)
+}

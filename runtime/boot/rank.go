@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/tools/stall"
 	"github.com/mpjgo/mpj/internal/tools/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -30,6 +31,8 @@ type Rank struct {
 	Check bool
 	// Monitor watches the process for a deadlock.
 	Monitor *stall.Monitor
+	// World and Self are the MPI library's communicators under MainMixed, which has no Monitor.
+	World, Self core.Library
 
 	member         *member
 	aborted        atomic.Bool

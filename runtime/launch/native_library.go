@@ -43,11 +43,11 @@ func chooseLibrary(asked, binary string) (*library, error) {
 		}
 		candidates = libraries[i : i+1]
 	}
-	if info, err := buildinfo.ReadFile(binary); err == nil {
+	if info, err := buildinfo.ReadFile(binary); err == nil && !isBuiltWith(info, "mpiabi") {
 		return linked(info, binary, candidates)
 	}
 	for _, l := range byPreference(candidates) {
-		if binary != "" { // a wrapper, whose program we cannot see
+		if binary != "" { // it runs on any library, or is a wrapper whose program we cannot see
 			if _, err := l.launcher(""); err == nil || asked != "" {
 				return l, nil
 			}
@@ -61,13 +61,18 @@ func chooseLibrary(asked, binary string) (*library, error) {
 	return nil, errors.New("nativedev finds no MPI library: install " + libmpi.Packages + ", or set PKG_CONFIG_PATH and PATH")
 }
 
-func linked(info *buildinfo.BuildInfo, binary string, candidates []*library) (*library, error) {
+// isBuiltWith reports whether a binary was built with cgo and a tag.
+func isBuiltWith(info *buildinfo.BuildInfo, tag string) bool {
 	settings := map[string]string{}
 	for _, s := range info.Settings {
 		settings[s.Key] = s.Value
 	}
+	return settings["CGO_ENABLED"] == "1" && slices.Contains(strings.Split(settings["-tags"], ","), tag)
+}
+
+func linked(info *buildinfo.BuildInfo, binary string, candidates []*library) (*library, error) {
 	for _, l := range libraries {
-		if settings["CGO_ENABLED"] != "1" || !slices.Contains(strings.Split(settings["-tags"], ","), l.tag) {
+		if !isBuiltWith(info, l.tag) {
 			continue
 		}
 		if !slices.Contains(candidates, l) {

@@ -62,3 +62,6 @@ func Of[L any, P interface {
 
 // Set gives l its recipe, in place of that of the constructor that did the last step.
 func Set[L any](l embedder, r *Recipe[L]) { l.holder().recipe = r }
+
+// GoType returns a Go type that has a composite signature, or nil if this process has used none. Package mpjbuf sets it.
+var GoType func(signature uint64) reflect.Type

@@ -1,5 +1,6 @@
 // Handles are integers in MPICH and pointers in Open MPI. Go holds either as a
 // uintptr_t. Functions return an MPI error code unless they say otherwise.
+#pragma once
 #include <stdint.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-//go:build cgo && (openmpi || mpich)
+//go:build cgo && (openmpi || mpich || mpiabi)
 
 #include <mpi.h>
 
@@ -35,7 +35,11 @@ int mpj_free(mpj_handle comm) {
 	return MPI_Comm_free(&c);
 }
 
+#ifdef MPI_ABI_VERSION
+int mpj_fortran(mpj_handle comm) { return MPI_Comm_toint((MPI_Comm)comm); }
+#else
 int mpj_fortran(mpj_handle comm) { return MPI_Comm_c2f((MPI_Comm)comm); }
+#endif
 
 int mpj_ibarrier(mpj_handle comm, mpj_handle *request) {
 	MPI_Request r = MPI_REQUEST_NULL;

@@ -1,5 +1,5 @@
 // Package libmpi binds the C API of Open MPI or MPICH. It is empty unless the
-// program is built with cgo and the tag openmpi or mpich.
+// program is built with cgo and the tag openmpi, mpich or mpiabi.
 //
 // The library runs at MPI_THREAD_MULTIPLE, so any goroutine may call it. C sees
 // Go memory only during a call or while a [Set] has it pinned, and that memory

@@ -1,4 +1,4 @@
-//go:build !(cgo && (openmpi || mpich))
+//go:build !(cgo && (openmpi || mpich || mpiabi))
 
 package libmpi
 

@@ -1,4 +1,4 @@
-//go:build cgo && (openmpi || mpich)
+//go:build cgo && (openmpi || mpich || mpiabi)
 
 package spmd
 
@@ -9,6 +9,10 @@ package spmd
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#ifdef MPI_ABI_VERSION
+#define MPI_Comm_f2c MPI_Comm_fromint
+#endif
 
 static void say_goodbye(void) { printf("C's exit handler;"); }
 
@@ -31,7 +35,7 @@ int MPI_Scan(const void *send, void *recv, int count, MPI_Datatype type, MPI_Op 
 
 static int meet(MPI_Comm comm, int key, void *value, void *extra) { return MPI_Barrier(comm); }
 
-static int meet_when_freed(MPI_Fint handle) {
+static int meet_when_freed(int handle) {
 	int key, code = MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, meet, &key, NULL);
 	return code != MPI_SUCCESS ? code : MPI_Comm_set_attr(MPI_Comm_f2c(handle), key, NULL);
 }
@@ -52,7 +56,7 @@ func breakScan() (mend func()) {
 // meetWhenFreed makes freeing a communicator wait for all its ranks, as a C
 // library's attribute may.
 func meetWhenFreed(handle int) error {
-	if code := C.meet_when_freed(C.MPI_Fint(handle)); code != C.MPI_SUCCESS {
+	if code := C.meet_when_freed(C.int(handle)); code != C.MPI_SUCCESS {
 		return fmt.Errorf("MPI error %d", code)
 	}
 	return nil
