@@ -37,7 +37,7 @@ func ranks(commands ...string) (args []string) {
 func (l library) twins(t *testing.T, env ...string) {
 	g, c := l.program(t, "./internal/twin", env...), l.compile(t, "internal/twin/c/twin.c")
 	for _, job := range [][]string{{g, g, c, c}, {c, g, c, g}, {g, c, g, c}} { // so each language plays every part
-		out := expect(t, l.command(t, nil, l.Launcher, ranks(job...)...), 0)
+		out := expect(t, l.command(t, []string{"MPIR_CVAR_DEFAULT_THREAD_LEVEL=MPI_THREAD_MULTIPLE"}, l.Launcher, ranks(job...)...), 0)
 		if strings.Count(out, "Go passed") != 2 || strings.Count(out, "C passed") != 2 {
 			t.Fatalf("not every rank of %v passed:\n%s", job, out)
 		}

@@ -203,7 +203,7 @@ func TestCompare(t *testing.T) {
 
 func TestAgainstACheckout(t *testing.T) {
 	testenv.Long(t)
-	report, _ := runCompare(t, "-against", "../..", "programs", "-filter", "halo")
+	report, _ := runCompare(t, "-against", "../..", "programs", "-filter", "alltoallv")
 	if !strings.Contains(report, "other checkout") || !strings.Contains(report, ", 0 not measured") {
 		t.Error(report)
 	}

@@ -69,6 +69,10 @@ type collective struct {
 
 // Run implements core.Library.
 func (c *comm) Run(name string, a *coll.Args, parts *coll.Parts, root int) error {
+	if err := c.hold(); err != nil {
+		return err
+	}
+	defer c.release()
 	k := collective{types: &c.device.types}
 	err := k.describe(name, a, parts, root, c.rank)
 	if err == nil {
@@ -79,11 +83,14 @@ func (c *comm) Run(name string, a *coll.Args, parts *coll.Parts, root int) error
 
 // Start implements core.Library.
 func (c *comm) Start(name string, a *coll.Args, parts *coll.Parts, root int) (*xdev.Request, error) {
-	k := &collective{types: &c.device.types}
+	k, op := &collective{types: &c.device.types}, c.device.newCollective()
+	if err := op.use(c); err != nil {
+		return nil, err
+	}
 	if err := k.describe(name, a, parts, root, c.rank); err != nil {
+		defer c.release()
 		return nil, k.end(err)
 	}
-	op := c.device.newCollective()
 	op.end = func(_ libmpi.Status, err error) error { return k.end(err) }
 	op.StartCollective(c.native, &k.Call)
 	c.device.follow(op)

@@ -4,6 +4,7 @@ package mixed
 
 import (
 	"cmp"
+	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
@@ -17,7 +18,8 @@ type comm struct {
 	native  libmpi.Comm
 	context uint64
 	peers   *topo.Group
-	rank    int // the caller's among peers, or noRank
+	rank    int          // the caller's among peers, or noRank
+	users   atomic.Int32 // the calls under way, and 1 more until Free
 }
 
 // noRank is the caller's rank among the peers of an intercommunicator.
@@ -28,10 +30,40 @@ func (d *Device) wrap(native libmpi.Comm) core.Library {
 	if native == 0 {
 		return nil
 	}
-	return &comm{device: d, native: native}
+	c := &comm{device: d, native: native}
+	c.users.Store(1)
+	return c
 }
 
-func (c *comm) made(native libmpi.Comm, err error) (core.Library, error) {
+// hold keeps c from being freed, and the library from being finalized, until release.
+func (c *comm) hold() error {
+	if c.device.calls.Add(1); c.device.closing.Load() {
+		c.device.calls.Add(-1)
+		return errReturned
+	}
+	for n := c.users.Load(); n > 0; n = c.users.Load() {
+		if c.users.CompareAndSwap(n, n+1) {
+			return nil
+		}
+	}
+	c.device.calls.Add(-1)
+	return xdev.ErrDiscarded
+}
+
+func (c *comm) release() {
+	if c.users.Add(-1) == 0 {
+		_ = c.native.Free() // it fails only for a handle that is not valid
+	}
+	c.device.calls.Add(-1)
+}
+
+// construct runs one of the library's constructors.
+func (c *comm) construct(call func() (libmpi.Comm, error)) (core.Library, error) {
+	if err := c.hold(); err != nil {
+		return nil, err
+	}
+	defer c.release()
+	native, err := call()
 	if err != nil {
 		return nil, translate(err)
 	}
@@ -54,15 +86,24 @@ func (c *comm) Handle() int { return c.native.Fortran() }
 
 func (c *comm) Free() error {
 	c.device.comms.Delete(c.context)
-	return c.native.Free()
+	err := c.hold()
+	if err == nil {
+		c.users.Add(-1)
+		c.release()
+	}
+	return err
 }
 
-func (c *comm) Dup() (core.Library, error) { return c.made(c.native.Dup()) }
+func (c *comm) Dup() (core.Library, error) { return c.construct(c.native.Dup) }
 
 func (c *comm) Idup() (*xdev.Request, func() core.Library) {
 	op := c.device.newCollective()
-	op.StartDup(c.native)
-	c.device.follow(op)
+	if err := op.use(c); err != nil {
+		op.finish(libmpi.Status{}, err)
+	} else {
+		op.StartDup(c.native)
+		c.device.follow(op)
+	}
 	return op.owner, func() core.Library { return c.device.wrap(op.Made()) }
 }
 
@@ -73,25 +114,25 @@ func (c *comm) Split(color, key int) (core.Library, error) {
 	if err := fit("a color or key", color, key); err != nil {
 		return nil, err
 	}
-	return c.made(c.native.Split(color, key))
+	return c.construct(func() (libmpi.Comm, error) { return c.native.Split(color, key) })
 }
 
 func (c *comm) SplitHost(key int) (core.Library, error) {
 	if err := fit("a key", key); err != nil {
 		return nil, err
 	}
-	return c.made(c.native.SplitHost(key))
+	return c.construct(func() (libmpi.Comm, error) { return c.native.SplitHost(key) })
 }
 
 func (c *comm) Create(ranks []int) (core.Library, error) {
-	return c.made(c.native.Create(ranks, libmpi.Any))
+	return c.construct(func() (libmpi.Comm, error) { return c.native.Create(ranks, libmpi.Any) })
 }
 
 func (c *comm) CreateGroup(ranks []int, tag int) (core.Library, error) {
 	if err := c.device.checkTag(tag); err != nil {
 		return nil, err
 	}
-	return c.made(c.native.Create(ranks, tag))
+	return c.construct(func() (libmpi.Comm, error) { return c.native.Create(ranks, tag) })
 }
 
 func (c *comm) Intercomm(leader int, bridge core.Library, remoteLeader, tag int) (core.Library, error) {
@@ -99,13 +140,19 @@ func (c *comm) Intercomm(leader int, bridge core.Library, remoteLeader, tag int)
 		return nil, err
 	}
 	across, _ := bridge.(*comm)
-	return c.made(c.native.Intercomm(leader, cmp.Or(across, new(comm)).native, remoteLeader, tag))
+	return c.construct(func() (libmpi.Comm, error) {
+		return c.native.Intercomm(leader, cmp.Or(across, new(comm)).native, remoteLeader, tag)
+	})
 }
 
-func (c *comm) Merge(high bool) (core.Library, error) { return c.made(c.native.Merge(high)) }
+func (c *comm) Merge(high bool) (core.Library, error) {
+	return c.construct(func() (libmpi.Comm, error) { return c.native.Merge(high) })
+}
 
 func (c *comm) Cart(dims []int, periods []bool, reorder bool) (core.Library, error) {
-	return c.made(c.native.Cart(dims, periods, reorder))
+	return c.construct(func() (libmpi.Comm, error) { return c.native.Cart(dims, periods, reorder) })
 }
 
-func (c *comm) CartSub(remain []bool) (core.Library, error) { return c.made(c.native.CartSub(remain)) }
+func (c *comm) CartSub(remain []bool) (core.Library, error) {
+	return c.construct(func() (libmpi.Comm, error) { return c.native.CartSub(remain) })
+}

@@ -28,8 +28,10 @@ type Device struct {
 	*libmpi.Plain
 	endpoint *xdev.Endpoint
 	types    datatypes
-	comms    sync.Map    // from a context to its *comm
-	inside   atomic.Bool // a goroutine is in a blocking send or receive
+	comms    sync.Map     // from a context to its *comm
+	inside   atomic.Bool  // a goroutine is in a blocking send or receive
+	calls    atomic.Int32 // that hold a comm
+	closing  atomic.Bool  // no more may
 
 	mu       sync.Mutex // guards the rest
 	pending  libmpi.Table[*operation]
@@ -44,6 +46,7 @@ type Device struct {
 type operation struct {
 	libmpi.Request
 	owner *xdev.Request
+	comm  *comm // that it holds, or nil
 	// end takes the result, and returns the owner's error. It may be nil.
 	end func(libmpi.Status, error) error
 	// probe, if set, is called until it has started the request, and reports whether it has.
@@ -92,9 +95,21 @@ func (d *Device) follow(op *operation) {
 	}
 }
 
+// use holds c until op has finished.
+func (op *operation) use(c *comm) error {
+	err := c.hold()
+	if err == nil {
+		op.comm = c
+	}
+	return err
+}
+
 func (op *operation) finish(status libmpi.Status, err error) {
 	if err = translate(err); op.end != nil {
 		err = op.end(status, err)
+	}
+	if op.comm != nil {
+		op.comm.release()
 	}
 	op.owner.Finish(err)
 }
@@ -154,7 +169,7 @@ func (d *Device) Cancel(r *xdev.Request) {
 		d.pending.Cancel(&op.Request)
 	}
 	if d.mu.Unlock(); probing {
-		r.Finish(xdev.ErrCancelled)
+		op.finish(libmpi.Status{}, xdev.ErrCancelled)
 	}
 }
 
@@ -195,10 +210,12 @@ func (d *Device) pollUntil(done func() bool) {
 
 // Close withdraws the receives that the rank has left, and waits for the rest, as MPI_Finalize requires.
 func (d *Device) Close() error {
+	d.closing.Store(true)
+	libmpi.WithdrawRecv()
 	d.pollUntil(func() bool {
 		d.mu.Lock()
 		left := slices.Collect(maps.Keys(d.receives))
-		d.closed = len(left)+d.pending.Len() == 0
+		d.closed = len(left)+d.pending.Len() == 0 && d.calls.Load() == 0
 		closed := d.closed
 		d.mu.Unlock()
 		for _, r := range left {

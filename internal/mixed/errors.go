@@ -18,6 +18,9 @@ var causes = map[libmpi.Class]error{
 	libmpi.ErrRank: core.ErrRank, libmpi.ErrCount: mpjbuf.ErrCount, libmpi.ErrArg: core.ErrArg,
 }
 
+// errReturned is for the calls of a goroutine that has outlived its rank.
+var errReturned = fmt.Errorf("%w: the rank has returned", xdev.ErrProcFailed)
+
 // translate gives an error of the library's the cause that package mpi has for it, if any.
 func translate(err error) error {
 	if err == nil {

@@ -24,9 +24,20 @@ func (d *Device) checkTag(tag int) error {
 }
 
 // enter lets one goroutine at a time wait in the library, where it holds a thread and a CPU.
-func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (libmpi.Elements, bool) {
+func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (e libmpi.Elements, ok bool) {
+	if tag > c.device.MaxTag || c.hold() != nil {
+		return e, false
+	}
 	e, err := c.device.types.elements(t, data)
-	return e, err == nil && tag <= c.device.MaxTag && c.device.inside.CompareAndSwap(false, true)
+	if ok = err == nil && c.device.inside.CompareAndSwap(false, true); !ok {
+		c.release()
+	}
+	return e, ok
+}
+
+func (c *comm) leave() {
+	c.device.inside.Store(false)
+	c.release()
 }
 
 // Send implements core.Library.
@@ -35,9 +46,9 @@ func (c *comm) Send(t mpjbuf.Type, data []byte, dest, tag int) (bool, error) {
 	if !ok {
 		return false, nil
 	}
-	err := c.native.Send(e, dest, tag)
-	c.device.inside.Store(false)
-	return true, translate(err)
+	err := translate(c.native.Send(e, dest, tag))
+	c.leave()
+	return true, err
 }
 
 // Recv implements core.Library.
@@ -47,7 +58,9 @@ func (c *comm) Recv(t mpjbuf.Type, into []byte, source, tag int) (core.Status, b
 		return core.Status{}, false, nil
 	}
 	s, err := c.native.Recv(e, wild(source), wild(tag))
-	c.device.inside.Store(false)
+	if c.leave(); s.Cancelled {
+		return core.Status{Source: core.AnySource, Tag: core.AnyTag}, true, errReturned
+	}
 	if err = translate(err); err == nil && s.Count < 0 {
 		s.Count, err = 0, errPartial(t)
 	}
@@ -70,6 +83,9 @@ func (d *Device) commOf(env *xdev.Envelope) (*comm, error) {
 func (d *Device) Start(r *xdev.Request) {
 	op := &operation{owner: r}
 	c, err := d.commOf(&r.Envelope)
+	if err == nil {
+		err = op.use(c)
+	}
 	switch {
 	case err != nil:
 	case !r.IsReceive():
@@ -83,7 +99,8 @@ func (d *Device) Start(r *xdev.Request) {
 		}
 	}
 	if err != nil {
-		r.Finish(err)
+		op.end = nil
+		op.finish(libmpi.Status{}, err)
 	} else {
 		d.follow(op)
 	}
@@ -128,7 +145,9 @@ func (d *Device) receiveAnyLength(op *operation, c *comm) error {
 		found, message, s, err := c.native.Iprobe(wild(int(r.Source)), wild(r.Tag), t, true)
 		if found && err == nil {
 			r.Buffer = xdev.Contiguous(r.Grow(max(s.Count, 0) * r.Type.Size()))
-			err = d.take(op, message)
+			if err = d.take(op, message); s.Count < 0 {
+				op.end = func(libmpi.Status, error) error { return errPartial(r.Type) }
+			}
 		}
 		return found, err
 	}
@@ -157,9 +176,13 @@ func (d *Device) StartMatched(r *xdev.Request, handle uintptr) {
 func (d *Device) Probe(p *xdev.Probe, wait bool, cancel <-chan struct{}) (found bool, err error) {
 	d.pollUntil(func() bool {
 		var c *comm
-		if c, err = d.commOf(&p.Envelope); err != nil {
+		if c, err = d.commOf(&p.Envelope); err == nil {
+			err = c.hold()
+		}
+		if err != nil {
 			return true
 		}
+		defer c.release()
 		var message libmpi.Message
 		var s libmpi.Status
 		if found, message, s, err = c.native.Iprobe(wild(int(p.Source)), wild(p.Tag), d.types.bytes, p.Take); found {

@@ -51,6 +51,7 @@ typedef struct {
 
 int mpj_plain_send(mpj_handle comm, const char *data, int count, mpj_handle type, int dest, int tag);
 mpj_status mpj_plain_recv(mpj_handle comm, char *data, int count, mpj_handle type, int source, int tag);
+void mpj_plain_withdraw(void); // ends that receive, and any later one
 mpj_pending mpj_plain_start(mpj_handle comm, int mode, char *data, int count, mpj_handle type, int peer, int tag);
 mpj_match mpj_plain_probe(mpj_handle comm, int source, int tag, mpj_handle type, int take);
 mpj_pending mpj_plain_take(mpj_handle message, char *data, int count, mpj_handle type);

@@ -1,6 +1,7 @@
 //go:build cgo && (openmpi || mpich || mpiabi)
 
 #include <mpi.h>
+#include <stdatomic.h>
 
 #include "plain.h"
 
@@ -41,9 +42,20 @@ int mpj_plain_send(mpj_handle comm, const char *data, int count, mpj_handle type
 	return MPI_Send(data, count, (MPI_Datatype)type, dest, tag, (MPI_Comm)comm);
 }
 
+static atomic_int withdrawn;
+
+void mpj_plain_withdraw(void) { withdrawn = 1; }
+
+// MPI_Recv could not be withdrawn.
 mpj_status mpj_plain_recv(mpj_handle comm, char *data, int count, mpj_handle type, int source, int tag) {
 	MPI_Status status = {0};
-	return received(MPI_Recv(data, count, (MPI_Datatype)type, source_of(source), tag_of(tag), (MPI_Comm)comm, &status), &status, type);
+	MPI_Request request;
+	int done = 0, cancelled = 0, code = MPI_Irecv(data, count, (MPI_Datatype)type, source_of(source), tag_of(tag), (MPI_Comm)comm, &request);
+	while (code == MPI_SUCCESS && !done && !withdrawn)
+		code = MPI_Test(&request, &done, &status);
+	if (code == MPI_SUCCESS && !done && (code = MPI_Cancel(&request)) == MPI_SUCCESS && (code = MPI_Wait(&request, &status)) == MPI_SUCCESS)
+		MPI_Test_cancelled(&status, &cancelled);
+	return cancelled ? (mpj_status){.cancelled = 1} : received(code, &status, type);
 }
 
 mpj_pending mpj_plain_start(mpj_handle comm, int mode, char *data, int count, mpj_handle type, int peer, int tag) {

@@ -72,6 +72,9 @@ func (c Comm) Recv(e Elements, source, tag int) (Status, error) {
 	return statusOf(&s), classify("MPI_Recv", s.code)
 }
 
+// WithdrawRecv has every Recv, now and later, end as Cancelled unless it has matched.
+func WithdrawRecv() { C.mpj_plain_withdraw() }
+
 // A Message is an MPI_Message.
 type Message uintptr
 

@@ -53,7 +53,9 @@ func alone() {
 	if os.Getenv("OMPI_COMM_WORLD_RANK") != "" { // MPICH aborts
 		sent := mpi.Isend(self, []byte{1, 2, 3}, 0, 0)
 		fails(errOf(mpi.Recv(self, in, 0, 0)), mpi.ErrType)
-		must(sent.Wait())
+		ok(mpi.WaitAll(sent, mpi.Isend(self, []byte{1, 2, 3, 4, 5}, 0, 0)))
+		_, _, err := mpi.RecvSlice[int32](self, 0, 0)
+		fails(err, mpi.ErrType)
 	}
 
 	// Goroutines wait in each way, for long enough to park.
@@ -78,7 +80,37 @@ func alone() {
 		ok(mpi.Ssend(self, ints(tag), 0, tag))
 	}
 	all.Wait()
-	mpi.Irecv(self, in, 0, 0) // which the end of the rank must withdraw
+}
+
+// pendingAtFree frees communicators that calls still use.
+func pendingAtFree() {
+	c, sum := must(world.Self().Dup()), ints(0)
+	dup, made := c.Idup()
+	reduced := mpi.Iallreduce(c, ints(5), sum, mpi.Sum)
+	stop, cancel := context.WithCancel(context.Background())
+	var waiting sync.WaitGroup
+	waiting.Go(func() {
+		if _, _, err := mpi.RecvSlice[int32](c.WithContext(stop), 0, 0); !errors.Is(err, mpi.ErrComm) { // if Free came first
+			fails(err, context.Canceled)
+		}
+	})
+	time.Sleep(10 * time.Millisecond)
+	ok(c.Free())
+	ok(mpi.WaitAll(made, reduced))
+	equal(sum, ints(5))
+	time.Sleep(10 * time.Millisecond)
+	cancel()
+	waiting.Wait()
+	ok(dup.Free())
+}
+
+// leaveWaiting starts calls that the end of the rank must withdraw.
+func leaveWaiting() {
+	self := world.Self()
+	mpi.Irecv(self, ints(0), 0, 0)
+	go func() { fails(errOf(mpi.Recv(self, ints(0), 0, 0)), mpi.ErrProcFailed) }()
+	go func() { fails(errOf(self.Probe(0, 0)), mpi.ErrProcFailed) }()
+	time.Sleep(10 * time.Millisecond)
 }
 
 // In a scenario, the other ranks are C programs that wait for a message.

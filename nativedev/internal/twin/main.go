@@ -41,6 +41,8 @@ func main() {
 		}
 		constructors()
 		alone()
+		pendingAtFree()
+		leaveWaiting()
 		fmt.Println("Go passed")
 		return nil
 	})
