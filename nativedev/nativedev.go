@@ -15,9 +15,11 @@ import (
 )
 
 // A wire batch travels as a head, which holds its frames, and perhaps a body, which
-// is one chunk of a payload. A head holds any message up to the default eager limit.
-// A chunk is large, since the library runs a handshake of its own for each.
-var sizes = wire.Sizes{Head: xdev.DefaultEagerLimit + 64, Inline: xdev.DefaultEagerLimit, Chunk: 4 << 20}
+// is one chunk of a payload. A chunk is large, since the library runs a handshake of its own for each.
+var sizes = wire.Sizes{Head: maxInline + wire.HeaderSize, Inline: maxInline, Chunk: 4 << 20}
+
+// maxInline is the longest message in a head. Beyond it, two more copies cost more than a second native message.
+const maxInline = 8 << 10
 
 // The tags of the native messages. An empty head says that its sender has closed.
 const (

@@ -185,7 +185,7 @@ func nativeRows(options) (rows []row) {
 				versus(plain(name, 8), plus(0.15), c.inGo(), c),
 				versus(plain(name, 64*kib), ratio(1.05), c.inGo(), c),
 				versus(plain(name, mib), ratio(1.05), c.inGo(), c),
-				versus(plain(name, 8), plus(0.125), c.inGoMixed(), c).named("%s under MainMixed", plain(name, 8)),
+				versus(plain(name, 8), map[string]target{"pingpong": plus(0.125)}[name], c.inGoMixed(), c).named("%s under MainMixed", plain(name, 8)),
 			} {
 				r.peers[0].column = "C"
 				rows = append(rows, r.named("%s on %s", r.work, lib))

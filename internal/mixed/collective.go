@@ -84,7 +84,7 @@ func (c *comm) Run(name string, a *coll.Args, parts *coll.Parts, root int) error
 // Start implements core.Library.
 func (c *comm) Start(name string, a *coll.Args, parts *coll.Parts, root int) (*xdev.Request, error) {
 	k, op := &collective{types: &c.device.types}, c.device.newCollective()
-	if err := op.use(c); err != nil {
+	if err := op.hold(c); err != nil {
 		return nil, err
 	}
 	if err := k.describe(name, a, parts, root, c.rank); err != nil {

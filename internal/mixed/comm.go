@@ -37,8 +37,22 @@ func (d *Device) wrap(native libmpi.Comm) core.Library {
 
 // hold keeps c from being freed, and the library from being finalized, until release.
 func (c *comm) hold() error {
-	if c.device.calls.Add(1); c.device.closing.Load() {
+	c.device.calls.Add(1)
+	err := c.use()
+	if err != nil {
 		c.device.calls.Add(-1)
+	}
+	return err
+}
+
+func (c *comm) release() {
+	c.unuse()
+	c.device.calls.Add(-1)
+}
+
+// use and unuse are hold and release for a caller that Close already waits for.
+func (c *comm) use() error {
+	if c.device.closing.Load() {
 		return errReturned
 	}
 	for n := c.users.Load(); n > 0; n = c.users.Load() {
@@ -46,15 +60,13 @@ func (c *comm) hold() error {
 			return nil
 		}
 	}
-	c.device.calls.Add(-1)
 	return xdev.ErrDiscarded
 }
 
-func (c *comm) release() {
+func (c *comm) unuse() {
 	if c.users.Add(-1) == 0 {
 		_ = c.native.Free() // it fails only for a handle that is not valid
 	}
-	c.device.calls.Add(-1)
 }
 
 // construct runs one of the library's constructors.
@@ -98,7 +110,7 @@ func (c *comm) Dup() (core.Library, error) { return c.construct(c.native.Dup) }
 
 func (c *comm) Idup() (*xdev.Request, func() core.Library) {
 	op := c.device.newCollective()
-	if err := op.use(c); err != nil {
+	if err := op.hold(c); err != nil {
 		op.finish(libmpi.Status{}, err)
 	} else {
 		op.StartDup(c.native)

@@ -95,8 +95,8 @@ func (d *Device) follow(op *operation) {
 	}
 }
 
-// use holds c until op has finished.
-func (op *operation) use(c *comm) error {
+// hold holds c until op has finished.
+func (op *operation) hold(c *comm) error {
 	err := c.hold()
 	if err == nil {
 		op.comm = c
@@ -215,7 +215,7 @@ func (d *Device) Close() error {
 	d.pollUntil(func() bool {
 		d.mu.Lock()
 		left := slices.Collect(maps.Keys(d.receives))
-		d.closed = len(left)+d.pending.Len() == 0 && d.calls.Load() == 0
+		d.closed = len(left)+d.pending.Len() == 0 && d.calls.Load() == 0 && !d.inside.Load()
 		closed := d.closed
 		d.mu.Unlock()
 		for _, r := range left {

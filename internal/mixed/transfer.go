@@ -25,19 +25,23 @@ func (d *Device) checkTag(tag int) error {
 
 // enter lets one goroutine at a time wait in the library, where it holds a thread and a CPU.
 func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (e libmpi.Elements, ok bool) {
-	if tag > c.device.MaxTag || c.hold() != nil {
+	if tag > c.device.MaxTag || !c.device.inside.CompareAndSwap(false, true) {
+		return e, false
+	}
+	if c.use() != nil {
+		c.device.inside.Store(false)
 		return e, false
 	}
 	e, err := c.device.types.elements(t, data)
-	if ok = err == nil && c.device.inside.CompareAndSwap(false, true); !ok {
-		c.release()
+	if err != nil {
+		c.leave()
 	}
-	return e, ok
+	return e, err == nil
 }
 
 func (c *comm) leave() {
+	c.unuse()
 	c.device.inside.Store(false)
-	c.release()
 }
 
 // Send implements core.Library.
@@ -84,7 +88,7 @@ func (d *Device) Start(r *xdev.Request) {
 	op := &operation{owner: r}
 	c, err := d.commOf(&r.Envelope)
 	if err == nil {
-		err = op.use(c)
+		err = op.hold(c)
 	}
 	switch {
 	case err != nil:

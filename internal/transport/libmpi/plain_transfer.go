@@ -66,7 +66,7 @@ func (c Comm) Send(e Elements, dest, tag int) error {
 	return classify("MPI_Send", C.mpj_plain_send(C.mpj_handle(c), address(e.Data), C.int(e.Count), C.mpj_handle(e.Type), C.int(dest), C.int(tag)))
 }
 
-// Recv is MPI_Recv.
+// Recv is MPI_Irecv and its wait.
 func (c Comm) Recv(e Elements, source, tag int) (Status, error) {
 	s := C.mpj_plain_recv(C.mpj_handle(c), address(e.Data), C.int(e.Count), C.mpj_handle(e.Type), C.int(source), C.int(tag))
 	return statusOf(&s), classify("MPI_Recv", s.code)
