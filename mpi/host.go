@@ -1,13 +1,12 @@
 package mpi
 
 import (
-	"hash/fnv"
+	"encoding/binary"
 	"math"
-	"os"
-	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 
 // SplitHost returns the communicator of the ranks on the caller's machine, ordered
@@ -41,20 +40,10 @@ func hostColor(c *core.Comm) (int, error) {
 		return 0, err
 	}
 	near.NeedAll(c)
-	id := []int64{machineID()}
+	machine := netaddr.Machine()
+	id := []int64{int64(binary.LittleEndian.Uint64(machine[:]) & math.MaxInt)}
 	if err := near.Greatest(id); err != nil {
 		return 0, err
 	}
 	return int(id[0]), core.CauseOf(near.Free())
 }
-
-// machineID is a hash of the machine's name and, on Linux, of its boot and the network namespace.
-var machineID = sync.OnceValue(func() int64 {
-	// What a system lacks is empty in all its processes.
-	name, _ := os.Hostname()
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	network, _ := os.Readlink("/proc/self/ns/net")
-	h := fnv.New64a()
-	h.Write([]byte(name + "\n" + string(boot) + network))
-	return int64(h.Sum64() & math.MaxInt)
-})
