@@ -126,7 +126,7 @@ func runInLibrary(k *call, s *step, _ int) {
 	}
 	k.steps = k.steps[s.count:]
 	if lease := k.collectiveLease(); lease != nil {
-		if err := lease.Run(&call); err != nil {
+		if err := lease.Collective(&call); err != nil {
 			// The others may wait in the library for this rank, and only the job's end gets them out.
 			k.err = fmt.Errorf("%w: %w", xdev.ErrProcFailed, err)
 			k.endpoint.Process().Fail(k.err)
@@ -135,28 +135,30 @@ func runInLibrary(k *call, s *step, _ int) {
 }
 
 // describe puts the call in the library's terms, if this rank's buffers allow.
-func (k *call) describe(send, recv xdev.Buffer) (call libmpi.Collective, ok bool) {
-	call = libmpi.Collective{
-		Kind: nativeKinds[k.Kind], Op: nativeOps[k.Op.Builtin], Send: send.Data, Recv: recv.Data,
-		InPlace: raw.Meet(send.Data, recv.Data) && k.InPlace, Count: k.Size / k.Type.Size(), Root: k.Root,
+func (k *call) describe(send, recv xdev.Buffer) (call libmpi.Call, ok bool) {
+	name, _ := nativeType(k.Type, k.Op.Builtin)
+	each := libmpi.Side{Elements: libmpi.Elements{Count: k.Size / k.Type.Size(), Type: libmpi.NamedType(name)}}
+	call = libmpi.Call{
+		Kind: nativeKinds[k.Kind], Op: libmpi.NamedOp(nativeOps[k.Op.Builtin]), Send: each, Recv: each,
+		InPlace: raw.Meet(send.Data, recv.Data) && k.InPlace, Root: k.Root,
 	}
-	call.Type, _ = nativeType(k.Type, k.Op.Builtin)
+	call.Send.Data, call.Recv.Data = send.Data, recv.Data
 	switch k.Kind {
 	case Reduce:
 		if call.InPlace && k.Root != 0 { // on which MPICH 4.0 crashes
-			call.Send, call.InPlace = k.taskScratch(forCopies, send.Len), false
-			copy(call.Send, send.Data)
+			call.Send.Data, call.InPlace = k.taskScratch(forCopies, send.Len), false
+			copy(call.Send.Data, send.Data)
 		}
 	case Exscan:
 		if k.rank == 0 { // whose buffer the library may scribble on
-			call.Recv, call.InPlace = k.taskScratch(forCopies, k.Size), false
+			call.Recv.Data, call.InPlace = k.taskScratch(forCopies, k.Size), false
 		}
 	case ReduceScatter:
 		// In place, the library would spoil the rest of the slice.
 		if call.InPlace || k.Varying && slices.Min(k.parts.Sends.Counts) != slices.Max(k.parts.Sends.Counts) {
 			return call, false
 		}
-		call.Count /= k.comm.Group.Size()
+		call.Recv.Count /= k.comm.Group.Size()
 	default:
 	}
 	return call, send.Layout == nil && recv.Layout == nil

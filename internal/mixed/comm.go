@@ -3,7 +3,6 @@
 package mixed
 
 import (
-	"cmp"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
@@ -151,9 +150,8 @@ func (c *comm) Intercomm(leader int, bridge core.Library, remoteLeader, tag int)
 	if err := c.device.checkTag(tag); err != nil {
 		return nil, err
 	}
-	across, _ := bridge.(*comm)
 	return c.construct(func() (libmpi.Comm, error) {
-		return c.native.Intercomm(leader, cmp.Or(across, new(comm)).native, remoteLeader, tag)
+		return c.native.Intercomm(leader, bridge.(*comm).native, remoteLeader, tag)
 	})
 }
 

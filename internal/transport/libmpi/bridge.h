@@ -16,8 +16,6 @@ void mpj_abort(int status);
 void mpj_describe(int code, char *text, int room);
 
 // comm.c
-int mpj_subset(mpj_handle comm, const int *ranks, int n, int tag, mpj_handle *out);
-int mpj_dup(mpj_handle comm, mpj_handle *out);
 int mpj_free(mpj_handle comm);
 int mpj_fortran(mpj_handle comm); // returns the handle
 int mpj_ibarrier(mpj_handle comm, mpj_handle *request);
@@ -29,7 +27,6 @@ enum { MPJ_BCAST, MPJ_REDUCE, MPJ_ALLREDUCE, MPJ_SCAN, MPJ_EXSCAN, MPJ_REDUCE_SC
 enum { MPJ_BYTE, MPJ_INT8, MPJ_INT16, MPJ_INT32, MPJ_INT64, MPJ_UINT8, MPJ_UINT16, MPJ_UINT32, MPJ_UINT64,
        MPJ_FLOAT32, MPJ_FLOAT64, MPJ_COMPLEX64, MPJ_COMPLEX128 };
 enum { MPJ_SUM, MPJ_PROD, MPJ_MIN, MPJ_MAX, MPJ_BAND, MPJ_BOR, MPJ_BXOR };
-int mpj_collective(mpj_handle comm, int kind, char *send, char *recv, int in_place, int count, int type, int op, int root);
 
 // transfer.c
 typedef struct {

@@ -16,24 +16,7 @@ type Comm uintptr
 
 // Subset returns a communicator of the given ranks of c, in that order. Just
 // those ranks call it. A process must not run two on one communicator at once.
-func (c Comm) Subset(ranks []int) (Comm, error) { return c.subset(ranks, 0) }
-
-func (c Comm) subset(ranks []int, tag C.int) (Comm, error) {
-	list := make([]C.int, len(ranks))
-	for i, rank := range ranks {
-		list[i] = C.int(rank)
-	}
-	var made C.mpj_handle
-	code := C.mpj_subset(C.mpj_handle(c), &list[0], C.int(len(list)), tag, &made)
-	return Comm(made), check("MPI_Comm_create_group", code)
-}
-
-// Dup is MPI_Comm_dup.
-func (c Comm) Dup() (Comm, error) {
-	var made C.mpj_handle
-	code := C.mpj_dup(C.mpj_handle(c), &made)
-	return Comm(made), check("MPI_Comm_dup", code)
-}
+func (c Comm) Subset(ranks []int) (Comm, error) { return c.Create(ranks, 0) }
 
 // Free is MPI_Comm_free. These libraries wait for no other process in it, but
 // it runs the callbacks of a C library's attributes, which may.
@@ -97,7 +80,7 @@ func await(call string, code C.int, request *C.mpj_handle, meanwhile func()) err
 	return check(call, code)
 }
 
-// The values of a Collective's Kind, Type and Op, named as in MPI.
+// Kinds of a Call, and the names that NamedType and NamedOp take, as in MPI.
 const (
 	Bcast         = C.MPJ_BCAST
 	Reduce        = C.MPJ_REDUCE
@@ -130,23 +113,3 @@ const (
 	Bor  = C.MPJ_BOR
 	Bxor = C.MPJ_BXOR
 )
-
-// A Collective is one blocking call. A broadcast's buffer is Recv.
-type Collective struct {
-	Kind, Type, Op int
-	Send, Recv     []byte
-	// InPlace passes MPI_IN_PLACE for Send.
-	InPlace bool
-	// Count is in elements, for each rank, and must fit 31 bits.
-	Count, Root int
-}
-
-// Run makes the call, and holds a thread until it returns.
-func (c Comm) Run(call *Collective) error {
-	var inPlace C.int
-	if call.InPlace {
-		inPlace = 1
-	}
-	return check("the native collective", C.mpj_collective(C.mpj_handle(c), C.int(call.Kind), address(call.Send), address(call.Recv),
-		inPlace, C.int(call.Count), C.int(call.Type), C.int(call.Op), C.int(call.Root)))
-}

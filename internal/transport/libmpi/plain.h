@@ -86,6 +86,7 @@ typedef struct {
 int mpj_plain_open(mpj_handle *world, mpj_handle *self); // returns the greatest tag
 int mpj_group_size(mpj_handle comm, int remote);         // returns it; 0 for the remote group of an intracommunicator
 int mpj_group_ranks(mpj_handle comm, int remote, int *ranks, int n);
+mpj_made mpj_plain_dup(mpj_handle comm);
 mpj_pending mpj_plain_idup(mpj_handle comm);
 mpj_made mpj_plain_split(mpj_handle comm, int color, int key);
 mpj_made mpj_plain_split_host(mpj_handle comm, int key);

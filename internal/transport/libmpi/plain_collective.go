@@ -51,12 +51,12 @@ func (k *Call) make(c Comm, blocking bool, send, recv *C.char) C.mpj_pending {
 
 // Collective makes a blocking call, and holds a thread until it returns.
 func (c Comm) Collective(k *Call) error {
-	return classify("the library's collective", k.make(c, true, addressOrNil(k.Send.Data), addressOrNil(k.Recv.Data)).status.code)
+	return classify("the native collective", k.make(c, true, addressOrNil(k.Send.Data), addressOrNil(k.Recv.Data)).status.code)
 }
 
 // StartCollective makes a non-blocking call.
 func (r *Request) StartCollective(c Comm, k *Call) {
-	r.started("the library's collective", k.make(c, false, r.pinned(k.Send.Data), r.pinned(k.Recv.Data)))
+	r.started("the native collective", k.make(c, false, r.pinned(k.Send.Data), r.pinned(k.Recv.Data)))
 }
 
 // addressOrNil keeps two empty buffers from having one address.

@@ -47,6 +47,11 @@ static mpj_made made(int code, const MPI_Comm *comm) {
 	return (mpj_made){MPI_Comm_set_errhandler(*comm, MPI_ERRORS_RETURN), (mpj_handle)*comm};
 }
 
+mpj_made mpj_plain_dup(mpj_handle comm) {
+	MPI_Comm next;
+	return made(MPI_Comm_dup((MPI_Comm)comm, &next), &next);
+}
+
 mpj_pending mpj_plain_idup(mpj_handle comm) {
 	MPI_Comm *next = malloc(sizeof *next);
 	MPI_Request request;
@@ -83,7 +88,7 @@ mpj_made mpj_plain_create(mpj_handle comm, const int *ranks, int n, int tag) {
 
 mpj_made mpj_plain_intercomm(mpj_handle comm, int leader, mpj_handle bridge, int remote_leader, int tag) {
 	MPI_Comm next;
-	return made(MPI_Intercomm_create((MPI_Comm)comm, leader, bridge != 0 ? (MPI_Comm)bridge : MPI_COMM_NULL, remote_leader, tag, &next), &next);
+	return made(MPI_Intercomm_create((MPI_Comm)comm, leader, (MPI_Comm)bridge, remote_leader, tag, &next), &next);
 }
 
 mpj_made mpj_plain_merge(mpj_handle comm, int high) {

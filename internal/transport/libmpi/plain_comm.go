@@ -62,6 +62,9 @@ func flags(list []bool) *C.int {
 	return &converted[0]
 }
 
+// Dup is MPI_Comm_dup.
+func (c Comm) Dup() (Comm, error) { return madeBy("MPI_Comm_dup", C.mpj_plain_dup(C.mpj_handle(c))) }
+
 // StartDup is MPI_Comm_idup. Once r is done, Made returns the result.
 func (r *Request) StartDup(c Comm) { r.started("MPI_Comm_idup", C.mpj_plain_idup(C.mpj_handle(c))) }
 
@@ -80,7 +83,11 @@ func (c Comm) SplitHost(key int) (Comm, error) {
 
 // Create is MPI_Comm_create_group for some of c's ranks or, if tag is Any, MPI_Comm_create.
 func (c Comm) Create(ranks []int, tag int) (Comm, error) {
-	return madeBy("MPI_Comm_create", C.mpj_plain_create(C.mpj_handle(c), ints(ranks), C.int(len(ranks)), C.int(tag)))
+	call := "MPI_Comm_create_group"
+	if tag == Any {
+		call = "MPI_Comm_create"
+	}
+	return madeBy(call, C.mpj_plain_create(C.mpj_handle(c), ints(ranks), C.int(len(ranks)), C.int(tag)))
 }
 
 // Intercomm is MPI_Intercomm_create.

@@ -32,7 +32,7 @@ func (w *World) copyWorld() (err error) {
 	for i := range ranks {
 		ranks[i] = i
 	}
-	w.Comm, err = Comm(C.mpj_world()).subset(ranks, worldTag)
+	w.Comm, err = Comm(C.mpj_world()).Create(ranks, worldTag)
 	return err
 }
 

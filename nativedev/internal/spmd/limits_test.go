@@ -152,13 +152,13 @@ func TestReceivesProgressInsideTheLibrary(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		data, meet := make([]byte, 1<<20), &libmpi.Collective{Kind: libmpi.Bcast, Recv: []byte{0}, Count: 1}
+		data, meet := make([]byte, 1<<20), bcastByte(0)
 		if c.Rank() == 0 {
 			time.Sleep(10 * time.Millisecond)
-			return errors.Join(mpi.Send(c, data, 1, 0), comm.Run(meet), comm.Free())
+			return errors.Join(mpi.Send(c, data, 1, 0), comm.Collective(meet), comm.Free())
 		}
 		recv := mpi.Irecv(c, data, 0, 0)
-		return errors.Join(comm.Run(meet), mpi.WaitAll(recv), comm.Free())
+		return errors.Join(comm.Collective(meet), mpi.WaitAll(recv), comm.Free())
 	})
 }
 
@@ -184,7 +184,7 @@ func TestFailureWithTransfersInFlight(t *testing.T) {
 }
 
 func TestErrorsCarryTheLibrarysText(t *testing.T) {
-	err := libmpi.Started().Run(&libmpi.Collective{Kind: libmpi.Bcast, Recv: []byte{0}, Count: 1, Root: 1000})
+	err := libmpi.Started().Collective(bcastByte(1000))
 	if err == nil || !strings.Contains(strings.ToLower(err.Error()), "invalid root") {
 		t.Fatalf("a broadcast from a root that does not exist gave %v", err)
 	}
@@ -200,3 +200,8 @@ func TestNilDereferencePanics(t *testing.T) {
 }
 
 var nowhere *int
+
+func bcastByte(root int) *libmpi.Call {
+	one := libmpi.Elements{Data: []byte{0}, Count: 1, Type: libmpi.NamedType(libmpi.Byte)}
+	return &libmpi.Call{Kind: libmpi.Bcast, Root: root, Recv: libmpi.Side{Elements: one}}
+}
