@@ -119,6 +119,7 @@ func TestCallsThatHaveLostTheirRankAreFatal(t *testing.T) {
 				})
 				<-done
 			}
+			_ = world.Barrier() // the call could be that of any rank, so none may have left its fatal body
 		}))
 		if !errors.Is(err, mpi.ErrArg) {
 			t.Errorf("%s: the job ended with %v", name, err)
