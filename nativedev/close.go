@@ -15,20 +15,20 @@ import (
 // A drain receives and discards messages while the transport closes.
 type drain struct {
 	*transport
-	discards *libmpi.Set[struct{}]
+	discards libmpi.Table[*libmpi.Request]
 	err      error // the first
 }
 
 // Close waits until the library has let go of every buffer, which for a send
 // needs the receiving process to be alive. It then runs leave in the background.
 func (t *transport) Close() error {
-	discards, err := libmpi.NewSet[struct{}](t.comm, 1)
-	if err != nil {
-		t.closed <- nil
-		return err
+	// A Take or a TrySend may be under way. Both give up when they find these locks held, as they stay.
+	t.receiving.Lock()
+	if t.mu.Lock(); t.kept != nil {
+		t.kept.Done()
 	}
-	d := &drain{transport: t, discards: discards}
-	d.until(func() bool { return t.sends.Len() == 0 && t.bodies.Len() == 0 })
+	d := &drain{transport: t}
+	d.until(func() bool { return t.sends.Len() == 0 && t.bodies.Len() == 0 && !t.world.HasCollectives() })
 	for _, b := range t.broken {
 		b.Done()
 	}
@@ -48,8 +48,9 @@ func (d *drain) leave() error {
 	for peer := range d.targets {
 		if d.targets[peer].used || d.sources[peer] != nil {
 			d.until(func() bool { return d.sends.Len() < maxSends })
-			_, err := d.sends.Start(libmpi.Ssend, nil, true, peer, tagHead, &sendOp{peer: peer, sends: 1})
-			d.note(err)
+			f := &sendOp{peer: peer}
+			f.head.StartBytes(d.comm, libmpi.Ssend, nil, peer, tagHead)
+			d.note(d.followLocked(f, &f.head))
 		}
 	}
 	d.until(func() bool { return d.sends.Len() == 0 })
@@ -58,9 +59,6 @@ func (d *drain) leave() error {
 		}
 	}))
 	d.until(func() bool { return d.discards.Len() == 0 && d.heads == nil })
-	d.sends.Close()
-	d.bodies.Close()
-	d.discards.Close()
 	d.note(d.comm.Free())
 	return d.err
 }
@@ -84,10 +82,14 @@ func (d *drain) step() bool {
 	for _, b := range sent {
 		b.Done()
 	}
-	filled, err := d.bodies.Test(nil)
-	d.note(err)
-	dropped, err := d.discards.Test(nil)
-	d.note(err)
+	for _, s := range d.bodies.Test(nil, 1) {
+		d.note(s.body.Err())
+		progress = true
+	}
+	for _, r := range d.discards.Test(nil, 1) {
+		d.note(r.Err())
+		progress = true
+	}
 	if d.heads != nil {
 		closed, err := d.heads.Close()
 		if d.note(err); !closed {
@@ -95,7 +97,7 @@ func (d *drain) step() bool {
 		}
 		d.heads, progress = nil, true
 	}
-	return d.drop() || progress || len(filled)+len(dropped) > 0
+	return d.world.PollCollectives() || d.drop() || progress
 }
 
 func (d *drain) drop() bool {
@@ -106,7 +108,11 @@ func (d *drain) drop() bool {
 	if d.note(err); peer < 0 || err != nil {
 		return false
 	}
-	_, err = d.discards.Start(libmpi.Recv, make([]byte, size), size == 0, peer, tag, struct{}{})
-	d.note(err)
+	r := new(libmpi.Request)
+	if r.StartBytes(d.comm, libmpi.Recv, make([]byte, size), peer, tag); r.Done() {
+		d.note(r.Err())
+	} else {
+		d.discards.Add(r, r)
+	}
 	return true
 }

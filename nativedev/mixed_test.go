@@ -3,6 +3,8 @@
 package nativedev_test
 
 import (
+	"bufio"
+	"cmp"
 	"image/png"
 	"os"
 	"os/exec"
@@ -69,6 +71,23 @@ func TestHowAMixedJobEnds(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestMPICH5sHangNamesItsRemedy(t *testing.T) {
+	testenv.Long(t)
+	l := library{libraries[3]}
+	l.Need(t)
+	g, c := l.program(t, "./internal/twin"), l.compile(t, "internal/twin/c/twin.c")
+	cmd := l.command(t, nil, l.Launcher, ranks(g, g, c, c)...)
+	output, err := cmd.StderrPipe()
+	if err = cmp.Or(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	line, _ := bufio.NewReader(output).ReadString('\n')
+	_, _ = cmd.Cancel(), cmd.Wait() // the job never ends
+	if !strings.Contains(line, "Set MPIR_CVAR_DEFAULT_THREAD_LEVEL=") {
+		t.Errorf("got %q", line)
+	}
 }
 
 func TestMainMixedWithoutALibrary(t *testing.T) {

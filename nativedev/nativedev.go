@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/internal/transport/wire"
@@ -28,11 +29,13 @@ const (
 )
 
 type transport struct {
-	wire *wire.Device
-	comm libmpi.Comm
+	wire  *wire.Device
+	world *libmpi.World
+	comm  libmpi.Comm
 	sender
 	receiver
 
+	slice      wait.Slice
 	active     atomic.Bool   // something has happened since the last Sleep
 	parked     atomic.Int32  // goroutines that wait for the network and do not poll
 	lastActive time.Duration // when Sleep last saw active
@@ -66,7 +69,7 @@ func (t *transport) open(job *xdev.Job) error {
 	if err != nil {
 		return err
 	}
-	if job.Process != world.Rank || job.Processes() > world.Size {
+	if t.world = world; job.Process != world.Rank || job.Processes() > world.Size {
 		return fmt.Errorf("process %d of %d is process %d of %d to the MPI library: start the job with the mpirun of the library that the program was built with",
 			job.Process, job.Processes(), world.Rank, world.Size)
 	}
@@ -89,14 +92,17 @@ func (t *transport) open(job *xdev.Job) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(t.sender.open(t.comm, len(ranks)), t.receiver.open(t.comm, len(ranks)))
+	t.targets = make([]target, len(ranks))
+	return t.receiver.open(t.comm, len(ranks))
 }
 
 // fail ends the process for an error of the library's that names no peer.
 func (t *transport) fail(err error) { t.wire.Fail(t.wire.Job().Process, err) }
 
 func (t *transport) Poll() bool {
+	t.slice.Renew()
 	progress := t.sending.Load() && t.pollSends()
+	progress = t.world.PollCollectives() || progress
 	if t.receiving.TryLock() {
 		progress = t.pollReceives(progress) || progress
 		t.receiving.Unlock()
@@ -106,6 +112,9 @@ func (t *transport) Poll() bool {
 	}
 	return progress
 }
+
+// isSending reports whether the library has a send or a collective under way.
+func (t *transport) isSending() bool { return t.sending.Load() || t.world.HasCollectives() }
 
 func (t *transport) markActive() {
 	if !t.active.Load() {
@@ -120,7 +129,7 @@ func (t *transport) Sleep() {
 		t.lastActive = now
 	}
 	idle := now - t.lastActive
-	if t.sending.Load() || t.inBody.Load() {
+	if t.isSending() || t.inBody.Load() {
 		idle /= transferDivisor
 	} else if t.parked.Load() == 0 {
 		// The ranks are computing. Looking often would only take their CPU.
@@ -151,6 +160,14 @@ func (t *transport) Wake() {
 	case t.wake <- struct{}{}:
 	default:
 	}
+}
+
+func (d *device) Link(topo.Distance) xdev.Link { return d }
+
+func (d *device) Traits() xdev.Traits {
+	traits := d.Device.Traits()
+	traits.Taker = d.transport
+	return traits
 }
 
 func (d *device) Park(rank int, remote bool) {

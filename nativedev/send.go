@@ -3,11 +3,13 @@
 package nativedev
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/internal/transport/wire"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // Bounds on the native sends in flight. What waits in its link instead can
@@ -21,10 +23,11 @@ type sender struct {
 	sending atomic.Bool // some send is in flight
 
 	mu      sync.Mutex // guards the rest, and keeps batches in order; it may be taken under receiver.receiving, never before it
-	sends   *libmpi.Set[*sendOp]
+	sends   libmpi.Table[*nativeSend]
 	targets []target     // by process
 	stalled []*wire.Link // links that have more, when there is room
 	spare   *sendOp
+	kept    *wire.Batch   // for TrySend
 	broken  []*wire.Batch // Done would report them as sent, so they wait for Close
 }
 
@@ -36,15 +39,15 @@ type target struct {
 
 // A sendOp is a batch that the library is sending.
 type sendOp struct {
-	batch *wire.Batch
-	peer  int
-	sends int // in flight
+	batch      *wire.Batch
+	peer       int
+	sends      int // in flight
+	head, body nativeSend
 }
 
-func (s *sender) open(comm libmpi.Comm, processes int) (err error) {
-	s.targets = make([]target, processes)
-	s.sends, err = libmpi.NewSet[*sendOp](comm, maxSends+2)
-	return err
+type nativeSend struct {
+	libmpi.Request
+	of *sendOp
 }
 
 func (t *transport) Flush(l *wire.Link) {
@@ -63,12 +66,35 @@ func (t *transport) Flush(l *wire.Link) {
 	}
 }
 
+// TrySend sends a message that need not wait for others in one call into C.
+func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, more bool) bool {
+	t, l := d.transport, d.LinkTo(to)
+	if more || len(data) > maxInline || l.Peer() == d.Job().Process || !t.mu.TryLock() {
+		return d.Device.TrySend(from, to, env, data, more)
+	}
+	var b *wire.Batch
+	var err error
+	if t.hasRoomLocked(l.Peer()) {
+		b = l.TakeAlone(t.kept, to, &env, data)
+	}
+	if b != nil {
+		t.kept, err = t.sendBatchLocked(b, l.Peer())
+	}
+	if t.mu.Unlock(); err != nil {
+		t.wire.Fail(l.Peer(), err)
+	}
+	t.slice.Renew()
+	return b != nil || d.Device.TrySend(from, to, env, data, more)
+}
+
+func (s *sender) hasRoomLocked(peer int) bool {
+	return s.targets[peer].sends < maxPeerSends && s.sends.Len() < maxSends && s.broken == nil
+}
+
 // sendLocked starts l's next batch, and returns it if that was all it took.
 func (t *transport) sendLocked(l *wire.Link) (sent *wire.Batch, more bool, err error) {
-	peer := l.Peer()
-	to := &t.targets[peer]
-	if to.sends >= maxPeerSends || t.sends.Len() >= maxSends || t.broken != nil {
-		if !to.stalled {
+	if !t.hasRoomLocked(l.Peer()) {
+		if to := &t.targets[l.Peer()]; !to.stalled {
 			to.stalled, t.stalled = true, append(t.stalled, l)
 		}
 		return nil, false, nil
@@ -77,41 +103,54 @@ func (t *transport) sendLocked(l *wire.Link) (sent *wire.Batch, more bool, err e
 	if b == nil {
 		return nil, false, nil
 	}
+	sent, err = t.sendBatchLocked(b, l.Peer())
+	return sent, err == nil, err
+}
+
+// sendBatchLocked starts b, and returns it if that was all it took.
+func (t *transport) sendBatchLocked(b *wire.Batch, peer int) (sent *wire.Batch, err error) {
 	if t.spare == nil {
 		t.spare = new(sendOp)
 	}
 	f := t.spare
-	f.peer, to.used = peer, true
-	if err = t.startLocked(f, b.Head, tagHead); err == nil && len(b.Body) > 0 {
-		err = t.startLocked(f, b.Body, tagBody)
+	f.peer, t.targets[peer].used = peer, true
+	f.head.StartDirect(t.comm, b.Head, peer, tagHead)
+	if err = t.followLocked(f, &f.head); err == nil && len(b.Body) > 0 {
+		f.body.StartBytes(t.comm, libmpi.Send, b.Body, peer, tagBody)
+		err = t.followLocked(f, &f.body)
 	}
 	if err != nil {
 		t.broken, b = append(t.broken, b), nil
 	}
 	if f.sends == 0 {
-		return b, err == nil, err
+		return b, err
 	}
 	f.batch, t.spare = b, nil
 	if !t.sending.Swap(true) {
 		t.Wake()
 	}
-	return nil, err == nil, err
+	return nil, err
 }
 
-func (s *sender) startLocked(f *sendOp, data []byte, tag int) error {
-	done, err := s.sends.Start(libmpi.Send, data, tag == tagHead, f.peer, tag, f)
-	if !done {
-		f.sends++
-		s.targets[f.peer].sends++
+// followLocked counts a part of f that has been started, or returns its error if it is done.
+func (s *sender) followLocked(f *sendOp, part *nativeSend) error {
+	if part.Done() {
+		return part.Err()
 	}
-	return err
+	part.of = f
+	s.sends.Add(&part.Request, part)
+	f.sends++
+	s.targets[f.peer].sends++
+	return nil
 }
 
 // reapLocked appends the batches whose sends have ended.
 func (s *sender) reapLocked(sent []*wire.Batch) (_ []*wire.Batch, progress bool, err error) {
-	var room [8]*sendOp
-	ended, err := s.sends.Test(room[:0])
-	for _, f := range ended {
+	var room [8]*nativeSend
+	ended := s.sends.Test(room[:0], 1)
+	for _, part := range ended {
+		f := part.of
+		err = cmp.Or(err, part.Err())
 		s.targets[f.peer].sends--
 		if f.sends--; f.sends > 0 || f.batch == nil {
 			continue

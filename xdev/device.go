@@ -88,4 +88,15 @@ type Traits struct {
 	// Direct says that Post hands a frame over before it returns, and that Pull always works. A
 	// message is then stored only once its sender has had to wait, since that takes a second copy.
 	Direct bool
+	// Taker, if not nil, gives the link's messages to receives that have no Request.
+	Taker Taker
+}
+
+// A Taker is a link that costs so little to poll that a receive does so itself, as it would a ring.
+type Taker interface {
+	// TryHold reports whether the link will deliver nothing until the caller's Take.
+	// It is called under an Endpoint's lock, and does not wait.
+	TryHold() bool
+	// Take is [Endpoint.TakeLocked] for the link's next message, without the lock. It delivers any other message as usual.
+	Take(to int, want Envelope, into []byte, how Manner) int
 }

@@ -28,7 +28,7 @@ func (e *Endpoint) Unmatched(limit int) []Message {
 // subject is a request as its signal stands for it.
 type subject Request
 
-var goalKinds = [...]wait.GoalKind{kindOther: wait.Unknown, kindSend: wait.Sending, kindRecv: wait.Receiving}
+var goalKinds = [...]wait.GoalKind{kindOther: wait.Unknown, kindStep: wait.Unknown, kindSend: wait.Sending, kindRecv: wait.Receiving}
 
 func (r *subject) Goal() wait.Goal {
 	if r.kind == kindOther && r.Work != nil {

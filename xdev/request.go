@@ -70,6 +70,7 @@ type requestKind uint8
 
 const (
 	kindOther requestKind = iota // finished by its owner
+	kindStep                     // likewise, as a part of its Work
 	kindSend
 	kindRecv
 )
@@ -92,6 +93,13 @@ func (e *Endpoint) NewRequestLocked() *Request {
 		return r
 	}
 	return e.Adopt(new(Request))
+}
+
+// NewStepLocked returns a request for a step of w that is no transfer, and ends with Finish. w may be nil.
+func (e *Endpoint) NewStepLocked(w Work) *Request {
+	r := e.NewRequestLocked()
+	r.kind, r.Work = kindStep, w
+	return r
 }
 
 // Adopt makes a zero Request, which may be part of a larger record, one of e's. Its owner reuses it with Reset.

@@ -67,12 +67,12 @@ const (
 )
 
 // TakeLocked is a whole receive that needs no Request. It works if a message with exactly the
-// wanted envelope is the next in the ring of a rank, fits, and is not due to another receive.
+// wanted envelope is the next in the ring of a rank, or on its Taker, fits, and is not due to another receive.
 // It then returns the size. Otherwise it does nothing, and returns -1.
 func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, how Manner) int {
 	in := e.route(from).in
 	if in == nil {
-		return -1
+		return e.takeFromLinkLocked(from, want, into, how)
 	}
 	s, size := in.plain()
 	if size >= in.plainBelow || uint64(e.posted.len|e.unexpected.len)|e.suspect.Load() != 0 {
@@ -96,11 +96,31 @@ func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, how Manner)
 
 // prepareTakeLocked is awaitPlainLocked, unless the receive has to be posted.
 func (e *Endpoint) prepareTakeLocked(in *Reader, from int, want *Envelope, room int) uint64 {
-	if e.wanted.Load() != 0 || e.checkLocked(want.Context, from) != nil ||
-		e.unexpected.len > 0 && e.unexpected.findMessage(want) != nil || e.posted.len > 0 && e.posted.findReceive(want) != nil {
+	if e.mustPostLocked(from, want) {
 		return in.plainBelow
 	}
 	return e.awaitPlainLocked(in, room)
+}
+
+// mustPostLocked reports whether something has to come before a receive that would take the next message to arrive.
+func (e *Endpoint) mustPostLocked(from int, want *Envelope) bool {
+	return e.wanted.Load() != 0 || e.checkLocked(want.Context, from) != nil ||
+		e.unexpected.len > 0 && e.unexpected.findMessage(want) != nil || e.posted.len > 0 && e.posted.findReceive(want) != nil
+}
+
+// takeFromLinkLocked is TakeLocked for a peer that has no ring.
+func (e *Endpoint) takeFromLinkLocked(from int, want *Envelope, into []byte, how Manner) int {
+	taker := e.process.link(from).Taker
+	if taker == nil || len(into) > MaxFrame || e.mustPostLocked(from, want) || !taker.TryHold() {
+		return -1
+	}
+	if !e.spins {
+		how &^= Patient
+	}
+	e.mu.Unlock()
+	size := taker.Take(e.rank, *want, into, how)
+	e.mu.Lock()
+	return size
 }
 
 // has reports whether the frame has the context, source, tag and type of env.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,62 +13,101 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// maxLeases is how many native communicators a process makes for collectives.
-// It leaves most of MPICH's 2,048 to the program's C libraries.
-const maxLeases = 256
+const (
+	// maxLeases is how many native communicators a process makes for collectives.
+	// It leaves most of MPICH's 2,048 to the program's C libraries.
+	maxLeases = 256
+	// maxThreads bounds the threads that a process has waiting in the library.
+	maxThreads = 8
+)
 
 // nativeComms are a Comm's native twins, each made on first need.
 type nativeComms struct {
 	collective, program atomic.Pointer[libmpi.Lease]
+
+	inUse    atomic.Bool  // a call has reserved theTwin
+	underWay atomic.Int32 // calls that may yet come to use it
+	trials   map[sort]*trial
 }
 
-func (n *nativeComms) hasRoom() bool {
-	return n.collective.Load() != nil || libmpi.Started().Leases() < maxLeases
+// A reservation is what a rank needs to enter the library. It never waits for one, which could deadlock with other ranks.
+type reservation uint8
+
+const (
+	theTwin   reservation = 1 << iota // for one call at a time, so that all ranks make theirs in one order
+	theMaking                         // of a communicator: the library cannot tell two such calls apart
+	aThread
+	everything = theTwin | theMaking | aThread
+)
+
+var (
+	making  atomic.Bool
+	threads atomic.Int32
+)
+
+func (*nativeComms) needs(blocking bool) reservation {
+	if blocking {
+		return theTwin | aThread
+	}
+	return theTwin
 }
 
-// collectiveLease returns nil if the call has failed.
-func (k *call) collectiveLease() *libmpi.Lease {
-	lease := k.comm.native.collective.Load()
-	if lease == nil {
-		if lease = k.lease(); lease != nil {
-			k.comm.native.collective.Store(lease)
-			runtime.AddCleanup(k.comm, func(l *libmpi.Lease) { _ = l.Release() }, lease) // nobody is left to tell
+// reserve takes all that is wanted, and theMaking too if the twin has yet to be made. Otherwise it takes nothing, and returns 0.
+func (n *nativeComms) reserve(wanted reservation) (got reservation) {
+	if wanted&theTwin != 0 && n.inUse.CompareAndSwap(false, true) {
+		if got = theTwin; n.collective.Load() == nil {
+			wanted |= theMaking
 		}
 	}
-	return lease
+	if wanted&theMaking != 0 && (got == 0 || libmpi.Started().Leases() < maxLeases) && making.CompareAndSwap(false, true) {
+		got |= theMaking
+	}
+	crowded := false
+	if wanted&aThread != 0 {
+		got, crowded = got|aThread, threads.Add(1) > maxThreads
+	}
+	if got != wanted || crowded {
+		n.release(&got, everything)
+	}
+	return got
 }
 
-// leasing is held while a native communicator is made, since the library cannot tell two such calls apart.
-var leasing sync.Mutex
+// release gives back some of what is held.
+func (n *nativeComms) release(held *reservation, some reservation) {
+	if some &= *held; some&theTwin != 0 {
+		n.inUse.Store(false)
+	}
+	if some&theMaking != 0 {
+		making.Store(false)
+	}
+	if some&aThread != 0 {
+		threads.Add(-1)
+	}
+	*held &^= some
+}
 
-// lease makes a native communicator, once every rank is known to be in the call.
-// Waiting for the lock could deadlock with another communicator's ranks, so all try until all have it.
-func (k *call) lease() *libmpi.Lease {
+// withLease calls use with the twin for collectives, which all ranks have voted to use.
+func (k *call) withLease(use func(*libmpi.Lease) error) error {
+	n := &k.comm.native
+	if n.collective.Load() == nil {
+		lease, err := k.lease()
+		if err != nil {
+			return err
+		}
+		n.collective.Store(lease)
+		runtime.AddCleanup(k.comm, func(l *libmpi.Lease) { _ = l.Release() }, lease) // nobody is left to tell
+	}
+	return use(n.collective.Load())
+}
+
+// lease makes a native communicator. Every rank has reserved theMaking, and gives it back.
+func (k *call) lease() (*libmpi.Lease, error) {
+	defer k.comm.native.release(&k.vote.reserved, theMaking)
 	job, processes := k.endpoint.Process().Job(), make([]int, k.comm.Group.Size())
 	for i := range processes {
 		processes[i] = job.ProcessOf(k.comm.Group.Rank(i))
 	}
-	for pause := 50 * time.Microsecond; k.err == nil; pause = min(2*pause, 100*time.Millisecond) {
-		var lease *libmpi.Lease
-		var err error
-		var ballot byte
-		if leasing.TryLock() {
-			ballot = voteYes
-		}
-		if k.vote(ballot) {
-			if lease, err = libmpi.Started().Lease(processes); err != nil {
-				k.fail(err)
-			}
-		}
-		if ballot != 0 {
-			leasing.Unlock()
-		}
-		if lease != nil {
-			return lease
-		}
-		time.Sleep(rand.N(pause))
-	}
-	return nil
+	return libmpi.Started().Lease(processes)
 }
 
 // Native returns the Fortran handle of a native communicator that is the
@@ -92,22 +130,32 @@ func (c *Comm) Native() (int, error) {
 	k.init(c, true)
 	k.prepare(&Args{Kind: split, Type: mpjbuf.PackedType}, nil)
 	k.toFirstStep()
-	k.err = c.Endpoint.Check(c.Context) // the votes below take the place of its steps
-	if k.vote(voteYes) {
-		if lease := k.lease(); lease != nil {
-			c.native.program.Store(lease)
-			return lease.Fortran(), nil
+	var voting builder // takes the place of the call's steps
+	voting.vote(c.Group.Size())
+	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		k.steps, k.vote = voting.steps, vote{ballot: voteYes, wants: theMaking}
+		if k.complete(nil); k.err == nil && k.vote.ballot != 0 {
+			break
 		}
+		if c.native.release(&k.vote.reserved, everything); k.err != nil {
+			return 0, k.err
+		}
+		time.Sleep(rand.N(pause))
 	}
-	return 0, k.err
+	lease, err := k.lease()
+	if err != nil {
+		k.fail(err)
+		return 0, err
+	}
+	c.native.program.Store(lease)
+	return lease.Fortran(), nil
 }
 
-// FreeNative frees the native communicators. One that a collective is using is left to the collector.
+// FreeNative frees the native communicators. One that a collective may be using is left to the collector.
 func (c *Comm) FreeNative() error {
 	err := c.native.program.Load().Release()
-	if c.native.collective.Load() != nil && c.occupy() {
+	if c.native.collective.Load() != nil && c.native.underWay.Load() == 0 {
 		err = errors.Join(err, c.native.collective.Swap(nil).Release())
-		c.vacate()
 	}
 	return err
 }

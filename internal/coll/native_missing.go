@@ -4,7 +4,10 @@ package coll
 
 import "github.com/mpjgo/mpj/internal/transport/libmpi"
 
-type nativeComms struct{}
+type (
+	nativeComms struct{}
+	nativeCall  struct{}
+)
 
 func (planner) planInLibrary(*call) bool { return false }
 

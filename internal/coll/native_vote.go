@@ -10,7 +10,13 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A call into the library cannot be interrupted, so all ranks go in or none does.
+// A call into the library cannot be interrupted, so all ranks go in or none does. They decide in
+// two rounds of dissemination.
+//
+// The first compares their calls and combines their ballots. A revocation may end it at only some
+// ranks, and nothing would get the others out of the library. So the second, which cannot be revoked,
+// confirms that all have finished the first and have their reservation. It still ends: a rank that
+// has finished the first knows that all the others are in the call, and each of those answers.
 
 // A ballot has a bit for each way in which a rank can go on.
 const (
@@ -19,84 +25,100 @@ const (
 	voteYes = voteInPlace | voteApart
 )
 
-// vote reports whether all ballots have a bit in common, by dissemination. It fails the call
-// if a rank made another; the stamp is only a digest, so size and root go in full.
-func (k *call) vote(ballot byte) bool {
-	if k.err != nil {
-		return false // without this rank's ballot, no other finishes
+// A vote is one rank's part in that decision.
+type vote struct {
+	ballot byte  // what is common to the ballots so far; at the end, 0 unless all ranks go in
+	times  times // the longest so far
+	cast   bool  // some rank may wait for this one's confirmation
+	heard  [1]byte
+	// wants is what the rank reserves between the rounds.
+	wants, reserved reservation
+}
+
+// voteSize is a whole number of elements of any built-in type.
+const voteSize = 32
+
+// vote appends the steps that decide on k.vote.ballot.
+func (b *builder) vote(ranks int) {
+	for distance := 1; distance < ranks; distance *= 2 {
+		b.add(step{action: doTask, task: castBallot, peer: distance})
+		b.wait()
+		b.add(step{action: doTask, task: countBallot, peer: distance})
 	}
-	const size = 16 // a whole number of elements of any built-in type
-	le, memory := binary.LittleEndian, k.taskScratch(forOperand, 2*size)
-	mine, theirs := memory[:size], memory[size:]
-	clear(mine)
+	b.add(step{action: doTask, task: reserve})
+	for distance := 1; distance < ranks; distance *= 2 {
+		b.add(step{action: doAlways, task: confirm, peer: distance})
+		b.wait()
+		b.add(step{action: doAlways, task: countConfirmation})
+	}
+}
+
+// castBallot also sends the size and the root in full, as the stamp is only a digest.
+func castBallot(k *call, s *step, _ int) {
+	le, memory := binary.LittleEndian, k.taskScratch(forOperand, 2*voteSize)
+	mine, theirs := memory[:voteSize], memory[voteSize:]
 	le.PutUint64(mine, uint64(k.signature.size))
 	le.PutUint32(mine[8:], uint32(k.signature.root))
-	for distance := 1; distance < k.comm.Group.Size() && k.err == nil; distance *= 2 {
-		mine[12] = ballot
-		from := k.ahead(-distance)
-		k.recvBlock(&Block{xdev.Contiguous(theirs), k.Type, from}, nil)
-		k.sendBlock(&Block{xdev.Contiguous(mine), k.Type, k.ahead(distance)})
-		k.awaitTransfers()
-		if k.unlock(); k.err != nil {
-			break
-		}
-		other := k.signature
-		other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
-		if err := signaturesDiffer(k.signature, other, k.rank, from); err != nil {
-			k.fail(err)
-		}
-		ballot &= theirs[12]
+	le.PutUint32(mine[12:], uint32(k.vote.ballot))
+	le.PutUint64(mine[16:], k.vote.times[byLibrary])
+	le.PutUint64(mine[24:], k.vote.times[byUs])
+	k.vote.cast = k.vote.ballot != 0
+	k.sendBlock(&Block{xdev.Contiguous(mine), k.Type, k.ahead(s.peer)})
+	if b := (Block{xdev.Contiguous(theirs), k.Type, k.ahead(-s.peer)}); !k.takeBlock(&b) {
+		k.recvBlock(&b, nil)
 	}
-	if ballot == 0 {
-		return false // as every rank that finishes finds, so none waits to confirm
+}
+
+func countBallot(k *call, s *step, _ int) {
+	le, theirs := binary.LittleEndian, k.taskScratch(forOperand, 2*voteSize)[voteSize:]
+	other := k.signature
+	other.size, other.root = int(le.Uint64(theirs)), int32(le.Uint32(theirs[8:]))
+	if err := signaturesDiffer(k.signature, other, k.rank, k.ahead(-s.peer)); err != nil {
+		k.fail(err)
+		return
+	}
+	v := &k.vote
+	v.ballot &= theirs[12]
+	v.times = times{byLibrary: max(v.times[byLibrary], le.Uint64(theirs[16:])), byUs: max(v.times[byUs], le.Uint64(theirs[24:]))}
+}
+
+// reserve leaves out the second round if the ballot is 0. Every rank that finishes the first finds so, and none waits for this one.
+func reserve(k *call, _ *step, _ int) {
+	if v := &k.vote; v.ballot == 0 {
+		v.cast = false
+	} else if v.reserved = k.comm.native.reserve(v.wants); v.reserved == 0 {
+		v.ballot = 0
+	}
+}
+
+// ballots holds each ballot in memory that outlasts any call.
+var ballots = [...]byte{0, voteInPlace, voteApart, voteYes}
+
+// confirm does not wait for its send, since a rank that has failed receives nothing more.
+func confirm(k *call, s *step, _ int) {
+	v := &k.vote
+	if !v.cast {
+		return
 	}
 	if k.err != nil {
-		k.voteNo(1)
-		return false
+		v.ballot = 0
 	}
-	return k.confirm()
-}
-
-// confirm reports whether every rank finished the vote. A revocation may have
-// ended it at only some, and nothing would get the others out of the library.
-// So these steps cannot be revoked. They still end: a rank that finished knows
-// that all the others are in the call, and each of those confirms or votes no.
-func (k *call) confirm() bool {
-	for distance := 1; distance < k.comm.Group.Size(); distance *= 2 {
-		from := k.ahead(-distance)
-		r := p2p.Recv(k.endpoint, k.comm.Group.Rank(from), k.verdict(from), &xdev.Buffer{}, p2p.Options{})
-		k.announce(distance, voteYes)
-		err := r.Wait(nil)
-		if env, _ := r.Received(); err == nil && env.Stamp != voteYes {
-			err = xdev.ErrRevoked
-		}
-		if r.Release(); err != nil {
-			k.fail(err)
-			k.voteNo(2 * distance)
-			return false
-		}
-	}
-	return true
-}
-
-// voteNo answers no in the steps of confirm, from the given distance on.
-func (k *call) voteNo(distance int) {
-	for ; distance < k.comm.Group.Size(); distance *= 2 {
-		k.announce(distance, 0)
+	env := xdev.Envelope{Context: 1<<63 | k.env.Context, Tag: k.env.Tag, Type: mpjbuf.PackedType, Source: int32(k.rank)} // of no communicator
+	k.lock()
+	p2p.SendLocked(k.endpoint, k.comm.Group.Rank(k.ahead(s.peer)), &env, new(xdev.Contiguous(ballots[v.ballot:][:1])), p2p.Options{})
+	from := k.comm.Group.Rank(k.ahead(-s.peer))
+	if env.Source = int32(k.ahead(-s.peer)); k.err == nil && k.endpoint.TakeLocked(from, &env, v.heard[:], k.manner) < 0 {
+		r := p2p.NewRequestLocked(k.endpoint, from, &env, new(xdev.Contiguous(v.heard[:])), p2p.Options{Work: k.work})
+		k.recvs = append(k.recvs, r)
+		k.endpoint.RecvLocked(r)
 	}
 }
 
-// announce does not wait, since a rank that has voted no receives nothing more.
-func (k *call) announce(distance int, ballot uint32) {
-	env := k.verdict(k.rank)
-	env.Stamp = ballot
-	p2p.Send(k.endpoint, k.comm.Group.Rank(k.ahead(distance)), env, &xdev.Buffer{}, p2p.Options{})
+func countConfirmation(k *call, _ *step, _ int) {
+	if k.vote.ballot &= k.vote.heard[0]; k.err != nil {
+		k.vote.ballot = 0
+	}
 }
 
 // ahead returns the rank that is n places on, around the ring of all.
 func (k *call) ahead(n int) int { return (&view{rank: k.rank, size: k.comm.Group.Size()}).ahead(n) }
-
-// verdict is an envelope in a context that no communicator has, and none revokes.
-func (k *call) verdict(source int) xdev.Envelope {
-	return xdev.Envelope{Context: 1<<63 | (k.comm.Context + 1), Tag: k.env.Tag, Type: mpjbuf.PackedType, Source: int32(source)}
-}

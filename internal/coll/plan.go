@@ -133,7 +133,7 @@ func (p planner) inCells() {
 
 // flat plans the call as one stage of all its ranks.
 func (p planner) flat(k *call) {
-	if k.blocking && p.comm.Boundary == 0 && p.size > 1 && len(p.comm.leaders) == p.size && p.mayRegroup() && p.planInLibrary(k) {
+	if p.comm.Boundary == 0 && p.size > 1 && len(p.comm.leaders) == p.size && p.mayRegroup() && p.planInLibrary(k) {
 		return
 	}
 	p.run(p.stage, p.kind, p.in, p.out)

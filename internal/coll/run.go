@@ -39,6 +39,7 @@ type call struct {
 	unfolded *schedule // the one that Args and signature are from, if the call was recalled
 
 	meeting
+	nativeCall
 	work     xdev.Work // the Async that this is part of, or nil if blocking
 	async    *Async
 	parts    *Parts // kept from call to call, and valid if Varying
@@ -221,7 +222,7 @@ func (k *call) take(s *step) {
 		}
 	case doEnter:
 		k.enter(s)
-	case doTask:
+	case doTask, doAlways:
 		s.task(k, s, k.comm.member)
 	case doTaskAll:
 		for member := 0; member < k.members() && k.err == nil; member++ {

@@ -29,7 +29,7 @@ type schedule struct {
 	next         *schedule // in the cache
 }
 
-// An action is what a step does. After an error, a call takes only the last four.
+// An action is what a step does. After an error, a call takes only the last five.
 type action uint8
 
 const (
@@ -43,6 +43,7 @@ const (
 	doLead                    // from here on, send and receive as the first member of the team
 	doMeetCells               // wait for the host's other processes
 	doWait                    // for the transfers that were started
+	doAlways                  // is doTask
 	doEnter                   // publish a and b to the team, and wait for it
 	doSync                    // wait for the team
 	doRelease                 // let the team go on from a meeting that elected this rank

@@ -27,8 +27,8 @@ type Library interface {
 	Recv(t mpjbuf.Type, into []byte, source, tag int) (Status, bool, error)
 
 	// Run and Start are the collective that package mpi has under name. root is as the program gave it.
-	Run(name string, a *coll.Args, parts *coll.Parts, root int) error
-	Start(name string, a *coll.Args, parts *coll.Parts, root int) (*xdev.Request, error)
+	Run(name string, a coll.Args, parts *coll.Parts, root int) error
+	Start(name string, a coll.Args, parts *coll.Parts, root int) (*xdev.Request, error)
 
 	// The constructors return nil for a rank that they leave out. Ranks are its own.
 	Dup() (Library, error)
@@ -127,24 +127,22 @@ func (c *Comm) runInLibrary(name string, a *coll.Args, parts *coll.Parts) error 
 	if err := c.ended(); err != nil {
 		return err
 	}
-	args, blocks := copyOf(a, parts)
-	return c.library.Run(name, args, blocks, c.rootOf(a))
+	return c.library.Run(name, *a, copyOf(a, parts), c.rootOf(a))
 }
 
 func (c *Comm) startInLibrary(name string, a *coll.Args, parts *coll.Parts) (*xdev.Request, error) {
 	if err := c.ended(); err != nil {
 		return nil, err
 	}
-	args, blocks := copyOf(a, parts)
-	return c.library.Start(name, args, blocks, c.rootOf(a))
+	return c.library.Start(name, *a, copyOf(a, parts), c.rootOf(a))
 }
 
-// copyOf keeps the arguments of every other job's collectives on the stack, which a call through an interface would not.
-func copyOf(a *coll.Args, parts *coll.Parts) (*coll.Args, *coll.Parts) {
+// copyOf keeps the Parts of every other job's collectives on the stack, which a call through an interface would not.
+func copyOf(a *coll.Args, parts *coll.Parts) *coll.Parts {
 	if !a.Varying {
-		return new(*a), nil
+		return nil
 	}
-	return new(*a), new(*parts)
+	return new(*parts)
 }
 
 // ranksIn returns the ranks in c of g's members.

@@ -68,26 +68,29 @@ type collective struct {
 }
 
 // Run implements core.Library.
-func (c *comm) Run(name string, a *coll.Args, parts *coll.Parts, root int) error {
+func (c *comm) Run(name string, a coll.Args, parts *coll.Parts, root int) error {
 	if err := c.hold(); err != nil {
 		return err
 	}
 	defer c.release()
 	k := collective{types: &c.device.types}
-	err := k.describe(name, a, parts, root, c.rank)
+	err := k.describe(name, &a, parts, root, c.rank)
 	if err == nil {
+		c.device.stuck.enter()
 		err = translate(c.native.Collective(&k.Call))
+		c.device.stuck.leave()
+		c.device.slice.Renew()
 	}
 	return k.end(err)
 }
 
 // Start implements core.Library.
-func (c *comm) Start(name string, a *coll.Args, parts *coll.Parts, root int) (*xdev.Request, error) {
+func (c *comm) Start(name string, a coll.Args, parts *coll.Parts, root int) (*xdev.Request, error) {
 	k, op := &collective{types: &c.device.types}, c.device.newCollective()
 	if err := op.hold(c); err != nil {
 		return nil, err
 	}
-	if err := k.describe(name, a, parts, root, c.rank); err != nil {
+	if err := k.describe(name, &a, parts, root, c.rank); err != nil {
 		defer c.release()
 		return nil, k.end(err)
 	}

@@ -18,6 +18,7 @@ type comm struct {
 	context uint64
 	peers   *topo.Group
 	rank    int          // the caller's among peers, or noRank
+	lasts   bool         // it is never freed, so its users need not be counted
 	users   atomic.Int32 // the calls under way, and 1 more until Free
 }
 
@@ -29,7 +30,11 @@ func (d *Device) wrap(native libmpi.Comm) core.Library {
 	if native == 0 {
 		return nil
 	}
-	c := &comm{device: d, native: native}
+	return d.newComm(native)
+}
+
+func (d *Device) newComm(native libmpi.Comm) *comm {
+	c := &comm{device: d, native: native, lasts: native == d.World || native == d.Self}
 	c.users.Store(1)
 	return c
 }
@@ -54,6 +59,9 @@ func (c *comm) use() error {
 	if c.device.closing.Load() {
 		return errReturned
 	}
+	if c.lasts {
+		return nil
+	}
 	for n := c.users.Load(); n > 0; n = c.users.Load() {
 		if c.users.CompareAndSwap(n, n+1) {
 			return nil
@@ -63,7 +71,7 @@ func (c *comm) use() error {
 }
 
 func (c *comm) unuse() {
-	if c.users.Add(-1) == 0 {
+	if !c.lasts && c.users.Add(-1) == 0 {
 		_ = c.native.Free() // it fails only for a handle that is not valid
 	}
 }

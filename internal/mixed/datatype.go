@@ -21,7 +21,6 @@ import (
 type datatypes struct {
 	primitives [reflect.Complex128 + 1]libmpi.Datatype // by kind
 	bytes      libmpi.Datatype
-	ops        [len(builtins)]libmpi.Op
 	made       sync.Map // from an mpjbuf.Type to its libmpi.Datatype
 	layouts    sync.Map // from the mpjbuf.Type that a TypeStruct has made up to its *core.External
 }
@@ -35,9 +34,6 @@ func (d *datatypes) init() {
 		reflect.Float32: libmpi.Float32, reflect.Float64: libmpi.Float64, reflect.Complex64: libmpi.Complex64, reflect.Complex128: libmpi.Complex128,
 	} {
 		d.primitives[kind] = libmpi.NamedType(name)
-	}
-	for op, name := range builtins {
-		d.ops[op] = libmpi.NamedOp(name)
 	}
 	d.bytes = libmpi.NamedType(libmpi.Byte)
 	d.made.Store(mpjbuf.PackedType, libmpi.NamedType(libmpi.Packed))

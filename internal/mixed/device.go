@@ -27,11 +27,14 @@ const (
 type Device struct {
 	*libmpi.Plain
 	endpoint *xdev.Endpoint
+	self     *comm
 	types    datatypes
-	comms    sync.Map     // from a context to its *comm
-	inside   atomic.Bool  // a goroutine is in a blocking send or receive
-	calls    atomic.Int32 // that hold a comm
-	closing  atomic.Bool  // no more may
+	slice    wait.Slice
+	stuck    stuckHint
+	comms    sync.Map      // from a context to its *comm
+	inside   atomic.Uint32 // 1 if a goroutine is in a blocking send or receive
+	calls    atomic.Int32  // that hold a comm
+	closing  atomic.Bool   // no more may
 
 	mu       sync.Mutex // guards the rest
 	pending  libmpi.Table[*operation]
@@ -60,7 +63,9 @@ func Start() (*Device, error) {
 		return nil, err
 	}
 	d := &Device{Plain: plain, receives: map[*xdev.Request]*operation{}}
+	d.self = d.newComm(d.Self)
 	d.types.init()
+	d.stuck.start()
 	return d, nil
 }
 
@@ -72,7 +77,7 @@ func (d *Device) Open(p *xdev.Process) (xdev.Device, error) {
 }
 
 // Comms returns the library's world and self.
-func (d *Device) Comms() (world, self core.Library) { return d.wrap(d.World), d.wrap(d.Self) }
+func (d *Device) Comms() (world, self core.Library) { return d.wrap(d.World), d.self }
 
 // Link implements xdev.Device.
 func (*Device) Link(topo.Distance) xdev.Link { return nil }
@@ -116,12 +121,12 @@ func (op *operation) finish(status libmpi.Status, err error) {
 
 // Poll implements xdev.Device. It leaves the work to any goroutine that is at it.
 func (d *Device) Poll(int, bool) bool {
-	if !d.mu.TryLock() {
+	if d.slice.Renew(); !d.mu.TryLock() {
 		return false
 	}
 	var room [8]*operation
 	ended := room[:0]
-	if d.pending.Len() > 0 && !d.closed {
+	if !d.closed {
 		ended = d.pending.Test(ended, tries)
 	}
 	for _, op := range ended {
@@ -215,7 +220,7 @@ func (d *Device) Close() error {
 	d.pollUntil(func() bool {
 		d.mu.Lock()
 		left := slices.Collect(maps.Keys(d.receives))
-		d.closed = len(left)+d.pending.Len() == 0 && d.calls.Load() == 0 && !d.inside.Load()
+		d.closed = len(left)+d.pending.Len() == 0 && d.calls.Load() == 0 && d.inside.Load() == 0
 		closed := d.closed
 		d.mu.Unlock()
 		for _, r := range left {

@@ -18,13 +18,6 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-var builtins = [...]int{
-	kernel.Sum: libmpi.Sum, kernel.Prod: libmpi.Prod, kernel.Min: libmpi.Min, kernel.Max: libmpi.Max,
-	kernel.LAnd: libmpi.Land, kernel.LOr: libmpi.Lor, kernel.LXor: libmpi.Lxor,
-	kernel.BAnd: libmpi.Band, kernel.BOr: libmpi.Bor, kernel.BXor: libmpi.Bxor,
-	kernel.MinLoc: libmpi.MinLoc, kernel.MaxLoc: libmpi.MaxLoc,
-}
-
 func (k *collective) describeReduction(a *coll.Args, parts *coll.Parts) (err error) {
 	how := sending
 	if a.InPlace && !k.InPlace {
@@ -42,10 +35,10 @@ func (k *collective) describeReduction(a *coll.Args, parts *coll.Parts) (err err
 		unit = max(unit, a.Op.Instance)
 		err = k.userOp(a, unit)
 	case a.Op.Builtin == kernel.MinLoc || a.Op.Builtin == kernel.MaxLoc:
-		k.Op = k.types.ops[a.Op.Builtin]
+		k.Op = libmpi.Builtin(a.Op.Builtin)
 		err = k.pairs(k.types.primitivesOf(a.Type))
 	default:
-		k.Op = k.types.ops[a.Op.Builtin]
+		k.Op = libmpi.Builtin(a.Op.Builtin)
 		k.Send.Type, err = k.types.of(a.Type)
 	}
 	k.Send.Count, k.Recv.Count = a.Send.Len/unit, a.Recv.Len/unit

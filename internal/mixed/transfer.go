@@ -5,6 +5,7 @@ package mixed
 import (
 	"fmt"
 
+	"github.com/mpjgo/mpj/internal/base/spin"
 	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -25,11 +26,11 @@ func (d *Device) checkTag(tag int) error {
 
 // enter lets one goroutine at a time wait in the library, where it holds a thread and a CPU.
 func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (e libmpi.Elements, ok bool) {
-	if tag > c.device.MaxTag || !c.device.inside.CompareAndSwap(false, true) {
+	if tag > c.device.MaxTag || !c.device.inside.CompareAndSwap(0, 1) {
 		return e, false
 	}
 	if c.use() != nil {
-		c.device.inside.Store(false)
+		spin.Release32(&c.device.inside, 0)
 		return e, false
 	}
 	e, err := c.device.types.elements(t, data)
@@ -41,7 +42,8 @@ func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (e libmpi.Elements, ok
 
 func (c *comm) leave() {
 	c.unuse()
-	c.device.inside.Store(false)
+	spin.Release32(&c.device.inside, 0)
+	c.device.slice.Renew()
 }
 
 // Send implements core.Library.
@@ -169,8 +171,13 @@ func (d *Device) take(op *operation, message libmpi.Message) error {
 // StartMatched implements xdev.Delegate.
 func (d *Device) StartMatched(r *xdev.Request, handle uintptr) {
 	op := &operation{owner: r}
-	if err := d.take(op, libmpi.Message(handle)); err != nil {
-		r.Finish(err)
+	err := op.hold(d.self) // for the library's sake: the message holds its own communicator
+	if err == nil {
+		err = d.take(op, libmpi.Message(handle))
+	}
+	if err != nil {
+		op.end = nil
+		op.finish(libmpi.Status{}, err)
 	} else {
 		d.follow(op)
 	}

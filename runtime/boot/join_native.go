@@ -180,8 +180,8 @@ func ownPlacement() []byte {
 	return data
 }
 
-// countCPUs counts the CPUs of the job's processes on this machine, which launchers often bind to a share each.
-func countCPUs(world *libmpi.World) (cpus int, err error) {
+// surveyHosts sets world.OnOneHost, and counts the CPUs of the job's processes on this machine, which launchers often bind to a share each.
+func surveyHosts(world *libmpi.World) (cpus int, err error) {
 	all, err := world.Allgather(ownPlacement())
 	if err != nil {
 		return 0, err
@@ -190,6 +190,7 @@ func countCPUs(world *libmpi.World) (cpus int, err error) {
 	if _, err := binary.Decode(slices.Concat(all...), binary.LittleEndian, placements); err != nil {
 		return 0, err
 	}
+	world.OnOneHost = !slices.ContainsFunc(placements, func(s placement) bool { return s.Machine != netaddr.Machine() })
 	seen := map[placement]bool{}
 	for _, s := range placements {
 		if s.Machine == netaddr.Machine() && !seen[s] {
@@ -202,7 +203,7 @@ func countCPUs(world *libmpi.World) (cpus int, err error) {
 // meetNative has process 0 open a rendezvous, and joins it. Every process of
 // the world calls it; one whose index is past the job's count gets no member.
 func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
-	cpus, err := countCPUs(world)
+	cpus, err := surveyHosts(world)
 	if err != nil {
 		return nil, nil, err
 	}

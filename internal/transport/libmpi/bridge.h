@@ -14,6 +14,7 @@ int mpj_name(int call, const char *name);
 int mpj_stop(void);
 void mpj_abort(int status);
 void mpj_describe(int code, char *text, int room);
+int mpj_mpich_version(void); // returns the major one, or 0
 
 // comm.c
 int mpj_free(mpj_handle comm);
@@ -28,23 +29,15 @@ enum { MPJ_BYTE, MPJ_INT8, MPJ_INT16, MPJ_INT32, MPJ_INT64, MPJ_UINT8, MPJ_UINT1
        MPJ_FLOAT32, MPJ_FLOAT64, MPJ_COMPLEX64, MPJ_COMPLEX128 };
 enum { MPJ_SUM, MPJ_PROD, MPJ_MIN, MPJ_MAX, MPJ_BAND, MPJ_BOR, MPJ_BXOR };
 
-// transfer.c
+// ring.c
 typedef struct {
 	int code;         // an MPI error code
 	int source, size; // of a message; source is -1 if there is none
 	int tag;
 } mpj_arrival;
 
-// Rings and sets are handles too, which spares each call cgo's check of a pointer.
+// A ring is a handle too, which spares each call cgo's check of a pointer.
 int mpj_ring_open(mpj_handle comm, int tag, char *memory, int slots, int size, mpj_handle *out);
 mpj_arrival mpj_ring_next(mpj_handle ring, int tries);
 int mpj_ring_close(mpj_handle ring);
 mpj_arrival mpj_probe(mpj_handle comm);
-
-// A set is an array of requests. A start returns -1 if the transfer is still
-// going on in its slot, and otherwise its error code.
-enum { MPJ_SEND, MPJ_SSEND, MPJ_RECV };
-mpj_handle mpj_set_open(mpj_handle comm, int slots);
-void mpj_set_close(mpj_handle set);
-int mpj_set_start(mpj_handle set, int slot, int mode, char *data, int size, int peer, int tag);
-int mpj_set_test(mpj_handle set, int slots, int *finished, int *count);

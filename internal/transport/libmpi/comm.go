@@ -80,7 +80,7 @@ func await(call string, code C.int, request *C.mpj_handle, meanwhile func()) err
 	return check(call, code)
 }
 
-// Kinds of a Call, and the names that NamedType and NamedOp take, as in MPI.
+// Kinds of a Call, and the names that NamedType takes, as in MPI.
 const (
 	Bcast         = C.MPJ_BCAST
 	Reduce        = C.MPJ_REDUCE
@@ -104,12 +104,4 @@ const (
 	Float64    = C.MPJ_FLOAT64
 	Complex64  = C.MPJ_COMPLEX64
 	Complex128 = C.MPJ_COMPLEX128
-
-	Sum  = C.MPJ_SUM
-	Prod = C.MPJ_PROD
-	Min  = C.MPJ_MIN
-	Max  = C.MPJ_MAX
-	Band = C.MPJ_BAND
-	Bor  = C.MPJ_BOR
-	Bxor = C.MPJ_BXOR
 )

@@ -2,7 +2,7 @@
 // program is built with cgo and the tag openmpi, mpich or mpiabi.
 //
 // The library runs at MPI_THREAD_MULTIPLE, so any goroutine may call it. C sees
-// Go memory only during a call or while a [Set] has it pinned, and that memory
+// Go memory only during a call or while a [Request] has it pinned, and that memory
 // holds no pointers; this is what makes the package's use of unsafe sound.
 package libmpi
 

@@ -73,3 +73,11 @@ void mpj_describe(int code, char *text, int room) {
 	MPI_Error_string(code, full, &n);
 	snprintf(text, room, "%s", full);
 }
+
+int mpj_mpich_version(void) {
+	char text[MPI_MAX_LIBRARY_VERSION_STRING];
+	int n, major = 0;
+	MPI_Get_library_version(text, &n);
+	sscanf(text, "MPICH Version: %d", &major);
+	return major;
+}

@@ -22,8 +22,11 @@ type World struct {
 	Rank, Size int
 	// Tested says that the process is inside [Test].
 	Tested bool
+	// OnOneHost says that all the processes share a machine. The runtime sets it before a job starts.
+	OnOneHost bool
 
 	registry
+	collectives
 	stop    chan struct{}
 	stopped chan error
 }
@@ -66,6 +69,7 @@ func (w *World) mainThread(started chan<- error) {
 		err = errors.New("the MPI library does not offer MPI_THREAD_MULTIPLE: use a build of it that does")
 	}
 	w.Rank, w.Size = int(rank), int(size)
+	lookUpNames()
 	started <- err
 	<-w.stop
 	w.stopped <- check("MPI_Finalize", C.mpj_stop())
@@ -91,6 +95,9 @@ var (
 	running   atomic.Pointer[World]
 	finalized atomic.Bool
 )
+
+// MPICHVersion returns the library's major version, or 0 if it is not MPICH.
+func MPICHVersion() int { return int(C.mpj_mpich_version()) }
 
 // Abort has the launcher end every process, and exit with status.
 func Abort(status int) { C.mpj_abort(C.int(status)) }

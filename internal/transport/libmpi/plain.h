@@ -23,6 +23,7 @@ int mpj_user_op(int slot, int commutes, mpj_handle *out);
 void mpj_free_op(mpj_handle op);
 
 // plain_transfer.c
+enum { MPJ_SEND, MPJ_SSEND, MPJ_RECV };
 enum { MPJ_ERR_OTHER, MPJ_ERR_TRUNCATE, MPJ_ERR_TYPE, MPJ_ERR_TAG, MPJ_ERR_RANK, MPJ_ERR_COUNT, MPJ_ERR_ARG };
 int mpj_error_class(int code); // returns one of those
 

@@ -84,8 +84,20 @@ func (c Comm) Iprobe(source, tag int, t Datatype, take bool) (found bool, _ Mess
 	return m.found != 0, Message(m.message), statusOf(&m.status), classify("MPI_Iprobe", m.status.code)
 }
 
-// A Request is an MPI_Request, and keeps the memory that it uses pinned. One of its Start methods is called,
-// once. Unless it is then Done, it has to be added to a [Table].
+// A Mode says what a transfer does.
+type Mode int
+
+// The modes, which are MPI_Isend, MPI_Issend and MPI_Irecv.
+const (
+	Send  Mode = C.MPJ_SEND
+	Ssend Mode = C.MPJ_SSEND
+	Recv  Mode = C.MPJ_RECV
+)
+
+var modeNames = [...]string{Send: "MPI_Isend", Ssend: "MPI_Issend", Recv: "MPI_Irecv"}
+
+// A Request is an MPI_Request, and keeps the memory that it uses pinned. Unless it is Done after one of
+// its Start methods, it has to be added to a [Table]. It may be started again once it is done.
 type Request struct {
 	state C.mpj_pending
 	call  string
@@ -112,6 +124,20 @@ func (r *Request) StartTransfer(c Comm, mode Mode, e Elements, peer, tag int) {
 	r.started(modeNames[mode], C.mpj_plain_start(C.mpj_handle(c), C.int(mode), r.pinned(e.Data), C.int(e.Count), C.mpj_handle(e.Type), C.int(peer), C.int(tag)))
 }
 
+// StartBytes is StartTransfer of MPI_BYTE.
+func (r *Request) StartBytes(c Comm, mode Mode, data []byte, peer, tag int) {
+	r.StartTransfer(c, mode, Elements{data, len(data), namedTypes[Byte]}, peer, tag)
+}
+
+// StartDirect is StartBytes for a send from direct memory, which needs no pinning.
+func (r *Request) StartDirect(c Comm, data []byte, peer, tag int) {
+	r.call = modeNames[Send]
+	r.state = C.mpj_plain_start(C.mpj_handle(c), C.MPJ_SEND, address(data), C.int(len(data)), C.mpj_handle(namedTypes[Byte]), C.int(peer), C.int(tag))
+}
+
+// Err returns the error of a request that is done.
+func (r *Request) Err() error { return classify(r.call, r.state.status.code) }
+
 // StartMessage is MPI_Imrecv.
 func (r *Request) StartMessage(m Message, e Elements) {
 	r.started("MPI_Imrecv", C.mpj_plain_take(C.mpj_handle(m), r.pinned(e.Data), C.int(e.Count), C.mpj_handle(e.Type)))
@@ -122,7 +148,7 @@ func (r *Request) Done() bool { return r.state.done != 0 || r.state.status.code 
 
 // Result returns how r has ended.
 func (r *Request) Result() (Status, error) {
-	return statusOf(&r.state.status), classify(r.call, r.state.status.code)
+	return statusOf(&r.state.status), r.Err()
 }
 
 // A Table holds requests that are under way, each with a note of the caller's. One goroutine at a time may use it.
@@ -146,6 +172,9 @@ func (t *Table[Note]) Cancel(r *Request) { C.mpj_plain_cancel(t.states[r.index].
 
 // Test looks up to tries times for requests that have ended, removes them, and appends their notes.
 func (t *Table[Note]) Test(notes []Note, tries int) []Note {
+	if len(t.states) == 0 {
+		return notes
+	}
 	left := C.mpj_plain_test(unsafe.SliceData(t.states), C.int(len(t.states)), C.int(tries))
 	for i := len(t.states) - 1; left > 0; i-- {
 		if t.states[i].done == 0 {

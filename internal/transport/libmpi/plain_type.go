@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"sync"
 	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/kernel"
 )
 
 // The files named plain bind the calls of a rank that does just what a C rank would.
@@ -19,7 +21,7 @@ type Datatype uintptr
 // An Op is an MPI_Op.
 type Op uintptr
 
-// More types and operations, named as in MPI.
+// More types, named as in MPI.
 const (
 	Bool      = C.MPJ_BOOL
 	Packed    = C.MPJ_PACKED
@@ -28,19 +30,35 @@ const (
 	ShortInt  = C.MPJ_SHORT_INT
 	TwoInt    = C.MPJ_2INT
 	LongInt   = C.MPJ_LONG_INT
-
-	Land   = C.MPJ_LAND
-	Lor    = C.MPJ_LOR
-	Lxor   = C.MPJ_LXOR
-	MinLoc = C.MPJ_MINLOC
-	MaxLoc = C.MPJ_MAXLOC
 )
 
 // NamedType returns the library's datatype for a constant such as Float64.
-func NamedType(name int) Datatype { return Datatype(C.mpj_named_type(C.int(name))) }
+func NamedType(name int) Datatype { return namedTypes[name] }
 
-// NamedOp returns the library's operation for a constant such as Sum.
-func NamedOp(name int) Op { return Op(C.mpj_named_op(C.int(name))) }
+var builtins = [...]C.int{
+	kernel.Sum: C.MPJ_SUM, kernel.Prod: C.MPJ_PROD, kernel.Min: C.MPJ_MIN, kernel.Max: C.MPJ_MAX,
+	kernel.LAnd: C.MPJ_LAND, kernel.LOr: C.MPJ_LOR, kernel.LXor: C.MPJ_LXOR,
+	kernel.BAnd: C.MPJ_BAND, kernel.BOr: C.MPJ_BOR, kernel.BXor: C.MPJ_BXOR,
+	kernel.MinLoc: C.MPJ_MINLOC, kernel.MaxLoc: C.MPJ_MAXLOC,
+}
+
+// The handles of the library's own types and operations, which initialize looks up.
+var (
+	namedTypes [LongInt + 1]Datatype
+	namedOps   [len(builtins)]Op
+)
+
+func lookUpNames() {
+	for name := range namedTypes {
+		namedTypes[name] = Datatype(C.mpj_named_type(C.int(name)))
+	}
+	for op, name := range builtins {
+		namedOps[op] = Op(C.mpj_named_op(name))
+	}
+}
+
+// Builtin returns the library's counterpart of an operation.
+func Builtin(op kernel.Op) Op { return namedOps[op] }
 
 // A Block is some elements of a buffer.
 type Block C.mpj_block

@@ -14,6 +14,7 @@ import (
 // asleep there, it would be woken by every packet. The other sends held frames.
 type background struct {
 	polled   atomic.Int64 // when a rank last polled
+	visited  atomic.Bool  // a rank has polled since, and has not spent the time to say when
 	sleepers atomic.Int32 // goroutines parked until something comes from the network
 	napping  atomic.Bool  // the reader is leaving the transport to the ranks
 	kick     chan struct{}
@@ -47,6 +48,7 @@ func (d *Device) start() {
 	d.workers.Go(func() {
 		for d.alarm.wait() {
 			d.release()
+			d.visited.Store(false)
 			d.polled.Store(0)
 			d.rouse()
 		}
@@ -71,6 +73,14 @@ func (d *Device) Poll(_ int, remote bool) bool {
 	}
 	d.polled.Store(int64(wait.Now())) // that may have taken long
 	return true
+}
+
+// Visit comes before a rank polls the transport past Poll. It reports false if that would leave held frames waiting.
+func (d *Device) Visit() bool {
+	if !d.visited.Load() {
+		d.visited.Store(true)
+	}
+	return !d.armed.Load()
 }
 
 func (d *Device) poll() bool {
@@ -109,7 +119,7 @@ func (d *Device) rouse() {
 
 // ranksPoll reports whether a rank is in the transport, or was a moment ago.
 func (d *Device) ranksPoll() bool {
-	return d.users.Load() > 0 || wait.Now()-time.Duration(d.polled.Load()) < absentAfter
+	return d.visited.Swap(false) || d.users.Load() > 0 || wait.Now()-time.Duration(d.polled.Load()) < absentAfter
 }
 
 func (d *Device) read() {
@@ -216,6 +226,9 @@ func (d *Device) stop() {
 		if l := d.links[i].Load(); l != nil {
 			l.abort(d.process.Err())
 		}
+	}
+	if b := d.spare.Swap(nil); b != nil {
+		b.head.Free()
 	}
 	close(d.stopped)
 }

@@ -2,16 +2,19 @@ package wire
 
 import (
 	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/spin"
 )
 
 // credits bound what a process must store for one peer. The receiver sets a
 // window aside from its budget. An eager message spends its xdev.Cost, which
 // comes back once the message has been received.
 type credits struct {
-	credit  atomic.Int64 // what this side may still spend
-	window  atomic.Int64 // what this side has set aside for the peer
-	allowed atomic.Int64 // what the peer may still spend, at most
-	owed    atomic.Int64 // freed, but not yet announced
+	granted atomic.Uint64 // what this side may spend in all; only the parser stores it
+	spent   uint64        // guarded by Link.mu
+	window  atomic.Int64  // what this side has set aside for the peer
+	allowed atomic.Int64  // what the peer may still spend, at most
+	owed    atomic.Int64  // freed, but not yet announced
 }
 
 // maxWindow keeps a credit within its 32-bit field.
@@ -37,19 +40,21 @@ func (d *Device) unusedLinks() (n int) {
 }
 
 func (c *credits) openWindow(window int) {
-	c.credit.Store(int64(window))
+	c.granted.Store(uint64(window))
 	c.window.Store(int64(window))
 	c.allowed.Store(int64(window))
 }
 
-// spendLocked is called under Link.mu, so credit can only grow beside it.
 func (c *credits) spendLocked(cost int) bool {
-	if c.credit.Load() < int64(cost) {
+	if c.spent+uint64(cost) > c.granted.Load() {
 		return false
 	}
-	c.credit.Add(int64(-cost))
+	c.spent += uint64(cost)
 	return true
 }
+
+// add is an atomic Add, for a counter that one goroutine at a time changes.
+func add(counter *atomic.Uint64, n uint32) { spin.Release(counter, counter.Load()+uint64(n)) }
 
 func (c *credits) takeOwed() uint32 {
 	if c.owed.Load() == 0 {
@@ -66,6 +71,15 @@ func (l *Link) Repay(cost int) {
 	owed, quarter := l.owed.Add(int64(cost)), l.window.Load()/4
 	if owed > quarter && owed-int64(cost) <= quarter {
 		l.control(header{kind: kindCredit})
+	}
+}
+
+// repayInBulk charges and repays messages that were never stored, many at a time.
+func (l *Link) repayInBulk(cost int) {
+	if l.unstored += cost; int64(l.unstored) > l.window.Load()/8 {
+		l.allowed.Add(int64(-l.unstored))
+		l.Repay(l.unstored)
+		l.unstored = 0
 	}
 }
 

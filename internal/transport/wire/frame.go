@@ -58,3 +58,8 @@ func (h *header) get(b *[HeaderSize]byte) {
 	h.size = le.Uint64(b[48:])
 	h.id = le.Uint64(b[56:])
 }
+
+// has compares field by field: a wide load of what get has just stored would stall.
+func (h *header) has(env *xdev.Envelope) bool {
+	return h.env.Tag == env.Tag && h.env.Source == env.Source && h.env.Context == env.Context && h.env.Stamp == env.Stamp && h.env.Type == env.Type
+}

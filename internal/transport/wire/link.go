@@ -66,10 +66,12 @@ func (b *Batch) Done() {
 	if b.eager != nil || b.from != nil {
 		b.link.sent(b)
 	}
-	b.head.Free()
+	d, head := b.link.device, b.head
 	b.stage.Free()
-	*b = Batch{}
-	batches.Put(b)
+	if *b = (Batch{head: head}); !d.spare.CompareAndSwap(nil, b) {
+		b.head.Free()
+		batches.Put(b)
+	}
 }
 
 // Take returns the next batch to send, or nil. Batches must be sent in the order
@@ -102,12 +104,16 @@ func (l *Link) Take() *Batch {
 
 // newBatch returns nil if memory has run out, which fails the process.
 func (l *Link) newBatch() *Batch {
-	block, ok := l.alloc(l.device.sizes.Head)
-	if !ok {
-		return nil
+	b := l.device.spare.Swap(nil)
+	if b == nil {
+		block, ok := l.alloc(l.device.sizes.Head)
+		if !ok {
+			return nil
+		}
+		b = batches.Get().(*Batch)
+		b.head = block
 	}
-	b := batches.Get().(*Batch)
-	b.link, b.head, b.Head = l, block, block.Bytes()[:0]
+	b.link, b.Head = l, b.head.Bytes()[:0]
 	return b
 }
 

@@ -22,6 +22,7 @@ type parser struct {
 	dest     xdev.Buffer    // where they go; empty if they are dropped
 	incoming *xdev.Incoming // the message that they are all of, or a chunk of
 
+	unstored int           // see repayInBulk
 	consumed atomic.Uint64 // frames that have had their whole effect
 }
 
@@ -56,9 +57,28 @@ func (l *Link) Consume(p []byte) {
 			l.device.failNow(l.peer, fmt.Errorf("it broke the wire protocol with %w", err))
 		}
 		if p = p[used:]; l.left == 0 {
-			l.consumed.Add(1)
+			add(&l.consumed, 1)
 		}
 	}
+}
+
+// Intercept takes the first frame of a head, if that is a whole message for a rank, with the wanted envelope and a size from
+// least to len(into). It copies the message to into, and returns its size. Otherwise it returns -1. The rest is for Consume.
+func (l *Link) Intercept(head []byte, to int, want *xdev.Envelope, into []byte, least int) (size int, rest []byte) {
+	if l.broken || l.left+l.have != 0 || len(head) < HeaderSize {
+		return -1, head
+	}
+	h, rest := &l.header, head[HeaderSize:]
+	h.get((*[HeaderSize]byte)(head))
+	if h.kind != kindEager || int(h.to) != to || !h.has(want) || h.size < uint64(least) || h.size > uint64(min(len(into), len(rest))) {
+		return -1, head
+	}
+	race.Order()
+	size = copy(into, rest[:h.size])
+	add(&l.granted, h.credit)
+	l.repayInBulk(xdev.Cost(size))
+	add(&l.consumed, 1)
+	return size, rest[size:]
 }
 
 // Left returns how many of the stream's next bytes are one payload: after the
@@ -89,7 +109,7 @@ func (l *Link) Got(n int) {
 	} else {
 		in.Got(int(l.header.size))
 	}
-	l.consumed.Add(1)
+	add(&l.consumed, 1)
 }
 
 // frame acts on a header, and returns how many of the bytes after it it used.
@@ -97,10 +117,7 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 	if h.size > math.MaxInt/4 {
 		return 0, fmt.Errorf("a size of %d", h.size)
 	}
-	if h.credit != 0 {
-		l.credit.Add(int64(h.credit))
-	}
-	if h.kind == kindCredit {
+	if add(&l.granted, h.credit); h.kind == kindCredit {
 		return 0, nil
 	}
 	to, job := l.device.process.Endpoint(int(h.to)), l.device.Job()

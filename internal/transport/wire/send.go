@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -18,7 +19,7 @@ const (
 
 // TrySend implements xdev.Link.
 func (d *Device) TrySend(_, to int, env xdev.Envelope, data []byte, more bool) bool {
-	return d.linkTo(to).sendInline(to, &env, xdev.Contiguous(data), more)
+	return d.LinkTo(to).sendInline(to, &env, xdev.Contiguous(data), more)
 }
 
 func (l *Link) sendInline(to int, env *xdev.Envelope, payload xdev.Buffer, more bool) bool {
@@ -58,9 +59,30 @@ func (l *Link) sendInline(to int, env *xdev.Envelope, payload xdev.Buffer, more 
 	return true
 }
 
+// TakeAlone is TrySend and Take in one step, for a link that has nothing queued. Otherwise it returns nil.
+// The batch is kept, unless that is nil: one of this method's that has been sent, and is not Done.
+func (l *Link) TakeAlone(kept *Batch, to int, env *xdev.Envelope, data []byte) *Batch {
+	race.Order()
+	l.mu.Lock()
+	if l.pending.Load() || l.endedLocked() || !l.spendLocked(xdev.Cost(len(data))) {
+		kept = nil
+	} else if kept != nil {
+		kept.Head = kept.Head[:0]
+	} else {
+		kept = l.newBatch()
+	}
+	if kept != nil {
+		h := header{kind: kindEager, to: uint32(to), size: uint64(len(data))}
+		h.env.Set(env)
+		copy(l.appendLocked(kept, &h, len(data)), data)
+	}
+	l.mu.Unlock()
+	return kept
+}
+
 // SendEager implements xdev.Link.
 func (d *Device) SendEager(r *xdev.Request) bool {
-	l, size, more := d.linkTo(r.Peer), r.Buffer.Len, r.More
+	l, size, more := d.LinkTo(r.Peer), r.Buffer.Len, r.More
 	if l.sendInline(r.Peer, &r.Envelope, r.Buffer, more) {
 		r.Finish(nil)
 		return true
@@ -90,7 +112,7 @@ func (d *Device) Post(f xdev.Frame) error {
 	if !wanted {
 		return nil
 	}
-	l := d.linkTo(f.To)
+	l := d.LinkTo(f.To)
 	l.mu.Lock()
 	ok := !l.endedLocked()
 	if f.Kind != xdev.Data {

@@ -63,6 +63,7 @@ type Device struct {
 	transport Transport
 	links     []atomic.Pointer[Link] // by process, made on first use
 	self      sync.Mutex             // held while feeding the link to this process
+	spare     atomic.Pointer[Batch]  // one that is done, and has kept its head
 
 	mu     sync.Mutex // guards the making of links, and held
 	held   []*Link    // links that hold frames back, to combine them with later ones
@@ -120,7 +121,8 @@ func (d *Device) Peer(peer int) *Link {
 	return d.links[peer].Load()
 }
 
-func (d *Device) linkTo(rank int) *Link { return d.Peer(d.Job().ProcessOf(rank)) }
+// LinkTo returns the link to the process of a rank.
+func (d *Device) LinkTo(rank int) *Link { return d.Peer(d.Job().ProcessOf(rank)) }
 
 // Traffic implements xdev.Carrier.
 func (d *Device) Traffic() (sent, consumed uint64) {

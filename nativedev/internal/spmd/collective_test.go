@@ -3,7 +3,6 @@
 package spmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -11,14 +10,19 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/mpi"
 )
 
-// large is a number of 8-byte elements from which collectives go to the library.
-const large = 8 << 10
+const (
+	// large is a number of 8-byte elements from which the first collectives of a sort go to the library.
+	large = 8 << 10
+	// libraryTurns is how many do.
+	libraryTurns = 8
+)
 
 func run(t *testing.T, np int, body func(*mpi.Comm) error) {
 	t.Helper()
@@ -35,17 +39,21 @@ func leases(want int) error {
 	return nil
 }
 
-// same makes a call with and without a context, which keeps it from the library, and compares the bits.
+func wait(r *mpi.Request) error {
+	_, err := r.Wait()
+	return err
+}
+
+// same makes a call on a communicator that has not seen one like it, so that the library gets it. It
+// compares the bits with those of the first call after the library's turn in the trial, which is ours.
 func same[T any](c *mpi.Comm, what string, send []T, call func(c *mpi.Comm, send, recv []T) error) error {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
 	var results [2][]byte
-	for i, c := range []*mpi.Comm{c, c.WithContext(ctx)} {
+	for turn := range libraryTurns + 1 {
 		both := slices.Concat(send, send)
 		if err := call(c, both[:len(send)], both[len(send):]); err != nil {
 			return fmt.Errorf("%s: %w", what, err)
 		}
-		results[i] = raw.Bytes(both)
+		results[turn/libraryTurns] = raw.Bytes(both)
 	}
 	if string(results[0]) != string(results[1]) {
 		return fmt.Errorf("%s of %T: the library's result is not ours", what, send)
@@ -85,6 +93,15 @@ func TestEveryCollectiveAgreesWithOurs(t *testing.T) {
 				{"Allgather in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Allgather(c, own(c, s), s) }},
 				{"Alltoall", 1, func(c *mpi.Comm, s, r []int64) error { return mpi.Alltoall(c, s, r) }},
 				{"Alltoall in place", 1, func(c *mpi.Comm, s, _ []int64) error { return mpi.Alltoall(c, s, s) }},
+				{"Ibcast", 1, func(c *mpi.Comm, s, _ []int64) error { return wait(mpi.Ibcast(c, s, 1)) }},
+				{"Ireduce in place", 1, func(c *mpi.Comm, s, _ []int64) error { return wait(mpi.Ireduce(c, s, s, mpi.Sum, 1)) }},
+				{"Iallreduce", 1, func(c *mpi.Comm, s, r []int64) error { return wait(mpi.Iallreduce(c, s, r, mpi.Sum)) }},
+				{"Iallreduce in place", 1, func(c *mpi.Comm, s, _ []int64) error { return wait(mpi.Iallreduce(c, s, s, mpi.Sum)) }},
+				{"Iscan", 1, func(c *mpi.Comm, s, r []int64) error { return wait(mpi.Iscan(c, s, r, mpi.Sum)) }},
+				{"Iexscan in place", 1, func(c *mpi.Comm, s, _ []int64) error { return wait(mpi.Iexscan(c, s, s, mpi.Sum)) }},
+				{"IreduceScatter", 1, func(c *mpi.Comm, s, r []int64) error { return wait(mpi.IreduceScatterBlock(c, s, r[:large], mpi.Sum)) }},
+				{"Iallgather in place", 1, func(c *mpi.Comm, s, _ []int64) error { return wait(mpi.Iallgather(c, own(c, s), s)) }},
+				{"Ialltoall", 1, func(c *mpi.Comm, s, r []int64) error { return wait(mpi.Ialltoall(c, s, r)) }},
 				{"a small Allreduce", 0, func(c *mpi.Comm, s, r []int64) error { return mpi.Allreduce(c, s[:9], r[:9], mpi.Sum) }},
 				{"a strided Bcast", 0, func(c *mpi.Comm, s, _ []int64) error {
 					if c.Rank() == 0 {
@@ -109,7 +126,11 @@ func TestEveryCollectiveAgreesWithOurs(t *testing.T) {
 
 func reducesAlike[T any](c *mpi.Comm, send []T, ops ...mpi.Op[T]) (err error) {
 	for i, op := range ops {
-		err = errors.Join(err, same(c, fmt.Sprint("operation ", i), send, func(c *mpi.Comm, s, r []T) error { return mpi.Allreduce(c, s, r, op) }))
+		fresh, dupErr := c.Dup()
+		if dupErr != nil {
+			return dupErr
+		}
+		err = errors.Join(err, same(fresh, fmt.Sprint("operation ", i), send, func(c *mpi.Comm, s, r []T) error { return mpi.Allreduce(c, s, r, op) }), fresh.Free())
 	}
 	return err
 }
@@ -168,6 +189,7 @@ func TestMismatchesDoNotReachTheLibrary(t *testing.T) {
 		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]float64, large), 0) },
 		func(c *mpi.Comm) error { return mpi.Bcast(c, make([]int64, large), 1) },
 		(*mpi.Comm).Barrier,
+		func(c *mpi.Comm) error { return wait(mpi.Ibcast(c, make([]int64, large), 1)) },
 	} {
 		run(t, 2, func(c *mpi.Comm) (err error) {
 			if c.Rank() == 1 {
@@ -210,6 +232,51 @@ func TestCollectivesFromManyGoroutines(t *testing.T) {
 		}
 		group.Wait()
 		return errors.Join(errs...)
+	})
+}
+
+// Some of the calls begin before the trial is decided at this rank and after it at another, and some wait for the decision.
+func TestOutstandingCollectivesThroughATrial(t *testing.T) {
+	run(t, 3, func(world *mpi.Comm) error {
+		for _, window := range []int{1, 3, 40} {
+			c, err := world.Dup()
+			if err != nil {
+				return err
+			}
+			random := rand.New(rand.NewPCG(1, uint64(c.Rank())))
+			for range 40/window + 1 {
+				all, requests := make([][]int, window), make([]*mpi.Request, window)
+				for i := range all {
+					time.Sleep(time.Duration(random.IntN(100)) * time.Microsecond)
+					all[i] = slices.Repeat([]int{i + c.Rank()}, large)
+					requests[i] = mpi.Iallreduce(c, all[i], all[i], mpi.Sum)
+				}
+				err = sums(c, 5)
+				for i, r := range slices.Backward(requests) {
+					if err = errors.Join(err, wait(r)); err != nil || slices.Min(all[i]) != 3*i+3 || slices.Max(all[i]) != 3*i+3 {
+						return errors.Join(err, fmt.Errorf("sum %d of %d is %d", i, window, all[i][0]))
+					}
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func TestFloatsAreRoundedAlikeInEveryCall(t *testing.T) {
+	run(t, 4, func(c *mpi.Comm) error {
+		random, send := rand.New(rand.NewPCG(1, uint64(c.Rank()))), make([]float64, large)
+		for i := range send {
+			send[i] = random.NormFloat64()
+		}
+		first, later := make([]float64, large), make([]float64, large)
+		err := mpi.Reduce(c, send, first, mpi.Sum, 1)
+		for range 3 * libraryTurns {
+			if err = errors.Join(err, mpi.Reduce(c, send, later, mpi.Sum, 1)); !slices.Equal(first, later) {
+				err = errors.Join(err, errors.New("the sums differ"))
+			}
+		}
+		return errors.Join(err, leases(1))
 	})
 }
 

@@ -162,6 +162,28 @@ func TestReceivesProgressInsideTheLibrary(t *testing.T) {
 	})
 }
 
+// The second Isend of a burst is held back, and shares its head with the large message's header.
+func TestLargeMessageBehindAShortOneInOneHead(t *testing.T) {
+	run(t, 2, func(c *mpi.Comm) (err error) {
+		short, long := make([]int, 1), make([]int, large)
+		for round := 1; round <= 300 && err == nil; round++ {
+			if err = c.Barrier(); c.Rank() == 0 {
+				long[large-1] = round
+				err = errors.Join(err, mpi.WaitAll(mpi.Isend(c, short, 1, 0), mpi.Isend(c, short, 1, 0), mpi.Isend(c, long, 1, 0)))
+				continue
+			}
+			for _, into := range [][]int{short, short, long} {
+				_, recvErr := mpi.Recv(c, into, 0, 0)
+				err = errors.Join(err, recvErr)
+			}
+			if long[large-1] != round {
+				err = errors.Join(err, fmt.Errorf("round %d got the message of round %d", round, long[large-1]))
+			}
+		}
+		return err
+	})
+}
+
 func TestFailureWithTransfersInFlight(t *testing.T) {
 	for round := range 4 {
 		err := mpi.Run(t.Context(), mpi.Config{NP: 3, Device: "nativedev"}, func(c *mpi.Comm) (err error) {

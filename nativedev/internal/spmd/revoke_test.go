@@ -47,7 +47,9 @@ func revokeAmidCollectives(c *mpi.Comm, data []int64, after time.Duration) (err 
 		time.AfterFunc(after, cancel)
 	}
 	for err == nil {
-		err = mpi.Allreduce(c, data, data, mpi.Sum)
+		if err = mpi.Allreduce(c, data, data, mpi.Sum); err == nil {
+			err = wait(mpi.Iallreduce(c, data, data, mpi.Sum))
+		}
 	}
 	close(release)
 	_, _ = stuck.Wait() // it may or may not have finished here
