@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // Name returns what SetName gave c at this rank. Until then, the world is "world",

@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/mpjgo/mpj/internal/core"
+import "github.com/mpjgo/mpj/internal/semantics/core"
 
 // BsendOverhead is what each pending buffered send counts for, beyond its bytes.
 const BsendOverhead = core.BsendOverhead

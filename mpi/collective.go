@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 )
 
 // Each collective has one method that checks its arguments and fills in a coll.Args, or

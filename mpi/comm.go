@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
 )
 

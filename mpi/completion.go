@@ -4,7 +4,7 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // WaitAll waits for every request, whichever fail, and joins their errors.

@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/tools/site"
+	"github.com/mpjgo/mpj/internal/observe/site"
 )
 
 // ErrorsAreFatal makes a body that need not check its calls, as under MPI_ERRORS_ARE_FATAL:

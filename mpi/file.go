@@ -3,8 +3,8 @@ package mpi
 import (
 	"iter"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/fileio"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 )
 
 // A File is a file that the ranks of a communicator have opened together. Offsets

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/fileio"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mpjgo/mpj/internal/fileio"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )

@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
 

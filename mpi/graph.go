@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // GraphCreate returns a communicator whose ranks are the nodes of a graph. Node

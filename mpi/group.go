@@ -6,7 +6,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // A Group is an ordered set of a job's ranks. It never changes and needs no

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 )
 

@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 )
 
 // NeighborAllgather sends send to each of the caller's neighbours in c's topology,

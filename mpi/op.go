@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/mpjgo/mpj/internal/base/kernel"
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/data/kernel"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
 	"github.com/mpjgo/mpj/internal/overlap"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -3,7 +3,7 @@ package mpi
 import (
 	"errors"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // SendInit returns a persistent request: each [Request.Start] is an Isend of

@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // Send sends buf to dest, and returns once buf may be reused. That may be before

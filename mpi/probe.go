@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/mpjgo/mpj/internal/core"
+import "github.com/mpjgo/mpj/internal/semantics/core"
 
 // Probe waits for a message that a Recv with these arguments would get, and
 // describes it without receiving it.

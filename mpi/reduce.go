@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/core"
 	"github.com/mpjgo/mpj/internal/overlap"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // Reduce combines every rank's send, element by element, into the root's recv.

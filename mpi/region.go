@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/mpjgo/mpj/internal/core"
+import "github.com/mpjgo/mpj/internal/semantics/core"
 
 // Region names the rank's time until end is called, for mpjrun's -trace and -report:
 //

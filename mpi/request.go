@@ -1,6 +1,6 @@
 package mpi
 
-import "github.com/mpjgo/mpj/internal/core"
+import "github.com/mpjgo/mpj/internal/semantics/core"
 
 // A Request is an operation in progress. It goes on while the rank does other
 // things, and whether or not anybody holds the Request. A nil Request is done.

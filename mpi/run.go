@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/tools/check"
+	"github.com/mpjgo/mpj/internal/observe/check"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/runtime/boot"
 )
 

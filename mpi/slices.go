@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/value"
-	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/data/value"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

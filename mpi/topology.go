@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // A Topology is a kind of arrangement of a communicator's ranks. Dup keeps the

@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // Status describes a message. Count is in elements.

@@ -5,8 +5,8 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/value"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/data/value"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 )
 
 // The collectives of values move encodings as those of slices.go move slices. A rank

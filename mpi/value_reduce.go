@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/value"
-	"github.com/mpjgo/mpj/internal/coll"
+	"github.com/mpjgo/mpj/internal/data/value"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
 )
 
 // ReduceValue merges every rank's v in rank order, and returns the result at the root

@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/coll"
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/xdev"
 )
 

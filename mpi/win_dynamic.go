@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
 // WinCreateDynamic makes a window that has no memory until ranks call [Win.Attach]. It is collective.

@@ -3,7 +3,7 @@ package mpi
 import (
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
 // A LockType says whom the holder of a window's lock keeps out.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 )
 
 // Write appends a section that holds src.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/base/recipe"
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 )
 
 // A Type is the signature of an element type, as it travels with a message.

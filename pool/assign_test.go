@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )

@@ -25,7 +25,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )

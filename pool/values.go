@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/mpjgo/mpj/internal/base/value"
+	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/mpi"
 )
 

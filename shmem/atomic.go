@@ -1,7 +1,7 @@
 package shmem
 
 import (
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
 

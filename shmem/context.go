@@ -3,7 +3,7 @@ package shmem
 import (
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
 // A Context is a stream of operations that is ordered and completed apart from

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpjbuf"
 )

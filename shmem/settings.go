@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
 // maxHeap is more than any system maps, and leaves room to add sizes.

@@ -1,6 +1,6 @@
 package shmem
 
-import "github.com/mpjgo/mpj/internal/core"
+import "github.com/mpjgo/mpj/internal/semantics/core"
 
 // begin shows the observers a call, until its result is called. Callers look at pe.watched first.
 // The target is a PE of c's team, or negative. out and in are the bytes that go there and come back.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )

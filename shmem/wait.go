@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/rma"
+	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
 // The calls here watch the caller's own elements, which others change with

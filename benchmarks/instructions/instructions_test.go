@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/smpdev"

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/tools/verdict"
+	"github.com/mpjgo/mpj/cmd/internal/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
 )
 

@@ -19,7 +19,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mpjgo/mpj/internal/tools/verdict"
+	"github.com/mpjgo/mpj/cmd/internal/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
 )
 

@@ -12,7 +12,7 @@ package main
 import (
 	"golang.org/x/tools/go/analysis/multichecker"
 
-	"github.com/mpjgo/mpj/internal/tools/vet"
+	"github.com/mpjgo/mpj/cmd/internal/vet"
 )
 
 func main() { multichecker.Main(vet.Shared, vet.Ignored) }

@@ -14,7 +14,7 @@ import (
 
 const (
 	root   = "../.."
-	sample = "internal/tools/vet/testdata/app"
+	sample = "cmd/internal/vet/testdata/app"
 	asTool = "MPJVET_TEST_AS_TOOL"
 )
 
@@ -91,7 +91,7 @@ func TestReadsCgo(t *testing.T) {
 	testenv.Program(t, "gcc")
 	t.Setenv("CGO_ENABLED", "1")
 	for _, underVet := range []bool{false, true} {
-		out, _ := run(t, underVet, "./internal/tools/vet/testdata/cgo")
+		out, _ := run(t, underVet, "./cmd/internal/vet/testdata/cgo")
 		if !regexp.MustCompile(`main.go:12:\d+: every rank writes the package-level variable rank`).MatchString(out) {
 			t.Errorf("under go vet: %v:\n%s", underVet, out)
 		}

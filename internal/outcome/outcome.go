@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
-	"github.com/mpjgo/mpj/internal/core"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 

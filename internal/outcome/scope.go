@@ -1,8 +1,8 @@
 package outcome
 
 import (
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/fileio"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 	"github.com/mpjgo/mpj/mpi"
 )
 

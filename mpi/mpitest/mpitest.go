@@ -25,7 +25,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/mpi"
 )
 

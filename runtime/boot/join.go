@@ -8,7 +8,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
-	"github.com/mpjgo/mpj/internal/tools/stall"
-	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/observe/stall"
+	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"

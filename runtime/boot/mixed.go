@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/mixed"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/mixed"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"

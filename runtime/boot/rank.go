@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/mpjgo/mpj/internal/core"
-	"github.com/mpjgo/mpj/internal/tools/stall"
-	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/observe/stall"
+	"github.com/mpjgo/mpj/internal/observe/trace"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )

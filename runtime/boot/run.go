@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"

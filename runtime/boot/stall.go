@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/units"
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
 )

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 )

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/tools/profile"
-	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/observe/profile"
+	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/mpjgo/mpj/internal/base/kernel"
+	"github.com/mpjgo/mpj/internal/data/kernel"
 )
 
 // The files named plain bind the calls of a rank that does just what a C rank would.

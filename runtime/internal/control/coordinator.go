@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/internal/transport/liveness"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/tools/stall"
+	"github.com/mpjgo/mpj/internal/observe/stall"
 )
 
 // Encoded returns a message whose Data is v as JSON.

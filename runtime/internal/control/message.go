@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/mpjgo/mpj/internal/tools/trace"
+	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/xdev"
 )

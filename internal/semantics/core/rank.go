@@ -1,0 +1,86 @@
+// Package core is MPI without Go's types: communicators, transfers, requests and
+// collectives on bytes. Packages mpi and shmem are its typed faces. Tools watch it
+// through one hook (observer.go).
+//
+// Methods that return an error name the rank and the call in it, unless they say that they return a
+// cause: a bare error, which the caller passes to Fail.
+package core
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mpjgo/mpj/internal/base/caller"
+	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/semantics/coll"
+	"github.com/mpjgo/mpj/xdev"
+)
+
+// A Rank is what all the communicators of one rank share. The runtime gives it the exported fields.
+type Rank struct {
+	Endpoint       *xdev.Endpoint
+	Host           string
+	Stdout, Stderr io.Writer
+	Reproducible   bool
+	// CopiesGifts has a buffer that is Given sent as a copy. It is set before the rank runs.
+	CopiesGifts bool
+	// LibraryWorld and LibrarySelf are set under mpi.MainMixed.
+	LibraryWorld, LibrarySelf Library
+	// Parent is the context that the job was run under.
+	Parent context.Context
+	// Abort ends the job and the calling goroutine.
+	Abort func(code int)
+	// Fail ends the job with a cause, and returns.
+	Fail func(error)
+
+	requests  requests
+	fatal     atomic.Pointer[func(error) error] // see RunFatally
+	observers []Observer
+	watch     watch // those of them that see every call
+	buffered  bufferedSends
+	watchers  atomic.Int32 // goroutines that will close a Request's Done
+
+	contextOnce sync.Once
+	context     context.Context
+
+	selfOnce sync.Once
+	self     atomic.Pointer[Comm]
+}
+
+// Run runs the rank's body on the calling goroutine, and then what has to follow one that returned nil.
+func (r *Rank) Run(body func(world *Comm) error) error {
+	defer caller.Running(r, r.Endpoint.Process().Job())()
+	if r.watch != nil {
+		defer caller.Enroll(r)()
+	}
+	size := r.Endpoint.Process().Job().Size()
+	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0).backedBy(r.LibraryWorld)
+	world.SetName("world")
+	err := body(world)
+	if self := r.self.Load(); self != nil && err == nil {
+		err = self.Fail("deleting the attributes of Self", self.deleteAttributes())
+	}
+	for i := 0; i < len(r.observers) && err == nil; i++ {
+		err = r.observers[i].Returned()
+	}
+	return err
+}
+
+// Self returns the communicator that has only r.
+func (r *Rank) Self() *Comm {
+	r.selfOnce.Do(func() {
+		self := r.join(coll.NewContext(r.Endpoint), func() *topo.Group { return topo.NewGroup([]int{r.Endpoint.Rank()}) }, 0)
+		self.backedBy(r.LibrarySelf).SetName("self")
+		r.self.Store(self)
+	})
+	return r.self.Load()
+}
+
+// join returns r's part in a communicator whose members have agreed on it. See coll.New for group.
+func (r *Rank) join(context uint64, group func() *topo.Group, boundary int) *Comm {
+	cc := coll.New(r.Endpoint, context, group, r.Reproducible)
+	cc.Boundary = boundary
+	return r.newComm(cc)
+}
