@@ -163,7 +163,7 @@ type codeError struct{ Code int }
 func (e codeError) Error() string { return fmt.Sprint("code ", e.Code) }
 
 func init() {
-	gob.Register(tree{})
+	gob.RegisterName("github.com/mpjgo/mpj/internal/base/value.tree", tree{}) // as the stored encodings name it
 	gob.Register(&byPointer{})
 	gob.Register(pair{})
 	gob.Register(sealed{})
