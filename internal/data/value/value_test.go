@@ -163,11 +163,12 @@ type codeError struct{ Code int }
 func (e codeError) Error() string { return fmt.Sprint("code ", e.Code) }
 
 func init() {
-	gob.RegisterName("github.com/mpjgo/mpj/internal/base/value.tree", tree{}) // as the stored encodings name it
+	const stored = "github.com/mpjgo/mpj/internal/base/value." // how the stored encodings name these types
+	gob.RegisterName(stored+"tree", tree{})
 	gob.Register(&byPointer{})
-	gob.Register(pair{})
-	gob.Register(sealed{})
-	gob.Register(codeError{})
+	gob.RegisterName(stored+"pair", pair{})
+	gob.RegisterName(stored+"sealed", sealed{})
+	gob.RegisterName(stored+"codeError", codeError{})
 	gob.Register([]secretless{})
 }
 
