@@ -20,7 +20,7 @@ type folder struct {
 
 func architecture() (folders []folder) {
 	name := regexp.MustCompile("`([^`]+/)`")
-	for row, cell := range regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(read("docs/architecture.md"), -1) {
+	for row, cell := range regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(read("docs/internals/architecture.md"), -1) {
 		for _, m := range name.FindAllStringSubmatch(cell, -1) {
 			folders = append(folders, folder{m[1], row})
 		}
@@ -45,7 +45,7 @@ func TestImportsPointDown(t *testing.T) {
 	for _, file := range sources() {
 		from := folderOf(folders, path.Dir(file))
 		if from.name == "" {
-			t.Errorf("the table in docs/architecture.md has no folder for %s", file)
+			t.Errorf("the table in docs/internals/architecture.md has no folder for %s", file)
 			continue
 		}
 		for _, spec := range must(parser.ParseFile(token.NewFileSet(), file, read(file), parser.ImportsOnly)).Imports {
@@ -53,7 +53,7 @@ func TestImportsPointDown(t *testing.T) {
 			switch to := folderOf(folders, pkg); {
 			case !ours || to.name == "" || to == from:
 			case to.row < from.row:
-				t.Errorf("%s imports %s, which is above it in docs/architecture.md", file, pkg)
+				t.Errorf("%s imports %s, which is above it in docs/internals/architecture.md", file, pkg)
 			case to.row == devices && from.row == devices:
 				t.Errorf("%s imports another device, %s", file, pkg)
 			case from.row == programs && !slices.Contains(stable, pkg) && to.name != "internal/testenv/":
