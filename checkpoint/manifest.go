@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// This file is the text of a manifest. docs/files.md gives the format.
+// This file is the text of a manifest. format_doc.go gives the format.
 
 const version = 2
 

@@ -18,7 +18,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/netfs"
 )
 
-// This file is the directory of checkpoints, as rank 0 changes it. docs/files.md gives the format.
+// This file is the directory of checkpoints, as rank 0 changes it. format_doc.go gives the format.
 //
 // A folder has a checkpoint's name only while it is whole: it is renamed after it
 // is filled, and again before it is emptied.

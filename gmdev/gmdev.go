@@ -1,4 +1,4 @@
-// Package gmdev is the device for reliable messaging over UDP (docs/gmdev.md).
+// Package gmdev is the device for reliable messaging over UDP (docs/devices.md).
 // One socket serves every peer, and a job outlives the loss of a link. Package
 // gm offers the same protocol to programs that do not use MPI.
 package gmdev

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// The format of a Buffer, as docs/buffers.md describes it.
+// The format of a Buffer, as format_doc.go describes it.
 const (
 	formatMagic   = "MPJB"
 	formatVersion = 1

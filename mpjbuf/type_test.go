@@ -64,7 +64,7 @@ func TestBuiltinTypes(t *testing.T) {
 	}
 }
 
-// Stored buffers and other hosts depend on the hash. The figure comes from the formula in docs/buffers.md.
+// Stored buffers and other hosts depend on the hash. The figure comes from the formula in mpjbuf/format_doc.go.
 func TestSignatureIsStable(t *testing.T) {
 	got := must(TypeOf[struct {
 		A int16

@@ -13,7 +13,7 @@
 //
 // Everything may be called from many goroutines at once. Packets are
 // authenticated with a shared key, and those between hosts are encrypted unless
-// [Config.Plaintext] is set: see docs/gmdev.md.
+// [Config.Plaintext] is set: see docs/devices.md.
 package gm
 
 import (

@@ -2,7 +2,7 @@ package launch
 
 import "github.com/mpjgo/mpj/runtime/internal/agent"
 
-// These scripts bring an agent to a host, and become it (docs/control-protocol.md). They hold none of the user's text,
+// These scripts bring an agent to a host, and become it (protocol_doc.go). They hold none of the user's text,
 // and neither a line break, a backslash nor a "!" outside stepScript, so that csh and fish pass them to sh unchanged.
 // The launcher sends nothing after a file until it is answered, so it does not matter how far head reads ahead.
 

@@ -2,7 +2,7 @@ package link
 
 import "encoding/binary"
 
-// A packet is a nonce, a header, a payload and a tag. docs/gmdev.md gives the layout.
+// A packet is a nonce, a header, a payload and a tag. protocol_doc.go gives the layout.
 const (
 	nonceSize  = 12
 	headerSize = 32

@@ -1,5 +1,5 @@
 // Package value encodes Go values for messages and buffers. A value is decoded as it
-// was encoded, or else one of the two fails. docs/buffers.md describes the format.
+// was encoded, or else one of the two fails. format_doc.go describes the format.
 //
 // A type is checked (types.go) and compiled into a plan (plan.go) once. measure.go,
 // encode.go and decode.go follow the plan. The types inside interfaces are named

@@ -1,6 +1,6 @@
 // Package secure opens the connections between the processes of a job. Both ends
 // prove that they know a secret (handshake.go), and then encrypt with TLS 1.3 if the
-// connection leaves their host (conn.go). docs/wire-protocol.md gives the bytes.
+// connection leaves their host (conn.go). protocol_doc.go gives the bytes.
 package secure
 
 import "errors"

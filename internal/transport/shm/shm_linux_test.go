@@ -112,7 +112,7 @@ func TestProcessesOverTheLimitStayAlone(t *testing.T) {
 	}
 }
 
-// These are the figures of docs/ipcdev.md.
+// These are the figures of ipcdev/protocol_doc.go.
 func TestAreaSizes(t *testing.T) {
 	for members, want := range map[int]int{2: 256 << 10, 16: 256 << 10, 64: 64 << 10, 256: 32 << 10} {
 		if got := areaSize(members); got != wholePages(want) {

@@ -1,5 +1,5 @@
 // Package wire is what every network device shares: the framing of a byte
-// stream, chunking and credits (docs/wire-protocol.md). It turns a
+// stream, chunking and credits (protocol_doc.go). It turns a
 // [Transport], which only moves bytes, into an xdev.Device.
 //
 // A send goes through send.go into a Link's queue (link.go); the transport takes

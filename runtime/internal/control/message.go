@@ -1,6 +1,6 @@
 // Package control is the protocol that starts and ends a job: its messages,
 // their framing, and the coordinator that answers them. Processes, agents and
-// launchers all speak it. docs/control-protocol.md describes the wire format.
+// launchers all speak it. protocol_doc.go describes the wire format.
 package control
 
 import (

@@ -1,6 +1,6 @@
 // Package pmix is a client of OpenPMIx's server, by which Open MPI's mpirun and
 // Slurm's srun let the processes that they start trade values.
-// docs/control-protocol.md describes the part of the protocol that it uses.
+// protocol_doc.go describes the part of the protocol that it uses.
 package pmix
 
 import (
