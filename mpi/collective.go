@@ -25,19 +25,19 @@ func (c *Comm) init(name string, a *coll.Args, err error) *Request {
 // blockArgs are the arguments of a collective whose blocks may differ in size.
 type blockArgs struct {
 	coll.Args
-	coll.Parts
+	coll.BlockArgs
 }
 
 func (a *blockArgs) run(c *Comm, name string, err error) error {
-	return c.core().Run(name, &a.Args, &a.Parts, err)
+	return c.core().Run(name, &a.Args, &a.BlockArgs, err)
 }
 
 func (a *blockArgs) start(c *Comm, name string, err error) *Request {
-	return (*Request)(c.core().Start(name, &a.Args, &a.Parts, err))
+	return (*Request)(c.core().Start(name, &a.Args, &a.BlockArgs, err))
 }
 
 func (a *blockArgs) init(c *Comm, name string, err error) *Request {
-	return (*Request)(c.core().Init(name, &a.Args, &a.Parts, err))
+	return (*Request)(c.core().Init(name, &a.Args, &a.BlockArgs, err))
 }
 
 // check begins the checks of a collective that has these operands and options.
@@ -47,6 +47,9 @@ func (c *Comm) check(send, recv *operand, opts []Option, allowed optionKind) err
 	}
 	if send.err != nil || len(opts) == 0 {
 		return send.err
+	}
+	for i := range opts {
+		c.core().NoteDatatype(opts[i].layout)
 	}
 	return apply(opts, allowed, send, recv)
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -116,9 +115,6 @@ const (
 func (o *operand) wireType() mpjbuf.Type {
 	if o.layout == nil {
 		return o.typ
-	}
-	if core.NoteLayout != nil {
-		core.NoteLayout(o.layout)
 	}
 	return o.layout.Elem()
 }

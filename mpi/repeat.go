@@ -63,14 +63,14 @@ func (k *key) startRepeat(c *Comm, name string) *Request {
 // run and start are those of a, for the call that k stands for.
 func (k *key) run(c *Comm, name string, a *blockArgs, err error) error {
 	if err == nil && c.core().Library() == nil {
-		c.core().Coll().Learn(&k.Key, true, &a.Args, &a.Parts)
+		c.core().Coll().Learn(&k.Key, true, &a.Args, &a.BlockArgs)
 	}
 	return a.run(c, name, err)
 }
 
 func (k *key) start(c *Comm, name string, a *blockArgs, err error) *Request {
 	if err == nil && c.core().Library() == nil {
-		c.core().Coll().Learn(&k.Key, false, &a.Args, &a.Parts)
+		c.core().Coll().Learn(&k.Key, false, &a.Args, &a.BlockArgs)
 	}
 	return a.start(c, name, err)
 }

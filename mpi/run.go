@@ -80,7 +80,7 @@ func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error 
 		r := &core.Rank{Endpoint: b.Endpoint, Host: b.Host, Stdout: b.Stdout, Stderr: b.Stderr, Reproducible: b.Reproducible, Abort: b.Abort, Parent: ctx}
 		r.Fail, r.LibraryWorld, r.LibrarySelf = b.Fail, b.World, b.Self
 		if b.Monitor != nil {
-			r.Attach(b.Monitor.Observer())
+			r.Attach(core.Observer{Bound: b.Monitor.Expect})
 		}
 		if b.Check {
 			r.Attach(check.New(r, b.Monitor, b.Fail))

@@ -31,7 +31,7 @@ func describe[T any](t *core.Transfer, name string, m core.Mode, buf []T, peer, 
 
 // describe gives t the operand's buffer and type.
 func (o *operand) describe(t *core.Transfer) {
-	t.Type = o.wireType()
+	t.Type, t.Datatype = o.wireType(), o.layout
 	t.Buffer, t.Err = o.buffer(1, t.Mode == core.Receiving)
 }
 

@@ -103,7 +103,7 @@ func (pe *PE) makeTeams() error {
 		return err
 	}
 	pe.world, pe.shared = &Team{pe: pe, comm: all}, pe.newTeam(near)
-	pe.standard, pe.watched = pe.world.NewContext(), coreOf(pe.comm).Watched()
+	pe.standard, pe.watched = pe.world.NewContext(), coreOf(pe.comm).Observed()
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/mixed"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -27,7 +26,6 @@ func MainMixed(body func(*Rank) error) {
 	r := &m.ranks[0]
 	r.init(m, m.process.Endpoints()[0])
 	r.World, r.Self = d.Comms()
-	core.NoteLayout = d.Note
 	leaving := m.guardExit()
 	m.post = func(failed control.Message) {
 		m.flush()

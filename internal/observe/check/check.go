@@ -8,7 +8,6 @@ package check
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"sync"
 
@@ -17,7 +16,7 @@ import (
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
-// A checker watches one rank.
+// A checker observes one rank.
 type checker struct {
 	rank      *core.Rank
 	monitor   *stall.Monitor
@@ -38,13 +37,14 @@ type checker struct {
 }
 
 // New returns the checker of a rank. It ends the job through fail.
-func New(rank *core.Rank, monitor *stall.Monitor, fail func(error)) core.CallObserver {
+func New(rank *core.Rank, monitor *stall.Monitor, fail func(error)) core.Observer {
 	rank.CopiesGifts = true
-	return &checker{
+	k := &checker{
 		rank: rank, monitor: monitor, fail: fail, pending: map[*operation]struct{}{},
 		windows: map[uint64]madeWindow{}, collectives: map[uint64]*operation{},
 		comparisons: map[uint64][]func(){}, bsends: map[route]*site.Trace{},
 	}
+	return core.Observer{Enter: k.enter, Failed: k.failed, Opened: k.opened, Lent: k.lent, Completing: k.completing, Returned: k.returned}
 }
 
 // An operation is a checker's notes on one.
@@ -79,11 +79,14 @@ func (k *checker) report(at *site.Trace, format string, args ...any) {
 	k.fail(finding(at, format, args...))
 }
 
-func (*checker) Bound(context.Context)                    {}
-func (k *checker) Enter(*core.Comm, core.Call) core.Visit { return k }
-func (*checker) Leave()                                   {}
+func (k *checker) enter(_ *core.Comm, _ core.Call, starts []*core.Operation) (leave func()) {
+	for _, op := range starts {
+		k.start(op)
+	}
+	return nil
+}
 
-func (k *checker) Start(observed *core.Operation) func(core.Status, error) {
+func (k *checker) start(observed *core.Operation) {
 	op := &operation{Operation: observed}
 	op.trace.Take()
 	k.mu.Lock()
@@ -96,7 +99,7 @@ func (k *checker) Start(observed *core.Operation) func(core.Status, error) {
 	if op.Mode == core.Collective && !op.Restart {
 		k.enterCollective(op)
 	}
-	return func(_ core.Status, err error) { k.finish(op, err) }
+	op.OnEnd(func(_ core.Status, err error) { k.finish(op, err) })
 }
 
 func (k *checker) finish(op *operation, err error) {

@@ -26,7 +26,7 @@ func isMisuse(err error) bool {
 // revokes the communicator before the rank that found it can report it.
 const revocationWait = 500 * time.Millisecond
 
-func (k *checker) Failed(err error) {
+func (k *checker) failed(err error) {
 	if isMisuse(err) {
 		var trace site.Trace
 		trace.Take()

@@ -9,7 +9,7 @@ import (
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
-func (k *checker) Returned() error {
+func (k *checker) returned() error {
 	if err := cmp.Or(k.leakedRequest(), k.openEpoch(), k.changedGift()); err != nil {
 		return err
 	}
@@ -46,11 +46,11 @@ func (k *checker) leakedRequest() error {
 
 // A madeWindow is a window, and where it was made.
 type madeWindow struct {
-	core.Window
+	*core.Win
 	trace *site.Trace
 }
 
-func (k *checker) Opened(w core.Window) {
+func (k *checker) opened(w *core.Win) {
 	made := new(site.Trace)
 	made.Take()
 	k.mu.Lock()

@@ -27,11 +27,10 @@ type loans struct {
 	// goroutine's flush could return, and that goroutine rightly change one.
 	mu       sync.Mutex
 	count    int
-	byWindow map[core.Window]map[int][]*loan // and then by target
+	byWindow map[*core.Win]map[int][]*loan // and then by target
 }
 
-// Lent implements core.AccessObserver.
-func (k *checker) Lent(w core.Window, call string, target int, source xdev.Buffer) {
+func (k *checker) lent(w *core.Win, call string, target int, source xdev.Buffer) {
 	l := &loan{call: call, claim: claim{buffer: source}}
 	l.trace.Take()
 	l.digest = digestOf([]*claim{&l.claim})
@@ -43,7 +42,7 @@ func (k *checker) Lent(w core.Window, call string, target int, source xdev.Buffe
 		}
 	}
 	if k.loans.byWindow == nil {
-		k.loans.byWindow = map[core.Window]map[int][]*loan{}
+		k.loans.byWindow = map[*core.Win]map[int][]*loan{}
 	}
 	if k.loans.byWindow[w] == nil {
 		k.loans.byWindow[w] = map[int][]*loan{}
@@ -52,14 +51,13 @@ func (k *checker) Lent(w core.Window, call string, target int, source xdev.Buffe
 	k.loans.count++
 }
 
-// Completing implements core.AccessObserver.
-func (k *checker) Completing(w core.Window, target int) {
+func (k *checker) completing(w *core.Win, target int) {
 	k.loans.mu.Lock()
 	defer k.loans.mu.Unlock()
 	k.endLoansLocked(w, target)
 }
 
-func (k *checker) endLoansLocked(w core.Window, target int) {
+func (k *checker) endLoansLocked(w *core.Win, target int) {
 	byTarget := k.loans.byWindow[w]
 	if target == rma.Everyone {
 		for target := range byTarget {

@@ -16,7 +16,7 @@ import (
 type Settings struct {
 	// Calls is how many calls the whole job may put on the timeline. Totals have no limit.
 	Calls int64 `json:"calls,omitempty"`
-	// CPU asks each process for a CPU profile. OnlyCPU leaves the calls unwatched.
+	// CPU asks each process for a CPU profile. OnlyCPU leaves the calls unobserved.
 	CPU     bool `json:"cpu,omitempty"`
 	OnlyCPU bool `json:"onlyCPU,omitempty"`
 	// Dir takes a file of batches from each process, if they have no link to mpjrun.

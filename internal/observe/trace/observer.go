@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"context"
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/semantics/coll"
@@ -9,90 +8,71 @@ import (
 )
 
 // Observer returns what records a rank's calls in r, for mpjrun's -trace and -report.
-func (r *Rank) Observer() core.CallObserver { return observer{r} }
+func (r *Rank) Observer() core.Observer {
+	return core.Observer{Enter: r.observeCall, Begin: r.observeSpan}
+}
 
-type observer struct{ rank *Rank }
-
-func (observer) Bound(context.Context) {}
-func (observer) Returned() error       { return nil }
-func (observer) Failed(error)          {}
-func (observer) Opened(core.Window)    {}
-
-func (o observer) Enter(c *core.Comm, k core.Call) core.Visit {
+func (r *Rank) observeCall(c *core.Comm, k core.Call, starts []*core.Operation) (leave func()) {
 	place, inner := caller()
-	if inner {
-		return unrecorded{}
+	if inner { // the call on the window or the file has a span already
+		return nil
 	}
 	name, direction, _ := strings.Cut(k.Name, " ")
 	peer := NoPeer
-	if (direction == "to" || direction == "from") && uint(k.Peer) < uint(c.Peers().Size()) {
-		peer = c.Peers().Rank(k.Peer)
+	if direction == "to" || direction == "from" {
+		peer = jobRank(c, k.Peer)
 	}
-	return visit{o.rank.Enter(Label{Call: name, Comm: c.Name(), Place: place}, peer, k.Tag)}
+	span := r.Enter(Label{Call: name, Comm: c.Name(), Place: place}, peer, k.Tag)
+	for _, op := range starts {
+		span.start(op)
+	}
+	return span.Leave
 }
 
-func (o observer) Begin(c *core.Comm, s core.Span) (end func()) {
+func (r *Rank) observeSpan(c *core.Comm, s core.Span) (end func()) {
 	place, _ := caller()
 	if s.Region {
-		return o.rank.BeginRegion(s.Name, place).End
+		return r.BeginRegion(s.Name, place).End
 	}
-	peer := NoPeer
-	if uint(s.Target) < uint(c.Peers().Size()) {
-		peer = c.Peers().Rank(s.Target)
-	}
-	span := o.rank.Enter(Label{Call: s.Name, Comm: c.Name(), Place: place}, peer, noTag)
+	const noTag = -1
+	span := r.Enter(Label{Call: s.Name, Comm: c.Name(), Place: place}, jobRank(c, s.Target), noTag)
 	span.Access(max(s.Out, 0), max(s.In, 0))
 	return span.Leave
 }
 
-const noTag = -1
+// jobRank returns the job's rank for one of c's peers, or NoPeer for a wildcard or ProcNull.
+func jobRank(c *core.Comm, peer int) int {
+	if uint(peer) >= uint(c.Peers().Size()) {
+		return NoPeer
+	}
+	return c.Peers().Rank(peer)
+}
 
-// unrecorded is the visit of a message or a collective inside a call that has a span already.
-type unrecorded struct{}
-
-func (unrecorded) Start(*core.Operation) func(core.Status, error) { return func(core.Status, error) {} }
-func (unrecorded) Leave()                                         {}
-
-type visit struct{ *Span }
-
-func (v visit) Start(op *core.Operation) func(core.Status, error) {
+// start records an operation that the call starts.
+func (s *Span) start(op *core.Operation) {
 	envelope := func(peer, tag, size int) Envelope {
-		return Envelope{Context: op.Comm.ID(), Peer: op.Comm.Peers().Rank(peer), Tag: tag, Bytes: size}
+		return Envelope{Context: op.Comm.ID(), Peer: jobRank(op.Comm, peer), Tag: tag, Bytes: size}
 	}
 	switch {
 	case op.Init:
 	case op.Mode == core.Collective:
-		v.Collective(contribution(op), func(to func(peer, size int)) { addressees(op, to) })
+		s.Collective(op.Bytes(), func(to func(peer, size int)) { addressees(op, to) })
 	case op.Peer == core.ProcNull:
 	case op.Mode == core.Receiving:
-		return func(status core.Status, _ error) {
+		op.OnEnd(func(status core.Status, _ error) {
 			if status.Source >= 0 {
-				v.Receive(envelope(status.Source, status.Tag, status.Count*op.Type.Size()))
+				s.Receive(envelope(status.Source, status.Tag, status.Count*op.Type.Size()))
 			}
-		}
+		})
 	default:
-		v.Send(envelope(op.Peer, op.Tag, op.Buffer.Len))
-		return func(_ core.Status, err error) {
+		sent := envelope(op.Peer, op.Tag, op.Bytes())
+		s.Send(sent)
+		op.OnEnd(func(_ core.Status, err error) {
 			if err != nil {
-				v.Withdraw(envelope(op.Peer, op.Tag, op.Buffer.Len))
+				s.Withdraw(sent)
 			}
-		}
+		})
 	}
-	return func(core.Status, error) {}
-}
-
-// contribution returns the bytes that a rank gives to a collective, or gets from a Bcast.
-func contribution(op *core.Operation) (size int) {
-	switch {
-	case op.Args.Kind == coll.Bcast:
-		return op.Args.Size
-	case op.Parts.Sends.N == 0:
-		return op.Args.Send.Len
-	}
-	for b := range op.Parts.Sends.All() {
-		size += b.Len
-	}
-	return size
 }
 
 // addressees calls to with each rank that a collective's arguments address data
@@ -107,8 +87,8 @@ func addressees(op *core.Operation, to func(peer, size int)) {
 	}
 	switch {
 	case a.Kind == coll.ReduceScatter:
-	case op.Parts.Sends.N > 0:
-		for b := range op.Parts.Sends.All() {
+	case op.BlockArgs.Sends.N > 0:
+		for b := range op.BlockArgs.Sends.All() {
 			to(cc.Group.Rank(b.Peer), b.Len)
 		}
 	case (a.Kind == coll.Bcast || a.Kind == coll.Scatter) && a.Root == cc.Rank, a.Kind == coll.Alltoall:

@@ -47,7 +47,7 @@ type Args struct {
 	Kind Kind
 	// InPlace says that the data to send lies in the memory to be received into.
 	InPlace bool
-	// Varying says that the blocks differ in size, and that the call has Parts.
+	// Varying says that the blocks differ in size, and that the call has BlockArgs.
 	Varying bool
 	// Root is the root, if the kind has one. Between two groups, only the root
 	// and the other group know it; for the rest of its own it is negative.
@@ -61,9 +61,9 @@ type Args struct {
 	result *splitResult
 }
 
-// Parts are the blocks of a call that is Varying. Those of a ReduceScatter are in
+// BlockArgs are the blocks of a call that is Varying. Those of a ReduceScatter are in
 // Sends. For an Exchange, two blocks with the same peer are matched in order.
-type Parts struct{ Sends, Recvs Blocks }
+type BlockArgs struct{ Sends, Recvs Blocks }
 
 // A Block is one rank's part of a buffer.
 type Block struct {

@@ -259,9 +259,9 @@ func TestRankThatGaveUpIsNotCounted(t *testing.T) {
 // The other rank may be through its messages, and must neither wait for this one's next meeting nor touch its buffers.
 func TestRankThatFailedBeforeAMeetingStaysAway(t *testing.T) {
 	err := placed(true, false, 2).run(func(c *Comm) error {
-		args, parts, _ := testCase{Kind: Allreduce, Count: 9000}.arguments(c)
+		args, blockArgs, _ := testCase{Kind: Allreduce, Count: 9000}.arguments(c)
 		k := &c.blocking
-		k.prepare(args, parts)
+		k.prepare(args, blockArgs)
 		k.toFirstStep()
 		if k.steps = k.steps[slices.IndexFunc(k.steps, func(s step) bool { return s.action == doEnter }):]; c.Rank == 1 {
 			k.err = xdev.ErrRevoked

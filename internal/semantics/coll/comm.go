@@ -65,10 +65,10 @@ type Comm struct {
 	native nativeComms
 }
 
-// Run does a collective. parts is nil unless the call is Varying. If it fails once
+// Run does a collective. blockArgs is nil unless the call is Varying. If it fails once
 // under way, or cancel is closed before it is done, the communicator is revoked, so
 // that no other rank waits for ever.
-func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
+func (c *Comm) Run(cancel <-chan struct{}, args *Args, blockArgs *BlockArgs) error {
 	if !c.occupy() {
 		return ErrBusy
 	}
@@ -77,7 +77,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, parts *Parts) error {
 		err = c.mapCells(cancel)
 	}
 	if err == nil {
-		err = c.run(cancel, args, parts)
+		err = c.run(cancel, args, blockArgs)
 	}
 	c.vacate()
 	if err == nil {
@@ -112,9 +112,9 @@ func (c *Comm) occupyLocked() bool {
 func (c *Comm) vacate() { spin.Release32(&c.busy, 0) }
 
 // run is Run for a caller that holds busy.
-func (c *Comm) run(cancel <-chan struct{}, args *Args, parts *Parts) error {
+func (c *Comm) run(cancel <-chan struct{}, args *Args, blockArgs *BlockArgs) error {
 	k := &c.blocking
-	k.prepare(args, parts)
+	k.prepare(args, blockArgs)
 	k.toFirstStep()
 	k.complete(cancel)
 	k.forget()

@@ -73,8 +73,8 @@ func (s *sightings) add(hash uint32) *uint8 {
 }
 
 // Learn lets Repeat know a call whose arguments have been checked, once it has come twice. The call itself is still to be made.
-func (c *Comm) Learn(key *Key, blocking bool, args *Args, parts *Parts) {
-	if key.Form == NoForm || key.Type == 0 || c.Boundary != 0 || !mayFix(args, parts) || !c.occupy() {
+func (c *Comm) Learn(key *Key, blocking bool, args *Args, blockArgs *BlockArgs) {
+	if key.Form == NoForm || key.Type == 0 || c.Boundary != 0 || !mayFix(args, blockArgs) || !c.occupy() {
 		return
 	}
 	defer c.vacate()
@@ -89,7 +89,7 @@ func (c *Comm) Learn(key *Key, blocking bool, args *Args, parts *Parts) {
 	}
 	k := new(call)
 	k.init(c, blocking)
-	k.setArgs(args, parts)
+	k.setArgs(args, blockArgs)
 	if s := k.fix(c.schedules.find(k), key.Type, send, recv); s != nil {
 		s.recallAs, s.lists = form, key.clone()
 		c.schedules.keep(s)
@@ -97,13 +97,13 @@ func (c *Comm) Learn(key *Key, blocking bool, args *Args, parts *Parts) {
 	}
 }
 
-func mayFix(args *Args, parts *Parts) bool {
-	return args.Varying && !args.InPlace && args.Op.User == nil && max(parts.Sends.N, parts.Recvs.N) <= maxFixedBlocks
+func mayFix(args *Args, blockArgs *BlockArgs) bool {
+	return args.Varying && !args.InPlace && args.Op.User == nil && max(blockArgs.Sends.N, blockArgs.Recvs.N) <= maxFixedBlocks
 }
 
 // fixPersistent gives a persistent call a fixed schedule, if it can have one.
 func (k *call) fixPersistent() {
-	if !mayFix(&k.Args, k.parts) {
+	if !mayFix(&k.Args, k.blockArgs) {
 		return
 	}
 	span := func(whole *xdev.Buffer, blocks *Blocks) raw.Span {
@@ -112,9 +112,9 @@ func (k *call) fixPersistent() {
 		}
 		return raw.SpanOf(whole.Data)
 	}
-	send, recv := span(&k.Send, &k.parts.Sends), span(&k.Recv, &k.parts.Recvs)
-	if s := k.fix(k.schedule, max(k.Type, k.parts.Sends.Type, k.parts.Recvs.Type), send, recv); s != nil {
-		*k.parts = Parts{}
+	send, recv := span(&k.Send, &k.blockArgs.Sends), span(&k.Recv, &k.blockArgs.Recvs)
+	if s := k.fix(k.schedule, max(k.Type, k.blockArgs.Sends.Type, k.blockArgs.Recvs.Type), send, recv); s != nil {
+		*k.blockArgs = BlockArgs{}
 		k.bind(s)
 		k.memory[sendSlot], k.memory[recvSlot] = send.Start, recv.Start
 		k.unfold()
@@ -129,7 +129,7 @@ func (k *call) fix(from *schedule, typ mpjbuf.Type, send, recv raw.Span) *schedu
 	}
 	s.shape.form, s.shape.sends, s.shape.recvs, s.shape.typ = NoForm, send.Len, recv.Len, typ
 	s.shape.flags &= isBlocking
-	k.steps, k.loop.step, k.sending, k.unit = from.steps, nil, &k.parts.Sends, typ.Size()
+	k.steps, k.loop.step, k.sending, k.unit = from.steps, nil, &k.blockArgs.Sends, typ.Size()
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		t := k.steps[0]
 		if k.steps = k.steps[1:]; t.action == doRepeat {

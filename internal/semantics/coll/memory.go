@@ -37,7 +37,7 @@ func (k *call) resolve(b *Block, r *ref) {
 		k.sending.Get(b, int(r.index))
 		return
 	case inRecvBlock:
-		k.parts.Recvs.Get(b, int(r.index))
+		k.blockArgs.Recvs.Get(b, int(r.index))
 		return
 	case wholeSend:
 		slice(&b.Buffer, &k.Send, 0, k.Send.Len)

@@ -123,18 +123,18 @@ func cut(data []element, like [][]element, t mpjbuf.Type) Blocks {
 
 // run does the case at one rank, and compares the result with the model's.
 func (tc testCase) run(ctx context.Context, c *Comm) (err error) {
-	args, parts, verify := tc.arguments(c)
+	args, blockArgs, verify := tc.arguments(c)
 	var r *xdev.Request
 	if !tc.Started {
-		err = c.Run(ctx.Done(), args, parts)
-	} else if r, err = c.Start(ctx, args, parts); r != nil {
+		err = c.Run(ctx.Done(), args, blockArgs)
+	} else if r, err = c.Start(ctx, args, blockArgs); r != nil {
 		err = r.Wait(nil)
 	}
 	return cmp.Or(err, verify())
 }
 
 // arguments returns a rank's arguments, and what checks its result and then overwrites its buffers.
-func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
+func (tc testCase) arguments(c *Comm) (*Args, *BlockArgs, func() error) {
 	if want := (forced{tc.Algorithm, tc.Flat}); c.force != want {
 		c.force, c.schedules = want, cache{}
 	}
@@ -143,7 +143,7 @@ func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
 	recv := make([]element, len(want))
 	t, _ := mpjbuf.TypeOf[element]()
 	a := &Args{Kind: tc.Kind, Varying: tc.Varying, Type: t, Size: tc.Count * t.Size(), Send: bufferOf(send), Recv: bufferOf(recv)}
-	parts := &Parts{cut(send, out, t), cut(recv, in, t)}
+	blockArgs := &BlockArgs{cut(send, out, t), cut(recv, in, t)}
 	home := a.Recv // where the data to send lies in a call in place
 	switch tc.Kind {
 	case Barrier:
@@ -154,7 +154,7 @@ func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
 		}
 	case Gather, Allgather, Allgatherv:
 		if len(in) > 0 {
-			home = parts.Recvs.At(c.Rank).Buffer
+			home = blockArgs.Recvs.At(c.Rank).Buffer
 		}
 	case Scatter, Alltoallv, ReduceScatter:
 		home = xdev.Buffer{}
@@ -178,7 +178,7 @@ func (tc testCase) arguments(c *Comm) (*Args, *Parts, func() error) {
 		xdev.Copy(home, a.Send)
 		a.Send, a.InPlace = home, true
 	}
-	return a, parts, func() error {
+	return a, blockArgs, func() error {
 		defer clear(send)
 		defer clear(recv)
 		for i := range want {

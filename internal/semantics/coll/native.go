@@ -55,7 +55,7 @@ func fitsLibrary(k *call) bool {
 	if slices.Contains([]kernel.Op{kernel.LAnd, kernel.LOr, kernel.LXor, kernel.MinLoc, kernel.MaxLoc}, k.Op.Builtin) {
 		return false
 	}
-	if k.Varying && (k.Kind != ReduceScatter || slices.Min(k.parts.Sends.Counts) != slices.Max(k.parts.Sends.Counts)) {
+	if k.Varying && (k.Kind != ReduceScatter || slices.Min(k.blockArgs.Sends.Counts) != slices.Max(k.blockArgs.Sends.Counts)) {
 		return false
 	}
 	_, ok := nativeType(k.Type, k.Op.Builtin)

@@ -50,23 +50,23 @@ func (c *Comm) keepLocked(a *Async) {
 }
 
 // Prepare gives a call its place in the communicator's order. The caller goes on to start it, once.
-func (c *Comm) Prepare(args *Args, parts *Parts) (*Async, error) {
+func (c *Comm) Prepare(args *Args, blockArgs *BlockArgs) (*Async, error) {
 	if !c.occupy() {
 		return nil, ErrBusy
 	}
 	a := c.newAsync()
-	a.prepare(args, parts)
+	a.prepare(args, blockArgs)
 	c.vacate()
 	if a.Varying {
-		a.counts = a.parts.Recvs.keepCounts(a.parts.Sends.keepCounts(a.counts[:0]))
+		a.counts = a.blockArgs.Recvs.keepCounts(a.blockArgs.Sends.keepCounts(a.counts[:0]))
 	}
 	return a, nil
 }
 
 // Init is Prepare for a collective that can be started again and again, each time its last start is
 // done. It keeps its place in the communicator's order, so ranks may start several in different orders.
-func (c *Comm) Init(args *Args, parts *Parts) (*Async, error) {
-	a, err := c.Prepare(args, parts)
+func (c *Comm) Init(args *Args, blockArgs *BlockArgs) (*Async, error) {
+	a, err := c.Prepare(args, blockArgs)
 	if err == nil {
 		a.persistent = true
 		a.fixPersistent()
@@ -75,8 +75,8 @@ func (c *Comm) Init(args *Args, parts *Parts) (*Async, error) {
 }
 
 // Start is Prepare and Async.Start.
-func (c *Comm) Start(ctx context.Context, args *Args, parts *Parts) (*xdev.Request, error) {
-	a, err := c.Prepare(args, parts)
+func (c *Comm) Start(ctx context.Context, args *Args, blockArgs *BlockArgs) (*xdev.Request, error) {
+	a, err := c.Prepare(args, blockArgs)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func plan(b *builder, k *call) {
 func (p *planner) nameBlocks(k *call) {
 	switch kind := k.Kind; {
 	case kind == ReduceScatter && k.Varying:
-		p.cut = k.parts.Sends.start
+		p.cut = k.blockArgs.Sends.start
 	case kind == ReduceScatter:
 		p.blockLen = k.Recv.Len
 	case !k.Varying:

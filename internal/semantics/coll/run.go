@@ -40,13 +40,13 @@ type call struct {
 
 	meeting
 	nativeCall
-	work     xdev.Work // the Async that this is part of, or nil if blocking
-	async    *Async
-	parts    *Parts // kept from call to call, and valid if Varying
-	sending  *Blocks
-	copies   *Blocks // of the blocks to send, in place; made on first use, like the next
-	unrolled *builder
-	merger   merger
+	work      xdev.Work // the Async that this is part of, or nil if blocking
+	async     *Async
+	blockArgs *BlockArgs // kept from call to call, and valid if Varying
+	sending   *Blocks
+	copies    *Blocks // of the blocks to send, in place; made on first use, like the next
+	unrolled  *builder
+	merger    merger
 }
 
 // A loop is a doRepeat in progress.
@@ -58,20 +58,20 @@ type loop struct {
 
 // prepare gives the call its arguments, its place in the communicator's order, and
 // its schedule. The caller holds busy.
-func (k *call) prepare(args *Args, parts *Parts) {
-	k.setArgs(args, parts)
+func (k *call) prepare(args *Args, blockArgs *BlockArgs) {
+	k.setArgs(args, blockArgs)
 	k.memory[sendSlot], k.memory[recvSlot] = raw.SpanOf(k.Send.Data).Start, raw.SpanOf(k.Recv.Data).Start
 	k.takeTurn(k.comm.schedules.find(k))
 	k.signature = k.schedule.signature
 	k.signature.history = k.history()
 }
 
-func (k *call) setArgs(args *Args, parts *Parts) {
+func (k *call) setArgs(args *Args, blockArgs *BlockArgs) {
 	if k.Args, k.unfolded = *args, nil; args.Varying {
-		if k.parts == nil {
-			k.parts = new(Parts)
+		if k.blockArgs == nil {
+			k.blockArgs = new(BlockArgs)
 		}
-		*k.parts = *parts
+		*k.blockArgs = *blockArgs
 	}
 }
 
@@ -116,7 +116,7 @@ func (k *call) toFirstStep() {
 		k.unit = max(k.unit, k.Op.Instance)
 	}
 	if k.Varying {
-		k.sending = &k.parts.Sends
+		k.sending = &k.blockArgs.Sends
 	}
 }
 
@@ -131,7 +131,7 @@ func (k *call) forget() {
 	k.forgetSlices()
 	k.Send.Data, k.Recv.Data, k.Op.User, k.result, k.endpoint, k.rank = nil, nil, nil, nil, k.comm.Endpoint, k.comm.Rank
 	if k.Varying {
-		*k.parts = Parts{}
+		*k.blockArgs = BlockArgs{}
 	}
 }
 

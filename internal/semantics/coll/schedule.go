@@ -82,7 +82,7 @@ const (
 	inScratch       // temporary buffer number index
 	wholeSend       // all of Send, in a call whose shape does not have its length
 	wholeRecv
-	inSendBlock // the whole of block index of the call's Parts
+	inSendBlock // the whole of block index of the call's BlockArgs
 	inRecvBlock
 	inMemberRecv // what member index of the team published
 	inOwnCell    // what this process publishes at the next doMeetCells
@@ -138,7 +138,7 @@ func (b *builder) combine(dst, x, y ref) {
 // A shape is all that a schedule depends on, beside its communicator.
 type shape struct {
 	form         Form
-	sends, recvs int // blocks of the Parts, or else bytes of Send and Recv
+	sends, recvs int // blocks of the BlockArgs, or else bytes of Send and Recv
 	typ          mpjbuf.Type
 	size, root   int
 	kind         Kind
@@ -186,7 +186,7 @@ func (c *cache) find(k *call) *schedule {
 	flags := isBlocking.when(k.blocking) | isInPlace.when(k.InPlace) | sendLaidOut.when(k.Send.Layout != nil) | recvLaidOut.when(k.Recv.Layout != nil) |
 		hasUserOp.when(k.Op.User != nil)
 	if k.Varying {
-		sends, recvs, flags = k.parts.Sends.N, k.parts.Recvs.N, flags|isVarying
+		sends, recvs, flags = k.blockArgs.Sends.N, k.blockArgs.Recvs.N, flags|isVarying
 	}
 	var last **schedule
 	form, n := FormOf(k.Kind, k.Op.Builtin, k.Root)|Form(flags), 0
@@ -194,7 +194,7 @@ func (c *cache) find(k *call) *schedule {
 		if last = link; !(*link).shape.fits(k, form, sends, recvs) {
 			continue
 		}
-		if !k.plansWithCounts() || slices.Equal((*link).counts, k.parts.Sends.Counts) {
+		if !k.plansWithCounts() || slices.Equal((*link).counts, k.blockArgs.Sends.Counts) {
 			return *link
 		}
 		n = cachedPerKind // it is replaced, so that a rank keeps few lists of all ranks
@@ -236,8 +236,8 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 		b.schedule, b.unfolded = nil, nil
 	}
 	s.markQuick(k.comm)
-	if k.plansWithCounts() && len(k.parts.Sends.Counts) <= maxKeptCounts {
-		s.counts = append(s.counts, k.parts.Sends.Counts...)
+	if k.plansWithCounts() && len(k.blockArgs.Sends.Counts) <= maxKeptCounts {
+		s.counts = append(s.counts, k.blockArgs.Sends.Counts...)
 	}
 	clear(b.steps)
 	builders.Put(b)

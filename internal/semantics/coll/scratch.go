@@ -63,7 +63,7 @@ func (k *call) freeLargeScratch() {
 
 // copySends copies the blocks to send, for an Alltoallv or an Exchange that receives into the same memory.
 func copySends(k *call, _ *step, _ int) {
-	from, total := &k.parts.Sends, 0
+	from, total := &k.blockArgs.Sends, 0
 	for i := range from.N {
 		total += from.At(i).Len
 	}

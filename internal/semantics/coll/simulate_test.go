@@ -91,10 +91,10 @@ func (l layout) comms() []*Comm {
 func simulate(comms []*Comm, tc testCase) (*simulation, error) {
 	s := &simulation{sends: map[[2]int][]transfer{}, recvs: map[[2]int][]transfer{}, teams: map[*team]*simulatedMeeting{}, sent: map[[2]int]int{}}
 	for _, c := range comms {
-		args, parts, verify := tc.arguments(c)
+		args, blockArgs, verify := tc.arguments(c)
 		k := new(call)
 		k.init(c, !tc.Started)
-		k.prepare(args, parts)
+		k.prepare(args, blockArgs)
 		k.toFirstStep()
 		s.ranks, s.teams[c.team] = append(s.ranks, &simulatedRank{call: k, verify: verify}), &simulatedMeeting{}
 		defer k.freeScratch()
@@ -262,10 +262,10 @@ func TestSchedulesDoNotGrowWithTheRanks(t *testing.T) {
 	c := share(WorldContext, place(table, topo.Range(size)), false).join(nil, 0, false)
 	for _, tc := range everyAlgorithm(rand.New(rand.NewPCG(9, 9)), size) {
 		tc.Count, tc.Root = 1, 0
-		args, parts, _ := tc.arguments(c)
+		args, blockArgs, _ := tc.arguments(c)
 		k := new(call)
 		k.init(c, !tc.Started)
-		if k.prepare(args, parts); len(k.schedule.steps) > 150 {
+		if k.prepare(args, blockArgs); len(k.schedule.steps) > 150 {
 			t.Errorf("%+v has %d steps", tc, len(k.schedule.steps))
 		}
 	}

@@ -9,32 +9,26 @@ import (
 	"github.com/mpjgo/mpj/mpjbuf"
 )
 
-// Each collective has one function in the face that checks its arguments, and fills in
-// a coll.Args and, if the call is Varying, coll.Parts. The methods here take those, and the error of the check if it failed.
+// Each collective has one function in package mpi that checks its arguments, and fills in
+// a coll.Args and, if the call is Varying, coll.BlockArgs. The methods here take those, and the error of the check if it failed.
 
 // Run is a blocking collective.
-func (c *Comm) Run(name string, a *coll.Args, parts *coll.Parts, err error) error {
+func (c *Comm) Run(name string, a *coll.Args, blockArgs *coll.BlockArgs, err error) error {
 	if err == nil {
-		if c.watch != nil {
-			err = c.watchedRun(name, a, parts)
+		if c.observed {
+			err = c.observeCollective(name, a, blockArgs, func() error { return c.coll.Run(c.cancel, a, blockArgs) })
 		} else if c.library != nil {
-			err = c.runInLibrary(name, a, parts)
-		} else if err = c.coll.Run(c.cancel, a, parts); err == nil {
+			err = c.runInLibrary(name, a, blockArgs)
+		} else if err = c.coll.Run(c.cancel, a, blockArgs); err == nil {
 			return nil
 		}
 	}
 	return c.Fail(name, collectiveError(err))
 }
 
-func (c *Comm) watchedRun(name string, a *coll.Args, parts *coll.Parts) error {
-	op := c.collectiveOperation(name, a, parts)
-	op.Blocking = true
-	return c.watch.around(op, func() error { return c.coll.Run(c.cancel, a, parts) })
-}
-
 // Repeat is Run for a call on plain slices that is like a recent one. It returns a cause, or does nothing and reports false.
 func (c *Comm) Repeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (bool, error) {
-	if c == nil || c.comm == nil || c.usualPeers.Load() == 0 {
+	if !c.exists() || c.usualPeers.Load() == 0 {
 		return false, nil
 	}
 	return c.coll.Repeat(form, typ, send, recv, nil, c.cancel)
@@ -42,7 +36,7 @@ func (c *Comm) Repeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (boo
 
 // RepeatKey is Repeat for a call that is Varying.
 func (c *Comm) RepeatKey(k *coll.Key) (bool, error) {
-	if c == nil || c.comm == nil || c.usualPeers.Load() == 0 || k.Form == coll.NoForm {
+	if !c.exists() || c.usualPeers.Load() == 0 || k.Form == coll.NoForm {
 		return false, nil
 	}
 	return c.coll.Repeat(k.Form, k.Type, k.Send, k.Recv, &k.Lists, c.cancel)
@@ -68,31 +62,31 @@ func (c *Comm) StartRepeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span,
 }
 
 // Start is a non-blocking collective.
-func (c *Comm) Start(name string, a *coll.Args, parts *coll.Parts, err error) *Request {
+func (c *Comm) Start(name string, a *coll.Args, blockArgs *coll.BlockArgs, err error) *Request {
 	k := Call{Name: name}
 	if err != nil {
 		return c.failedRequest(&k, Collective, err)
 	}
-	if c.watch == nil && a.Op.User == nil && c.library == nil {
-		call, err := c.coll.Prepare(a, parts)
+	if !c.observed && a.Op.User == nil && c.library == nil {
+		call, err := c.coll.Prepare(a, blockArgs)
 		if err != nil {
 			return c.failedRequest(&k, Collective, err)
 		}
 		return c.startPrepared(name, call)
 	}
 	s := c.collectiveState(name)
-	if c.watch != nil {
-		defer s.observe(c.collectiveOperation(name, a, parts)).leave()
+	if c.observed {
+		defer s.observe(c.collectiveOperation(name, a, blockArgs))()
 	}
 	if c.library != nil {
-		s.track(c.startInLibrary(name, a, parts))
+		s.track(c.startInLibrary(name, a, blockArgs))
 	} else {
-		s.track(c.coll.Start(c.ctx, a, parts))
+		s.track(c.coll.Start(c.ctx, a, blockArgs))
 	}
 	return s.request()
 }
 
-// startPrepared is Start for an unwatched call that has no operation of the user's.
+// startPrepared is Start for an unobserved call that has no operation of the user's.
 func (c *Comm) startPrepared(name string, call *coll.Async) *Request {
 	e, p := c.endpoint, &c.owner.requests
 	e.Lock()

@@ -34,14 +34,14 @@ type Comm struct {
 // A comm is the part of a Comm that WithContext does not copy.
 type comm struct {
 	endpoint *xdev.Endpoint
-	watch    watch // the rank's
+	observed bool // the rank's observers see its calls
 	context  uint64
 	rank     int
 	group    *topo.Group // the ranks that this one is among
 	peers    *topo.Group // the ranks that it names: group, or an intercommunicator's other
 	peerBase int         // where peers begin in coll, which has both groups
 	freed    atomic.Bool
-	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is watched, freed, or a Library's.
+	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is observed, freed, or a Library's.
 	usualPeers atomic.Uint64
 	coll       *coll.Comm
 	owner      *Rank
@@ -55,7 +55,7 @@ type comm struct {
 }
 
 func (r *Rank) newComm(cc *coll.Comm) *Comm {
-	c := &comm{endpoint: cc.Endpoint, watch: r.watch, context: cc.Context, rank: cc.Rank, group: cc.Group, peers: cc.Group, coll: cc, owner: r}
+	c := &comm{endpoint: cc.Endpoint, observed: r.observed, context: cc.Context, rank: cc.Rank, group: cc.Group, peers: cc.Group, coll: cc, owner: r}
 	if cc.Boundary != 0 {
 		low, high := cc.Group.Cut(cc.Boundary)
 		if c.rank < cc.Boundary {
@@ -64,7 +64,7 @@ func (r *Rank) newComm(cc *coll.Comm) *Comm {
 			c.group, c.peers, c.rank = high, low, c.rank-cc.Boundary
 		}
 	}
-	if c.watch == nil {
+	if !c.observed {
 		c.usualPeers.Store(uint64(c.peers.Size()))
 	}
 	c.register()
@@ -74,14 +74,20 @@ func (r *Rank) newComm(cc *coll.Comm) *Comm {
 
 // discardWhenCollected drops the unreceived messages of a communicator that the program lets go without Free.
 func (c *comm) discardWhenCollected() {
-	if context := c.context; context != coll.WorldContext {
-		// The endpoint may lead to c, so a strong pointer would keep both from the collector.
-		runtime.AddCleanup(c.coll, func(w weak.Pointer[xdev.Endpoint]) {
-			if e := w.Value(); e != nil {
-				e.Discard(context)
-			}
-		}, weak.Make(c.endpoint))
+	if c.context != coll.WorldContext {
+		whenCollected(c, c.endpoint, (*xdev.Endpoint).Discard)
 	}
+}
+
+// whenCollected calls forget with c's context once c is garbage, unless holder is too.
+// holder may lead to c, so a strong pointer to it would keep both from the collector.
+func whenCollected[T any](c *comm, holder *T, forget func(*T, uint64)) {
+	context := c.context
+	runtime.AddCleanup(c.coll, func(w weak.Pointer[T]) {
+		if holder := w.Value(); holder != nil {
+			forget(holder, context)
+		}
+	}, weak.Make(holder))
 }
 
 // Rank returns the caller's rank in its group.
@@ -121,7 +127,9 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	}
 	if c.comm != nil {
 		for _, o := range c.owner.observers {
-			o.Bound(ctx)
+			if o.Bound != nil {
+				o.Bound(ctx)
+			}
 		}
 	}
 	return &Comm{c.comm, ctx, ctx.Done(), new(atomic.Pointer[context.Context])}
@@ -134,6 +142,12 @@ var (
 	// ErrInterComm is the cause for a call that needs a single group.
 	ErrInterComm = fmt.Errorf("%w: this call is not defined on an intercommunicator; Merge it first", ErrComm)
 )
+
+// exists reports whether c is neither nil nor an Idup's that has yet to be made.
+func (c *Comm) exists() bool { return c != nil && c.comm != nil }
+
+// cancelled reports whether c's context has ended.
+func (c *Comm) cancelled() bool { return c.ctx != nil && c.ctx.Err() != nil }
 
 // Usable returns the cause if c is nil, not yet made, or freed.
 func (c *Comm) Usable() error {

@@ -42,7 +42,7 @@ func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pendin
 
 // report marks r as reported if it is done, and says whether this call was the one to do so.
 func (r *Request) report() (done, fresh bool) {
-	for s := r.load(); s.shared || s.light != nil; s = r.load() {
+	for s := r.load(); s.shared || s.endpoint != nil; s = r.load() {
 		switch {
 		case s.shared && s.seen == nil:
 			return true, false
@@ -53,9 +53,9 @@ func (r *Request) report() (done, fresh bool) {
 		case !s.active.Done() && r.state.Load() == s:
 			return false, false
 		default:
-			s.light.Lock()
+			s.endpoint.Lock()
 			fresh = r.finishLocked(s)
-			if s.light.Unlock(); fresh {
+			if s.endpoint.Unlock(); fresh {
 				return true, true
 			}
 			r.pin()
@@ -75,13 +75,13 @@ func (r *Request) hold() (s *requestState, active *xdev.Request, reported bool) 
 	switch s = r.load(); {
 	case s.shared:
 		return s, nil, s.reported
-	case s.light != nil:
-		s.light.Lock()
+	case s.endpoint != nil:
+		s.endpoint.Lock()
 		own := r.state.Load() == s && s.users == 0
 		if own {
 			s.users++
 		}
-		if s.light.Unlock(); own {
+		if s.endpoint.Unlock(); own {
 			return s, s.active, false
 		}
 	}
@@ -116,8 +116,8 @@ func (reqs Requests) awaitOne() error {
 		}
 	}
 	if len(held) > 0 {
-		if c := owners[0].comm; c.watch != nil {
-			defer c.watch.enter(c, Call{Name: "WaitAny"}).leave()
+		if c := owners[0].comm; c.observed {
+			defer c.enter(Call{Name: "WaitAny"})()
 		}
 		xdev.WaitAny(held, nil)
 	}

@@ -4,7 +4,7 @@ import "context"
 
 // Context returns a context that ends when the job fails, or when the rank's or c's own context does.
 func (c *Comm) Context() context.Context {
-	if c == nil || c.comm == nil {
+	if !c.exists() {
 		return context.Background()
 	}
 	job := c.owner.jobContext()

@@ -18,17 +18,10 @@ func (c *Comm) Split(color, key int) (next *Comm, err error) {
 		return nil, err
 	}
 	var made *coll.Comm
-	split := func() error {
+	err = c.observeCollective("Split", &coll.Args{}, nil, func() error {
 		made, err = c.coll.Split(c.cancel, color, key)
 		return err
-	}
-	if c.watch != nil {
-		op := c.collectiveOperation("Split", &coll.Args{}, nil)
-		op.Blocking = true
-		err = c.watch.around(op, split)
-	} else {
-		err = split()
-	}
+	})
 	if made == nil || c.IsInter() && (made.Boundary == 0 || made.Boundary == made.Group.Size()) {
 		return nil, collectiveError(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -42,29 +41,14 @@ func (c *Comm) FailCall(k Call, cause error) error {
 	return c.Fail(k.String(), cause)
 }
 
-// Announce shows the rank's observers an error that a call is about to return.
-func (c *Comm) Announce(err error) {
-	var w watch
-	if c != nil && c.comm != nil {
-		w = c.watch
-	} else if errors.Is(err, errNilComm) {
-		if r, ok := caller.Find().(*Rank); ok {
-			w = r.watch
-		}
-	}
-	for _, o := range w {
-		o.Failed(err)
-	}
-}
-
 func (c *Comm) explain(call string, err error) error {
-	if c == nil || c.comm == nil {
+	if !c.exists() {
 		return fmt.Errorf("mpi: %s: %w", call, err)
 	}
 	if errors.Is(err, xdev.ErrDiscarded) {
 		err = errFreedComm
 	}
-	if c.ctx != nil && c.ctx.Err() != nil && (errors.Is(err, xdev.ErrCancelled) || errors.Is(err, xdev.ErrRevoked)) {
+	if c.cancelled() && (errors.Is(err, xdev.ErrCancelled) || errors.Is(err, xdev.ErrRevoked)) {
 		if cause := context.Cause(c.ctx); !errors.Is(cause, c.ctx.Err()) {
 			err = fmt.Errorf("%w: %w", err, cause)
 		}

@@ -28,7 +28,7 @@ func (c *Comm) Return(err error) error {
 
 // exitIfFatal comes just before a call returns err. The caller holds no lock that it would not release in a deferred call.
 func (c *Comm) exitIfFatal(err error) {
-	if c != nil && c.comm != nil {
+	if c.exists() {
 		c.owner.ExitIfFatal(err)
 	} else {
 		_ = caller.Return(err)

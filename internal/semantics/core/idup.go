@@ -20,14 +20,16 @@ func (c *Comm) Idup() (*Comm, *Request) {
 	copyErr := c.copyAttributes(holder)
 
 	dup, context := new(Comm), []int64{int64(coll.NewContext(c.endpoint))}
-	args, parts := c.contextAgreement(context)
+	args, blockArgs := c.contextAgreement(context)
 	req := c.collectiveState(name)
 	var library func() Library
-	if c.watch != nil {
-		defer req.observe(c.collectiveOperation(name, args, parts)).leave()
+	var op *Operation
+	if c.observed {
+		op = c.collectiveOperation(name, args, blockArgs)
+		defer c.enter(op.Call, op)()
 	}
-	req.extras().observers = append(req.extras().observers, func(_ Status, err error) {
-		if err != nil {
+	req.extras().onEnd = func(status Status, err error) {
+		if op.end(status, err); err != nil {
 			req.extra.err = errors.Join(err, holder.deleteAttributes())
 			return
 		}
@@ -44,31 +46,31 @@ func (c *Comm) Idup() (*Comm, *Request) {
 		}
 		next.topology, next.labels.attributes = c.topology, holder.labels.attributes
 		dup.comm = next.comm
-	})
+	}
 	if c.library != nil {
 		var started *xdev.Request
 		started, library = c.library.Idup()
 		req.track(started, nil)
 	} else {
-		req.track(c.coll.Start(c.ctx, args, parts))
+		req.track(c.coll.Start(c.ctx, args, blockArgs))
 	}
 	return dup, req.request()
 }
 
 // contextAgreement returns a collective that leaves one rank's context at all ranks, of both groups if there are two.
-func (c *Comm) contextAgreement(context []int64) (*coll.Args, *coll.Parts) {
+func (c *Comm) contextAgreement(context []int64) (*coll.Args, *coll.BlockArgs) {
 	b := wordBuffer(context)
 	if !c.IsInter() {
 		return &coll.Args{Kind: coll.Allreduce, Type: wordType, Size: b.Len, Send: b, Recv: b, InPlace: true, Op: greatestOp()}, nil
 	}
 	// A reduction between two groups would give each only the other's.
-	parts := new(coll.Parts)
+	blockArgs := new(coll.BlockArgs)
 	if c.coll.Rank == 0 {
-		parts.Sends = repeatedWords(b, 1, c.coll.Group.Size()-1)
+		blockArgs.Sends = repeatedWords(b, 1, c.coll.Group.Size()-1)
 	} else {
-		parts.Recvs = repeatedWords(b, 0, 1)
+		blockArgs.Recvs = repeatedWords(b, 0, 1)
 	}
-	return &coll.Args{Kind: coll.Exchange, Varying: true}, parts
+	return &coll.Args{Kind: coll.Exchange, Varying: true}, blockArgs
 }
 
 func repeatedWords(b xdev.Buffer, firstPeer, peers int) coll.Blocks {

@@ -21,35 +21,25 @@ type pair struct {
 
 // StartExchange is a non-blocking Exchange.
 func (c *Comm) StartExchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) (bool, error)) *Request {
-	if err := c.check(out); err != nil {
-		return c.failedRequest(&out.Call, out.Mode, err)
-	}
-	replace, err := false, c.check(in)
-	if err == nil && out.Peer != ProcNull && in.Peer != ProcNull {
-		replace, err = inPlace(out.Buffer, in.Buffer)
-	}
-	if err == nil && c.ctx != nil && c.ctx.Err() != nil {
+	wrong, err := c.checkExchange(out, in, inPlace)
+	if err == nil && c.cancelled() {
 		err = xdev.ErrCancelled
 	}
 	if err != nil {
-		return c.failedRequest(&in.Call, in.Mode, err)
-	}
-	if replace {
-		out.Buffer = Snapshot(out.Buffer)
+		return c.failedRequest(&wrong.Call, wrong.Mode, err)
 	}
 	req, p, source := new(requestState).init(c, &in.Call, Receiving), &pair{both: c.endpoint.NewRequest(), out: out.Call}, in.Peer
-	var sent, received finishers
-	if c.watch != nil {
-		visits := c.watch.enter(c, out.Call)
-		defer visits.leave()
-		received, sent = visits.startTransfer(c, in, false), visits.startTransfer(c, out, false)
+	var receive, send *Operation
+	if c.observed {
+		receive, send = c.transferOperation(in, false), c.transferOperation(out, false)
+		defer c.enter(out.Call, receive, send)()
 	}
 	req.extras().pair = p
-	req.extra.observers = finishers{func(_ Status, err error) {
+	req.extra.onEnd = func(_ Status, err error) {
 		req.status = statusAfter(Receiving, source, p.receive)
-		sent.finish(emptyStatus, ifFailed(p.sent, err))
-		received.finish(req.status, ifFailed(p.receive, err))
-	}}
+		send.end(emptyStatus, ifFailed(p.sent, err))
+		receive.end(req.status, ifFailed(p.receive, err))
+	}
 	p.start(c, out, in)
 	req.track(p.both, nil)
 	return req.request()

@@ -21,14 +21,16 @@ type Library interface {
 	// Handle returns its Fortran handle.
 	Handle() int
 	Free() error
+	// Note learns the primitives of a datatype, which may be nil, before a call uses it.
+	Note(*mpjbuf.Layout)
 
 	// Send and Recv are whole blocking calls. They report false if they have left the call to the delegate.
 	Send(t mpjbuf.Type, data []byte, dest, tag int) (bool, error)
 	Recv(t mpjbuf.Type, into []byte, source, tag int) (Status, bool, error)
 
 	// Run and Start are the collective that package mpi has under name. root is as the program gave it.
-	Run(name string, a coll.Args, parts *coll.Parts, root int) error
-	Start(name string, a coll.Args, parts *coll.Parts, root int) (*xdev.Request, error)
+	Run(name string, a coll.Args, blockArgs *coll.BlockArgs, root int) error
+	Start(name string, a coll.Args, blockArgs *coll.BlockArgs, root int) (*xdev.Request, error)
 
 	// The constructors return nil for a rank that they leave out. Ranks are its own.
 	Dup() (Library, error)
@@ -48,15 +50,19 @@ func NotPlain(what string) error {
 	return fmt.Errorf("%w: under MainMixed a rank makes only plain MPI calls, which cannot carry %s", errors.ErrUnsupported, what)
 }
 
-// NoteLayout is shown the datatype of every call, if MainMixed has set it.
-var NoteLayout func(*mpjbuf.Layout)
-
 // Library returns what stands behind c, or nil if that is nothing or c is not usable.
 func (c *Comm) Library() Library {
 	if c.Usable() != nil {
 		return nil
 	}
 	return c.library
+}
+
+// NoteDatatype shows c's Library, if it has one, the datatype of a call. c exists.
+func (c *Comm) NoteDatatype(t *mpjbuf.Layout) {
+	if c.library != nil {
+		c.library.Note(t)
+	}
 }
 
 // Ours is Usable, but also fails under MainMixed. It guards what needs every rank to run this module's protocol.
@@ -99,7 +105,7 @@ func (c *Comm) backedBy(l Library) *Comm {
 
 // blocksInLibrary reports whether a blocking transfer can be one call of c's Library.
 func (c *Comm) blocksInLibrary(peer, tag int, wildcards bool) bool {
-	return c != nil && c.comm != nil && c.library != nil && c.cancel == nil && peer != ProcNull && c.checkPeer(peer, tag, wildcards) == nil
+	return c.exists() && c.library != nil && c.cancel == nil && peer != ProcNull && c.checkPeer(peer, tag, wildcards) == nil
 }
 
 // rootOf undoes package mpi's numbering of a root among both groups.
@@ -115,34 +121,27 @@ func (c *Comm) rootOf(a *coll.Args) int {
 	return a.Root - c.peerBase
 }
 
-// ended returns the cause if c's context has ended. No later end can stop a collective of the library's.
-func (c *Comm) ended() error {
-	if c.ctx != nil && c.ctx.Err() != nil {
+// runInLibrary looks at c's context only before it begins, since nothing can stop a collective of the library's.
+func (c *Comm) runInLibrary(name string, a *coll.Args, blockArgs *coll.BlockArgs) error {
+	if c.cancelled() {
 		return xdev.ErrCancelled
 	}
-	return nil
+	return c.library.Run(name, *a, copyOf(a, blockArgs), c.rootOf(a))
 }
 
-func (c *Comm) runInLibrary(name string, a *coll.Args, parts *coll.Parts) error {
-	if err := c.ended(); err != nil {
-		return err
+func (c *Comm) startInLibrary(name string, a *coll.Args, blockArgs *coll.BlockArgs) (*xdev.Request, error) {
+	if c.cancelled() {
+		return nil, xdev.ErrCancelled
 	}
-	return c.library.Run(name, *a, copyOf(a, parts), c.rootOf(a))
+	return c.library.Start(name, *a, copyOf(a, blockArgs), c.rootOf(a))
 }
 
-func (c *Comm) startInLibrary(name string, a *coll.Args, parts *coll.Parts) (*xdev.Request, error) {
-	if err := c.ended(); err != nil {
-		return nil, err
-	}
-	return c.library.Start(name, *a, copyOf(a, parts), c.rootOf(a))
-}
-
-// copyOf keeps the Parts of every other job's collectives on the stack, which a call through an interface would not.
-func copyOf(a *coll.Args, parts *coll.Parts) *coll.Parts {
+// copyOf keeps the BlockArgs of every other job's collectives on the stack, which a call through an interface would not.
+func copyOf(a *coll.Args, blockArgs *coll.BlockArgs) *coll.BlockArgs {
 	if !a.Varying {
 		return nil
 	}
-	return new(*parts)
+	return new(*blockArgs)
 }
 
 // ranksIn returns the ranks in c of g's members.

@@ -2,177 +2,168 @@ package core
 
 import (
 	"context"
-	"iter"
+	"errors"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/caller"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// This file and span.go are the one place where tools see what a rank does. If none watches its
-// calls, each pays one nil check. Observers get copies, so that the arguments of an
-// unwatched call stay on its stack.
-
-// An Observer is told of one rank's life, from any of the rank's goroutines.
-type Observer interface {
+// An Observer is the one hook through which a tool sees what a rank does. The tool sets the functions
+// that it needs, and the rank's goroutines call them, perhaps several at once.
+type Observer struct {
 	// Bound sees each context that calls will be bound to.
-	Bound(context.Context)
+	Bound func(context.Context)
 	// Returned follows a body that returned nil. An error fails the rank.
-	Returned() error
-}
+	Returned func() error
 
-// A CallObserver is told of every call too.
-type CallObserver interface {
-	Observer
-	// Enter begins the time that a goroutine spends in a call. A wait for a request
-	// that is done already, a Test and an Iprobe are left out.
-	Enter(*Comm, Call) Visit
+	// The rest are called only if some observer of the rank has an Enter. That takes all
+	// the rank's calls off their fast paths; the two functions above cost a call nothing.
+
+	// Enter sees a goroutine enter a call that may take time, with the operations that the call starts.
+	// A wait or a probe starts none. A wait for a request that is done already, a Test and an Iprobe
+	// are left out. leave, which may be nil, is called when the call returns.
+	Enter func(c *Comm, k Call, starts []*Operation) (leave func())
+	// Begin is Enter for a Span. Enter still sees the messages and collectives inside one.
+	Begin func(*Comm, Span) (end func())
 	// Failed sees each error that a call is about to return.
-	Failed(error)
+	Failed func(error)
 	// Opened sees each new window.
-	Opened(Window)
-}
-
-// A Visit is an observer's view of one call.
-type Visit interface {
-	// Start sees an operation that the call begins. Its result runs before the program
-	// can learn of the operation's end, perhaps under the lock of its Request, and
-	// never if the program does not ask.
-	Start(*Operation) (finish func(Status, error))
-	Leave()
-}
-
-// A Window is what observers can ask of one.
-type Window interface {
-	// Comm returns the communicator that it uses for itself.
-	Comm() *Comm
-	Freed() bool
-	// OpenEpoch returns why it could not be freed now, or nil.
-	OpenEpoch() error
-}
-
-// An AccessObserver is a CallObserver that is also told which buffers one-sided operations read.
-type AccessObserver interface {
-	// Lent sees a call that may read source until the operations on target are completed.
-	Lent(w Window, call string, target int, source xdev.Buffer)
+	Opened func(*Win)
+	// Lent sees a one-sided call that may read source until the operations on target are completed.
+	Lent func(w *Win, call string, target int, source xdev.Buffer)
 	// Completing sees the start of a call that completes those on a target, or on rma.Everyone.
-	Completing(w Window, target int)
+	Completing func(w *Win, target int)
 }
 
-// Attach adds an observer, before the rank runs.
+// A Span is time that is no transfer or collective: a one-sided call, a call on a file, or a
+// region that the program has named.
+type Span struct {
+	Name   string
+	Region bool
+	// Target is the rank of the communicator that a one-sided call addresses. It is negative if there is none.
+	Target int
+	// Out and In are the bytes that go to the target or the file, and that come from there.
+	Out, In int
+}
+
+// Attach adds an observer, before the rank runs. It sees each event before those attached
+// earlier, so a call's time, as it measures that, includes their work.
 func (r *Rank) Attach(o Observer) {
-	r.observers = append(r.observers, o)
-	if o, ok := o.(CallObserver); ok {
-		r.watch = append(r.watch, o)
-	}
+	r.observers = slices.Insert(r.observers, 0, o)
+	r.observed = r.observed || o.Enter != nil
 }
 
-// Opened shows the rank's observers a new window.
-func (r *Rank) Opened(w Window) {
-	for _, o := range r.watch {
-		o.Opened(w)
-	}
-}
+// Observed reports whether an observer sees the calls on c, which may be nil.
+func (c *Comm) Observed() bool { return c.exists() && c.observed }
 
-// An Operation is a transfer or a collective, as observers see it.
-type Operation struct {
-	Comm *Comm
-	// Transfer has only a name and a mode for a collective.
-	Transfer
-	// Args and Parts are a collective's.
-	Args  coll.Args
-	Parts coll.Parts
-	// Blocking says that it ends inside the call that starts it.
-	Blocking bool
-	// Init marks the making of a persistent collective, which moves no data. Restart
-	// marks its starts, which have no place in the communicator's order.
-	Init, Restart bool
-}
-
-// Memory yields what the operation may touch until it ends, and whether it writes there.
-func (op *Operation) Memory() iter.Seq2[xdev.Buffer, bool] {
-	return func(yield func(xdev.Buffer, bool) bool) {
-		going := !op.Init
-		add := func(b xdev.Buffer, writes bool) { going = going && (b.Len == 0 || yield(b, writes)) }
-		side := func(whole xdev.Buffer, blocks coll.Blocks, writes bool) {
-			add(whole, writes)
-			for b := range blocks.All() {
-				add(b.Buffer, writes)
-			}
-		}
-		switch a := &op.Args; {
-		case op.Mode != Collective && op.Peer == ProcNull:
-		case op.Mode != Collective:
-			add(op.Buffer, op.Mode == Receiving)
-		case a.InPlace && a.Kind == coll.Scatter:
-			side(a.Send, op.Parts.Sends, false)
-		default:
-			side(a.Recv, op.Parts.Recvs, a.Kind != coll.Bcast || a.Root != op.Comm.coll.Rank)
-			if !a.InPlace {
-				side(a.Send, op.Parts.Sends, false)
+// nest calls enter for each observer of c's calls, and returns what calls the results in the opposite order.
+func (c *Comm) nest(enter func(*Observer) func()) (leave func()) {
+	leave = func() {}
+	for i := 0; c.Observed() && i < len(c.owner.observers); i++ {
+		if outer, inner := leave, enter(&c.owner.observers[i]); inner != nil {
+			leave = func() {
+				inner()
+				outer()
 			}
 		}
 	}
+	return leave
 }
 
-// A watch is the observers that see a rank's calls. It is nil if there are none.
-type watch []CallObserver
-
-// visits are the observers' views of one call.
-type visits []Visit
-
-// finishers are what their Starts returned.
-type finishers []func(Status, error)
-
-func (w watch) enter(c *Comm, k Call) visits {
-	all := make(visits, len(w))
-	for i, o := range w {
-		all[i] = o.Enter(c, k)
-	}
-	return all
-}
-
-func (all visits) leave() {
-	for _, v := range all {
-		v.Leave()
-	}
-}
-
-func (all visits) start(op *Operation) finishers {
-	f := make(finishers, len(all))
-	for i, v := range all {
-		f[i] = v.Start(op)
-	}
-	return f
-}
-
-func (all visits) startTransfer(c *Comm, t *Transfer, blocking bool) finishers {
-	return all.start(&Operation{Comm: c, Transfer: *t, Blocking: blocking})
-}
-
-func (f finishers) finish(status Status, err error) {
-	for _, finish := range f {
-		finish(status, err)
-	}
-}
-
-func (c *Comm) collectiveOperation(name string, a *coll.Args, parts *coll.Parts) *Operation {
-	op := &Operation{Comm: c, Transfer: Transfer{Call: Call{Name: name}, Mode: Collective}, Args: *a}
-	if a.Varying {
-		op.Parts = *parts
-		for _, b := range []*coll.Blocks{&op.Parts.Sends, &op.Parts.Recvs} {
-			b.Counts, b.Displs, b.Layouts = slices.Clone(b.Counts), slices.Clone(b.Displs), slices.Clone(b.Layouts)
+// enter shows the observers a call, until its result is called. A call that must be fast looks at c.observed first.
+func (c *Comm) enter(k Call, starts ...*Operation) (leave func()) {
+	return c.nest(func(o *Observer) func() {
+		if o.Enter == nil {
+			return nil
 		}
-	}
-	return op
+		return o.Enter(c, k, starts)
+	})
 }
 
-// around observes run, which is the whole of a blocking collective or of an Init.
-func (w watch) around(op *Operation, run func() error) error {
-	visits := w.enter(op.Comm, op.Call)
-	defer visits.leave()
-	f := visits.start(op)
+// Begin shows the observers a span, until its result is called. A call that must be fast asks Observed first.
+func (c *Comm) Begin(s Span) (end func()) {
+	return c.nest(func(o *Observer) func() {
+		if o.Begin == nil {
+			return nil
+		}
+		return o.Begin(c, s)
+	})
+}
+
+// observeCollective calls run, which is the whole of a blocking collective, and shows it to any observers.
+func (c *Comm) observeCollective(name string, a *coll.Args, blockArgs *coll.BlockArgs, run func() error) error {
+	if !c.observed {
+		return run()
+	}
+	op := c.collectiveOperation(name, a, blockArgs)
+	op.Blocking = true
+	return op.around(run)
+}
+
+// around shows the observers a call that starts op, runs, and ends op.
+func (op *Operation) around(run func() error) error {
+	defer op.Comm.enter(op.Call, op)()
 	err := run()
-	f.finish(emptyStatus, err)
+	op.end(emptyStatus, err)
 	return err
+}
+
+// observe shows the observers a call that starts op, for r to end.
+func (r *requestState) observe(op *Operation) (leave func()) {
+	r.extras().onEnd = op.end
+	return r.comm.enter(op.Call, op)
+}
+
+// Announce shows the rank's observers an error that a call is about to return. c may be nil.
+func (c *Comm) Announce(err error) {
+	var r *Rank
+	if c.Observed() {
+		r = c.owner
+	} else if !c.exists() && errors.Is(err, errNilComm) {
+		r, _ = caller.Find().(*Rank)
+	}
+	for i := 0; r != nil && r.observed && i < len(r.observers); i++ {
+		if failed := r.observers[i].Failed; failed != nil {
+			failed(err)
+		}
+	}
+}
+
+// observeWin shows the observers w, which has just been made from c.
+func (c *Comm) observeWin(w *Win) {
+	if !c.observed {
+		return
+	}
+	w.parent = c
+	w.Completing = func(target int) {
+		for _, o := range c.owner.observers {
+			if o.Completing != nil {
+				o.Completing(w, target)
+			}
+		}
+	}
+	for _, o := range c.owner.observers {
+		if o.Opened != nil {
+			o.Opened(w)
+		}
+	}
+}
+
+// Observed reports whether an observer sees the calls on w.
+func (w *Win) Observed() bool { return w.parent != nil }
+
+// Begin is [Comm.Begin] for a call on w, on the communicator that w was made from.
+func (w *Win) Begin(call string, target, out, in int) (end func()) {
+	return w.parent.Begin(Span{Name: call, Target: target, Out: out, In: in})
+}
+
+// Lend shows the observers that the named call may read source until the operations on target are completed.
+func (w *Win) Lend(call string, target int, source xdev.Buffer) {
+	for i := 0; w.Observed() && i < len(w.parent.owner.observers); i++ {
+		if lent := w.parent.owner.observers[i].Lent; lent != nil {
+			lent(w, call, target, source)
+		}
+	}
 }

@@ -11,7 +11,7 @@ import (
 type persistent struct {
 	transfer   Transfer // has only the name of a collective
 	collective *coll.Async
-	operation  *Operation // the collective, if the rank is watched
+	operation  *Operation // the collective, if the rank is observed
 	invalid    error      // why it cannot start
 }
 
@@ -27,20 +27,20 @@ func (c *Comm) Persist(t *Transfer) *Request {
 }
 
 // Init is Persist for a collective. It takes the arguments of Run.
-func (c *Comm) Init(name string, a *coll.Args, parts *coll.Parts, err error) *Request {
+func (c *Comm) Init(name string, a *coll.Args, blockArgs *coll.BlockArgs, err error) *Request {
 	p := &persistent{transfer: Transfer{Call: Call{Name: name}}}
 	init := func() (err error) {
-		p.collective, err = c.coll.Init(a, parts)
+		p.collective, err = c.coll.Init(a, blockArgs)
 		return err
 	}
 	if err == nil {
 		err = c.Ours()
 	}
-	if err == nil && c.watch != nil {
-		op := c.collectiveOperation(name, a, parts)
+	if err == nil && c.observed {
+		op := c.collectiveOperation(name, a, blockArgs)
 		restart := *op
 		op.Init, restart.Restart, p.operation = true, true, &restart
-		err = c.watch.around(op, init)
+		err = op.around(init)
 	} else if err == nil {
 		err = init()
 	}
@@ -81,7 +81,7 @@ func (r *requestState) start() error {
 		return nil
 	}
 	if p.operation != nil {
-		defer r.observe(p.operation).leave()
+		defer r.observe(new(*p.operation))()
 	}
 	r.track(p.collective.Start(c.ctx))
 	return nil

@@ -40,11 +40,11 @@ func (c *Comm) probe(k Call, p *xdev.Probe, wait bool) (Status, bool, error) {
 	p.Envelope, p.Peer = xdev.Envelope{Context: c.context, Source: int32(k.Peer), Tag: k.Tag}, c.jobRank(k.Peer)
 	found := true
 	switch {
-	case c.ctx != nil && c.ctx.Err() != nil:
+	case c.cancelled():
 		err = xdev.ErrCancelled
 	case wait:
-		if c.watch != nil {
-			defer c.watch.enter(c, k).leave()
+		if c.observed {
+			defer c.enter(k)()
 		}
 		err = c.endpoint.Probe(p, c.cancel)
 	default:
@@ -70,7 +70,10 @@ func (m *Message) Receive(t *Transfer) *Request {
 	if c == nil || err == nil && m.received.Swap(true) {
 		err = fmt.Errorf("%w: the message is nil, or was received already", ErrArg)
 	}
-	if err == nil && t.Peer != ProcNull && c.watch == nil && c.cancel == nil {
+	if err == nil {
+		c.NoteDatatype(t.Datatype)
+	}
+	if err == nil && t.Peer != ProcNull && !c.observed && c.cancel == nil {
 		c.endpoint.Lock()
 		defer c.endpoint.Unlock()
 		s := c.owner.requests.recordLocked(c.endpoint).init(c, &t.Call, Receiving)
@@ -82,8 +85,8 @@ func (m *Message) Receive(t *Transfer) *Request {
 		req.track(nil, err)
 		return req.request()
 	}
-	if c.watch != nil {
-		defer req.observe(&Operation{Comm: c, Transfer: *t}).leave()
+	if c.observed {
+		defer req.observe(c.transferOperation(t, false))()
 	}
 	c.endpoint.Lock()
 	r := c.endpoint.NewRequestLocked()

@@ -1,5 +1,5 @@
 // Package core is MPI without Go's types: communicators, transfers, requests and
-// collectives on bytes. Packages mpi and shmem are its typed faces. Tools watch it
+// collectives on bytes. Packages mpi and shmem add the types. Tools observe it
 // through one hook (observer.go).
 //
 // Methods that return an error name the rank and the call in it, unless they say that they return a
@@ -35,12 +35,12 @@ type Rank struct {
 	// Fail ends the job with a cause, and returns.
 	Fail func(error)
 
-	requests  requests
-	fatal     atomic.Pointer[func(error) error] // see RunFatally
-	observers []Observer
-	watch     watch // those of them that see every call
-	buffered  bufferedSends
-	watchers  atomic.Int32 // goroutines that will close a Request's Done
+	requests    requests
+	fatal       atomic.Pointer[func(error) error] // see RunFatally
+	observers   []Observer
+	observed    bool // one of them has an Enter
+	buffered    bufferedSends
+	doneWaiters atomic.Int32 // goroutines that will close a Request's Done
 
 	contextOnce sync.Once
 	context     context.Context
@@ -52,7 +52,7 @@ type Rank struct {
 // Run runs the rank's body on the calling goroutine, and then what has to follow one that returned nil.
 func (r *Rank) Run(body func(world *Comm) error) error {
 	defer caller.Running(r, r.Endpoint.Process().Job())()
-	if r.watch != nil {
+	if r.observed {
 		defer caller.Enroll(r)()
 	}
 	size := r.Endpoint.Process().Job().Size()
@@ -62,8 +62,10 @@ func (r *Rank) Run(body func(world *Comm) error) error {
 	if self := r.self.Load(); self != nil && err == nil {
 		err = self.Fail("deleting the attributes of Self", self.deleteAttributes())
 	}
-	for i := 0; i < len(r.observers) && err == nil; i++ {
-		err = r.observers[i].Returned()
+	for _, o := range r.observers {
+		if err == nil && o.Returned != nil {
+			err = o.Returned()
+		}
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // A record is all that a non-blocking call of the usual kind fills in, from the
-// call to the match. Its state is light, and its active request is always its own.
+// call to the match. Its state is pooled, and its active request is always its own.
 type record struct {
 	requestState
 	transfer xdev.Request
@@ -89,7 +89,7 @@ func (p *requests) recordLocked(e *xdev.Endpoint) *requestState {
 //go:noinline
 func newRecord(e *xdev.Endpoint) *requestState {
 	r := new(record)
-	r.light, r.active = e, e.Adopt(&r.transfer)
+	r.endpoint, r.active = e, e.Adopt(&r.transfer)
 	return &r.requestState
 }
 
@@ -99,7 +99,7 @@ func (p *requests) recycleLocked(s *requestState) {
 	}
 }
 
-// finishLocked waits for the operation of r, whose state was the light s, and gives r a shared result in
+// finishLocked waits for the operation of r, whose state was the pooled s, and gives r a shared result in
 // its place. It reports false if the operation has failed, or another goroutine has got in the way.
 func (r *Request) finishLocked(s *requestState) bool {
 	if r.state.Load() != s || s.users > 0 { // s may have gone to another request since it was loaded

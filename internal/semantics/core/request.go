@@ -34,12 +34,12 @@ func (r *Request) pin() *requestState {
 			if r.state.CompareAndSwap(s, own) || r.state.CompareAndSwap(nil, own) {
 				return own
 			}
-		case s.light != nil:
-			s.light.Lock()
+		case s.endpoint != nil:
+			s.endpoint.Lock()
 			if r.state.Load() == s { // the record is left to the collector, as a goroutine may be waiting on it
 				r.state.Store(&requestState{comm: s.comm, name: s.name, active: s.active, status: s.status, users: 1, mode: s.mode})
 			}
-			s.light.Unlock()
+			s.endpoint.Unlock()
 		default:
 			return s
 		}
@@ -63,11 +63,11 @@ func (reqs Requests) WaitAll() error {
 			}
 			continue
 		}
-		if s.light == nil || locked != nil && locked != s.light {
+		if s.endpoint == nil || locked != nil && locked != s.endpoint {
 			break
 		}
 		if locked == nil {
-			locked = s.light
+			locked = s.endpoint
 			locked.Lock()
 		}
 		if !r.finishLocked(s) {
@@ -100,7 +100,7 @@ func (r *Request) Wait() (Status, error) {
 		return emptyStatus, nil
 	}
 	s := r.load()
-	if e := s.light; e != nil {
+	if e := s.endpoint; e != nil {
 		e.Lock()
 		r.finishLocked(s)
 		e.Unlock()
@@ -131,7 +131,7 @@ func (r *Request) Poll() bool {
 	for polls, progress := 0, true; r != nil; polls++ {
 		var done bool
 		s := r.load()
-		e := s.light
+		e := s.endpoint
 		switch {
 		case s.shared:
 			return true

@@ -11,16 +11,16 @@ import (
 // A requestState is what a Request knows of its operation. It is one of three things.
 //
 //   - A shared one is only a result, which many requests have and none changes.
-//   - A light one is part of a record (record.go). The Endpoint's lock guards it, and Wait takes it back.
+//   - A pooled one is part of a record (record.go). The Endpoint's lock guards it, and Wait takes it back.
 //   - Any other is pinned: it is its Request's for good, and has a lock of its own.
 type requestState struct {
-	shared bool
-	seen   *requestState  // of a shared one that is not reported: the same, once it is
-	light  *xdev.Endpoint // of a light one
-	next   *requestState  // among the spare ones
-	comm   *Comm
-	name   string // of the call
-	own    Request
+	shared   bool
+	seen     *requestState  // of a shared one that is not reported: the same, once it is
+	endpoint *xdev.Endpoint // set only in a pooled one
+	next     *requestState  // among the spare ones
+	comm     *Comm
+	name     string // of the call
+	own      Request
 
 	mu        spin.Mutex    // guards the fields below
 	active    *xdev.Request // nil once the result has been taken from it
@@ -36,10 +36,10 @@ type requestState struct {
 type requestExtra struct {
 	err        error
 	persistent *persistent
-	pair       *pair         // of an Isendrecv
-	done       chan struct{} // for Done
-	unbind     func() bool   // detaches the request from its context
-	observers  finishers     // until they have seen the end
+	pair       *pair               // of an Isendrecv
+	done       chan struct{}       // for Done
+	unbind     func() bool         // detaches the request from its context
+	onEnd      func(Status, error) // runs once, before the program can see the result
 }
 
 // request returns a Request that keeps r for good.
@@ -76,13 +76,6 @@ func (c *Comm) failedRequest(k *Call, m Mode, cause error) *Request {
 		c.exitIfFatal(r.extra.err)
 	}
 	return r.request()
-}
-
-// observe shows the observers that r starts op. The caller ends the visits that it returns.
-func (r *requestState) observe(op *Operation) visits {
-	all := r.comm.watch.enter(r.comm, op.Call)
-	r.extras().observers = all.start(op)
-	return all
 }
 
 func (r *requestState) extras() *requestExtra {
@@ -123,9 +116,9 @@ func (r *requestState) record(active *xdev.Request, err error) {
 		r.extras().err = r.comm.explain(describe(r.call(), r.mode), collectiveError(err))
 	}
 	r.status = statusAfter(r.mode, r.status.Source, active)
-	if x := r.extra; x != nil && x.observers != nil {
-		x.observers.finish(r.status, x.err)
-		x.observers = nil
+	if x := r.extra; x != nil && x.onEnd != nil {
+		x.onEnd(r.status, x.err)
+		x.onEnd = nil
 	}
 	// This comes second, so that a report names where the request started, whichever call found it done.
 	if err != nil {
@@ -174,8 +167,8 @@ func (r *requestState) holdLocked() *xdev.Request {
 
 func (r *requestState) drop(active *xdev.Request) {
 	mu := &r.mu
-	if r.light != nil {
-		mu = r.light.Mutex()
+	if r.endpoint != nil {
+		mu = r.endpoint.Mutex()
 	}
 	mu.Lock()
 	r.dropLocked(active)
@@ -195,7 +188,7 @@ func (r *requestState) wait() (Status, error) {
 		active, offloaded := r.active, r.offloaded
 		r.users++
 		r.mu.Unlock()
-		if r.comm.watch != nil || offloaded {
+		if r.comm.observed || offloaded {
 			r.await(active, offloaded)
 		} else {
 			_ = active.Wait(nil) // settleLocked takes the error
@@ -215,9 +208,7 @@ func (r *requestState) wait() (Status, error) {
 }
 
 func (r *requestState) await(active *xdev.Request, offloaded bool) {
-	if w := r.comm.watch; w != nil {
-		defer w.enter(r.comm, Call{Name: "Wait"}).leave()
-	}
+	defer r.comm.enter(Call{Name: "Wait"})()
 	if offloaded {
 		active.Watch() // the other goroutine may need this CPU
 	} else {
@@ -247,7 +238,7 @@ var alreadyDone = func() chan struct{} {
 
 func (r *requestState) doneChannel() <-chan struct{} {
 	if active := r.hold(); active != nil {
-		if r.comm.owner.watchers.Load() == 0 { // or else a select on many requests would linger for each
+		if r.comm.owner.doneWaiters.Load() == 0 { // or else a select on many requests would linger for each
 			active.Linger()
 		}
 		r.drop(active)
@@ -263,11 +254,11 @@ func (r *requestState) doneChannel() <-chan struct{} {
 	active, done := r.active, make(chan struct{})
 	r.extra.done = done
 	r.users++
-	watchers := &r.comm.owner.watchers
-	watchers.Add(1)
+	doneWaiters := &r.comm.owner.doneWaiters
+	doneWaiters.Add(1)
 	wait.Go(func() {
 		active.Watch()
-		watchers.Add(-1)
+		doneWaiters.Add(-1)
 		r.drop(active)
 		r.done() // the observers see the end before the program does
 		close(done)

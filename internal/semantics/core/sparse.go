@@ -40,16 +40,15 @@ func (c *Comm) AlltoallSparse(name string, s *Sparse) error {
 	if err := c.Ours(); err != nil {
 		return err
 	}
-	if c.watch == nil {
+	if !c.observed {
 		return c.exchangeSparse(s)
 	}
 	peers := make([]int, len(s.Sends))
 	for i, b := range s.Sends {
 		peers[i] = c.peerBase + b.Peer
 	}
-	op := c.collectiveOperation(name, &coll.Args{Kind: coll.Exchange, Varying: true}, &coll.Parts{Sends: coll.Blocks{N: len(peers), List: s.Sends, Peers: peers}})
-	op.Blocking = true
-	return c.watch.around(op, func() error { return c.exchangeSparse(s) })
+	blockArgs := &coll.BlockArgs{Sends: coll.Blocks{N: len(peers), List: s.Sends, Peers: peers}}
+	return c.observeCollective(name, &coll.Args{Kind: coll.Exchange, Varying: true}, blockArgs, func() error { return c.exchangeSparse(s) })
 }
 
 func (c *Comm) exchangeSparse(s *Sparse) error {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"weak"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
@@ -23,13 +21,7 @@ func (c *comm) view() *recovery.View { return c.endpoint.Process().View() }
 func (c *comm) register() {
 	if view := c.view(); view.Survives() {
 		view.Register(c.context, c.coll.Group)
-		// The view may lead to c, so a strong pointer would keep the whole process from the collector.
-		context := c.context
-		runtime.AddCleanup(c.coll, func(w weak.Pointer[recovery.View]) {
-			if view := w.Value(); view != nil {
-				view.Unregister(context)
-			}
-		}, weak.Make(view))
+		whenCollected(c, view, (*recovery.View).Unregister)
 	}
 }
 
@@ -59,9 +51,7 @@ func (c *Comm) Revoke() error {
 
 // awaitAuthority parks at once, since polling a device cannot bring the answer.
 func (c *Comm) awaitAuthority(call string, cancel <-chan struct{}, answered func() bool) (err error) {
-	if c.watch != nil {
-		defer c.watch.enter(c, Call{Name: call}).leave()
-	}
+	defer c.enter(Call{Name: call})()
 	view := c.view()
 	ready := func() bool {
 		err = view.Err(c.endpoint.Rank(), xdev.ErrProcFailed)

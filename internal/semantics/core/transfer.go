@@ -42,24 +42,26 @@ const (
 // A Transfer is one side of a point-to-point call. The usual ones need none: see usual.go.
 type Transfer struct {
 	Call
-	Mode   Mode
-	Type   mpjbuf.Type
-	Buffer xdev.Buffer
-	Grow   func(size int) []byte // in place of Buffer
-	Adopt  func(payload []byte)  // in place of Grow, for a payload that is handed over
-	Given  bool                  // the caller gives Buffer up, which is not empty
-	Err    error                 // why the face could not describe the buffer
+	Mode     Mode
+	Type     mpjbuf.Type
+	Buffer   xdev.Buffer
+	Datatype *mpjbuf.Layout        // as the program gave it; Buffer has none if it is dense
+	Grow     func(size int) []byte // in place of Buffer
+	Adopt    func(payload []byte)  // in place of Grow, for a payload that is handed over
+	Given    bool                  // the caller gives Buffer up, which is not empty
+	Err      error                 // why package mpi could not describe the buffer
 }
 
 // usual reports whether t passes check, has one peer and tag, and has no observer.
 func (c *Comm) usual(t *Transfer) bool {
-	return c != nil && c.comm != nil && uint64(t.Peer) < c.usualPeers.Load() && t.Tag >= 0 && t.Err == nil
+	return c.exists() && uint64(t.Peer) < c.usualPeers.Load() && t.Tag >= 0 && t.Err == nil
 }
 
 func (c *Comm) check(t *Transfer) error {
 	if err := c.checkPeer(t.Peer, t.Tag, t.Mode == Receiving); err != nil {
 		return err
 	}
+	c.NoteDatatype(t.Datatype)
 	return t.Err
 }
 
@@ -89,7 +91,7 @@ func (c *Comm) endsEarly(t *Transfer) (bool, error) {
 	switch {
 	case t.Peer == ProcNull:
 		return true, nil
-	case c.ctx != nil && c.ctx.Err() != nil:
+	case c.cancelled():
 		return true, xdev.ErrCancelled
 	case t.Mode == Buffered:
 		var env xdev.Envelope
@@ -205,8 +207,8 @@ func (c *Comm) Do(t *Transfer) (Status, error) {
 		if err := c.check(t); err != nil {
 			return emptyStatus, c.FailCall(t.Call, err)
 		}
-		if c.watch != nil {
-			return c.watchedDo(t)
+		if c.observed {
+			return c.observedDo(t)
 		}
 	}
 	status, err := c.complete(t)
@@ -216,13 +218,12 @@ func (c *Comm) Do(t *Transfer) (Status, error) {
 	return status, err
 }
 
-func (c *Comm) watchedDo(t *Transfer) (Status, error) {
-	visits := c.watch.enter(c, t.Call)
-	defer visits.leave()
-	f := visits.startTransfer(c, t, true)
+func (c *Comm) observedDo(t *Transfer) (Status, error) {
+	op := c.transferOperation(t, true)
+	defer c.enter(t.Call, op)()
 	status, err := c.complete(t)
 	err = c.FailCall(t.Call, err)
-	f.finish(status, err)
+	op.end(status, err)
 	return status, err
 }
 
@@ -232,25 +233,19 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 		if err := c.check(t); err != nil {
 			return c.failedRequest(&t.Call, t.Mode, err)
 		}
-		if c.watch != nil {
-			s := new(requestState).init(c, &t.Call, t.Mode)
-			s.launch(t)
-			return s.request()
-		}
+	}
+	if c.observed || t.Grow != nil || c.cancel != nil { // it needs a pinned state
+		s := new(requestState).init(c, &t.Call, t.Mode)
+		s.launch(t)
+		return s.request()
 	}
 	ended, err := c.endsEarly(t)
 	switch {
-	case ended && err == nil && t.Grow == nil:
+	case ended && err == nil:
 		return c.finished(t.Mode)
-	case ended || t.Grow != nil || c.cancel != nil:
+	case ended:
 		s := new(requestState).init(c, &t.Call, t.Mode)
-		var r *xdev.Request
-		if !ended {
-			c.endpoint.Lock()
-			r = c.beginLocked(t, true)
-			c.endpoint.Unlock()
-		}
-		s.track(r, err)
+		s.record(nil, err)
 		return s.request()
 	}
 	var env xdev.Envelope
@@ -274,36 +269,41 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 // launch makes r follow t, which it starts. The caller holds r's lock, or the only reference.
 func (r *requestState) launch(t *Transfer) {
 	c := r.comm
-	if c.watch != nil {
-		defer r.observe(&Operation{Comm: c, Transfer: *t}).leave()
+	if c.observed {
+		defer r.observe(c.transferOperation(t, false))()
 	}
 	r.track(c.begin(t, true))
 }
 
-// Exchange sends and receives at once. inPlace says how the buffers lie to each
-// other, and is asked only if both are used.
-func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) (bool, error)) (status Status, err error) {
+// checkExchange checks both halves of an exchange, and returns the one at fault with the cause. If their
+// memory meets, inPlace says whether that is allowed; out's buffer is then replaced by a copy.
+func (c *Comm) checkExchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) (bool, error)) (*Transfer, error) {
 	if err := c.check(out); err != nil {
-		return emptyStatus, c.FailCall(out.Call, err)
+		return out, err
 	}
-	var replace bool
-	if err = c.check(in); err == nil && out.Peer != ProcNull && in.Peer != ProcNull && raw.Meet(out.Buffer.Data, in.Buffer.Data) {
+	replace, err := false, c.check(in)
+	if err == nil && out.Peer != ProcNull && in.Peer != ProcNull && raw.Meet(out.Buffer.Data, in.Buffer.Data) {
 		replace, err = inPlace(out.Buffer, in.Buffer)
 	}
-	if err != nil {
-		return emptyStatus, c.FailCall(in.Call, err)
-	}
-	if replace {
+	if replace && err == nil {
 		out.Buffer = Snapshot(out.Buffer)
 	}
+	return in, err
+}
+
+// Exchange sends and receives at once. See checkExchange for inPlace.
+func (c *Comm) Exchange(out, in *Transfer, inPlace func(send, recv xdev.Buffer) (bool, error)) (status Status, err error) {
+	if wrong, err := c.checkExchange(out, in, inPlace); err != nil {
+		return emptyStatus, c.FailCall(wrong.Call, err)
+	}
 	var sendErr, recvErr error
-	if c.watch != nil {
-		visits := c.watch.enter(c, out.Call)
-		received, sent := visits.startTransfer(c, in, true), visits.startTransfer(c, out, true)
+	if c.observed {
+		receive, send := c.transferOperation(in, true), c.transferOperation(out, true)
+		leave := c.enter(out.Call, receive, send)
 		defer func() {
-			sent.finish(emptyStatus, sendErr)
-			received.finish(status, recvErr)
-			visits.leave()
+			send.end(emptyStatus, sendErr)
+			receive.end(status, recvErr)
+			leave()
 		}()
 	}
 	status, sendErr, recvErr = c.exchange(out, in)

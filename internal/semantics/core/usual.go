@@ -115,9 +115,9 @@ func (c *Comm) Irecv(typ mpjbuf.Type, into []byte, peer, tag int) *Request {
 	s.mode, s.status.Source, s.status.Tag, p.spares = Receiving, peer, tag, p.spares-1
 	t.Context, t.Tag, t.Type, t.Source, t.Peer, t.More, t.Buffer.Len = k.context, tag, typ, int32(peer), k.peers.Rank(peer), true, len(into)
 	p.spare, s.next, s.comm, s.name, t.Buffer.Data = s.next, nil, c, "Irecv from", into
-	s.light.RecvLocked(t)
+	s.endpoint.RecvLocked(t)
 	r := p.handleLocked(s)
-	s.light.Unlock()
+	s.endpoint.Unlock()
 	return r
 }
 

@@ -72,9 +72,8 @@ func (c *Comm) RanksIn(whole *Comm) []int {
 // A Win is an MPI window at one rank.
 type Win struct {
 	rma.Epochs
-	comm      *Comm // its own
-	parent    *Comm // what it was made from, if that is watched
-	observers []AccessObserver
+	comm   *Comm // its own
+	parent *Comm // what it was made from, if that is observed
 }
 
 // OpenWin makes w a window of c's ranks. It is collective.
@@ -98,15 +97,7 @@ func (c *Comm) OpenWin(w *Win, part rma.Part) (err error) {
 		window.Close()
 		return err
 	}
-	for _, o := range c.watch {
-		if o, ok := o.(AccessObserver); ok {
-			w.observers, w.Completing = append(w.observers, o), w.completing
-		}
-	}
-	if c.Watched() {
-		w.parent = c
-	}
-	c.owner.Opened(w)
+	c.observeWin(w)
 	return nil
 }
 
@@ -115,22 +106,6 @@ func (w *Win) Comm() *Comm { return w.comm }
 
 // Freed reports whether Free has been called.
 func (w *Win) Freed() bool { return w.Usable() != nil }
-
-// Observed reports whether anybody wants to hear of Begin and Lend.
-func (w *Win) Observed() bool { return w.parent != nil }
-
-// Lend shows the observers that the named call may read source until the operations on target are completed.
-func (w *Win) Lend(call string, target int, source xdev.Buffer) {
-	for _, o := range w.observers {
-		o.Lent(w, call, target, source)
-	}
-}
-
-func (w *Win) completing(target int) {
-	for _, o := range w.observers {
-		o.Completing(w, target)
-	}
-}
 
 // Request returns the request of a call that has just started an operation on a target, or
 // has failed to with the given cause. It is done once that operation no longer uses its buffers.

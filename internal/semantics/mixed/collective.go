@@ -68,13 +68,13 @@ type collective struct {
 }
 
 // Run implements core.Library.
-func (c *comm) Run(name string, a coll.Args, parts *coll.Parts, root int) error {
+func (c *comm) Run(name string, a coll.Args, blockArgs *coll.BlockArgs, root int) error {
 	if err := c.hold(); err != nil {
 		return err
 	}
 	defer c.release()
 	k := collective{types: &c.device.types}
-	err := k.describe(name, &a, parts, root, c.rank)
+	err := k.describe(name, &a, blockArgs, root, c.rank)
 	if err == nil {
 		c.device.stuck.enter()
 		err = translate(c.native.Collective(&k.Call))
@@ -85,12 +85,12 @@ func (c *comm) Run(name string, a coll.Args, parts *coll.Parts, root int) error 
 }
 
 // Start implements core.Library.
-func (c *comm) Start(name string, a coll.Args, parts *coll.Parts, root int) (*xdev.Request, error) {
+func (c *comm) Start(name string, a coll.Args, blockArgs *coll.BlockArgs, root int) (*xdev.Request, error) {
 	k, op := &collective{types: &c.device.types}, c.device.newCollective()
 	if err := op.hold(c); err != nil {
 		return nil, err
 	}
-	if err := k.describe(name, &a, parts, root, c.rank); err != nil {
+	if err := k.describe(name, &a, blockArgs, root, c.rank); err != nil {
 		defer c.release()
 		return nil, k.end(err)
 	}
@@ -112,13 +112,13 @@ func (k *collective) end(err error) error {
 	return err
 }
 
-func (k *collective) describe(name string, a *coll.Args, parts *coll.Parts, root, rank int) error {
+func (k *collective) describe(name string, a *coll.Args, blockArgs *coll.BlockArgs, root, rank int) error {
 	f, known := forms[name]
 	if !known {
 		return core.NotPlain("it")
 	}
-	if parts == nil {
-		parts = &noParts
+	if blockArgs == nil {
+		blockArgs = &noBlocks
 	}
 	k.Kind, k.Root, k.onlyReads = f.kind, root, f.kind == libmpi.Bcast && (root == core.Root || root == rank)
 	switch root {
@@ -127,12 +127,12 @@ func (k *collective) describe(name string, a *coll.Args, parts *coll.Parts, root
 	case core.ProcNull:
 		k.Root = libmpi.ProcNull
 	}
-	k.InPlace = a.InPlace && f.inPlace && rank != noRank && (f.send < varying || sameBlocks(parts.Sends, parts.Recvs))
+	k.InPlace = a.InPlace && f.inPlace && rank != noRank && (f.send < varying || sameBlocks(blockArgs.Sends, blockArgs.Recvs))
 	if a.Kind.Reduces() {
-		return k.describeReduction(a, parts)
+		return k.describeReduction(a, blockArgs)
 	}
 	// What is received into may hold what is sent: in place, or at the root of a Bcast.
-	if err := k.side(&k.Recv, f.recv, a, a.Recv, parts.Recvs, receiving); err != nil {
+	if err := k.side(&k.Recv, f.recv, a, a.Recv, blockArgs.Recvs, receiving); err != nil {
 		return err
 	}
 	if k.InPlace {
@@ -143,10 +143,10 @@ func (k *collective) describe(name string, a *coll.Args, parts *coll.Parts, root
 	if a.InPlace {
 		how = copying
 	}
-	return k.side(&k.Send, f.send, a, a.Send, parts.Sends, how)
+	return k.side(&k.Send, f.send, a, a.Send, blockArgs.Sends, how)
 }
 
-var noParts coll.Parts
+var noBlocks coll.BlockArgs
 
 func sameBlocks(a, b coll.Blocks) bool {
 	for i := range a.N {

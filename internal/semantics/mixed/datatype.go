@@ -41,7 +41,7 @@ func (d *datatypes) init() {
 }
 
 // Note keeps the primitives of a layout's elements, which their type's signature does not give back.
-func (d *Device) Note(l *mpjbuf.Layout) { d.types.note(l) }
+func (c *comm) Note(l *mpjbuf.Layout) { c.device.types.note(l) }
 
 func (d *datatypes) note(l *mpjbuf.Layout) {
 	if l == nil || l.Size() == 0 || l.Elem().Kind() != reflect.Struct || d.primitivesOf(l.Elem()) != nil {

@@ -18,7 +18,7 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-func (k *collective) describeReduction(a *coll.Args, parts *coll.Parts) (err error) {
+func (k *collective) describeReduction(a *coll.Args, blockArgs *coll.BlockArgs) (err error) {
 	how := sending
 	if a.InPlace && !k.InPlace {
 		how = copying
@@ -42,8 +42,8 @@ func (k *collective) describeReduction(a *coll.Args, parts *coll.Parts) (err err
 		k.Send.Type, err = k.types.of(a.Type)
 	}
 	k.Send.Count, k.Recv.Count = a.Send.Len/unit, a.Recv.Len/unit
-	for i := 0; k.Kind == libmpi.ReduceScatterv && i < parts.Sends.N; i++ {
-		k.Send.Blocks = append(k.Send.Blocks, libmpi.NewBlock(parts.Sends.At(i).Len/unit, 0, 0))
+	for i := 0; k.Kind == libmpi.ReduceScatterv && i < blockArgs.Sends.N; i++ {
+		k.Send.Blocks = append(k.Send.Blocks, libmpi.NewBlock(blockArgs.Sends.At(i).Len/unit, 0, 0))
 	}
 	if err != nil {
 		return err
