@@ -125,7 +125,7 @@ func joinWithFailure(ctx context.Context, port int) error {
 		<-world.Context().Done()
 		return nil
 	}) {
-		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 3 || e.Code != 1 || errors.Is(err, errJoinBody) != (i == 1) {
+		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 3 || e.Code != 1 || !errors.Is(err, errJoinBody) {
 			return fmt.Errorf("process %d does not blame rank 3: %w", i, err)
 		}
 	}
@@ -186,7 +186,7 @@ func joinAndNeverRecover(ctx context.Context, port int) error {
 		}
 		return nil
 	}) {
-		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 1 || errors.Is(err, errJoinBody) != (i == 1) {
+		if e, ok := errors.AsType[*mpi.RankError](err); !ok || e.Rank != 1 || !errors.Is(err, errJoinBody) {
 			return fmt.Errorf("process %d does not blame the death that nobody recovered from: %w", i, err)
 		}
 	}

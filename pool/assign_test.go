@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
@@ -36,7 +37,7 @@ func finish(d *dealer, w *workerState, fails bool) {
 	r := &results{Worker: w.number}
 	for range w.tasks {
 		if add(&r.Values, value.NewCodec[int](), 0); fails {
-			r.Failure = toRemote(context.Canceled)
+			r.Failure = errwire.Of(context.Canceled)
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -42,14 +43,14 @@ func (k *crew) attend(types signature) error {
 	if err != nil {
 		k.breakUp(err)
 	}
-	k.stopTasks(cmp.Or(verdict.err(), context.Cause(k.broken)))
+	k.stopTasks(cmp.Or(verdict.Err(), context.Cause(k.broken)))
 	k.workers.Wait()
-	return cmp.Or(verdict.err(), k.send(report{Farewell: true}))
+	return cmp.Or(verdict.Err(), k.send(report{Farewell: true}))
 }
 
 // awaitVerdict does not poll, and so leaves the rank's CPU to the workers.
-func (k *crew) awaitVerdict(types signature) (*remoteError, error) {
-	incoming := mpi.IrecvValue[*remoteError](k.comm, 0, tagVerdict)
+func (k *crew) awaitVerdict(types signature) (*errwire.Error, error) {
+	incoming := mpi.IrecvValue[*errwire.Error](k.comm, 0, tagVerdict)
 	err := k.send(report{Greeting: &greeting{k.workerCount, k.retries, k.deadline > 0, types}})
 	for stopped := k.tasks.Done(); err == nil; {
 		select {
@@ -68,7 +69,7 @@ func (k *crew) awaitVerdict(types signature) (*remoteError, error) {
 // send gives the dealer a report. Once the tasks' context has ended, each report says so,
 // and the dealer takes no result of a task that was cut short.
 func (k *crew) send(r report) error {
-	r.Stop = toRemote(context.Cause(k.tasks))
+	r.Stop = errwire.Of(context.Cause(k.tasks))
 	if err := mpi.SendValue(k.comm, r, 0, tagReport); err != nil {
 		k.breakUp(err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/caller"
+	"github.com/mpjgo/mpj/internal/base/errwire"
 )
 
 // grace returns how long a task has to notice its deadline and return.
@@ -38,7 +39,7 @@ func (w *worker[In, Out]) startDeadline() (ctx context.Context, returned func())
 func (w *worker[In, Out]) takeOver() {
 	r := &w.results
 	add(&r.Values, w.outputs, *new(Out))
-	r.Failure = toRemote(fmt.Errorf("%w: the task still runs %v after its deadline, and is abandoned", context.DeadlineExceeded, grace(w.deadline)))
+	r.Failure = errwire.Of(fmt.Errorf("%w: the task still runs %v after its deadline, and is abandoned", context.DeadlineExceeded, grace(w.deadline)))
 	r.Abandoned, r.Took = true, r.Took+w.deadline
 	_ = w.send(report{Results: r}) // an error breaks up the crew, which ends run
 	w.run()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -123,7 +124,7 @@ func (d *dealer) stop(err error) {
 	}
 	d.stopping, d.verdict = true, err
 	d.crew.stopTasks(err)
-	verdict := toRemote(err)
+	verdict := errwire.Of(err)
 	for _, rank := range d.ranks {
 		if !rank.dead {
 			_ = mpi.SendValue(d.comm, verdict, rank.number, tagVerdict) // the next receive tells of a death
@@ -132,9 +133,9 @@ func (d *dealer) stop(err error) {
 }
 
 func (d *dealer) take(r report, rank *rankState) {
-	// Rank 0's own cause comes first, and has not been reduced to a remoteError.
+	// Rank 0's own cause comes first, and has not been reduced to an errwire.Error.
 	if cause := context.Cause(d.crew.tasks); cause != nil && d.crew.broken.Err() == nil {
-		d.stop(usable(cause))
+		d.stop(errwire.Safe(cause))
 	}
 	if rank.dead {
 		return // its tasks have gone to others
@@ -199,7 +200,7 @@ func (d *dealer) deliver(index int, result []byte, err error) {
 	}
 	d.line.count()
 	if err = d.done(index, result, err); err != nil {
-		d.stop(usable(err))
+		d.stop(errwire.Safe(err))
 	}
 }
 

@@ -1,6 +1,10 @@
 package pool
 
-import "time"
+import (
+	"time"
+
+	"github.com/mpjgo/mpj/internal/base/errwire"
+)
 
 // Every rank, rank 0 included, greets the dealer. Its workers then get batches, and answer each with
 // results, until they are dismissed. The rank also gets one verdict, which is the call's error and stops
@@ -19,7 +23,7 @@ type batch struct {
 
 // A report is a rank's message to the dealer. One of its fields is set, and perhaps Stop as well.
 type report struct {
-	Stop       *remoteError // why the rank cannot go on
+	Stop       *errwire.Error // why the rank cannot go on
 	Greeting   *greeting
 	Results    *results
 	LateReturn bool // a task that was abandoned has returned
@@ -36,7 +40,7 @@ type greeting struct {
 type results struct {
 	Worker    int
 	Values    values
-	Failure   *remoteError // of the last one, since a failure ends a batch
-	Abandoned bool         // the last one overran its deadline, and still runs
+	Failure   *errwire.Error // of the last one, since a failure ends a batch
+	Abandoned bool           // the last one overran its deadline, and still runs
 	Took      time.Duration
 }

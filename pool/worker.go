@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -73,7 +74,7 @@ func (w *worker[In, Out]) runBatch(tasks *values) {
 		out, err := w.try(tasks.at(i))
 		add(&r.Values, w.outputs, out)
 		if r.Took = time.Since(start); err != nil {
-			r.Failure = toRemote(err)
+			r.Failure = errwire.Of(err)
 			return // so that the dealer hears of it now
 		}
 		if w.comm.Rank() == 0 && r.Took-turn > dealerTurn {

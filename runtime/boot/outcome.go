@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/xdev"
@@ -15,7 +16,7 @@ import (
 type RankError struct {
 	// Rank failed first, or is the first of a process that died. Code is the status that mpjrun would exit with.
 	Rank, Code int
-	// Err is what the rank returned, or else describes its end. Another process gets only its text.
+	// Err is what the rank returned, or else describes its end. Another process gets its text, and what errors.Is finds in it.
 	Err error
 }
 
@@ -34,7 +35,7 @@ func outcome(f *control.Failure, starts []int) error {
 	case err == nil && f.Cause == control.Deadlock:
 		err = worded(f.Text, stall.ErrDeadlock)
 	case err == nil:
-		err = errors.New(f.Text)
+		err = &errwire.Error{Text: []byte(f.Text), Identity: f.Identity}
 	}
 	switch {
 	case f.Culprit != nil:
@@ -45,23 +46,20 @@ func outcome(f *control.Failure, starts []int) error {
 	return err
 }
 
-// reportedErrors holds the errors behind the failures that a process has reported, by
-// their text. A failure that comes back over a connection has lost its error on the way.
-type reportedErrors struct{ byText sync.Map }
+// reportedErrors holds the errors behind the failures that a process has reported, by ErrID.
+// A failure that comes back over a connection has lost its error, which errors.As needs.
+type reportedErrors struct{ byID sync.Map }
 
-func (r *reportedErrors) keep(f *control.Failure) {
-	r.byText.LoadOrStore(string([]rune(f.Text)), f.Err) // JSON replaces invalid UTF-8 as this conversion does
-}
+func (r *reportedErrors) keep(f *control.Failure) { r.byID.Store(f.ErrID, f.Err) }
 
 // restore returns f, with its error if this process reported it.
 func (r *reportedErrors) restore(f *control.Failure) *control.Failure {
 	if f == nil || f.Err != nil {
 		return f
 	}
-	kept, _ := r.byText.Load(cmp.Or(f.Death, f.Text))
+	kept, _ := r.byID.Load(f.ErrID)
+	err, _ := kept.(error)
 	own := *f
-	if own.Err, _ = kept.(error); f.Death != "" {
-		own.SetCause(own.Err)
-	}
+	own.SetCause(err)
 	return &own
 }

@@ -1,5 +1,3 @@
-// Package errwire carries an error to another process, with its text and with
-// the causes that errors.Is finds in it.
 package errwire
 
 import (

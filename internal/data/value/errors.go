@@ -1,52 +1,24 @@
 package value
 
 import (
-	"context"
 	"encoding/binary"
-	"errors"
-	"fmt"
-	"hash/fnv"
-	"io"
-	"io/fs"
-	"os"
 	"reflect"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/errwire"
 )
 
 var errorType = reflect.TypeFor[error]()
 
-// sentinels are the errors that arrive as themselves. Stored
-// values have their indices, so the list may only grow.
-var sentinels = []error{
-	io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
-	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrClosed, fs.ErrInvalid, errors.ErrUnsupported,
-}
-
-// A textError stands for an error whose own type cannot travel. It answers errors.Is
-// and errors.As for that error's tree: the error itself, and all that it wraps.
+// A textError stands for an error whose own type cannot travel.
 type textError struct {
+	errwire.Identity
 	text    string
-	matches int      // bit i is set if it is sentinels[i] to errors.Is
-	marks   []uint64 // of the errors in the tree that errors.Is could not find in wrapped
-	wrapped []error  // the errors in the tree whose types can travel
+	wrapped []error // for errors.As: the errors within it whose types can travel
 }
 
 func (e *textError) Error() string   { return e.text }
 func (e *textError) Unwrap() []error { return e.wrapped }
-
-func (e *textError) Is(target error) bool {
-	if i := slices.Index(sentinels, target); i >= 0 {
-		return e.matches>>i&1 != 0
-	}
-	return slices.Contains(e.marks, markOf(target))
-}
-
-// markOf hashes an error's type and text, which stand in for its address in another process.
-func markOf(err error) uint64 {
-	hash := fnv.New64a()
-	fmt.Fprintf(hash, "%T %[1]v", err)
-	return hash.Sum64()
-}
 
 // travelsAsText reports whether v, which an interface holds, is an error whose own type cannot travel.
 func travelsAsText(v reflect.Value) bool {
@@ -58,64 +30,34 @@ func travelsAsText(v reflect.Value) bool {
 	return !known && (infoOf(t).err != nil || !isRegistered(t))
 }
 
-// treeOf appends err and all that it wraps, in the order in which errors.Is visits them.
-func treeOf(tree []error, err error) []error {
-	if err == nil {
-		return tree
-	}
-	tree = append(tree, err)
-	if wrapper, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, child := range wrapper.Unwrap() {
-			tree = treeOf(tree, child)
-		}
-	}
-	return treeOf(tree, errors.Unwrap(err))
-}
-
-// errorText writes 1 plus the index of a sentinel, or else 0 and the fields of a textError.
+// errorText writes 1 plus err's index in errwire.Causes, or else 0 and the fields of a textError.
 func (e *encoder) errorText(err error, depth int) {
-	if i := slices.Index(sentinels, err); i >= 0 {
+	if i := slices.Index(errwire.Causes, err); i >= 0 {
 		e.data = append(e.data, byte(1+i))
 		return
 	}
-	matches := 0
-	for i, sentinel := range sentinels {
-		if errors.Is(err, sentinel) {
-			matches |= 1 << i
+	// Each wrapped error has its own encoding, so that one which either side cannot handle does not fail the whole value.
+	var wrapped [][]byte
+	id := errwire.Identify(err, func(node error) bool {
+		v := reflect.ValueOf(node)
+		if e.nested || travelsAsText(v) {
+			return false
 		}
-	}
-	e.data = binary.AppendUvarint(appendText(append(e.data, 0), err.Error()), uint64(matches))
-	marks, wrapped := e.describeTree(err, depth)
-	e.length(len(marks))
-	for _, mark := range marks {
-		e.data = binary.LittleEndian.AppendUint64(e.data, mark)
+		encoding, err := encodeWrapped(node, depth)
+		if err == nil {
+			wrapped = append(wrapped, encoding)
+		}
+		return err == nil && v.Kind() != reflect.Pointer // errors.Is would compare a pointer's address
+	})
+	e.data = binary.AppendUvarint(appendText(append(e.data, 0), err.Error()), uint64(id.Matches))
+	e.length(len(id.Hashes))
+	for _, hash := range id.Hashes {
+		e.data = binary.LittleEndian.AppendUint64(e.data, hash)
 	}
 	e.length(len(wrapped))
 	for _, encoding := range wrapped {
 		e.data = appendText(e.data, encoding)
 	}
-}
-
-// describeTree returns the marks of err's tree, and the encodings of those of its errors that can travel.
-// Each has its own, so that an error which one side cannot handle does not fail the whole value.
-func (e *encoder) describeTree(err error, depth int) (marks []uint64, wrapped [][]byte) {
-	for _, node := range treeOf(nil, err) {
-		if relayed, ok := node.(*textError); ok { //nolint:errorlint // treeOf has unwrapped it
-			marks = append(marks, relayed.marks...)
-			continue
-		}
-		v, travels := reflect.ValueOf(node), false
-		if !e.nested && !travelsAsText(v) {
-			if encoding, err := encodeWrapped(node, depth); err == nil {
-				wrapped, travels = append(wrapped, encoding), true
-			}
-		}
-		if !travels || v.Kind() == reflect.Pointer {
-			marks = append(marks, markOf(node))
-		}
-	}
-	slices.Sort(marks)
-	return slices.Compact(marks), wrapped
 }
 
 func encodeWrapped(wrapped error, depth int) (_ []byte, err error) {
@@ -127,15 +69,15 @@ func encodeWrapped(wrapped error, depth int) (_ []byte, err error) {
 
 func (d *decoder) errorText(depth int) error {
 	if i := d.number() - 1; i >= 0 {
-		damagedIf(i >= len(sentinels))
-		return sentinels[i]
+		damagedIf(i >= len(errwire.Causes))
+		return errwire.Causes[i]
 	}
-	e := &textError{text: string(d.text()), matches: d.number()}
+	e := &textError{text: string(d.text()), Identity: errwire.Identity{Matches: d.number()}}
 	if d.version < 3 {
 		return e
 	}
 	for range d.length() {
-		e.marks = append(e.marks, binary.LittleEndian.Uint64(d.take(8)))
+		e.Hashes = append(e.Hashes, binary.LittleEndian.Uint64(d.take(8)))
 	}
 	for range d.length() {
 		damagedIf(d.nested)

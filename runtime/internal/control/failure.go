@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/base/errwire"
 )
 
 // DefaultHeartbeat is the silence after which a process or host counts as dead.
@@ -14,8 +17,11 @@ const DefaultHeartbeat = 15 * time.Second
 // DefaultGrace is how long ranks have to return once their job has failed.
 const DefaultGrace = 500 * time.Millisecond
 
-// maxText bounds a failure's text, which is copied to every process.
-const maxText = 64 << 10
+// These bound a failure, which is copied to every process.
+const (
+	maxText   = 64 << 10
+	maxHashes = 1 << 10
+)
 
 // A Cause is the kind of a failure. It decides which of several is blamed.
 type Cause string
@@ -47,12 +53,13 @@ type Failure struct {
 	Rank *int `json:"rank,omitempty"`
 	// Culprit is set if the failure began in that rank's body, whether or not it ends the job.
 	Culprit *int `json:"culprit,omitempty"`
-	// Death is the Text of an earlier death under -survive, if the job has now failed because of it.
-	Death string `json:"death,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.
 	Err error `json:"-"`
+	// ErrID lets the process that made Err find it again. Identity answers errors.Is for it in the others.
+	ErrID    uint64           `json:"errID,omitempty"`
+	Identity errwire.Identity `json:"identity,omitzero"`
 }
 
 // Failf returns a failure whose text and wrapped error are as for fmt.Errorf.
@@ -62,7 +69,9 @@ func Failf(cause Cause, status int, format string, args ...any) *Failure {
 	if len(text) > maxText {
 		text = text[:maxText] + "…"
 	}
-	return &Failure{Cause: cause, Status: status, Text: text, Grace: DefaultGrace, Err: err}
+	id := errwire.Of(err).Identity
+	id.Hashes = id.Hashes[:min(len(id.Hashes), maxHashes)]
+	return &Failure{Cause: cause, Status: status, Text: text, Grace: DefaultGrace, Err: err, ErrID: rand.Uint64(), Identity: id}
 }
 
 // SetCause gives f an Err with f's own text, which wraps what err, the Err of some failure, wraps.

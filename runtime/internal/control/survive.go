@@ -158,7 +158,7 @@ func (c *Coordinator) unrecoveredLocked() *Failure {
 // endsJob returns a failure of the whole job, which has the death's status, rank and error.
 func (d death) endsJob(text string) *Failure {
 	f := Failf(Direct, d.Status, "%s", text)
-	f.Culprit, f.Death = d.Culprit, d.Text
+	f.Culprit, f.ErrID, f.Identity = d.Culprit, d.ErrID, d.Identity
 	f.SetCause(d.Err)
 	return f
 }
