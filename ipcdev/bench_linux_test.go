@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -16,7 +16,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			var ranks sync.WaitGroup
 			for me, e := range pair(b) {
 				ranks.Go(func() {
-					data, env := make([]byte, size), xdev.Envelope{Source: int32(me), Type: mpjbuf.PackedType}
+					data, env := make([]byte, size), xdev.Envelope{Source: int32(me), Type: datatype.PackedType}
 					for turn := range 2 * b.N {
 						var r *xdev.Request
 						if turn%2 != me {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -51,7 +51,7 @@ func linkOf(e *xdev.Endpoint) *link { return e.Process().Device().(*device).link
 
 func request(e *xdev.Endpoint, peer, source int, buffer xdev.Buffer) *xdev.Request {
 	r := e.NewRequest()
-	r.Envelope, r.Peer, r.Buffer = xdev.Envelope{Source: int32(source), Type: mpjbuf.PackedType}, peer, buffer
+	r.Envelope, r.Peer, r.Buffer = xdev.Envelope{Source: int32(source), Type: datatype.PackedType}, peer, buffer
 	return r
 }
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/testenv"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 	"github.com/mpjgo/mpj/xdev/devtest"
 )
@@ -218,7 +218,7 @@ func FuzzDamage(f *testing.F) {
 		var reqs []*xdev.Request
 		var margins [][]byte
 		for range 4 { // in Plain frames
-			ranks[0].TrySend(1, &xdev.Envelope{Type: mpjbuf.PackedType}, filled(8, 1), false)
+			ranks[0].TrySend(1, &xdev.Envelope{Type: datatype.PackedType}, filled(8, 1), false)
 			room := make([]byte, 16)
 			reqs, margins = append(reqs, irecv(ranks[1], 0, xdev.Contiguous(room[:8]))), append(margins, room[8:])
 		}
@@ -243,7 +243,7 @@ func FuzzDamage(f *testing.F) {
 			e.Process().Fail(xdev.ErrProcFailed)
 		}
 		for _, r := range reqs {
-			if err := r.Wait(nil); err != nil && !errors.Is(err, xdev.ErrProcFailed) && !errors.Is(err, mpjbuf.ErrType) && !errors.Is(err, xdev.ErrTruncate) {
+			if err := r.Wait(nil); err != nil && !errors.Is(err, xdev.ErrProcFailed) && !errors.Is(err, datatype.ErrType) && !errors.Is(err, xdev.ErrTruncate) {
 				t.Errorf("a request ended with %v", err)
 			}
 		}

@@ -21,8 +21,8 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/testenv"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -73,8 +73,8 @@ func (r role) play() error {
 	for round := range r.Rounds {
 		out, in := xdev.Contiguous(data[round%2]), xdev.Contiguous(make([]byte, r.Size))
 		if r.Strided { // every block follows the last, so the bytes are the same
-			one, _ := mpjbuf.LayoutOf[byte]()
-			out.Layout, _ = mpjbuf.Vector(r.Size/4, 4, 4, one)
+			one, _ := datatype.Of[byte]()
+			out.Layout, _ = datatype.Vector(r.Size/4, 4, 4, one)
 		}
 		recv, send := irecv(e, peer, in), isend(e, peer, out)
 		if err := recv.Wait(nil); err != nil {

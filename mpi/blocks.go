@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -28,7 +28,7 @@ func (d division) options(displs optionKind) optionKind {
 	return layouts
 }
 
-func errLengths(t mpjbuf.Type, what string, want, got int) error {
+func errLengths(t datatype.Type, what string, want, got int) error {
 	return fmt.Errorf("%w: %s %d elements, but the other slice has %d", ErrCount, what, want/t.Size(), got/t.Size())
 }
 
@@ -120,7 +120,7 @@ func (o *operand) checkTypes(d division, u use) error {
 
 // own returns the operand as the counterpart of the caller's own block, whose
 // type and length it must have.
-func (o *operand) own(rank int, block xdev.Buffer, t mpjbuf.Type, u use) (xdev.Buffer, error) {
+func (o *operand) own(rank int, block xdev.Buffer, t datatype.Type, u use) (xdev.Buffer, error) {
 	b, err := o.buffer(1, u)
 	switch {
 	case err != nil:

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/base/recipe"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // An Order says how an array of several dimensions is stored.
-type Order uint8
+type Order = datatype.Order
 
 const (
 	// OrderC is row-major: the last dimension varies fastest, as in Go.
@@ -18,7 +17,7 @@ const (
 	OrderFortran
 )
 
-func (o Order) check() error {
+func checkOrder(o Order) error {
 	if o > OrderFortran {
 		return fmt.Errorf("%w: the order is %d; use OrderC or OrderFortran", ErrArg, o)
 	}
@@ -28,13 +27,15 @@ func (o Order) check() error {
 // TypeCreateSubarrayOrder is [TypeCreateSubarray] for an array in either order.
 func TypeCreateSubarrayOrder(sizes, subsizes, starts []int, order Order, old Datatype) (Datatype, error) {
 	// C order comes first, so that an error counts the dimensions as the caller does.
-	t, err := mpjbuf.Subarray(sizes, subsizes, starts, old)
+	t, err := datatype.Subarray(sizes, subsizes, starts, old)
 	if err == nil && order == OrderFortran {
-		t, err = mpjbuf.Subarray(reversed(sizes), reversed(subsizes), reversed(starts), old)
+		t, err = datatype.Subarray(reversed(sizes), reversed(subsizes), reversed(starts), old)
 	} else if err == nil && order != OrderC {
-		t, err = nil, order.check()
+		t, err = nil, checkOrder(order)
 	}
-	record(t, recipe.Subarray, recipe.Args{Sizes: sizes, Subsizes: subsizes, Starts: starts, Order: int(order)}, old)
+	if err == nil {
+		datatype.SetContents(t, Contents{Combiner: CombinerSubarray, Sizes: sizes, Subsizes: subsizes, Starts: starts, Order: order, Types: []Datatype{old}})
+	}
 	return t, failLocal("TypeCreateSubarrayOrder", err)
 }
 
@@ -45,7 +46,7 @@ func reversed(s []int) []int {
 }
 
 // A Distribution says how one dimension of an array is dealt to the ranks along it.
-type Distribution uint8
+type Distribution = datatype.Distribution
 
 const (
 	// DistributeBlock gives each rank one block. By default, its length is the size over the ranks, rounded up.
@@ -64,9 +65,11 @@ const (
 // and nil gives it for all. The extent is that of the whole array.
 func TypeCreateDarray(size, rank int, gsizes []int, distribs []Distribution, dargs, psizes []int, order Order, old Datatype) (Datatype, error) {
 	t, err := darray(size, rank, gsizes, distribs, dargs, psizes, order, old)
-	record(t, recipe.Darray, recipe.Args{
-		Size: size, Rank: rank, Sizes: gsizes, Distribs: converted[int](distribs), Dargs: dargs, Psizes: psizes, Order: int(order),
-	}, old)
+	if err == nil {
+		datatype.SetContents(t, Contents{
+			Combiner: CombinerDarray, Size: size, Rank: rank, Sizes: gsizes, Distribs: distribs, Dargs: dargs, Psizes: psizes, Order: order, Types: []Datatype{old},
+		})
+	}
 	return t, failLocal("TypeCreateDarray", err)
 }
 
@@ -82,7 +85,7 @@ func darray(size, rank int, gsizes []int, distribs []Distribution, dargs, psizes
 	if rank < 0 || rank >= size {
 		return nil, fmt.Errorf("%w: %d is not in 0 to %d", ErrRank, rank, size-1)
 	}
-	if err := order.check(); err != nil {
+	if err := checkOrder(order); err != nil {
 		return nil, err
 	}
 	coords, left := make([]int, dims), size
@@ -98,7 +101,7 @@ func darray(size, rank int, gsizes []int, distribs []Distribution, dargs, psizes
 		if order == OrderC {
 			dim = dims - 1 - i
 		}
-		block, err := distribs[dim].blockLength(gsizes[dim], dargs[dim], psizes[dim])
+		block, err := dealtLength(distribs[dim], gsizes[dim], dargs[dim], psizes[dim])
 		if err == nil {
 			old, err = dealBlocks(gsizes[dim], block, psizes[dim], coords[dim], old)
 		}
@@ -109,7 +112,7 @@ func darray(size, rank int, gsizes []int, distribs []Distribution, dargs, psizes
 	return old, nil
 }
 
-func (d Distribution) blockLength(n, darg, ranks int) (int, error) {
+func dealtLength(d Distribution, n, darg, ranks int) (int, error) {
 	least := max(0, n-1)/ranks + 1 // for one block a rank
 	switch {
 	case n < 0 || darg < 0:
@@ -127,7 +130,7 @@ func (d Distribution) blockLength(n, darg, ranks int) (int, error) {
 // dealBlocks returns the blocks that one of some ranks gets of n instances of old.
 func dealBlocks(n, block, ranks, index int, old Datatype) (Datatype, error) {
 	// This bounds n extents, and so every product below.
-	if _, err := mpjbuf.Contiguous(n, old); err != nil {
+	if _, err := datatype.Contiguous(n, old); err != nil {
 		return nil, err
 	}
 	whole, rest := n/block, n%block
@@ -141,13 +144,13 @@ func dealBlocks(n, block, ranks, index int, old Datatype) (Datatype, error) {
 	if whole%ranks == index {
 		last = rest
 	}
-	blocks, err := mpjbuf.Vector(count, min(block, n), stride, old)
+	blocks, err := datatype.Vector(count, min(block, n), stride, old)
 	if err != nil {
 		return nil, err
 	}
-	t, err := mpjbuf.Struct([]int{1, last}, []int{first * old.Extent(), (n - rest) * old.Extent()}, []Datatype{blocks, old})
+	t, err := datatype.Struct([]int{1, last}, []int{first * old.Extent(), (n - rest) * old.Extent()}, []Datatype{blocks, old})
 	if err != nil {
 		return nil, err
 	}
-	return mpjbuf.Resized(t, 0, n*old.Extent())
+	return datatype.Resized(t, 0, n*old.Extent())
 }

@@ -1,9 +1,9 @@
 package mpi
 
 import (
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -13,13 +13,13 @@ var (
 	// ErrTruncate: the message is longer than the buffer. It is consumed, and the buffer is untouched.
 	ErrTruncate = xdev.ErrTruncate
 	// ErrType: the element type holds pointers, or is not the one that was sent.
-	ErrType = mpjbuf.ErrType
+	ErrType = datatype.ErrType
 	// ErrRank: a rank or root is not in the communicator.
 	ErrRank = core.ErrRank
 	// ErrTag: a tag is negative.
 	ErrTag = core.ErrTag
 	// ErrCount: a length, count or displacement does not fit.
-	ErrCount = mpjbuf.ErrCount
+	ErrCount = datatype.ErrCount
 	// ErrBuffer: buffers overlap, other than in place.
 	ErrBuffer = core.ErrBuffer
 	// ErrComm: the communicator is nil, freed, busy, or of the wrong kind for the call.

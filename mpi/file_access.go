@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/fileio"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // FileAs makes a read or a write use count instances of t in the file, from the
@@ -76,12 +76,12 @@ func (o *operand) fileAccess(offset int64, allowed optionKind, opts []Option) (a
 
 // inFile returns the layout of a FileAs for size bytes of o.
 func (o *operand) inFile(t Datatype, count, size int, writesFile bool) (Datatype, error) {
-	all, err := mpjbuf.Contiguous(count, t)
+	all, err := datatype.Contiguous(count, t)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("FileAs: %w", err)
 	// Elements need no alignment in a file. Check admits, say, float64 for a slice of [3]float64.
-	case size > 0 && t.Elem() != o.wireType() && t.Check(o.wireType(), math.MaxInt, count) != nil:
+	case size > 0 && t.Elem() != o.wireType() && datatype.Check(t, o.wireType(), math.MaxInt, count) != nil:
 		return nil, fmt.Errorf("%w: FileAs has elements of %v, and the buffer has %v", ErrType, t.Elem(), o.wireType())
 	case all.Size() != size:
 		return nil, fmt.Errorf("%w: FileAs selects %d bytes of the file, and the buffer has %d", ErrCount, all.Size(), size)

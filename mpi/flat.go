@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // Flat returns the memory of s as a slice of its parts, with no copy: a [][3]float64,
@@ -27,16 +27,16 @@ func Flat[E, T any](s []T) ([]E, error) {
 var flatErrors sync.Map
 
 func checkFlat[E, T any]() error {
-	whole, err := mpjbuf.TypeOf[T]()
+	whole, err := datatype.TypeOf[T]()
 	if err != nil {
 		return err
 	}
-	part, err := mpjbuf.LayoutOf[E]()
+	part, err := datatype.Of[E]()
 	if err != nil {
 		return err
 	}
 	e, t := reflect.TypeFor[E](), reflect.TypeFor[T]()
-	if whole.Size()%part.Size() != 0 || e.Align() > t.Align() || part.Check(whole, whole.Size(), whole.Size()/part.Size()) != nil {
+	if whole.Size()%part.Size() != 0 || e.Align() > t.Align() || datatype.Check(part, whole, whole.Size(), whole.Size()/part.Size()) != nil {
 		return fmt.Errorf("%w: %v is not made of %v alone; pick its fields with a datatype", ErrType, t, e)
 	}
 	return nil

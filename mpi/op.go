@@ -5,9 +5,9 @@ import (
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // Integer is the integer types.
@@ -116,7 +116,7 @@ func reducerOf[T any](op Op[T]) reducer {
 }
 
 // resolve sets op to the operation on elements of type t.
-func (r reducer) resolve(op *coll.Op, t mpjbuf.Type) error {
+func (r reducer) resolve(op *coll.Op, t datatype.Type) error {
 	if op.User = r.user; r.user != nil {
 		return nil
 	}

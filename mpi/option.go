@@ -5,12 +5,12 @@ import (
 	"math"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A Datatype says where the elements of a message lie in a slice. See [TypeVector] and its kin.
-type Datatype = *mpjbuf.Layout
+type Datatype = *datatype.Layout
 
 // An Option says which elements of a slice a call uses. Without one it uses all.
 // An option that a call has no use for is [ErrArg].
@@ -54,7 +54,7 @@ func RecvDispls(displs []int) Option { return Option{kind: recvDispls, displs: d
 // An operand is a slice argument, stripped of its Go type, with its options.
 type operand struct {
 	data   []byte
-	typ    mpjbuf.Type
+	typ    datatype.Type
 	err    error // why its type cannot be sent
 	layout Datatype
 	count  int
@@ -112,7 +112,7 @@ const (
 )
 
 // wireType returns the type that the operand's messages have.
-func (o *operand) wireType() mpjbuf.Type {
+func (o *operand) wireType() datatype.Type {
 	if o.layout == nil {
 		return o.typ
 	}
@@ -152,7 +152,7 @@ func (o *operand) instances(n int, u use) (xdev.Buffer, error) {
 		}
 		return xdev.Contiguous(o.data[:n*o.typ.Size()]), nil
 	}
-	if err := o.layout.Check(o.typ, len(o.data), n); err != nil {
+	if err := datatype.Check(o.layout, o.typ, len(o.data), n); err != nil {
 		return xdev.Buffer{}, err
 	}
 	size := n * o.layout.Size()

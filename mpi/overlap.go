@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/overlap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -31,7 +31,7 @@ func inPlace(send, recv xdev.Buffer) (bool, error) {
 	case !raw.Meet(send.Data, recv.Data):
 	case same(send, recv):
 		return true, nil
-	case overlap.Meet(send, recv):
+	case datatype.Meet(send, recv):
 		return false, errOverlap
 	}
 	return false, nil
@@ -66,7 +66,7 @@ func apart(sends, recvs coll.Blocks) error {
 	for i := range recvs.N {
 		all = append(all, recvs.At(i).Buffer)
 	}
-	if overlap.Clash(all[:sends.N], all[sends.N:]) {
+	if datatype.Clash(all[:sends.N], all[sends.N:]) {
 		return errOverlap
 	}
 	return nil

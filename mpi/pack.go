@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -12,7 +13,7 @@ import (
 
 // Packed is a byte of packed data. Any call can carry a []Packed, which matches
 // only another []Packed.
-type Packed = mpjbuf.Packed
+type Packed = datatype.Packed
 
 // Pack appends the elements of buf to data, and returns the result, as append
 // does. On an error it returns data unchanged.
@@ -67,8 +68,8 @@ func selected[T any](buf []T, opts []Option, allowed optionKind, u use) (xdev.Bu
 func SendBuffer(c *Comm, b *mpjbuf.Buffer, dest, tag int) error {
 	k := core.Call{Name: "SendBuffer to", Peer: dest, Tag: tag}
 	var sendErr error
-	err := b.View(func(encoding []Packed) error {
-		_, sendErr = c.do(describe(&core.Transfer{}, k.Name, core.Standard, encoding, dest, tag, nil))
+	err := b.View(func(encoding []byte) error {
+		_, sendErr = c.do(describe(&core.Transfer{}, k.Name, core.Standard, raw.Slice[Packed](encoding), dest, tag, nil))
 		return nil
 	})
 	if err != nil {
@@ -92,8 +93,8 @@ func RecvBuffer(c *Comm, b *mpjbuf.Buffer, source, tag int) (Status, error) {
 		return status, c.failCall(k, b.Commit())
 	}
 	var recvErr error
-	receive := func(encoding []Packed) error {
-		status, recvErr = receiveMessage(m, k.Name, encoding, nil).Wait()
+	receive := func(encoding []byte) error {
+		status, recvErr = receiveMessage(m, k.Name, raw.Slice[Packed](encoding), nil).Wait()
 		return recvErr
 	}
 	err = b.Load(status.Count, receive)

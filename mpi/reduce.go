@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/overlap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
@@ -299,7 +299,7 @@ func (c *Comm) reduceScatter(a *blockArgs, send, recv *operand, shares division,
 	if a.Recv, err = recv.own(c.Rank(), mine, a.Type, writing); err != nil {
 		return err
 	}
-	if a.InPlace = same(a.Recv, mine); !a.InPlace && overlap.Meet(a.Send, a.Recv) {
+	if a.InPlace = same(a.Recv, mine); !a.InPlace && datatype.Meet(a.Send, a.Recv) {
 		return errOverlap
 	}
 	return nil

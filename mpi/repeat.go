@@ -2,9 +2,9 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -19,7 +19,7 @@ func formOf(kind coll.Kind, op kernel.Op, root int, opts []Option) coll.Form {
 	return coll.FormOf(kind, op, root)
 }
 
-func (c *Comm) startRepeat(name string, form coll.Form, typ mpjbuf.Type, send, recv raw.Span) *Request {
+func (c *Comm) startRepeat(name string, form coll.Form, typ datatype.Type, send, recv raw.Span) *Request {
 	return (*Request)(c.core().StartRepeat(form, typ, send, recv, nil, name))
 }
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/value"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -63,7 +63,7 @@ type raggedStep func(a *blockArgs, send, recv *operand, sendBlocks, recvBlocks d
 
 // exchangeRagged runs both collectives. At the root of a broadcast, in is out.
 func exchangeRagged[T any](c *Comm, name string, out, in *ragged[T], step raggedStep) error {
-	if _, err := mpjbuf.TypeOf[T](); err != nil {
+	if _, err := datatype.TypeOf[T](); err != nil {
 		return c.fail(name, err)
 	}
 	var lengths, elements blockArgs

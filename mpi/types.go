@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/race"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // knownTypes holds the signatures of the element types in use, so that a call finds its own in a few
@@ -18,20 +18,20 @@ func typeKey[T any]() uintptr {
 }
 
 // knownType returns the signature of T, or 0 if typeOf has to be asked.
-func knownType[T any]() mpjbuf.Type {
+func knownType[T any]() datatype.Type {
 	key := typeKey[T]()
 	if known := &knownTypes[key/32%uintptr(len(knownTypes))]; known.key.Load() == int64(key) {
-		return mpjbuf.Type(known.signature.Load())
+		return datatype.Type(known.signature.Load())
 	}
 	return 0
 }
 
-// typeOf is mpjbuf.TypeOf.
-func typeOf[T any]() (mpjbuf.Type, error) {
+// typeOf is datatype.TypeOf.
+func typeOf[T any]() (datatype.Type, error) {
 	if typ := knownType[T](); typ != 0 {
 		return typ, nil
 	}
-	typ, err := mpjbuf.TypeOf[T]()
+	typ, err := datatype.TypeOf[T]()
 	key := typeKey[T]()
 	if known := &knownTypes[key/32%uintptr(len(knownTypes))]; err == nil && known.key.Load() == 0 && known.key.CompareAndSwap(0, int64(key)) {
 		known.signature.Store(int64(typ))

@@ -5,9 +5,9 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // The causes of errors that only one-sided calls have, for errors.Is.
@@ -36,7 +36,7 @@ type Win[T any] struct {
 // A window is a Win, stripped of its Go type.
 type window struct {
 	win     core.Win
-	typ     mpjbuf.Type
+	typ     datatype.Type
 	lengths []int // by rank, in elements
 }
 
@@ -63,7 +63,7 @@ func WinAllocateShared[T any](c *Comm, n int) (*Win[T], error) {
 func newWin[T any](c *Comm, name string, part rma.Part) (_ *Win[T], err error) {
 	defer c.core().Begin(core.Span{Name: name, Target: ProcNull})()
 	w := new(Win[T])
-	if part.Type, err = mpjbuf.TypeOf[T](); err == nil {
+	if part.Type, err = datatype.TypeOf[T](); err == nil {
 		err = c.core().OpenWin(&w.win, part)
 	}
 	if err != nil {

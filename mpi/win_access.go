@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/xdev"
@@ -108,10 +109,10 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 	if t == nil {
 		return fmt.Errorf("%w: the datatype of TargetAs is nil", ErrType)
 	}
-	if err := t.Check(w.typ, rma.MaxSize, count); err != nil {
+	if err := datatype.Check(t, w.typ, rma.MaxSize, count); err != nil {
 		return err
 	}
-	if t.Check(w.typ, room, count) != nil {
+	if datatype.Check(t, w.typ, room, count) != nil {
 		return fmt.Errorf("%w: the datatype reaches past the %d elements that follow the index there", ErrRange, room/w.typ.Size())
 	}
 	if p.Len = count * t.Size(); p.Len == 0 || t.Dense() {

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/caller"
-	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
 // A Buffer gathers typed sections and Go values into one message in direct
@@ -30,6 +29,9 @@ type Buffer struct {
 
 	sections, dynamic span // what is still to be read of each part
 }
+
+// A span is the offsets from lo up to hi.
+type span struct{ lo, hi int }
 
 type bufferState int
 
@@ -77,7 +79,7 @@ func (b *Buffer) extend(n int) ([]byte, error) {
 	}
 	start := max(b.size, headerSize)
 	if have := len(b.block.Bytes()); start+n > have {
-		larger, err := Alloc(BlockSize(max(start+n, 2*have)))
+		larger, err := Alloc(blockSize(max(start+n, 2*have)))
 		if err != nil {
 			return nil, err
 		}
@@ -164,9 +166,9 @@ func (b *Buffer) peek(part span) (section, error) {
 // View lends the encoding of a committed buffer to use, without a copy. The
 // function must not change or keep the slice, nor call methods of b. Views may
 // run at the same time; all other calls wait for them.
-func (b *Buffer) View(use func(encoding []Packed) error) error { return caller.Return(b.view(use)) }
+func (b *Buffer) View(use func(encoding []byte) error) error { return caller.Return(b.view(use)) }
 
-func (b *Buffer) view(use func(encoding []Packed) error) error {
+func (b *Buffer) view(use func(encoding []byte) error) error {
 	if b == nil {
 		return errNilBuffer
 	}
@@ -175,14 +177,14 @@ func (b *Buffer) view(use func(encoding []Packed) error) error {
 	if b.state != committed {
 		return stateErrors[b.state]
 	}
-	return use(raw.Slice[Packed](b.bytes()))
+	return use(b.bytes())
 }
 
 // Load replaces the contents with an encoding of size bytes, which fill writes
 // in place, and leaves the buffer committed. The function must not keep the
 // slice, nor call methods of b. If it fails, or the encoding is corrupt, the
 // buffer is left empty.
-func (b *Buffer) Load(size int, fill func(encoding []Packed) error) error {
+func (b *Buffer) Load(size int, fill func(encoding []byte) error) error {
 	if size < 0 || size > maxBlock {
 		return caller.Return(fmt.Errorf("%w: a buffer holds 0 to %d bytes, not %d", ErrCount, maxBlock, size))
 	}
@@ -193,7 +195,7 @@ func (b *Buffer) Load(size int, fill func(encoding []Packed) error) error {
 		}
 		buf := b.bytes()[:size]
 		b.size = 0 // until the encoding proves sound
-		if err := fill(raw.Slice[Packed](buf)); err != nil {
+		if err := fill(buf); err != nil {
 			return err
 		}
 		dynamic, err := verify(buf)
@@ -208,8 +210,8 @@ func (b *Buffer) Load(size int, fill func(encoding []Packed) error) error {
 
 // MarshalBinary returns a copy of the encoding of a committed buffer.
 func (b *Buffer) MarshalBinary() (data []byte, err error) {
-	err = b.View(func(encoding []Packed) error {
-		data = append(data, raw.Bytes(encoding)...)
+	err = b.View(func(encoding []byte) error {
+		data = append(data, encoding...)
 		return nil
 	})
 	return data, err
@@ -217,8 +219,8 @@ func (b *Buffer) MarshalBinary() (data []byte, err error) {
 
 // UnmarshalBinary is [Buffer.Load] from a slice.
 func (b *Buffer) UnmarshalBinary(data []byte) error {
-	return b.Load(len(data), func(encoding []Packed) error {
-		copy(raw.Bytes(encoding), data)
+	return b.Load(len(data), func(encoding []byte) error {
+		copy(encoding, data)
 		return nil
 	})
 }

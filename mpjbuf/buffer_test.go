@@ -22,6 +22,13 @@ func wantErr(t testing.TB, want error, errs ...error) {
 	}
 }
 
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
 func errOf[T any](_ T, err error) error { return err }
 
 // sample returns the encoding of three int16, a map and a float64.

@@ -36,22 +36,3 @@ func ExampleBuffer() {
 	// 2 [2 5] <nil>
 	// map[unit:kelvin] <nil>
 }
-
-func ExampleCopy() {
-	letter, err := mpjbuf.LayoutOf[byte]()
-	if err != nil {
-		log.Fatal(err)
-	}
-	everyOther, err := mpjbuf.Vector(3, 1, 2, letter)
-	if err != nil {
-		log.Fatal(err)
-	}
-	backwards, err := mpjbuf.IndexedBlock(1, []int{4, 3, 0}, letter)
-	if err != nil {
-		log.Fatal(err)
-	}
-	dst := []byte(".....")
-	mpjbuf.Copy(dst, backwards, 0, []byte("a-b-c"), everyOther, 0, everyOther.Size())
-	fmt.Printf("%s\n", dst)
-	// Output: c..ba
-}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"sync"
+
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // The format of a Buffer, as format_doc.go describes it.
@@ -65,7 +67,7 @@ func verify(buf []byte) (dynamic int, err error) {
 			end = len(buf)
 		}
 		s, ok := parseSection(buf[at:end])
-		if !ok || (s.elem == valueType) != (at >= dynamic) {
+		if !ok || (s.elem == datatype.ValueType) != (at >= dynamic) {
 			return 0, fmt.Errorf("%w: the section at byte %d has an impossible type or count", ErrCorrupt, at)
 		}
 		at += sectionSize(len(s.data))

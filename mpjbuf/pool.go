@@ -69,8 +69,8 @@ func classOf(n int) (index, size int) {
 	return 4*shift + top, (top + 1) << shift * blockAlign
 }
 
-// BlockSize returns the number of bytes that Alloc(n) takes from the pool.
-func BlockSize(n int) int {
+// blockSize returns the number of bytes that Alloc(n) takes from the pool.
+func blockSize(n int) int {
 	if n <= 0 || n > maxBlock {
 		return max(n, 0)
 	}

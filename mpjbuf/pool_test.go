@@ -12,13 +12,15 @@ import (
 	"unsafe"
 
 	"pgregory.net/rapid"
+
+	"github.com/mpjgo/mpj/internal/base/race"
 )
 
 func TestSizeClasses(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, maxBlock).Draw(t, "n")
 		index, size := classOf(n)
-		if size != BlockSize(n) || size < n || size%blockAlign != 0 || size >= n+max(n/4+1, blockAlign) || index >= len(classes) {
+		if size != blockSize(n) || size < n || size%blockAlign != 0 || size >= n+max(n/4+1, blockAlign) || index >= len(classes) {
 			t.Fatalf("class %d has size %d", index, size)
 		}
 		if same, _ := classOf(size); same != index {
@@ -74,6 +76,16 @@ func TestFreeTwice(t *testing.T) {
 	defer c.Free()
 	if &b.Bytes()[0] == &c.Bytes()[0] {
 		t.Error("a stale handle freed a live block")
+	}
+}
+
+func TestAllocReusesMemory(t *testing.T) {
+	allocs := testing.AllocsPerRun(100, func() {
+		block := must(Alloc(100))
+		block.Free()
+	})
+	if allocs != 0 && !race.Enabled { // under the detector, Alloc goes round many pools
+		t.Errorf("%v allocations", allocs)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // An Array is symmetric: every PE has one of the same length, at the same offset
@@ -26,7 +26,7 @@ type allocation struct {
 	pe *PE
 	extent
 	length, unit, align int
-	typ                 mpjbuf.Type
+	typ                 datatype.Type
 	freed               atomic.Bool
 	turn                turn
 }
@@ -40,7 +40,7 @@ func Alloc[T any](pe *PE, n int) (*Array[T], error) { return AllocAligned[T](pe,
 
 // AllocAligned is Alloc at a multiple of align bytes, a power of two up to 4096.
 func AllocAligned[T any](pe *PE, n, align int) (*Array[T], error) {
-	typ, err := mpjbuf.TypeOf[T]()
+	typ, err := datatype.TypeOf[T]()
 	if err == nil && (align <= 0 || align > maxAlign || align&(align-1) != 0) {
 		err = fmt.Errorf("%w: an alignment of %d; give a power of two up to %d", ErrArg, align, maxAlign)
 	}

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/mpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // A PE is one processing element: the caller.
@@ -72,7 +72,7 @@ func (pe *PE) open() error {
 	}
 	// Whole words, so that an atomic on the last byte has the word around it.
 	part := rma.Part{Kind: rma.Allocated, Length: roundUp(s.heap, minAlign)}
-	part.Type, _ = mpjbuf.TypeOf[byte]()
+	part.Type, _ = datatype.TypeOf[byte]()
 	if pe.window, err = coreOf(pe.comm).OpenWindow(part); err != nil {
 		return err
 	}

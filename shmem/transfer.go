@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -142,15 +142,15 @@ func (a *Array[T]) strided(target, index, stride int, own []T, ownStride, n int)
 func spans(length, stride, n int) bool { return n == 0 || length > 0 && n-1 <= (length-1)/stride }
 
 // stridedLayout returns nil if the elements are consecutive.
-func stridedLayout[T any](stride, n int) (*mpjbuf.Layout, error) {
+func stridedLayout[T any](stride, n int) (*datatype.Layout, error) {
 	if stride == 1 || n <= 1 {
 		return nil, nil
 	}
-	one, err := mpjbuf.LayoutOf[T]()
+	one, err := datatype.Of[T]()
 	if err != nil {
 		return nil, err
 	}
-	return mpjbuf.Vector(n, 1, stride, one)
+	return datatype.Vector(n, 1, stride, one)
 }
 
 // A SignalOp says how PutSignal updates its signal.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -13,11 +14,11 @@ import (
 // column returns a random buffer whose message is 8 bytes of every 24.
 func column(t *testing.T, elements int) xdev.Buffer {
 	t.Helper()
-	elem, err := mpjbuf.LayoutOf[byte]()
+	elem, err := datatype.Of[byte]()
 	if err != nil {
 		t.Fatal(err)
 	}
-	layout, err := mpjbuf.Vector(elements, 8, 24, elem)
+	layout, err := datatype.Vector(elements, 8, 24, elem)
 	if err != nil {
 		t.Fatal(err)
 	}

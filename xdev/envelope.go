@@ -2,7 +2,7 @@ package xdev
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // Wildcards for a receive's Source and Tag. They lie far below -1, so that a
@@ -21,9 +21,9 @@ const ContextsPerGroup = 4
 type Envelope struct {
 	Context uint64
 	Tag     int
-	Type    mpjbuf.Type // of the elements; a receive of another type fails
-	Source  int32       // the sender's rank in its communicator
-	Stamp   uint32      // carried for the layer above
+	Type    datatype.Type // of the elements; a receive of another type fails
+	Source  int32         // the sender's rank in its communicator
+	Stamp   uint32        // carried for the layer above
 }
 
 // Set is *e = *from, field by field. The compiler would copy 16 bytes at a time,
@@ -33,32 +33,17 @@ func (e *Envelope) Set(from *Envelope) {
 }
 
 // A Buffer is a run of a message's bytes in a rank's memory.
-type Buffer struct {
-	// Data is exactly those bytes if Layout is nil. Otherwise Layout selects them
-	// from Data, and the run starts Offset bytes into what it selects.
-	Data   []byte
-	Layout *mpjbuf.Layout
-	Offset int
-	Len    int
-}
+type Buffer = datatype.Buffer
 
 // Contiguous returns the Buffer that is all of data.
 func Contiguous(data []byte) Buffer { return Buffer{Data: data, Len: len(data)} }
-
-// Slice returns the n bytes of b that start at offset.
-func (b Buffer) Slice(offset, n int) Buffer {
-	if b.Layout == nil {
-		return Buffer{Data: b.Data[offset : offset+n], Len: n}
-	}
-	return Buffer{Data: b.Data, Layout: b.Layout, Offset: b.Offset + offset, Len: n}
-}
 
 // Copy copies all of src to the start of dst, which must be as long, in one pass.
 func Copy(dst, src Buffer) {
 	if dst.Layout == nil && src.Layout == nil {
 		raw.Copy(dst.Data, src.Data[:src.Len])
 	} else if src.Len > 0 {
-		mpjbuf.Copy(dst.Data, dst.Layout, dst.Offset, src.Data, src.Layout, src.Offset, src.Len)
+		datatype.Copy(dst.Data, dst.Layout, dst.Offset, src.Data, src.Layout, src.Offset, src.Len)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // The causes that requests end with, for errors.Is. Package mpi describes them.
@@ -37,7 +37,7 @@ func (e *described) Unwrap() error { return e.cause }
 // mismatch says why r cannot hold a message of size bytes, or returns nil.
 func (r *Request) mismatch(env *Envelope, size int) error {
 	if size > 0 && env.Type != r.Type {
-		return &described{mpjbuf.ErrType, fmt.Sprintf("message has %v, buffer is of %v; send and receive the same type", env.Type, r.Type)}
+		return &described{datatype.ErrType, fmt.Sprintf("message has %v, buffer is of %v; send and receive the same type", env.Type, r.Type)}
 	}
 	if size > r.Buffer.Len && r.Grow == nil {
 		unit := max(1, env.Type.Size())

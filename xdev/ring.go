@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // A ring carries frames from one Writer to one Reader, in the heap or in shared memory. It
@@ -76,7 +76,7 @@ func (s *Slot) setEnvelope(env *Envelope) {
 
 // Envelope sets env to the frame's.
 func (s *Slot) Envelope(env *Envelope) {
-	env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.context, mpjbuf.Type(s.elem), int(s.tag), s.source, s.stamp
+	env.Context, env.Type, env.Tag, env.Source, env.Stamp = s.context, datatype.Type(s.elem), int(s.tag), s.source, s.stamp
 }
 
 // A Word is, from the top: 16 bits of lap, 24 of destination rank, 4 of kind, and 20 of payload

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/runtime/boot"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -57,7 +57,7 @@ func appMain() {
 
 func (r rank) request(peer, source, tag int, data []byte) *xdev.Request {
 	q := r.Endpoint.NewRequest()
-	q.Peer, q.Source, q.Tag, q.Buffer, q.Type = peer, int32(source), tag, xdev.Contiguous(data), mpjbuf.PackedType
+	q.Peer, q.Source, q.Tag, q.Buffer, q.Type = peer, int32(source), tag, xdev.Contiguous(data), datatype.PackedType
 	return q
 }
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -188,7 +188,7 @@ func synchronousWaits(r *rank) {
 // mismatches checks that a failed receive consumes its message, touches nothing, and leaves the stream intact.
 func mismatches(r *rank) {
 	for _, size := range few {
-		for _, want := range []error{xdev.ErrTruncate, mpjbuf.ErrType} {
+		for _, want := range []error{xdev.ErrTruncate, datatype.ErrType} {
 			if r.me == 0 {
 				r.barrier()
 				r.send(1, 0, pattern(size))
@@ -197,8 +197,8 @@ func mismatches(r *rank) {
 			}
 			room := make([]byte, size-1)
 			q := r.irecv(0, 0, room, func(q *xdev.Request) {
-				if errors.Is(want, mpjbuf.ErrType) {
-					q.Type = mpjbuf.PackedType
+				if errors.Is(want, datatype.ErrType) {
+					q.Type = datatype.PackedType
 				}
 			})
 			r.barrier()
@@ -213,8 +213,8 @@ func mismatches(r *rank) {
 func layouts(r *rank) {
 	for _, blocks := range []int{2, 10000, 200000} {
 		stride := 5 - r.me
-		one, _ := mpjbuf.LayoutOf[byte]()
-		layout, err := mpjbuf.Vector(blocks, 3, stride, one)
+		one, _ := datatype.Of[byte]()
+		layout, err := datatype.Vector(blocks, 3, stride, one)
 		r.check(err == nil, "%v", err)
 		source, room := pattern(5*blocks), make([]byte, 4*blocks)
 		strided := func(q *xdev.Request) { q.Buffer.Layout, q.Buffer.Len = layout, 3*blocks }

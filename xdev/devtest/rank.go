@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -25,7 +25,7 @@ const (
 	syncContext = xdev.ContextsPerGroup // the cases' own messages use context 0
 )
 
-var byteType, _ = mpjbuf.TypeOf[byte]() // byte has no pointers
+var byteType, _ = datatype.TypeOf[byte]() // byte has no pointers
 
 func runRank(e *xdev.Endpoint, body func(*rank)) error {
 	watchdog := time.AfterFunc(hangAfter, func() { e.Process().Fail(errors.New("the case hangs")) })

@@ -176,7 +176,7 @@ var immutables = []string{
 	"error", contextType, "embed.FS", "log/slog.Attr", "net/netip.Addr", "reflect.Type", "time.Time", Module + "mpi.Op",
 	"*encoding/base64.Encoding", "*hash/crc32.Table", "*hash/crc64.Table", "*log.Logger", "*log/slog.HandlerOptions",
 	"*log/slog.JSONHandler", "*log/slog.Logger", "*log/slog.TextHandler", "*regexp.Regexp", "*strings.Replacer",
-	"*time.Location", "*html/template.Template", "*text/template.Template", "*" + Module + "mpjbuf.Layout",
+	"*time.Location", "*html/template.Template", "*text/template.Template", "*" + Module + "internal/data/datatype.Layout",
 }
 
 // streams are the interfaces that a function writes through, even if it otherwise only reads.

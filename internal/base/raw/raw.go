@@ -1,7 +1,7 @@
 // Package raw views slices of pointer-free elements as bytes, and back.
 //
 // The views are sound only when the element type holds no pointers, so that no
-// write through them can forge one. Callers establish that with mpjbuf.TypeOf.
+// write through them can forge one. Callers establish that with datatype.TypeOf.
 package raw
 
 import "unsafe"

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -128,7 +128,7 @@ func (k *checker) tell(op *operation, mine *description, distance int) func(canc
 	size, endpoint := cc.Group.Size(), cc.Endpoint
 	request := func(source, peer int) *xdev.Request {
 		r := endpoint.NewRequest()
-		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: coll.TagCheck, Type: mpjbuf.PackedType, Source: int32(source)}
+		r.Envelope = xdev.Envelope{Context: cc.Context + 1, Tag: coll.TagCheck, Type: datatype.PackedType, Source: int32(source)}
 		r.Peer = cc.Group.Rank(peer)
 		return r
 	}

@@ -5,16 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/observe/site"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // misuses are the errors that no correct program gets.
 var misuses = []error{
-	xdev.ErrTruncate, xdev.ErrMismatch, mpjbuf.ErrType, mpjbuf.ErrCount,
+	xdev.ErrTruncate, xdev.ErrMismatch, datatype.ErrType, datatype.ErrCount,
 	core.ErrRank, core.ErrTag, core.ErrBuffer, core.ErrComm, core.ErrArg, rma.ErrSync, rma.ErrFreed, rma.ErrRange,
 }
 

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/overlap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -123,7 +123,7 @@ const maxCompared = 1024
 func (s *claims) conflict(c *claim) *claim {
 	search := func(list []*claim) *claim {
 		for i := len(list) - 1; i >= max(0, len(list)-maxCompared); i-- {
-			if overlap.Meet(c.buffer, list[i].buffer) {
+			if datatype.Meet(c.buffer, list[i].buffer) {
 				return list[i]
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -279,7 +279,7 @@ func strays(e *xdev.Endpoint, waits []Wait) (found []Stray) {
 	return found
 }
 
-func contentOf(t mpjbuf.Type, size int) string {
+func contentOf(t datatype.Type, size int) string {
 	if t.Kind() == reflect.Invalid { // packed data, or a value
 		return fmt.Sprintf("%d bytes of %v", size, t)
 	}

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -40,7 +40,7 @@ func exitInOperation(j job, kind Kind, size int, fatal int64) (int64, error) {
 	}}}
 	err := j.run(func(c *Comm) error {
 		data, ended := xdev.Contiguous(make([]byte, size)), make(chan error, 1)
-		args := Args{Kind: kind, Type: mpjbuf.PackedType, Size: size, Send: data, Op: op}
+		args := Args{Kind: kind, Type: datatype.PackedType, Size: size, Send: data, Op: op}
 		if kind == Allreduce || c.Rank == 0 {
 			args.Recv, args.InPlace = data, true
 		}

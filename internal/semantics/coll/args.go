@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -52,7 +52,7 @@ type Args struct {
 	// Root is the root, if the kind has one. Between two groups, only the root
 	// and the other group know it; for the rest of its own it is negative.
 	Root int
-	Type mpjbuf.Type
+	Type datatype.Type
 	// Size is the bytes that all ranks must agree on: the buffer's, or one block's.
 	Size       int
 	Send, Recv xdev.Buffer
@@ -68,7 +68,7 @@ type BlockArgs struct{ Sends, Recvs Blocks }
 // A Block is one rank's part of a buffer.
 type Block struct {
 	xdev.Buffer
-	Type mpjbuf.Type
+	Type datatype.Type
 	Peer int // negative for none
 }
 
@@ -77,7 +77,7 @@ type Block struct {
 type Blocks struct {
 	N    int
 	Span xdev.Buffer
-	Type mpjbuf.Type
+	Type datatype.Type
 	// Counts and Displs are in units of Unit bytes. Without Counts, each block is
 	// one unit. Without Displs, the blocks follow each other.
 	Unit           int
@@ -86,7 +86,7 @@ type Blocks struct {
 	Repeated bool
 	// Layouts, if set, gives each block its own, and Counts are instances of those. Span is
 	// then contiguous, and without Displs every block starts at its start.
-	Layouts []*mpjbuf.Layout
+	Layouts []*datatype.Layout
 	// List, if set, has each block's buffer and type, in place of the fields above.
 	List []Block
 	// Block i is for Peers[i] or, without Peers, for FirstPeer+i.

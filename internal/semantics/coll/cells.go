@@ -10,9 +10,9 @@ import (
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/transport/shm"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -168,7 +168,7 @@ func (c *Comm) mapCells(cancel <-chan struct{}) error {
 		}
 	}
 	data := xdev.Contiguous(raw.Bytes(offer[:]))
-	err := c.run(cancel, &Args{Kind: Bcast, Type: mpjbuf.PackedType, Size: data.Len, Recv: data}, nil)
+	err := c.run(cancel, &Args{Kind: Bcast, Type: datatype.PackedType, Size: data.Len, Recv: data}, nil)
 	if err == nil && offer[0].made && c.Rank != 0 && c.member == 0 && mappings.Load() < maxMappings {
 		segment, _ = host.Open(offer[0].name)
 	}
@@ -180,7 +180,7 @@ func (c *Comm) mapCells(cancel <-chan struct{}) error {
 	}
 	if data = xdev.Contiguous(mapped); err == nil {
 		and := Op{Builtin: kernel.BAnd, Kernel: kernel.Lookup(kernel.BAnd, reflect.Uint8), Exact: true}
-		err = c.run(cancel, &Args{Kind: Allreduce, Type: mpjbuf.PackedType, Size: 1, Send: data, Recv: data, InPlace: true, Op: and}, nil)
+		err = c.run(cancel, &Args{Kind: Allreduce, Type: datatype.PackedType, Size: 1, Send: data, Recv: data, InPlace: true, Op: and}, nil)
 	}
 	if segment != nil {
 		segment.Unlink()

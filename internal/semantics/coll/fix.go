@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -15,7 +15,7 @@ import (
 // Lists are the arguments that cut a call's slices into blocks, for sending and for receiving.
 type Lists struct {
 	Counts, Displs [2][]int
-	Layouts        [2][]*mpjbuf.Layout
+	Layouts        [2][]*datatype.Layout
 }
 
 func (l *Lists) equal(m *Lists) bool {
@@ -35,7 +35,7 @@ func (l *Lists) clone() *Lists {
 // A Key is what Repeat takes of a call that is Varying.
 type Key struct {
 	Form       Form
-	Type       mpjbuf.Type
+	Type       datatype.Type
 	Send, Recv raw.Span
 	Lists
 }
@@ -122,7 +122,7 @@ func (k *call) fixPersistent() {
 }
 
 // fix returns the fixed form of the call's schedule, or nil if a block is not of the given type, or no plain part of its slice.
-func (k *call) fix(from *schedule, typ mpjbuf.Type, send, recv raw.Span) *schedule {
+func (k *call) fix(from *schedule, typ datatype.Type, send, recv raw.Span) *schedule {
 	s := &schedule{
 		shape: from.shape, recallAs: neverRecalled, signature: from.signature, stamp: from.stamp, op: from.op,
 		scratch: slices.Clone(from.scratch), bypasses: from.bypasses,
@@ -155,7 +155,7 @@ func (k *call) fix(from *schedule, typ mpjbuf.Type, send, recv raw.Span) *schedu
 }
 
 // place makes r a ref into Send or Recv if it names the user's memory, and sets b to that. It reports whether it could.
-func (k *call) place(r *ref, b *Block, typ mpjbuf.Type, send, recv raw.Span) bool {
+func (k *call) place(r *ref, b *Block, typ datatype.Type, send, recv raw.Span) bool {
 	space, whole := inRecv, recv
 	switch r.space {
 	case nowhere, inScratch:

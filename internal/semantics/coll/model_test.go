@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -113,7 +113,7 @@ func (tc testCase) model(rank, size int) (send, want [][]element) {
 func bufferOf(s []element) xdev.Buffer { return xdev.Contiguous(raw.Bytes(s)) }
 
 // cut divides data into blocks as long as the given ones.
-func cut(data []element, like [][]element, t mpjbuf.Type) Blocks {
+func cut(data []element, like [][]element, t datatype.Type) Blocks {
 	blocks := Blocks{N: len(like), Span: bufferOf(data), Type: t, Unit: t.Size()}
 	for _, block := range like {
 		blocks.Counts = append(blocks.Counts, len(block))
@@ -141,7 +141,7 @@ func (tc testCase) arguments(c *Comm) (*Args, *BlockArgs, func() error) {
 	out, in := tc.model(c.Rank, c.Group.Size())
 	send, want := slices.Concat(out...), slices.Concat(in...)
 	recv := make([]element, len(want))
-	t, _ := mpjbuf.TypeOf[element]()
+	t, _ := datatype.TypeOf[element]()
 	a := &Args{Kind: tc.Kind, Varying: tc.Varying, Type: t, Size: tc.Count * t.Size(), Send: bufferOf(send), Recv: bufferOf(recv)}
 	blockArgs := &BlockArgs{cut(send, out, t), cut(recv, in, t)}
 	home := a.Recv // where the data to send lies in a call in place

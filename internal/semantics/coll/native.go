@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -25,7 +25,7 @@ var nativeKinds = map[Kind]int{
 }
 
 // nativeType returns the library's type for t, if it reduces it by op as our kernels do.
-func nativeType(t mpjbuf.Type, op kernel.Op) (int, bool) {
+func nativeType(t datatype.Type, op kernel.Op) (int, bool) {
 	orders, adds := op == kernel.Min || op == kernel.Max, op == kernel.Sum || op == kernel.Prod
 	width := slices.Index([]int{1, 2, 4, 8}, t.Size())
 	switch kind := t.Kind(); {

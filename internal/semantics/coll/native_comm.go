@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 const (
@@ -128,7 +128,7 @@ func (c *Comm) Native() (int, error) {
 	defer c.vacate()
 	k := new(call)
 	k.init(c, true)
-	k.prepare(&Args{Kind: split, Type: mpjbuf.PackedType}, nil)
+	k.prepare(&Args{Kind: split, Type: datatype.PackedType}, nil)
 	k.toFirstStep()
 	var voting builder // takes the place of the call's steps
 	voting.vote(c.Group.Size())

@@ -5,8 +5,8 @@ package coll
 import (
 	"encoding/binary"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -103,7 +103,7 @@ func confirm(k *call, s *step, _ int) {
 	if k.err != nil {
 		v.ballot = 0
 	}
-	env := xdev.Envelope{Context: 1<<63 | k.env.Context, Tag: k.env.Tag, Type: mpjbuf.PackedType, Source: int32(k.rank)} // of no communicator
+	env := xdev.Envelope{Context: 1<<63 | k.env.Context, Tag: k.env.Tag, Type: datatype.PackedType, Source: int32(k.rank)} // of no communicator
 	k.lock()
 	p2p.SendLocked(k.endpoint, k.comm.Group.Rank(k.ahead(s.peer)), &env, new(xdev.Contiguous(ballots[v.ballot:][:1])), p2p.Options{})
 	from := k.comm.Group.Rank(k.ahead(-s.peer))

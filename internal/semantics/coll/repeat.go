@@ -2,8 +2,8 @@ package coll
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -52,7 +52,7 @@ func (f Form) isLopsided() bool {
 }
 
 // recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
-func (k *call) recall(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists) bool {
+func (k *call) recall(form Form, typ datatype.Type, send, recv raw.Span, lists *Lists) bool {
 	c := k.comm
 	if form.isLopsided() || send.Meets(recv) {
 		var plain bool
@@ -86,7 +86,7 @@ func (k *call) unfold() {
 
 // Repeat is Run for a call on plain slices, whose lists are nil unless it is Varying.
 // It does nothing, and reports false, unless it knows the call.
-func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists, cancel <-chan struct{}) (bool, error) {
+func (c *Comm) Repeat(form Form, typ datatype.Type, send, recv raw.Span, lists *Lists, cancel <-chan struct{}) (bool, error) {
 	e, k, taken := c.Endpoint, &c.blocking, 0
 	if e.Lock(); !c.occupyLocked() {
 		e.Unlock()
@@ -117,7 +117,7 @@ func (c *Comm) Repeat(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Li
 
 // RepeatLocked is Start for a call on plain slices that has no context. It does nothing, and reports false,
 // unless it knows the call. It returns the call if that is not over yet, for the caller to Continue at once.
-func (c *Comm) RepeatLocked(form Form, typ mpjbuf.Type, send, recv raw.Span, lists *Lists) (known bool, rest *Async) {
+func (c *Comm) RepeatLocked(form Form, typ datatype.Type, send, recv raw.Span, lists *Lists) (known bool, rest *Async) {
 	a := c.spare
 	if a == nil || !c.Endpoint.IsSound() || c.busy.Load() != 0 { // recall keeps the lock, which is as good as busy
 		return false, nil

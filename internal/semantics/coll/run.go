@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -274,7 +274,7 @@ func (k *call) fail(err error) {
 	}
 }
 
-func (k *call) setEnvelope(env *xdev.Envelope, source int, typ mpjbuf.Type) {
+func (k *call) setEnvelope(env *xdev.Envelope, source int, typ datatype.Type) {
 	env.Context, env.Tag, env.Type, env.Source, env.Stamp = k.env.Context, k.env.Tag, typ, int32(source), k.env.Stamp
 }
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/race"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // A schedule is one rank's steps for a collective. It names buffers and does not
@@ -139,7 +139,7 @@ func (b *builder) combine(dst, x, y ref) {
 type shape struct {
 	form         Form
 	sends, recvs int // blocks of the BlockArgs, or else bytes of Send and Recv
-	typ          mpjbuf.Type
+	typ          datatype.Type
 	size, root   int
 	kind         Kind
 	op           opClass

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A signature is what the ranks must agree on. Ranks that share memory compare it
 // whole, and each message carries a digest of it, its stamp.
 type signature struct {
-	typ  mpjbuf.Type
+	typ  datatype.Type
 	size int
 	root int32
 	kind Kind
@@ -76,7 +76,7 @@ func stampsDiffer(ours, theirs uint32, peer int) error {
 	case differs>>stampRoot != 0:
 		return fmt.Errorf("%w: rank %d gave another root", xdev.ErrMismatch, peer)
 	}
-	return fmt.Errorf("%w: %w: rank %d gave another count, or differed in an earlier collective", xdev.ErrMismatch, mpjbuf.ErrCount, peer)
+	return fmt.Errorf("%w: %w: rank %d gave another count, or differed in an earlier collective", xdev.ErrMismatch, datatype.ErrCount, peer)
 }
 
 // signaturesDiffer explains why the signatures of two ranks differ, or returns nil.
@@ -92,9 +92,9 @@ func signaturesDiffer(a, b signature, rankA, rankB int) error {
 	case a.op != b.op:
 		what = fmt.Errorf("ranks %d and %d gave different operations", rankA, rankB)
 	case a.typ != b.typ && a.size > 0 && b.size > 0:
-		what = fmt.Errorf("%w: rank %d gave %v and rank %d %v", mpjbuf.ErrType, rankA, a.typ, rankB, b.typ)
+		what = fmt.Errorf("%w: rank %d gave %v and rank %d %v", datatype.ErrType, rankA, a.typ, rankB, b.typ)
 	case a.size != b.size:
-		what = countError{fmt.Errorf("%w: rank %d gave %d elements and rank %d %d", mpjbuf.ErrCount,
+		what = countError{fmt.Errorf("%w: rank %d gave %d elements and rank %d %d", datatype.ErrCount,
 			rankA, a.size/max(1, a.typ.Size()), rankB, b.size/max(1, b.typ.Size()))}
 	default:
 		return nil
@@ -109,7 +109,7 @@ func checkReceived(r *xdev.Request) error {
 	switch matched := env.Context != 0; {
 	case err == nil && env.Stamp == r.Stamp && size == r.Buffer.Len:
 		return nil
-	case matched && env.Stamp != r.Stamp && (!errors.Is(err, mpjbuf.ErrType) || (env.Stamp^r.Stamp)>>stampRoot != 0):
+	case matched && env.Stamp != r.Stamp && (!errors.Is(err, datatype.ErrType) || (env.Stamp^r.Stamp)>>stampRoot != 0):
 		cause := stampsDiffer(r.Stamp, env.Stamp, int(r.Source))
 		if unit := max(1, r.Type.Size()); (env.Stamp^r.Stamp)>>stampRoot == 0 && size != r.Buffer.Len && min(size, r.Buffer.Len) > 0 {
 			cause = fmt.Errorf("%w: it sent %d elements where %d were expected", cause, size/unit, r.Buffer.Len/unit)
@@ -118,7 +118,7 @@ func checkReceived(r *xdev.Request) error {
 			cause = countError{cause}
 		}
 		return cause
-	case errors.Is(err, mpjbuf.ErrType) || errors.Is(err, xdev.ErrTruncate):
+	case errors.Is(err, datatype.ErrType) || errors.Is(err, xdev.ErrTruncate):
 		return fmt.Errorf("%w: from rank %d: %w", xdev.ErrMismatch, r.Source, err)
 	case err != nil:
 		return err
@@ -130,7 +130,7 @@ func checkReceived(r *xdev.Request) error {
 func checkOwnBlock(dst, src *Block, rank int) error {
 	switch {
 	case src.Len > 0 && dst.Type != src.Type:
-		return fmt.Errorf("%w: from rank %d: %w: the block has %v, and its place is for %v", xdev.ErrMismatch, rank, mpjbuf.ErrType, src.Type, dst.Type)
+		return fmt.Errorf("%w: from rank %d: %w: the block has %v, and its place is for %v", xdev.ErrMismatch, rank, datatype.ErrType, src.Type, dst.Type)
 	case src.Len > dst.Len:
 		return countError{errLength(rank, src.Type, src.Len, dst.Len)}
 	case src.Len < dst.Len:
@@ -139,9 +139,9 @@ func checkOwnBlock(dst, src *Block, rank int) error {
 	return nil
 }
 
-func errLength(source int, t mpjbuf.Type, got, want int) error {
+func errLength(source int, t datatype.Type, got, want int) error {
 	unit := max(1, t.Size())
-	return fmt.Errorf("%w: %w: rank %d sent %d elements where %d were expected", xdev.ErrMismatch, mpjbuf.ErrCount, source, got/unit, want/unit)
+	return fmt.Errorf("%w: %w: rank %d sent %d elements where %d were expected", xdev.ErrMismatch, datatype.ErrCount, source, got/unit, want/unit)
 }
 
 // A countError is also a truncation, as it would be over point-to-point.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/base/topo"
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -52,7 +52,7 @@ func (c *Comm) Split(cancel <-chan struct{}, color, key int) (*Comm, error) {
 		mine[2] = int64(NewContext(c.Endpoint))
 	}
 	var result splitResult
-	args := Args{Kind: split, Type: mpjbuf.PackedType, Size: splitRequestSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
+	args := Args{Kind: split, Type: datatype.PackedType, Size: splitRequestSize, Send: xdev.Contiguous(raw.Bytes(mine)), result: &result}
 	if err := c.Run(cancel, &args, nil); err != nil || result.shared == nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -33,7 +34,7 @@ type bufferedSends struct {
 func (c *Comm) BufferAttach(size int) error {
 	err := c.Usable()
 	if err == nil && size < 0 {
-		err = fmt.Errorf("%w: the size is %d", mpjbuf.ErrCount, size)
+		err = fmt.Errorf("%w: the size is %d", datatype.ErrCount, size)
 	}
 	if err != nil {
 		return c.Fail("BufferAttach", err)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 // Each collective has one function in package mpi that checks its arguments, and fills in
@@ -27,7 +27,7 @@ func (c *Comm) Run(name string, a *coll.Args, blockArgs *coll.BlockArgs, err err
 }
 
 // Repeat is Run for a call on plain slices that is like a recent one. It returns a cause, or does nothing and reports false.
-func (c *Comm) Repeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span) (bool, error) {
+func (c *Comm) Repeat(form coll.Form, typ datatype.Type, send, recv raw.Span) (bool, error) {
 	if !c.exists() || c.usualPeers.Load() == 0 {
 		return false, nil
 	}
@@ -43,7 +43,7 @@ func (c *Comm) RepeatKey(k *coll.Key) (bool, error) {
 }
 
 // StartRepeat is Repeat for a non-blocking call. It returns nil for false.
-func (c *Comm) StartRepeat(form coll.Form, typ mpjbuf.Type, send, recv raw.Span, lists *coll.Lists, name string) (r *Request) {
+func (c *Comm) StartRepeat(form coll.Form, typ datatype.Type, send, recv raw.Span, lists *coll.Lists, name string) (r *Request) {
 	if c == nil || c.isUnusual(0) || !c.endpoint.TryLock() {
 		return nil
 	}

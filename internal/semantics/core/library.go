@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -22,11 +22,11 @@ type Library interface {
 	Handle() int
 	Free() error
 	// Note learns the primitives of a datatype, which may be nil, before a call uses it.
-	Note(*mpjbuf.Layout)
+	Note(*datatype.Layout)
 
 	// Send and Recv are whole blocking calls. They report false if they have left the call to the delegate.
-	Send(t mpjbuf.Type, data []byte, dest, tag int) (bool, error)
-	Recv(t mpjbuf.Type, into []byte, source, tag int) (Status, bool, error)
+	Send(t datatype.Type, data []byte, dest, tag int) (bool, error)
+	Recv(t datatype.Type, into []byte, source, tag int) (Status, bool, error)
 
 	// Run and Start are the collective that package mpi has under name. root is as the program gave it.
 	Run(name string, a coll.Args, blockArgs *coll.BlockArgs, root int) error
@@ -59,7 +59,7 @@ func (c *Comm) Library() Library {
 }
 
 // NoteDatatype shows c's Library, if it has one, the datatype of a call. c exists.
-func (c *Comm) NoteDatatype(t *mpjbuf.Layout) {
+func (c *Comm) NoteDatatype(t *datatype.Layout) {
 	if c.library != nil {
 		c.library.Note(t)
 	}

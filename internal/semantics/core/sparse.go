@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -28,7 +28,7 @@ type sparseCalls struct {
 
 // A Sparse is one rank's side of a sparse exchange.
 type Sparse struct {
-	Type  mpjbuf.Type
+	Type  datatype.Type
 	Sends []coll.Block // each Peer is one that calls name, and none comes twice
 	// Grow returns the memory for the next message, on any goroutine. Received follows, on the caller's.
 	Grow     func(size int) []byte
@@ -115,7 +115,7 @@ func (x *sparseExchange) collect() {
 	switch err := x.receive.Err(); {
 	case err == nil:
 		x.Received(int(env.Source))
-	case errors.Is(err, mpjbuf.ErrType):
+	case errors.Is(err, datatype.ErrType):
 		x.fail(fmt.Errorf("%w: from rank %d: %w", xdev.ErrMismatch, env.Source, err))
 	default:
 		x.fail(err)

@@ -6,8 +6,8 @@ import (
 	"math/bits"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -43,9 +43,9 @@ const (
 type Transfer struct {
 	Call
 	Mode     Mode
-	Type     mpjbuf.Type
+	Type     datatype.Type
 	Buffer   xdev.Buffer
-	Datatype *mpjbuf.Layout        // as the program gave it; Buffer has none if it is dense
+	Datatype *datatype.Layout      // as the program gave it; Buffer has none if it is dense
 	Grow     func(size int) []byte // in place of Buffer
 	Adopt    func(payload []byte)  // in place of Grow, for a payload that is handed over
 	Given    bool                  // the caller gives Buffer up, which is not empty
@@ -344,7 +344,7 @@ func (c *Comm) exchange(out, in *Transfer) (status Status, sendErr, recvErr erro
 // Signal sends a peer an empty message of bytes, and does not wait for it. It goes past
 // the observers, to which it would be a leaked request. Only a failure of the job stops it.
 func (c *Comm) Signal(peer, tag int) {
-	typ, _ := mpjbuf.TypeOf[byte]()
+	typ, _ := datatype.TypeOf[byte]()
 	_, _ = c.begin(&Transfer{Call: Call{Peer: peer, Tag: tag}, Type: typ}, false)
 }
 

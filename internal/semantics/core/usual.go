@@ -1,8 +1,8 @@
 package core
 
 import (
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -15,19 +15,19 @@ func (c *Comm) isUnusual(peer int) bool {
 	return c.comm == nil || c.cancel != nil || uint64(peer) >= c.usualPeers.Load()
 }
 
-func plainTransfer(name string, m Mode, typ mpjbuf.Type, data []byte, peer, tag int) *Transfer {
+func plainTransfer(name string, m Mode, typ datatype.Type, data []byte, peer, tag int) *Transfer {
 	return &Transfer{Call: Call{name, peer, tag}, Mode: m, Type: typ, Buffer: xdev.Contiguous(data)}
 }
 
 // Send is Do for a standard send.
-func (c *Comm) Send(typ mpjbuf.Type, data []byte, peer, tag int) error {
+func (c *Comm) Send(typ datatype.Type, data []byte, peer, tag int) error {
 	if c != nil && !c.isUnusual(peer) && tag >= 0 && c.trySend(typ, data, peer, tag) {
 		return nil
 	}
 	return c.sendOtherwise(typ, data, peer, tag)
 }
 
-func (c *comm) trySend(typ mpjbuf.Type, data []byte, peer, tag int) bool {
+func (c *comm) trySend(typ datatype.Type, data []byte, peer, tag int) bool {
 	if len(data) > xdev.MaxFrame {
 		return false
 	}
@@ -41,7 +41,7 @@ func (c *comm) trySend(typ mpjbuf.Type, data []byte, peer, tag int) bool {
 // The methods for the other cases are apart, so that a Transfer takes no room on the usual call's stack.
 
 //go:noinline
-func (c *Comm) sendOtherwise(typ mpjbuf.Type, data []byte, peer, tag int) error {
+func (c *Comm) sendOtherwise(typ datatype.Type, data []byte, peer, tag int) error {
 	if c.blocksInLibrary(peer, tag, false) {
 		if done, cause := c.library.Send(typ, data, peer, tag); done {
 			return c.FailCall(Call{"Send to", peer, tag}, cause)
@@ -52,7 +52,7 @@ func (c *Comm) sendOtherwise(typ mpjbuf.Type, data []byte, peer, tag int) error 
 }
 
 // Recv is Do for a receive.
-func (c *Comm) Recv(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error) {
+func (c *Comm) Recv(typ datatype.Type, into []byte, peer, tag int) (Status, error) {
 	if c == nil || c.isUnusual(peer) || tag < 0 {
 		return c.recvOtherwise(typ, into, peer, tag)
 	}
@@ -67,7 +67,7 @@ func (c *Comm) Recv(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error)
 }
 
 //go:noinline
-func (c *Comm) recvOtherwise(typ mpjbuf.Type, into []byte, peer, tag int) (Status, error) {
+func (c *Comm) recvOtherwise(typ datatype.Type, into []byte, peer, tag int) (Status, error) {
 	if c.blocksInLibrary(peer, tag, true) {
 		if status, done, cause := c.library.Recv(typ, into, peer, tag); done {
 			return status, c.FailCall(Call{"Recv from", peer, tag}, cause)
@@ -85,7 +85,7 @@ func (c *Comm) postAndUnlock(env *xdev.Envelope, into []byte) (Status, error) {
 }
 
 // Isend is Initiate for a standard send.
-func (c *Comm) Isend(typ mpjbuf.Type, data []byte, peer, tag int) *Request {
+func (c *Comm) Isend(typ datatype.Type, data []byte, peer, tag int) *Request {
 	if c == nil || c.isUnusual(peer) || tag < 0 || len(data) > xdev.MaxFrame {
 		return c.initiateOtherwise(Standard, typ, data, peer, tag)
 	}
@@ -100,7 +100,7 @@ func (c *Comm) Isend(typ mpjbuf.Type, data []byte, peer, tag int) *Request {
 }
 
 // Irecv is Initiate for a receive.
-func (c *Comm) Irecv(typ mpjbuf.Type, into []byte, peer, tag int) *Request {
+func (c *Comm) Irecv(typ datatype.Type, into []byte, peer, tag int) *Request {
 	if c == nil || c.isUnusual(peer) || tag < 0 || len(into) > slabUpTo || !c.endpoint.TryLock() {
 		return c.initiateOtherwise(Receiving, typ, into, peer, tag)
 	}
@@ -122,7 +122,7 @@ func (c *Comm) Irecv(typ mpjbuf.Type, into []byte, peer, tag int) *Request {
 }
 
 //go:noinline
-func (c *Comm) initiateOtherwise(m Mode, typ mpjbuf.Type, data []byte, peer, tag int) *Request {
+func (c *Comm) initiateOtherwise(m Mode, typ datatype.Type, data []byte, peer, tag int) *Request {
 	name := "Isend to"
 	if m == Receiving {
 		name = "Irecv from"

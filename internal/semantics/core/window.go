@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -34,7 +34,7 @@ func (w windowComm) Among(work func(rma.Comm) error) error {
 }
 
 func (w windowComm) AwaitSignal(rank, tag int) error {
-	typ, _ := mpjbuf.TypeOf[byte]()
+	typ, _ := datatype.TypeOf[byte]()
 	_, err := w.c.Do(&Transfer{Call: Call{"Recv from", rank, tag}, Mode: Receiving, Type: typ})
 	return CauseOf(err)
 }

@@ -4,15 +4,15 @@ import (
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // The constructors' own messages are short lists of numbers. These functions return causes.
 
-var wordType, _ = mpjbuf.TypeOf[int64]()
+var wordType, _ = datatype.TypeOf[int64]()
 
 func wordBuffer(words []int64) xdev.Buffer { return xdev.Contiguous(raw.Bytes(words)) }
 

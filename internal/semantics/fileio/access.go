@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mpjgo/mpj/internal/base/filemap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -16,7 +15,7 @@ type Access struct {
 	Offset int64
 	Memory xdev.Buffer
 	// Layout places the bytes of Memory in the file, from Offset on. Without it, they follow each other.
-	Layout *mpjbuf.Layout
+	Layout *datatype.Layout
 	Err    error // why the face could not describe the access
 }
 
@@ -34,8 +33,8 @@ const maxOffset = 1 << 62
 type transfer struct {
 	direction
 	memory xdev.Buffer
-	place  *filemap.Map // nil if there are none
-	lo, hi int64        // nothing outside these offsets is moved
+	place  *datatype.FileMap // nil if there are none
+	lo, hi int64             // nothing outside these offsets is moved
 }
 
 // plan checks an access. If that fails, the transfer is empty.
@@ -50,9 +49,9 @@ func (f *File) plan(a Access, d direction) (transfer, error) {
 	if a.Memory.Len == 0 {
 		return t, nil
 	}
-	place := filemap.Run(a.Memory.Len)
+	place := datatype.RunMap(a.Memory.Len)
 	if a.Layout != nil {
-		place = filemap.FromLayout(a.Layout)
+		place = datatype.FileMapOf(a.Layout)
 	}
 	place = place.Shift(a.Offset, 0)
 	lo, hi := place.Bounds()
@@ -67,13 +66,13 @@ func (f *File) plan(a Access, d direction) (transfer, error) {
 // before the first that the file lacks.
 func (t *transfer) endAt(size int64) int {
 	n := t.memory.Len
-	t.clip(size, t.hi, func(s filemap.Segment) { n = min(n, s.Packed, s.Packed+(s.Count-1)*s.Step) })
+	t.clip(size, t.hi, func(s datatype.Segment) { n = min(n, s.Packed, s.Packed+(s.Count-1)*s.Step) })
 	t.hi = min(t.hi, size)
 	return n
 }
 
 // clip visits t's bytes from lo up to hi in the file.
-func (t *transfer) clip(lo, hi int64, visit func(filemap.Segment)) {
+func (t *transfer) clip(lo, hi int64, visit func(datatype.Segment)) {
 	if t.place != nil {
 		t.place.Clip(max(lo, t.lo), min(hi, t.hi), visit)
 	}
@@ -200,16 +199,16 @@ func (f *File) divide(t transfer) (alone, shared transfer) {
 	if t.place.Runs() > 1 || alone.lo >= alone.hi {
 		return nothing, t
 	}
-	var edges []filemap.Part
+	var edges []*datatype.FileMap
 	for _, e := range [][2]int64{{t.lo, alone.lo}, {alone.hi, t.hi}} {
 		if e[0] < e[1] {
-			edges = append(edges, filemap.RunPart(e[0], int(e[0]-t.lo), int(e[1]-e[0])))
+			edges = append(edges, datatype.RunMap(int(e[1]-e[0])).Shift(e[0], int(e[0]-t.lo)))
 		}
 	}
 	if edges == nil {
 		return t, nothing
 	}
-	shared.place = filemap.List(edges)
+	shared.place = datatype.JoinMaps(edges)
 	return alone, shared
 }
 

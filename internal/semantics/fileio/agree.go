@@ -9,21 +9,21 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // The small collectives that file calls are built from.
 
 var (
-	byteType, _ = mpjbuf.TypeOf[byte]()
-	wordType, _ = mpjbuf.TypeOf[int64]()
+	byteType, _ = datatype.TypeOf[byte]()
+	wordType, _ = datatype.TypeOf[int64]()
 
 	// causes keep their identity when an error goes to another rank.
-	causes = []error{core.ErrArg, core.ErrBuffer, mpjbuf.ErrType, mpjbuf.ErrCount, xdev.ErrMismatch, xdev.ErrLimit}
+	causes = []error{core.ErrArg, core.ErrBuffer, datatype.ErrType, datatype.ErrCount, xdev.ErrMismatch, xdev.ErrLimit}
 )
 
 func digest(data []byte) int64 { return int64(crc64.Checksum(data, crc64.MakeTable(crc64.ECMA))) }

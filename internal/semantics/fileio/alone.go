@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/mpjgo/mpj/internal/base/filemap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -34,7 +34,7 @@ func (f *File) moveAlone(t transfer) (err error) {
 		defer w.release()
 	}
 	if t.hasLongRuns() {
-		t.clip(t.lo, t.hi, func(s filemap.Segment) {
+		t.clip(t.lo, t.hi, func(s datatype.Segment) {
 			for i := 0; i < s.Count && err == nil; i++ {
 				err = f.moveRun(t.direction, t.memory.Slice(s.Packed+i*s.Step, s.Block), s.At+int64(i)*s.Stride, w)
 			}
@@ -75,12 +75,12 @@ func (f *File) moveRun(d direction, memory xdev.Buffer, at int64, w *window) err
 func (f *File) moveOwn(t *transfer, w *window) error {
 	if t.direction == reading {
 		lo, hi := w.end(), w.start
-		t.clip(w.start, w.end(), func(s filemap.Segment) { lo, hi = min(lo, s.At), max(hi, s.End()) })
+		t.clip(w.start, w.end(), func(s datatype.Segment) { lo, hi = min(lo, s.At), max(hi, s.End()) })
 		if err := f.load(w, lo, hi); err != nil {
 			return err
 		}
 	}
-	t.clip(w.start, w.end(), func(s filemap.Segment) { w.copy(t.direction, t.memory, s) })
+	t.clip(w.start, w.end(), func(s datatype.Segment) { w.copy(t.direction, t.memory, s) })
 	return nil
 }
 

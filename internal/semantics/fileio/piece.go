@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/base/filemap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -45,7 +45,7 @@ func (p *piece) describe(t *transfer, window, next int64) xdev.Buffer {
 	start := window * windowSize
 	sum, first, inOrder := summary{next: next, lo: none}, 0, true
 	b := resized(p.description, summarySize)
-	t.clip(start, start+windowSize, func(s filemap.Segment) {
+	t.clip(start, start+windowSize, func(s datatype.Segment) {
 		if sum.size == 0 {
 			first = s.Packed
 		}
@@ -73,7 +73,7 @@ func (p *piece) describe(t *transfer, window, next int64) xdev.Buffer {
 // copyStaged packs the staged bytes for a write, or unpacks them after a read.
 func (p *piece) copyStaged(t *transfer) {
 	if rest := p.staged; len(rest) > 0 {
-		t.clip(p.window*windowSize, (p.window+1)*windowSize, func(s filemap.Segment) {
+		t.clip(p.window*windowSize, (p.window+1)*windowSize, func(s datatype.Segment) {
 			copyBlocks(t.direction, t.memory, s, rest, s.Block)
 			rest = rest[s.Block*s.Count:]
 		})
@@ -89,7 +89,7 @@ func (w *window) copyPiece(d direction, description, data []byte) {
 		return int(n)
 	}
 	for packed := 0; len(rest) > 0; {
-		s := filemap.Segment{At: w.start + int64(number()), Block: number(), Count: number(), Packed: packed}
+		s := datatype.Segment{At: w.start + int64(number()), Block: number(), Count: number(), Packed: packed}
 		if s.Step = s.Block; s.Count > 1 {
 			s.Stride = int64(number())
 		}

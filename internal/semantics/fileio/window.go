@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/base/filemap"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -44,7 +44,7 @@ func (w *window) reset(index int64) {
 }
 
 // copy moves a segment from memory into w for a write, and out of w for a read.
-func (w *window) copy(d direction, memory xdev.Buffer, s filemap.Segment) {
+func (w *window) copy(d direction, memory xdev.Buffer, s datatype.Segment) {
 	at, stride := int(s.At-w.start), int(s.Stride)
 	copyBlocks(d, memory, s, w.data[at:], stride)
 	if d == reading {
@@ -60,7 +60,7 @@ func (w *window) copy(d direction, memory xdev.Buffer, s filemap.Segment) {
 }
 
 // copyBlocks moves a segment's blocks between memory and a buffer, where they lie stride apart.
-func copyBlocks(d direction, memory xdev.Buffer, s filemap.Segment, buffer []byte, stride int) {
+func copyBlocks(d direction, memory xdev.Buffer, s datatype.Segment, buffer []byte, stride int) {
 	if stride == s.Block && s.Step == s.Block {
 		s.Block, s.Count = s.Block*s.Count, 1
 	}

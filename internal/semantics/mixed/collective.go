@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -239,7 +239,7 @@ func (k *collective) listed(s *libmpi.Side, d division, blocks coll.Blocks, u us
 			at = countOf(block.Type, at)
 		}
 		if count == 0 {
-			block.Type = mpjbuf.Type(0)
+			block.Type = datatype.Type(0)
 		}
 		t, err := k.types.of(block.Type)
 		if err = cmp.Or(err, fit("a count or displacement", count, at)); err != nil {

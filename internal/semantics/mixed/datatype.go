@@ -3,16 +3,15 @@
 package mixed
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"reflect"
-	"slices"
 	"sync"
 
-	"github.com/mpjgo/mpj/internal/base/recipe"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -21,8 +20,8 @@ import (
 type datatypes struct {
 	primitives [reflect.Complex128 + 1]libmpi.Datatype // by kind
 	bytes      libmpi.Datatype
-	made       sync.Map // from an mpjbuf.Type to its libmpi.Datatype
-	layouts    sync.Map // from the mpjbuf.Type that a TypeStruct has made up to its *core.External
+	made       sync.Map // from a datatype.Type to its libmpi.Datatype
+	layouts    sync.Map // from the datatype.Type that a TypeStruct has made up to its *datatype.Layout
 }
 
 func (d *datatypes) init() {
@@ -36,38 +35,28 @@ func (d *datatypes) init() {
 		d.primitives[kind] = libmpi.NamedType(name)
 	}
 	d.bytes = libmpi.NamedType(libmpi.Byte)
-	d.made.Store(mpjbuf.PackedType, libmpi.NamedType(libmpi.Packed))
-	d.made.Store(mpjbuf.Type(0), d.bytes) // of a side that a collective does not use
+	d.made.Store(datatype.PackedType, libmpi.NamedType(libmpi.Packed))
+	d.made.Store(datatype.Type(0), d.bytes) // of a side that a collective does not use
 }
 
 // Note keeps the primitives of a layout's elements, which their type's signature does not give back.
-func (c *comm) Note(l *mpjbuf.Layout) { c.device.types.note(l) }
+func (c *comm) Note(l *datatype.Layout) { c.device.types.note(l) }
 
-func (d *datatypes) note(l *mpjbuf.Layout) {
-	if l == nil || l.Size() == 0 || l.Elem().Kind() != reflect.Struct || d.primitivesOf(l.Elem()) != nil {
-		return
+func (d *datatypes) note(l *datatype.Layout) {
+	if l != nil && l.Size() > 0 && l.Elem().Kind() == reflect.Struct && d.primitivesOf(l.Elem()) == nil {
+		d.layouts.Store(l.Elem(), datatype.Element(l))
 	}
-	for l.Size() != l.Elem().Size() { // it has several elements, and is made of a layout that has fewer
-		parts := recipe.Of(l).Types
-		l = parts[slices.IndexFunc(parts, func(part *mpjbuf.Layout) bool { return part.Size() > 0 && part.Elem() == l.Elem() })]
-	}
-	d.layouts.Store(l.Elem(), core.ExternalOfLayout(l))
 }
 
 // primitivesOf returns nil for a type that is neither a struct nor an array, or is not known.
-func (d *datatypes) primitivesOf(t mpjbuf.Type) *core.External {
-	x, ok := d.layouts.Load(t)
-	if !ok {
-		goType := recipe.GoType(uint64(t))
-		if goType == nil {
-			return nil
-		}
-		x, _ = d.layouts.LoadOrStore(t, core.ExternalOf(goType))
+func (d *datatypes) primitivesOf(t datatype.Type) *datatype.Layout {
+	if l, ok := d.layouts.Load(t); ok {
+		return l.(*datatype.Layout)
 	}
-	return x.(*core.External)
+	return datatype.OfType(t)
 }
 
-func (d *datatypes) of(t mpjbuf.Type) (libmpi.Datatype, error) {
+func (d *datatypes) of(t datatype.Type) (libmpi.Datatype, error) {
 	if kind := t.Kind(); kind != reflect.Invalid && kind != reflect.Struct {
 		return d.primitives[kind], nil
 	}
@@ -92,23 +81,25 @@ func (d *datatypes) of(t mpjbuf.Type) (libmpi.Datatype, error) {
 // free frees the datatypes that of has built, which MPICH would report as leaks.
 func (d *datatypes) free() {
 	for t, made := range d.made.Range {
-		if t.(mpjbuf.Type).Kind() == reflect.Struct {
+		if t.(datatype.Type).Kind() == reflect.Struct {
 			made.(libmpi.Datatype).Free()
 		}
 	}
 }
 
 // build returns a datatype that leaves x's padding out, as a C program's would.
-func (d *datatypes) build(x *core.External) (libmpi.Datatype, error) {
+func (d *datatypes) build(x *datatype.Layout) (libmpi.Datatype, error) {
 	var blocks []libmpi.Block
 	at := 0
-	for part, count := range x.Parts() {
+	for part, count := range datatype.Fields(x) {
 		if err := fit("the length of an array", count); err != nil {
 			return 0, err
 		}
-		if t := d.primitives[part.Kind()]; t != 0 {
-			blocks = append(blocks, libmpi.NewBlock(count, at, t))
-		} else if !part.IsPadding() {
+		switch t := part.Elem(); {
+		case t == datatype.PaddingType:
+		case t.Kind() != reflect.Struct:
+			blocks = append(blocks, libmpi.NewBlock(count, at, cmp.Or(d.primitives[t.Kind()], d.bytes)))
+		default:
 			inner, err := d.build(part)
 			if err != nil {
 				return 0, err
@@ -116,13 +107,13 @@ func (d *datatypes) build(x *core.External) (libmpi.Datatype, error) {
 			defer inner.Free()
 			blocks = append(blocks, libmpi.NewBlock(count, at, inner))
 		}
-		at += count * part.Extent()
+		at += count * part.Size()
 	}
-	return libmpi.NewStruct(blocks, x.Extent())
+	return libmpi.NewStruct(blocks, x.Size())
 }
 
 // elements describes contiguous memory.
-func (d *datatypes) elements(t mpjbuf.Type, data []byte) (e libmpi.Elements, err error) {
+func (d *datatypes) elements(t datatype.Type, data []byte) (e libmpi.Elements, err error) {
 	if e.Type, err = d.of(t); err != nil || len(data) == 0 {
 		return e, err
 	}
@@ -131,7 +122,7 @@ func (d *datatypes) elements(t mpjbuf.Type, data []byte) (e libmpi.Elements, err
 }
 
 // countOf spares most types a division.
-func countOf(t mpjbuf.Type, bytes int) int {
+func countOf(t datatype.Type, bytes int) int {
 	if size := max(t.Size(), 1); size&(size-1) != 0 {
 		return bytes / size
 	}

@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 var causes = map[libmpi.Class]error{
-	libmpi.ErrTruncate: xdev.ErrTruncate, libmpi.ErrType: mpjbuf.ErrType, libmpi.ErrTag: core.ErrTag,
-	libmpi.ErrRank: core.ErrRank, libmpi.ErrCount: mpjbuf.ErrCount, libmpi.ErrArg: core.ErrArg,
+	libmpi.ErrTruncate: xdev.ErrTruncate, libmpi.ErrType: datatype.ErrType, libmpi.ErrTag: core.ErrTag,
+	libmpi.ErrRank: core.ErrRank, libmpi.ErrCount: datatype.ErrCount, libmpi.ErrArg: core.ErrArg,
 }
 
 // errReturned is for the calls of a goroutine that has outlived its rank.

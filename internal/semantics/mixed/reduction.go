@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
@@ -101,14 +102,14 @@ var pairTypes = map[reflect.Kind]int{
 }
 
 // pairs turns both buffers from the Locs that loc describes into the library's pairs, and the result back.
-func (k *collective) pairs(loc *core.External) error {
-	var value *core.External
-	for value = range loc.Parts() {
+func (k *collective) pairs(loc *datatype.Layout) error {
+	var value *datatype.Layout
+	for value = range datatype.Fields(loc) {
 		break
 	}
-	name, known := pairTypes[value.Kind()]
+	name, known := pairTypes[value.Elem().Kind()]
 	if !known || bits.UintSize != 64 {
-		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.NotPlain("MinLoc or MaxLoc of "+value.Kind().String()))
+		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.NotPlain("MinLoc or MaxLoc of "+value.Elem().Kind().String()))
 	}
 	const locSize, locIndex = 16, 8
 	pairIndex := max(value.Extent(), 4)

@@ -6,13 +6,13 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-var byteType, _ = mpjbuf.TypeOf[byte]()
+var byteType, _ = datatype.TypeOf[byte]()
 
 // wild turns AnySource and AnyTag, which are the only negative ranks and tags that come here, into the library's.
 func wild(n int) int { return max(n, libmpi.Any) }
@@ -25,7 +25,7 @@ func (d *Device) checkTag(tag int) error {
 }
 
 // enter lets one goroutine at a time wait in the library, where it holds a thread and a CPU.
-func (c *comm) enter(t mpjbuf.Type, data []byte, tag int) (e libmpi.Elements, ok bool) {
+func (c *comm) enter(t datatype.Type, data []byte, tag int) (e libmpi.Elements, ok bool) {
 	if tag > c.device.MaxTag || !c.device.inside.CompareAndSwap(0, 1) {
 		return e, false
 	}
@@ -47,7 +47,7 @@ func (c *comm) leave() {
 }
 
 // Send implements core.Library.
-func (c *comm) Send(t mpjbuf.Type, data []byte, dest, tag int) (bool, error) {
+func (c *comm) Send(t datatype.Type, data []byte, dest, tag int) (bool, error) {
 	e, ok := c.enter(t, data, tag)
 	if !ok {
 		return false, nil
@@ -58,7 +58,7 @@ func (c *comm) Send(t mpjbuf.Type, data []byte, dest, tag int) (bool, error) {
 }
 
 // Recv implements core.Library.
-func (c *comm) Recv(t mpjbuf.Type, into []byte, source, tag int) (core.Status, bool, error) {
+func (c *comm) Recv(t datatype.Type, into []byte, source, tag int) (core.Status, bool, error) {
 	e, ok := c.enter(t, into, tag)
 	if !ok {
 		return core.Status{}, false, nil
@@ -73,8 +73,8 @@ func (c *comm) Recv(t mpjbuf.Type, into []byte, source, tag int) (core.Status, b
 	return core.Status{Source: s.Source, Tag: s.Tag, Count: s.Count}, true, err
 }
 
-func errPartial(t mpjbuf.Type) error {
-	return fmt.Errorf("%w: the message is no whole number of %v; send and receive the same type", mpjbuf.ErrType, t)
+func errPartial(t datatype.Type) error {
+	return fmt.Errorf("%w: the message is no whole number of %v; send and receive the same type", datatype.ErrType, t)
 }
 
 func (d *Device) commOf(env *xdev.Envelope) (*comm, error) {

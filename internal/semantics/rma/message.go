@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -48,7 +48,7 @@ func (h header) envelope(w *Window) xdev.Envelope {
 		stamp |= 1 << 24
 	}
 	return xdev.Envelope{
-		Context: w.context + requestContext, Source: int32(w.rank), Tag: h.offset, Type: mpjbuf.Type(h.reply), Stamp: stamp,
+		Context: w.context + requestContext, Source: int32(w.rank), Tag: h.offset, Type: datatype.Type(h.reply), Stamp: stamp,
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/topo"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/transport/shm"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -32,7 +32,7 @@ const (
 // A Part is what one rank brings to a window. Kind and Type are the same on all.
 type Part struct {
 	Kind   Kind
-	Type   mpjbuf.Type
+	Type   datatype.Type
 	Length int    // in elements
 	Memory []byte // if it is Given
 }
@@ -185,14 +185,14 @@ func (w *Window) setUp(leaders Comm, kind Kind) error {
 // readTable sets the lengths, or returns what is wrong with some rank's part.
 func (s *common) readTable() error {
 	s.lengths = make([]int, len(s.byRank))
-	first := mpjbuf.Type(s.table[columnType])
+	first := datatype.Type(s.table[columnType])
 	for rank := range s.lengths {
 		row := s.table[columns*rank:]
-		switch n, typ := row[columnLength], mpjbuf.Type(row[columnType]); {
+		switch n, typ := row[columnLength], datatype.Type(row[columnType]); {
 		case typ != first:
-			return fmt.Errorf("%w: %w: rank 0 gave %v and rank %d %v", xdev.ErrMismatch, mpjbuf.ErrType, first, rank, typ)
+			return fmt.Errorf("%w: %w: rank 0 gave %v and rank %d %v", xdev.ErrMismatch, datatype.ErrType, first, rank, typ)
 		case n < 0:
-			return fmt.Errorf("%w: rank %d asked for %d elements", mpjbuf.ErrCount, rank, n)
+			return fmt.Errorf("%w: rank %d asked for %d elements", datatype.ErrCount, rank, n)
 		case n > int64(MaxSize/typ.Size()):
 			return fmt.Errorf("%w: rank %d asked for %d elements", ErrNoMem, rank, n)
 		case row[columnRefused] != 0:

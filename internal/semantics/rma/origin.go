@@ -4,8 +4,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -13,7 +13,7 @@ import (
 // Layout selects from there.
 type Place struct {
 	Offset, Len int
-	Layout      *mpjbuf.Layout
+	Layout      *datatype.Layout
 }
 
 // in returns the place in a region, and whether that has it. A place with a layout must not be in a Dynamic window.
@@ -220,7 +220,7 @@ func (w *Window) start(target int, h header, payload xdev.Buffer, more bool) *xd
 // ask sends a request, and returns the receive of its reply.
 func (w *Window) ask(target int, h header, payload []byte, into xdev.Buffer) *xdev.Request {
 	h.reply = int(w.replies.Add(1))
-	env := xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: mpjbuf.PackedType}
+	env := xdev.Envelope{Context: w.context + replyContext, Source: int32(target), Tag: h.reply, Type: datatype.PackedType}
 	r := p2p.Recv(w.endpoint, w.group.Rank(target), env, &into, p2p.Options{})
 	if err := w.send(target, h, xdev.Contiguous(payload), h.more); err != nil && !errors.Is(err, errClosed) {
 		// Only a failure or a revocation stops a request, and that ends r with its cause.

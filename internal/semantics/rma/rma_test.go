@@ -9,15 +9,15 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
-	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/niodev"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 const testRegion = 1 << 12
 
-var byteType, _ = mpjbuf.TypeOf[byte]()
+var byteType, _ = datatype.TypeOf[byte]()
 
 // onPair runs body on rank 0 of two processes.
 // Each region is the middle of an array, whose ends must stay zero.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
 	"github.com/mpjgo/mpj/mpjbuf"
@@ -171,7 +172,7 @@ func (s *server) reply(h header, result outcome, data []byte, block mpjbuf.Block
 	}
 	to := s.group.Rank(h.origin)
 	env := xdev.Envelope{
-		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: mpjbuf.PackedType, Stamp: uint32(result),
+		Context: s.context + replyContext, Source: int32(s.rank), Tag: h.reply, Type: datatype.PackedType, Stamp: uint32(result),
 	}
 	// If the reply fails, its origin learns of the cause for itself.
 	payload, then := xdev.Contiguous(data), (*xdev.Request).Release

@@ -3,7 +3,7 @@ package wire
 import (
 	"encoding/binary"
 
-	"github.com/mpjgo/mpj/mpjbuf"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -54,7 +54,7 @@ func (h *header) get(b *[HeaderSize]byte) {
 	h.env.Stamp = le.Uint32(b[20:])
 	h.env.Context = le.Uint64(b[24:])
 	h.env.Tag = int(le.Uint64(b[32:]))
-	h.env.Type = mpjbuf.Type(le.Uint64(b[40:]))
+	h.env.Type = datatype.Type(le.Uint64(b[40:]))
 	h.size = le.Uint64(b[48:])
 	h.id = le.Uint64(b[56:])
 }

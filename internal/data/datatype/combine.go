@@ -1,8 +1,9 @@
-package mpjbuf
+package datatype
 
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 )
@@ -59,6 +60,16 @@ func (ps *pieces) alikeFrom(i int) []int {
 	return ps.offsets[i:end]
 }
 
+// elements yields the element of each piece that holds data, and how many of it the piece has.
+func (ps *pieces) elements(yield func(element *Layout, count int) bool) {
+	for i := range ps.len() {
+		p := ps.at(i)
+		if size := p.count * p.layout.size; size > 0 && !yield(p.layout.element, size/p.layout.element.size) {
+			return
+		}
+	}
+}
+
 // A shape is what follows from a piece, wherever it is placed.
 type shape struct {
 	layout       *Layout
@@ -97,8 +108,8 @@ const maxSorted = 4096
 
 // combine builds the layout that is the pieces in order. It takes over their
 // slices. An empty result has the element type of ps.like.
-func combine(ps pieces) (*Layout, error) {
-	l := &Layout{elem: ps.like.layout.elem, sig: ps.like.layout.sig, align: 1, apart: true, pieces: ps}
+func combine(c Contents, ps pieces) (*Layout, error) {
+	l := &Layout{element: ps.like.layout.element, elem: ps.like.layout.elem, align: 1, apart: true, pieces: ps, contents: c}
 	list := node{spans: make([]span, 0, ps.len())}
 	var shapes [32]shape // recent ones, by their count
 	for i := 0; i < ps.len(); {
@@ -188,26 +199,30 @@ func (ps *pieces) separate() bool {
 	return true
 }
 
-// deriveElem finds the element type of a Struct from the fields that hold data.
+// deriveElem finds the element of a Struct from the fields that hold data.
 func (l *Layout) deriveElem() error {
-	var first *Layout
-	mixed := false
-	for i, old := range l.pieces.layouts {
-		if old.size > 0 && l.pieces.counts[i] > 0 {
-			first = cmp.Or(first, old)
-			l.elem, l.sig, mixed = first.elem, first.sig, mixed || old.elem != first.elem
-		}
-	}
-	if !mixed {
+	if l.pieces.layouts == nil {
 		return nil
 	}
-	if l.size > maxElemSize {
-		return fmt.Errorf("%w: a struct of several types must hold less than 4 GiB; repeat a smaller one", ErrCount)
+	l.element = nil
+	for element := range l.pieces.elements {
+		switch {
+		case l.element == nil:
+			l.element, l.elem = element, element.elem
+		case element.elem == l.elem:
+		case l.size > maxElemSize:
+			return fmt.Errorf("%w: a struct of several types must hold less than 4 GiB; repeat a smaller one", ErrCount)
+		default:
+			l.becomeElement(l.pieces.signature())
+			return nil
+		}
 	}
-	l.sig = signature{}
-	for i, old := range l.pieces.layouts {
-		l.sig = l.sig.then(old.sig.times(l.pieces.counts[i] * old.size / old.sig.size))
-	}
-	l.elem = l.sig.typ()
 	return nil
 }
+
+// Element returns the layout of one element of l.
+func Element(l *Layout) *Layout { return l.element }
+
+// Fields yields the parts of an element in packed order, each a smaller element with its count.
+// Padding is among them, with [PaddingType].
+func Fields(element *Layout) iter.Seq2[*Layout, int] { return element.pieces.elements }

@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import (
 	"math/rand/v2"
@@ -78,9 +78,9 @@ func scaled(s []int, by int) []int {
 }
 
 var (
-	bytesOnly = []*Layout{must(LayoutOf[byte]())}
+	bytesOnly = []*Layout{must(Of[byte]())}
 	oneByte   = model{entries: []entry{{0, bytesOnly[0].Elem()}}, hi: 1, marks: dataBounds}
-	numbers   = []*Layout{must(LayoutOf[int32]()), must(LayoutOf[float32]()), must(LayoutOf[int16]()), must(LayoutOf[float64]())}
+	numbers   = []*Layout{must(Of[int32]()), must(Of[float32]()), must(Of[int16]()), must(Of[float64]())}
 )
 
 // drawLayout returns a random layout and its model. Byte distances are multiples of unit.

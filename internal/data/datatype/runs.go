@@ -1,9 +1,9 @@
-package mpjbuf
+package datatype
 
 import "iter"
 
 // Runs yields the offset and size of each contiguous run of bytes in count
-// instances of l, in packed order. The count must have passed [Layout.Check].
+// instances of l, in packed order. The count must have passed [Check].
 func (l *Layout) Runs(count int) iter.Seq2[int, int] {
 	return func(yield func(offset, size int) bool) {
 		left := count * l.size

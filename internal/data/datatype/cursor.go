@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import "math"
 
@@ -42,7 +42,7 @@ func (c *cursor) start(l *Layout, offset int) {
 
 func (c *cursor) seek(offset int) {
 	if offset < 0 || offset >= c.root.size() {
-		panic("mpjbuf: offset outside the layout")
+		panic("datatype: offset outside the layout")
 	}
 	c.end, c.depth = offset, 0
 	c.descend(c.root, 0, offset)

@@ -1,10 +1,9 @@
-package mpjbuf
+package datatype
 
 import (
 	"fmt"
 	"math"
 	"math/bits"
-	"reflect"
 	"sync/atomic"
 )
 
@@ -12,17 +11,17 @@ import (
 // derived datatype. It is immutable and safe for concurrent use, and needs
 // neither commit nor free. Sizes, offsets and extents are in bytes.
 type Layout struct {
-	recipeHolder
+	pieces   pieces   // none for a primitive or padding
+	contents Contents // its lists may be those of pieces
+	err      error    // why a Go type cannot be sent
 
-	// The definition: one Go type, or else pieces of other layouts.
-	goType reflect.Type
-	pieces pieces
-	err    error // why the Go type is unfit
+	// The packed data is a sequence of elements. A Go type is its own element, and so is a Struct of several types.
+	element *Layout
+	elem    Type      // of the element
+	sig     signature // set only in an element
 
 	size   int
-	elem   Type
-	sig    signature // of elem
-	data   span      // the true bounds
+	data   span // the true bounds
 	bounds span
 	marks  boundsKind
 	align  int
@@ -100,6 +99,7 @@ func product(a, b int) (int, bool) {
 func inRange(n int) bool { return -maxOffset <= n && n <= maxOffset }
 func abs(n int) int      { return max(n, -n) }
 
+// compileStream sets the fields that follow from root and the extent.
 func (l *Layout) compileStream() {
 	if l.size == 0 {
 		l.dense = true

@@ -1,18 +1,16 @@
-package mpjbuf_test
+package datatype
 
 import (
 	"slices"
 	"testing"
-
-	"github.com/mpjgo/mpj/mpjbuf"
 )
 
 func TestRuns(t *testing.T) {
-	one, _ := mpjbuf.LayoutOf[int16]()
-	indexed, _ := mpjbuf.Indexed([]int{2, 1}, []int{4, 1}, one)
-	nested, _ := mpjbuf.Vector(2, 1, 3, indexed)
+	one, _ := Of[int16]()
+	indexed, _ := Indexed([]int{2, 1}, []int{4, 1}, one)
+	nested, _ := Vector(2, 1, 3, indexed)
 	for _, c := range []struct {
-		layout *mpjbuf.Layout
+		layout *Layout
 		count  int
 		want   []int
 	}{

@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 // This file moves small blocks without a bounds check or a call for each. That
 // is sound because copyBlocks first checks, without overflow, that the first and
@@ -13,7 +13,7 @@ import (
 // copyBlocks copies count > 0 blocks of size > 0 bytes.
 func copyBlocks(dst []byte, to, dstride int, src []byte, from, sstride, size, count int) {
 	if !inside(len(dst), to, dstride, size, count) || !inside(len(src), from, sstride, size, count) {
-		panic("mpjbuf: layout reaches outside its slice")
+		panic("datatype: layout reaches outside its slice")
 	}
 	d, s := unsafe.Pointer(&dst[to]), unsafe.Pointer(&src[from])
 	switch size {

@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import "github.com/mpjgo/mpj/internal/base/raw"
 
@@ -9,7 +9,7 @@ import "github.com/mpjgo/mpj/internal/base/raw"
 //
 // Copy allocates nothing, and calls on disjoint ranges may run concurrently. It
 // never reaches outside the slices: like a slice expression, it panics instead,
-// which [Layout.Check] rules out beforehand.
+// which [Check] rules out beforehand.
 func Copy(dst []byte, dstLayout *Layout, dstOffset int, src []byte, srcLayout *Layout, srcOffset, n int) {
 	switch {
 	case n == 0:

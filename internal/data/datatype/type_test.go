@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import (
 	"errors"
@@ -33,7 +33,7 @@ func TestTypesMatchByShape(t *testing.T) {
 		}]())},
 		{must(TypeOf[[2]float64]())}, {must(TypeOf[[2]int64]())}, {must(TypeOf[complex128]())},
 		{must(TypeOf[int]())}, {must(TypeOf[int64]())}, {must(TypeOf[byte]())}, {must(TypeOf[bool]())},
-		{PackedType, must(TypeOf[Packed]())}, {valueType},
+		{PackedType, must(TypeOf[Packed]())}, {ValueType},
 	}
 	for i, a := range groups {
 		for j, b := range groups {

@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import (
 	"bytes"
@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
-
-	"github.com/mpjgo/mpj/internal/base/race"
 )
 
 func TestMain(m *testing.M) {
@@ -123,10 +121,10 @@ func TestCheckMatchesModel(t *testing.T) {
 		if slices.ContainsFunc(all.entries, func(e entry) bool { return !slices.Contains(fields, entry{e.at % 16, e.typ}) }) {
 			want = ErrType
 		}
-		if err := l.Check(elem, need, count); !errors.Is(err, want) {
+		if err := Check(l, elem, need, count); !errors.Is(err, want) {
 			t.Fatalf("got %v, want %v", err, want)
 		}
-		if err := l.Check(elem, need-1, count); want == nil && need > 0 && !errors.Is(err, ErrCount) {
+		if err := Check(l, elem, need-1, count); want == nil && need > 0 && !errors.Is(err, ErrCount) {
 			t.Fatalf("one byte short: got %v", err)
 		}
 	})
@@ -196,7 +194,7 @@ func TestCheckOnStructs(t *testing.T) {
 		A, X int16
 		B    int32
 	}
-	whole := must(LayoutOf[padded]())
+	whole := must(Of[padded]())
 	for _, c := range []struct {
 		name string
 		l    *Layout
@@ -210,14 +208,14 @@ func TestCheckOnStructs(t *testing.T) {
 		}]()), nil},
 		{"padding on a field", whole, must(TypeOf[filled]()), ErrType},
 		{"numbers on arrays", numbers[3], must(TypeOf[[3]float64]()), nil},
-		{"arrays on numbers", must(LayoutOf[[3]float64]()), numbers[3].Elem(), nil},
+		{"arrays on numbers", must(Of[[3]float64]()), numbers[3].Elem(), nil},
 		{"numbers on bytes", numbers[3], bytesOnly[0].Elem(), ErrType},
 		{"bytes on packed data", bytesOnly[0], PackedType, ErrType},
 		{"no type", numbers[3], 0, ErrType},
 		{"nil", nil, PackedType, ErrType},
 		{"zero", new(Layout), PackedType, ErrType},
 	} {
-		if err := c.l.Check(c.elem, 240, 5); !errors.Is(err, c.want) {
+		if err := Check(c.l, c.elem, 240, 5); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", c.name, err, c.want)
 		}
 	}
@@ -244,7 +242,7 @@ func TestHugeLayoutsAreSmall(t *testing.T) {
 	if allocs > 50 || l.Size() != 8e13 {
 		t.Errorf("%v allocations, size %d", allocs, l.Size())
 	}
-	if err := l.Check(numbers[3].Elem(), l.Extent(), 1); err != nil || l.Overlaps(1) {
+	if err := Check(l, numbers[3].Elem(), l.Extent(), 1); err != nil || l.Overlaps(1) {
 		t.Errorf("Check: %v, Overlaps: %v", err, l.Overlaps(1))
 	}
 	got := make([]byte, 2)
@@ -257,7 +255,7 @@ func TestHugeLayoutsAreSmall(t *testing.T) {
 func TestBadArguments(t *testing.T) {
 	f := numbers[3]
 	second := func(_ *Layout, err error) error { return err }
-	unfit, err := LayoutOf[string]()
+	unfit, err := Of[string]()
 	wantErr(t, ErrType, err)
 	deep, tooDeep := f, error(nil)
 	for range maxDepth + 1 {
@@ -277,15 +275,15 @@ func TestBadArguments(t *testing.T) {
 		"dimensions":      second(Subarray(nil, nil, nil, f)),
 		"array":           second(Subarray([]int{1 << 40, 1 << 40}, []int{1, 1}, []int{0, 0}, f)),
 		"depth":           tooDeep,
-		"instances":       f.Check(f.Elem(), 8, math.MaxInt),
-		"zero extent":     must(Resized(f, 0, 0)).Check(f.Elem(), 8, math.MaxInt),
-		"negative offset": must(Vector(2, 1, -1, f)).Check(f.Elem(), 80, 1),
+		"instances":       Check(f, f.Elem(), 8, math.MaxInt),
+		"zero extent":     Check(must(Resized(f, 0, 0)), f.Elem(), 8, math.MaxInt),
+		"negative offset": Check(must(Vector(2, 1, -1, f)), f.Elem(), 80, 1),
 	} {
 		if !errors.Is(err, ErrCount) {
 			t.Errorf("%s: got %v, want ErrCount", name, err)
 		}
 	}
-	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(Contiguous(1, unfit)), unfit.Check(PackedType, 0, 0)} {
+	for i, err := range []error{second(Vector(1, 1, 1, nil)), second(Struct([]int{1, 1}, []int{0, 8}, []*Layout{f, nil})), second(Contiguous(1, unfit)), Check(unfit, PackedType, 0, 0)} {
 		if !errors.Is(err, ErrType) {
 			t.Errorf("%d: got %v, want ErrType", i, err)
 		}
@@ -296,14 +294,12 @@ func TestDataPathAllocatesNothing(t *testing.T) {
 	l := must(Subarray([]int{4, 4, 4}, []int{2, 2, 1}, []int{1, 1, 1}, numbers[3]))
 	a, b := make([]byte, 512), make([]byte, 512)
 	allocs := testing.AllocsPerRun(100, func() {
-		if l.Check(must(TypeOf[[2]float64]()), len(a), 1) != nil || l.Overlaps(1) {
+		if Check(l, must(TypeOf[[2]float64]()), len(a), 1) != nil || l.Overlaps(1) {
 			t.Error("the layout was refused")
 		}
 		Copy(a, l, 0, b, l, 0, l.Size())
-		block := must(Alloc(100))
-		block.Free()
 	})
-	if allocs != 0 && !race.Enabled { // under the detector, Alloc goes round many pools
+	if allocs != 0 {
 		t.Errorf("%v allocations", allocs)
 	}
 }
@@ -335,3 +331,14 @@ func BenchmarkCopy(b *testing.B) {
 		}
 	}
 }
+
+func wantErr(t testing.TB, want error, errs ...error) {
+	t.Helper()
+	for i, err := range errs {
+		if !errors.Is(err, want) {
+			t.Errorf("call %d: got %v, want %v", i, err, want)
+		}
+	}
+}
+
+func errOf[T any](_ T, err error) error { return err }

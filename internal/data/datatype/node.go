@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import "slices"
 
@@ -52,8 +52,11 @@ func (n *node) part(i int) *node {
 }
 
 // partAt returns the index of the part of a list that holds a packed offset.
-func (n *node) partAt(offset int) int {
-	index, exact := slices.BinarySearch(n.starts, offset)
+func (n *node) partAt(offset int) int { return lastAtMost(n.starts, offset) }
+
+// lastAtMost returns the index of the last of the ascending offsets that does not exceed at.
+func lastAtMost(offsets []int, at int) int {
+	index, exact := slices.BinarySearch(offsets, at)
 	if !exact {
 		index--
 	}

@@ -1,9 +1,7 @@
-package mpjbuf
-
-import "github.com/mpjgo/mpj/internal/base/strided"
+package datatype
 
 // Overlaps reports whether count instances of l touch any byte twice, which
-// makes them unfit to receive into. The count must have passed [Layout.Check].
+// makes them unfit to receive into. The count must have passed [Check].
 //
 // It takes constant time unless blocks interleave, or a long list of them is out
 // of order. Then the first call for a count takes time and memory in proportion to the data.
@@ -29,12 +27,12 @@ const maxSparse = 64
 // runsMeet reports whether two runs of count instances, which lie in data, share a byte.
 func (l *Layout) runsMeet(count int, data span) bool {
 	if data.len()/maxSparse > count*l.size {
-		var runs strided.Set
+		var runs byteSet
 		for at, size := range l.Runs(count) {
-			runs.Writer++
-			runs.AddRun(int64(at), int64(at+size))
+			runs.writer++
+			runs.addRun(int64(at), int64(at+size))
 		}
-		return runs.Clash()
+		return runs.clash()
 	}
 	touched := make(bitmap, (data.len()+63)/64)
 	for at, size := range l.Runs(count) {

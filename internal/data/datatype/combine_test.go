@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import (
 	"math/rand/v2"
@@ -69,7 +69,7 @@ func TestConstructorsKeepNoArgument(t *testing.T) {
 	layouts := []*Layout{must(Hindexed(lens, displs, numbers[3])), must(HindexedBlock(1, displs, numbers[3]))}
 	displs[1] = 3
 	for _, l := range layouts {
-		if err := l.Check(numbers[3].Elem(), 24, 1); err != nil {
+		if err := Check(l, numbers[3].Elem(), 24, 1); err != nil {
 			t.Error(err)
 		}
 	}
@@ -80,7 +80,7 @@ func TestSizeCountsPaddingOnlyInsideAGoStruct(t *testing.T) {
 		A int16
 		B int32
 	}
-	whole, fields := must(LayoutOf[padded]()), must(Struct([]int{1, 1}, []int{0, 4}, []*Layout{numbers[2], numbers[0]}))
+	whole, fields := must(Of[padded]()), must(Struct([]int{1, 1}, []int{0, 4}, []*Layout{numbers[2], numbers[0]}))
 	if got := []int{whole.Size(), whole.Extent(), fields.Size(), fields.Extent()}; !slices.Equal(got, []int{8, 8, 6, 8}) {
 		t.Errorf("the sizes and extents are %v", got)
 	}

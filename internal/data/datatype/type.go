@@ -1,15 +1,10 @@
-package mpjbuf
+package datatype
 
 import (
 	"fmt"
 	"math"
 	"math/bits"
 	"reflect"
-	"sync"
-
-	"github.com/mpjgo/mpj/internal/base/caller"
-	"github.com/mpjgo/mpj/internal/base/recipe"
-	"github.com/mpjgo/mpj/internal/data/value"
 )
 
 // A Type is the signature of an element type, as it travels with a message.
@@ -20,11 +15,14 @@ import (
 // primitive, or else a hash that has its top bit set and is equal on every host.
 type Type uint64
 
-// PackedType is the type of the bytes of packed data.
-const PackedType Type = 0x100<<32 | 1
+// The types that are no Go primitive.
+const (
+	PaddingType Type = 0             // of the bytes between a struct's fields
+	PackedType  Type = 0x100<<32 | 1 // of the bytes of packed data
+	ValueType   Type = 0x101<<32 | 1 // of the bytes of an encoded Go value
+)
 
 const (
-	valueType   Type = 0x101<<32 | 1 // of the bytes of an encoded Go value
 	composite   Type = 1 << 63
 	maxElemSize      = min(math.MaxUint32, math.MaxInt)
 	wordSize         = bits.UintSize / 8
@@ -55,13 +53,13 @@ func (t Type) String() string {
 	switch {
 	case t == PackedType:
 		return "packed data"
-	case t == valueType:
+	case t == ValueType:
 		return "encoded value"
 	case t&composite == 0:
 		return t.Kind().String()
 	}
-	if e, ok := elementsByType.Load(t); ok {
-		return e.(*element).goType.String()
+	if l := OfType(t); l != nil {
+		return l.contents.Elem.String()
 	}
 	return fmt.Sprintf("struct#%08x of %d bytes", uint32(t>>32), t.Size())
 }
@@ -101,87 +99,8 @@ func TypeOf[T any]() (Type, error) {
 	case *bool:
 		return primitive(reflect.Bool, 1), nil
 	}
-	e := elementOf(reflect.TypeFor[T]())
-	return e.typ, caller.Return(e.err)
+	l, err := Of[T]()
+	return l.elem, err
 }
 
 func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }
-
-// primitiveOf returns the signature of a type that is no array or struct.
-func primitiveOf(t reflect.Type) Type {
-	switch t {
-	case reflect.TypeFor[Packed]():
-		return PackedType
-	case reflect.TypeFor[value.Byte]():
-		return valueType
-	}
-	return primitive(t.Kind(), int(t.Size()))
-}
-
-// An element is what is known of a Go type.
-type element struct {
-	goType reflect.Type
-	typ    Type
-	sig    signature
-	err    error
-}
-
-var (
-	elementsByGoType sync.Map // reflect.Type to *element
-	elementsByType   sync.Map // composite Type to *element
-)
-
-func init() {
-	recipe.GoType = func(signature uint64) reflect.Type {
-		if e, ok := elementsByType.Load(Type(signature)); ok {
-			return e.(*element).goType
-		}
-		return nil
-	}
-}
-
-func elementOf(t reflect.Type) *element {
-	if e, ok := elementsByGoType.Load(t); ok {
-		return e.(*element)
-	}
-	e := &element{goType: t}
-	switch path, pointer := findPointer(t); {
-	case pointer != nil && path == "":
-		e.err = fmt.Errorf("%w: %v holds pointers; use SendValue and RecvValue for it", ErrType, t)
-	case pointer != nil:
-		e.err = fmt.Errorf("%w: %v holds pointers in field %s (%v); use SendValue and RecvValue for it", ErrType, t, path[1:], pointer)
-	case t.Size() == 0:
-		e.err = fmt.Errorf("%w: %v has size zero; for a message without data use an empty []byte", ErrType, t)
-	case t.Size() > maxElemSize:
-		e.err = fmt.Errorf("%w: one %v takes 4 GiB or more; use a slice of smaller elements", ErrType, t)
-	default:
-		e.sig = signatureOf(t)
-		e.typ = e.sig.typ()
-		if e.typ&composite != 0 {
-			elementsByType.LoadOrStore(e.typ, e)
-		}
-	}
-	elementsByGoType.Store(t, e)
-	return e
-}
-
-// findPointer returns the first part of t that is no primitive, array or
-// struct, and its path, such as ".Atom.Name".
-func findPointer(t reflect.Type) (string, reflect.Type) {
-	switch kind := t.Kind(); {
-	case kind <= reflect.Complex128:
-		return "", nil
-	case kind == reflect.Array && t.Len() == 0:
-		return "", nil
-	case kind == reflect.Array:
-		return findPointer(t.Elem())
-	case kind == reflect.Struct:
-		for f := range t.Fields() {
-			if path, pointer := findPointer(f.Type); pointer != nil {
-				return "." + f.Name + path, pointer
-			}
-		}
-		return "", nil
-	}
-	return "", t
-}

@@ -1,18 +1,16 @@
-package mpjbuf
+package datatype
 
-import (
-	"math/bits"
-	"reflect"
-)
+import "math/bits"
 
 // A signature summarizes primitives at their offsets. Its hash is the sum of
 // primitive·baseᵒᶠᶠˢᵉᵗ modulo a prime. That sum does not depend on how the
 // primitives are grouped, and an array's is a geometric series, which takes
 // logarithmic time. The hash travels between hosts: it must never change.
 type signature struct {
-	size  int
-	hash  uint64
-	solid Type // the one primitive that fills all size bytes, or 0
+	size     int
+	external int // the size in external32
+	hash     uint64
+	solid    Type // the one primitive that fills all size bytes, or 0
 }
 
 const (
@@ -41,7 +39,7 @@ func geometric(x uint64, n int) (sum, power uint64) {
 func (s signature) times(n int) signature {
 	_, step := geometric(hashBase, s.size)
 	sum, _ := geometric(step, n)
-	return signature{size: s.size * n, hash: mulMod(s.hash, sum), solid: s.solid}
+	return signature{size: s.size * n, external: s.external * n, hash: mulMod(s.hash, sum), solid: s.solid}
 }
 
 // then returns the signature of s followed at once by next.
@@ -49,18 +47,12 @@ func (s signature) then(next signature) signature {
 	if s.size == 0 {
 		return next
 	}
-	if next.size == 0 {
-		return s
-	}
 	_, shift := geometric(hashBase, s.size)
 	if s.solid != next.solid {
 		s.solid = 0
 	}
-	return signature{size: s.size + next.size, hash: (s.hash + mulMod(next.hash, shift)) % hashPrime, solid: s.solid}
+	return signature{size: s.size + next.size, external: s.external + next.external, hash: (s.hash + mulMod(next.hash, shift)) % hashPrime, solid: s.solid}
 }
-
-// padded returns the signature of s followed by padding, up to size bytes.
-func (s signature) padded(size int) signature { return s.then(signature{size: size - s.size}) }
 
 func (s signature) typ() Type {
 	if s.solid != 0 && s.solid.Size() == s.size {
@@ -69,21 +61,13 @@ func (s signature) typ() Type {
 	return composite | Type(mulMod(s.hash, hashBase)>>30)<<32 | Type(s.size)
 }
 
-// signatureOf takes a type without pointers.
-func signatureOf(t reflect.Type) signature {
-	if t.Size() == 0 {
-		return signature{}
+// signature returns that of the pieces, packed one after the other.
+func (ps *pieces) signature() (s signature) {
+	for element, count := range ps.elements {
+		s = s.then(element.sig.times(count))
 	}
-	switch t.Kind() {
-	case reflect.Array:
-		return signatureOf(t.Elem()).times(t.Len())
-	case reflect.Struct:
-		var s signature
-		for f := range t.Fields() {
-			s = s.padded(int(f.Offset)).then(signatureOf(f.Type))
-		}
-		return s.padded(int(t.Size()))
-	}
-	p := primitiveOf(t)
-	return signature{size: p.Size(), hash: uint64(p), solid: p}
+	return s
 }
+
+// becomeElement makes l its own element.
+func (l *Layout) becomeElement(s signature) { l.element, l.sig, l.elem = l, s, s.typ() }

@@ -1,19 +1,15 @@
-package mpjbuf
+package datatype
 
 import (
 	"fmt"
 	"math"
-	"reflect"
-	"sort"
-
-	"github.com/mpjgo/mpj/internal/base/caller"
 )
 
 // Check reports whether count instances of l can be used on a slice that has
 // element type elem and is bytes long. They must lie inside it (ErrCount), and
 // each of their primitives must fall on a primitive of the same kind (ErrType).
 // After the first call for an element type, it takes constant time.
-func (l *Layout) Check(elem Type, bytes, count int) error {
+func Check(l *Layout, elem Type, bytes, count int) error {
 	if err := checkArgs(l, count); err != nil {
 		return err
 	}
@@ -21,16 +17,16 @@ func (l *Layout) Check(elem Type, bytes, count int) error {
 		return nil
 	}
 	if count > l.instancesOn(elem) {
-		return caller.Return(fmt.Errorf("%w: a layout of %v does not fall on matching elements or fields in a slice of %v; check its types, byte offsets and extent",
-			ErrType, l.elem, elem))
+		return fmt.Errorf("%w: a layout of %v does not fall on matching elements or fields in a slice of %v; check its types, byte offsets and extent",
+			ErrType, l.elem, elem)
 	}
 	data, ok := l.reach(count)
 	if !ok {
-		return caller.Return(errTooLarge)
+		return errTooLarge
 	}
 	if data.lo < 0 || data.hi > bytes {
-		return caller.Return(fmt.Errorf("%w: with count %d the layout spans bytes %d to %d, but the slice has %d bytes",
-			ErrCount, count, data.lo, data.hi, bytes))
+		return fmt.Errorf("%w: with count %d the layout spans bytes %d to %d, but the slice has %d bytes",
+			ErrCount, count, data.lo, data.hi, bytes)
 	}
 	return nil
 }
@@ -60,13 +56,10 @@ func (l *Layout) instancesOn(elem Type) int {
 		}
 	}
 	m := matcher{elem: elem, seen: map[placement]bool{}}
-	if e, ok := elementsByType.Load(elem); ok {
-		// A slice of [3]float64 is as good as a slice of float64.
-		if e := e.(*element); e.sig.solid != 0 {
-			m.elem = e.sig.solid
-		} else {
-			m.goType = e.goType
-		}
+	if e := OfType(elem); e != nil && e.sig.solid != 0 {
+		m.elem = e.sig.solid // a slice of [3]float64 is as good as a slice of float64
+	} else {
+		m.fields = e
 	}
 	if m.elem.Size() == 0 {
 		return 0
@@ -81,7 +74,7 @@ func (l *Layout) instancesOn(elem Type) int {
 // size of elem matter, so its work does not grow with the counts in a layout.
 type matcher struct {
 	elem   Type
-	goType reflect.Type // of elem, unless that is a primitive
+	fields *Layout // of elem, unless that is a primitive
 	seen   map[placement]bool
 }
 
@@ -109,11 +102,13 @@ func (m *matcher) leading(first, count, stride int, pass func(at int) bool) int 
 	return count
 }
 
+// layout reports whether l may lie at an offset. Padding is copied too, so it must fall on padding.
 func (m *matcher) layout(l *Layout, at int) bool {
-	if l.goType != nil {
-		return at == 0 && l.elem == m.elem || m.value(l.goType, at)
+	if l.pieces.len() == 0 {
+		p, within := m.primitiveAt(at)
+		return p == l.elem && within == 0
 	}
-	if m.seen[placement{l, at}] {
+	if l.contents.Combiner == CombinerNamed && l.elem == m.elem && at == 0 || m.seen[placement{l, at}] {
 		return true
 	}
 	for i := range l.pieces.len() {
@@ -125,52 +120,15 @@ func (m *matcher) layout(l *Layout, at int) bool {
 	return true
 }
 
-// value reports whether a t may lie at an offset. Its padding is copied too,
-// so that must not fall on a field.
-func (m *matcher) value(t reflect.Type, at int) bool {
-	switch {
-	case t.Size() == 0:
-		return true
-	case t.Kind() == reflect.Array:
-		return m.leading(at, t.Len(), int(t.Elem().Size()), func(at int) bool { return m.value(t.Elem(), at) }) == t.Len()
-	case t.Kind() == reflect.Struct:
-		end := 0
-		for f := range t.Fields() {
-			if !m.padding(at+end, int(f.Offset)-end) || !m.value(f.Type, m.wrap(at+int(f.Offset))) {
-				return false
-			}
-			end = int(f.Offset + f.Type.Size())
-		}
-		return m.padding(at+end, int(t.Size())-end)
-	}
-	p, within := m.primitiveAt(at)
-	return p == primitiveOf(t) && within == 0
-}
-
-func (m *matcher) padding(at, size int) bool {
-	return m.leading(at, size, 1, func(at int) bool {
-		p, _ := m.primitiveAt(at)
-		return p == 0
-	}) == size
-}
-
-// primitiveAt returns the primitive of elem that holds the byte at
-// an offset, or 0 for padding, and where in the primitive that byte is.
+// primitiveAt returns the primitive or padding of elem that holds the byte at an offset, and where in it that byte is.
 func (m *matcher) primitiveAt(at int) (p Type, within int) {
-	if m.goType == nil {
+	l := m.fields
+	if l == nil {
 		return m.elem, at
 	}
-	for t := m.goType; at < int(t.Size()); {
-		switch t.Kind() {
-		case reflect.Array:
-			t = t.Elem()
-			at %= int(t.Size())
-		case reflect.Struct:
-			f := t.Field(sort.Search(t.NumField(), func(i int) bool { return int(t.Field(i).Offset) > at }) - 1)
-			t, at = f.Type, at-int(f.Offset)
-		default:
-			return primitiveOf(t), at
-		}
+	for l.pieces.len() > 0 {
+		field := l.pieces.at(lastAtMost(l.pieces.offsets, at))
+		l, at = field.layout, (at-field.offset)%field.layout.size
 	}
-	return 0, 0
+	return l.elem, at
 }

@@ -1,4 +1,4 @@
-package overlap
+package datatype
 
 import (
 	"math/rand/v2"
@@ -6,22 +6,15 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/race"
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/mpjbuf"
-	"github.com/mpjgo/mpj/xdev"
 )
 
-func must(l *mpjbuf.Layout, err error) *mpjbuf.Layout {
-	if err != nil {
-		panic(err)
-	}
-	return l
-}
+func contiguous(data []byte) Buffer { return Buffer{Data: data, Len: len(data)} }
 
-var oneByte, oneFloat = must(mpjbuf.LayoutOf[byte]()), must(mpjbuf.LayoutOf[float64]())
+var byteLayout, oneFloat = must(Of[byte]()), must(Of[float64]())
 
-func randomLayout(r *rand.Rand, depth int) *mpjbuf.Layout {
+func randomLayout(r *rand.Rand, depth int) *Layout {
 	if depth == 0 {
-		return must(mpjbuf.Contiguous(1+r.IntN(3), oneByte))
+		return must(Contiguous(1+r.IntN(3), byteLayout))
 	}
 	old := randomLayout(r, depth-1)
 	distance := func() int { return (r.IntN(13) - 4) * []int{1, 7, 24, 60}[r.IntN(4)] }
@@ -29,23 +22,23 @@ func randomLayout(r *rand.Rand, depth int) *mpjbuf.Layout {
 	case old.Size() > 200:
 		return old
 	case kind == 0:
-		return must(mpjbuf.Resized(old, 0, distance()))
+		return must(Resized(old, 0, distance()))
 	case kind == 1:
 		displs := make([]int, 1+r.IntN(40))
 		for i := range displs {
 			displs[i] = 4 * distance()
 		}
-		return must(mpjbuf.HindexedBlock(1, displs, old))
+		return must(HindexedBlock(1, displs, old))
 	case kind == 2:
-		return must(mpjbuf.Struct([]int{1, 2}, []int{distance(), distance()}, []*mpjbuf.Layout{old, randomLayout(r, depth/2)}))
+		return must(Struct([]int{1, 2}, []int{distance(), distance()}, []*Layout{old, randomLayout(r, depth/2)}))
 	}
-	return must(mpjbuf.Hvector(2+r.IntN(3), 1, distance(), old))
+	return must(Hvector(2+r.IntN(3), 1, distance(), old))
 }
 
 // randomBuffer returns a buffer in memory, and the indexes of its bytes.
-func randomBuffer(r *rand.Rand, memory []byte) (b xdev.Buffer, at []int) {
+func randomBuffer(r *rand.Rand, memory []byte) (b Buffer, at []int) {
 	start := r.IntN(300)
-	b = xdev.Contiguous(memory[start:][:r.IntN(20)])
+	b = contiguous(memory[start:][:r.IntN(20)])
 	if r.IntN(5) == 0 {
 		for i := range b.Len {
 			at = append(at, start+i)
@@ -54,13 +47,13 @@ func randomBuffer(r *rand.Rand, memory []byte) (b xdev.Buffer, at []int) {
 	}
 	l, count := randomLayout(r, r.IntN(8)), 1+r.IntN(3)
 	lo, _ := l.TrueBounds()
-	l = must(mpjbuf.HindexedBlock(1, []int{-lo - min(0, (count-1)*l.Extent())}, l))
+	l = must(HindexedBlock(1, []int{-lo - min(0, (count-1)*l.Extent())}, l))
 	for offset, size := range l.Runs(count) {
 		for i := range size {
 			at = append(at, start+offset+i)
 		}
 	}
-	b = xdev.Buffer{Data: memory[start:], Layout: l, Len: len(at)}
+	b = Buffer{Data: memory[start:], Layout: l, Len: len(at)}
 	if r.IntN(2) == 0 {
 		from := r.IntN(b.Len)
 		b = b.Slice(from, r.IntN(b.Len-from+1))
@@ -71,7 +64,7 @@ func randomBuffer(r *rand.Rand, memory []byte) (b xdev.Buffer, at []int) {
 func TestAgreesWithPaintingAMap(t *testing.T) {
 	r, memory, verdicts := rand.New(rand.NewPCG(1, 2)), make([]byte, 1<<22), map[bool]int{}
 	for round := range 8000 {
-		buffers, reads := make([]xdev.Buffer, 2+r.IntN(2)*r.IntN(4)), r.IntN(3)
+		buffers, reads := make([]Buffer, 2+r.IntN(2)*r.IntN(4)), r.IntN(3)
 		painter, want := map[int]int{}, false
 		for i := range buffers {
 			var at []int
@@ -96,12 +89,12 @@ func TestAgreesWithPaintingAMap(t *testing.T) {
 	}
 }
 
-func whole(data []byte, l *mpjbuf.Layout) xdev.Buffer {
-	return xdev.Buffer{Data: data, Layout: l, Len: l.Size()}
+func whole(data []byte, l *Layout) Buffer {
+	return Buffer{Data: data, Layout: l, Len: l.Size()}
 }
 
 // halo returns what a block of n³ sends to and receives from its 26 neighbours.
-func halo(n int) (sends, recvs []xdev.Buffer) {
+func halo(n int) (sends, recvs []Buffer) {
 	data := raw.Bytes(make([]float64, n*n*n))
 	for neighbour := range 27 {
 		var sizes, inner, outer []int
@@ -110,8 +103,8 @@ func halo(n int) (sends, recvs []xdev.Buffer) {
 			inner, outer = append(inner, []int{1, 1, n - 2}[side]), append(outer, []int{0, 1, n - 1}[side])
 		}
 		if neighbour != 13 {
-			sends = append(sends, whole(data, must(mpjbuf.Subarray([]int{n, n, n}, sizes, inner, oneFloat))))
-			recvs = append(recvs, whole(data, must(mpjbuf.Subarray([]int{n, n, n}, sizes, outer, oneFloat))))
+			sends = append(sends, whole(data, must(Subarray([]int{n, n, n}, sizes, inner, oneFloat))))
+			recvs = append(recvs, whole(data, must(Subarray([]int{n, n, n}, sizes, outer, oneFloat))))
 		}
 	}
 	return sends, recvs
@@ -132,7 +125,7 @@ func TestHaloAllocatesNothing(t *testing.T) {
 // Listing the runs of these columns would take more memory than a machine has.
 func TestColumnsAreDecidedFromStrides(t *testing.T) {
 	const rows = 1<<(^uint(0)>>63*20+20) - 1
-	column, data := must(mpjbuf.Vector(rows, 1, 4, oneFloat)), make([]byte, 64)
+	column, data := must(Vector(rows, 1, 4, oneFloat)), make([]byte, 64)
 	for shift, want := range map[int]bool{0: true, 7: true, 8: false, 24: false, 25: true, 32: true} {
 		if got := Meet(whole(data, column), whole(data[shift:], column)); got != want {
 			t.Errorf("%d bytes apart: got %v", shift, got)
@@ -142,16 +135,16 @@ func TestColumnsAreDecidedFromStrides(t *testing.T) {
 
 func BenchmarkClash(b *testing.B) {
 	sends, recvs := halo(130)
-	matrix, column := raw.Bytes(make([]float64, 4000*4000)), must(mpjbuf.Vector(4000, 1, 4000, oneFloat))
-	var blocks []xdev.Buffer
+	matrix, column := raw.Bytes(make([]float64, 4000*4000)), must(Vector(4000, 1, 4000, oneFloat))
+	var blocks []Buffer
 	order := rand.New(rand.NewPCG(1, 2)).Perm(200_000)
 	for _, i := range order[:4000] {
-		blocks = append(blocks, xdev.Contiguous(matrix[8*i:][:8]))
+		blocks = append(blocks, contiguous(matrix[8*i:][:8]))
 	}
-	list := func(at []int) []xdev.Buffer {
-		return []xdev.Buffer{whole(matrix, must(mpjbuf.IndexedBlock(1, at, oneFloat)))}
+	list := func(at []int) []Buffer {
+		return []Buffer{whole(matrix, must(IndexedBlock(1, at, oneFloat)))}
 	}
-	for name, c := range map[string][2][]xdev.Buffer{
+	for name, c := range map[string][2][]Buffer{
 		"columns":     {{whole(matrix, column)}, {whole(matrix[8:], column)}},
 		"faces":       {sends[12:13], recvs[13:14]},
 		"halo":        {sends, recvs},

@@ -1,4 +1,4 @@
-package mpjbuf
+package datatype
 
 import "slices"
 
