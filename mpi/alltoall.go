@@ -160,10 +160,10 @@ func (c *Comm) alltoall(a *blockArgs, send *operand, out division, recv *operand
 		a.Kind = c.alltoallvKind()
 		return divideBoth(a, send, out, n, recv, in, n, c.core().FirstPeer())
 	}
-	if a.Size, err = send.whole(&a.Send, n, reading); err != nil {
+	if a.Size, err = send.equalBlocks(&a.Send, n, reading); err != nil {
 		return err
 	}
-	if _, err = recv.whole(&a.Recv, n, writing); err != nil {
+	if _, err = recv.equalBlocks(&a.Recv, n, writing); err != nil {
 		return err
 	}
 	a.Kind, a.Type = coll.Alltoall, send.wireType()

@@ -37,8 +37,8 @@ func sameSlice(a, b *operand) bool {
 	return a.layout == b.layout && a.count == b.count && same(xdev.Contiguous(a.data), xdev.Contiguous(b.data))
 }
 
-// whole sets the empty b to the operand as n equal blocks, and returns the bytes in each.
-func (o *operand) whole(b *xdev.Buffer, n int, u use) (each int, err error) {
+// equalBlocks sets the empty b to the operand as n equal blocks, and returns the bytes in each.
+func (o *operand) equalBlocks(b *xdev.Buffer, n int, u use) (each int, err error) {
 	switch {
 	case o.layout != nil:
 		if *b, err = o.buffer(n, u); err != nil || n == 0 {
@@ -65,7 +65,7 @@ func (o *operand) divide(b *coll.Blocks, d division, n, firstPeer int, u use) (e
 	}
 	b.N, b.Type, b.FirstPeer = n, o.wireType(), firstPeer
 	if !d.varying {
-		b.Unit, err = o.whole(&b.Span, n, u)
+		b.Unit, err = o.equalBlocks(&b.Span, n, u)
 		return err
 	}
 	next, end, ascending := 0, 0, true

@@ -22,7 +22,7 @@ func (c *Comm) init(name string, a *coll.Args, err error) *Request {
 	return (*Request)(c.core().Init(name, a, nil, err))
 }
 
-// blockArgs are the arguments of a collective whose blocks may differ in size.
+// blockArgs are all the arguments of a collective whose blocks may differ in size.
 type blockArgs struct {
 	coll.Args
 	coll.BlockArgs

@@ -101,7 +101,7 @@ func TestCancelledCollectiveRevokes(t *testing.T) {
 // A collective that is cancelled at any moment either has its right result or
 // fails. Each rank then writes its buffers, which is a race if a peer still has them.
 func TestCancellationRacesWithCollectives(t *testing.T) {
-	for _, np := range []int{2, 5} {
+	for _, np := range []int{2, scaled(3, 5)} {
 		onRanks(t, np, func(world *mpi.Comm) {
 			random := rand.New(rand.NewPCG(uint64(np), 0))
 			for round := range scaled(1, 2) * len(collModels) {

@@ -111,7 +111,7 @@ func (c *Comm) DistGraphCreateAdjacent(sources, sourceWeights, dests, destWeight
 }
 
 func (c *Comm) distribute(t *topology) (*Comm, error) {
-	if err := c.core().Ours(); err != nil {
+	if err := c.core().UsableUnmixed(); err != nil {
 		return nil, err
 	}
 	balance, err := AllreduceOne(c, edgeBalance(c.Rank(), t.Sources, t.Dests), Sum)

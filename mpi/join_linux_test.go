@@ -58,13 +58,16 @@ func sumOfRanks(world *mpi.Comm) error {
 func TestJoin(t *testing.T) {
 	switch os.Getenv(envJoinRole) {
 	case "":
-		t.Parallel()
 		cmd := netns.New(t, 1).Head.Command(os.Args[0], "-test.run=^TestJoin$", "-test.timeout=60s")
 		cmd.Env = append(os.Environ(), envJoinRole+"=tests")
-		var stderr bytes.Buffer
-		cmd.Stderr = &stderr
-		if out, err := cmd.Output(); err != nil || stderr.Len() > 0 {
-			t.Fatalf("%v\n%s\nstandard error: %s", err, out, &stderr)
+		var stdout, stderr bytes.Buffer
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		if err := cmd.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Parallel() // the child mostly waits, which it can do while the other tests run
+		if err := cmd.Wait(); err != nil || stderr.Len() > 0 {
+			t.Fatalf("%v\n%s\nstandard error: %s", err, &stdout, &stderr)
 		}
 	case "victim":
 		t.Fatal(mpi.Join(t.Context(), meeting(7000, 1, 2), mpi.Config{NP: 2}, func(world *mpi.Comm) error {

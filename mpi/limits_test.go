@@ -68,6 +68,9 @@ func TestManyRanks(t *testing.T) {
 			if race.Enabled && cfg.NP > 1024 {
 				t.Skip("the race detector is too slow for this many goroutines")
 			}
+			if cfg.NP > 1024 {
+				testenv.Long(t)
+			}
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
 			mpitest.RunConfig(t, cfg, checked(func(c *mpi.Comm) {
@@ -258,7 +261,7 @@ func TestManyRanksTakeLinearMemory(t *testing.T) {
 	if race.Enabled {
 		t.Skip("the race detector is too slow for this many goroutines")
 	}
-	const np = 8000
+	np := scaled(2000, 8000)
 	half := func(c *mpi.Comm) *mpi.Comm { return valueOf(c.Split(c.Rank()%2, 0)) }
 	for name, body := range inOrder(map[string]func(*mpi.Comm){
 		"CreateGroup": func(c *mpi.Comm) { valueOf(c.CreateGroup(c.Group(), 0)) },

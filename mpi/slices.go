@@ -61,22 +61,26 @@ func (r *ragged[T]) slices() (all [][]T) {
 // A raggedStep checks the arguments of one of the two collectives.
 type raggedStep func(a *blockArgs, send, recv *operand, sendBlocks, recvBlocks division) error
 
-// exchangeRagged runs both collectives. At the root of a broadcast, in is out.
-func exchangeRagged[T any](c *Comm, name string, out, in *ragged[T], step raggedStep) error {
+// exchangeRagged runs both collectives, and returns in's slices. At the root of a broadcast, in is out.
+func exchangeRagged[T any](c *Comm, name string, out, in *ragged[T], step raggedStep) ([][]T, error) {
 	if _, err := datatype.TypeOf[T](); err != nil {
-		return c.fail(name, err)
+		return nil, c.fail(name, err)
 	}
 	var lengths, elements blockArgs
 	err := step(&lengths, operandOf(&operand{}, out.lengths), operandOf(&operand{}, in.lengths), equal, equal)
 	if err := lengths.run(c, name, err); err != nil {
-		return err
+		return nil, err
 	}
 	sendBlocks, _ := out.division()
 	recvBlocks, total := in.division()
 	if in != out {
 		in.data = make([]T, total)
 	}
-	return elements.run(c, name, step(&elements, operandOf(&operand{}, out.data), operandOf(&operand{}, in.data), sendBlocks, recvBlocks))
+	err = step(&elements, operandOf(&operand{}, out.data), operandOf(&operand{}, in.data), sendBlocks, recvBlocks)
+	if err := elements.run(c, name, err); err != nil {
+		return nil, err
+	}
+	return in.slices(), nil
 }
 
 func (c *Comm) roleOf(name string, root int) (role, error) {
@@ -98,9 +102,9 @@ func bcastSlice[T any](c *Comm, name string, mine func() []T, root int) ([][]T, 
 		out = single(mine())
 		in = out
 	}
-	return in.received(exchangeRagged(c, name, out, in, func(a *blockArgs, _, recv *operand, _, _ division) error {
+	return exchangeRagged(c, name, out, in, func(a *blockArgs, _, recv *operand, _, _ division) error {
 		return c.bcast(&a.Args, recv, root, nil)
-	}))
+	})
 }
 
 // gatherSlices calls mine only on a rank that has something to give.
@@ -113,9 +117,9 @@ func gatherSlices[T any](c *Comm, name string, mine func() []T, root int) ([][]T
 	if r.leaf {
 		out = single(mine())
 	}
-	return in.received(exchangeRagged(c, name, out, in, func(a *blockArgs, send, recv *operand, _, d division) error {
+	return exchangeRagged(c, name, out, in, func(a *blockArgs, send, recv *operand, _, d division) error {
 		return c.gather(a, send, recv, d, root, nil)
-	}))
+	})
 }
 
 func allgatherSlices[T any](c *Comm, name string, mine []T) ([][]T, error) {
@@ -123,17 +127,9 @@ func allgatherSlices[T any](c *Comm, name string, mine []T) ([][]T, error) {
 		return nil, c.fail(name, err)
 	}
 	in := expect[T](c.peers(), true)
-	return in.received(exchangeRagged(c, name, single(mine), in, func(a *blockArgs, send, recv *operand, _, d division) error {
+	return exchangeRagged(c, name, single(mine), in, func(a *blockArgs, send, recv *operand, _, d division) error {
 		return c.allgather(a, send, recv, d, nil)
-	}))
-}
-
-// received returns the slices of an exchange that ended with err.
-func (r *ragged[T]) received(err error) ([][]T, error) {
-	if err != nil {
-		return nil, err
-	}
-	return r.slices(), nil
+	})
 }
 
 // first returns the first of some results, or the zero value if there is none.

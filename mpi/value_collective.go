@@ -110,9 +110,9 @@ func ScatterValue[T any](c *Comm, values []T, root int) (T, error) {
 	if r.root {
 		out = k.encodeEach(values, "the root")
 	}
-	return first(k.decode(in.received(exchangeRagged(c, k.name, out, in, func(a *blockArgs, send, recv *operand, d, _ division) error {
+	return first(k.decode(exchangeRagged(c, k.name, out, in, func(a *blockArgs, send, recv *operand, d, _ division) error {
 		return c.scatter(a, send, d, recv, root, nil)
-	}))))
+	})))
 }
 
 // AlltoallValue sends parts[i] to rank i, and returns what each rank sent here. It
@@ -123,7 +123,7 @@ func AlltoallValue[T any](c *Comm, parts []T) ([]T, error) {
 		return nil, c.fail(k.name, err)
 	}
 	in := expect[value.Byte](c.peers(), true)
-	return k.decode(in.received(exchangeRagged(c, k.name, k.encodeEach(parts, "the caller"), in, func(a *blockArgs, send, recv *operand, out, in division) error {
+	return k.decode(exchangeRagged(c, k.name, k.encodeEach(parts, "the caller"), in, func(a *blockArgs, send, recv *operand, out, in division) error {
 		return c.alltoall(a, send, out, recv, in, nil)
-	})))
+	}))
 }

@@ -132,12 +132,11 @@ const nobody = -1
 // The ranks compare their roots in it.
 func (k *valueCall[T]) pass(data []value.Byte, to, from, root int) ([]value.Byte, error) {
 	in := expect[value.Byte](1, from != nobody)
-	err := exchangeRagged(k.c, k.name, single(data), in, func(a *blockArgs, send, recv *operand, _, _ division) error {
+	return first(exchangeRagged(k.c, k.name, single(data), in, func(a *blockArgs, send, recv *operand, _, _ division) error {
 		a.Kind, a.Varying, a.Root = coll.Exchange, true, root
 		a.Sends, a.Recvs = send.forPeer(to), recv.forPeer(from)
 		return nil
-	})
-	return in.data, err
+	}))
 }
 
 // forPeer returns all of the operand as the block of one peer, which may be nobody.

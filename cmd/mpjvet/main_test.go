@@ -1,11 +1,10 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,46 +40,32 @@ func run(t *testing.T, underVet bool, packages ...string) (string, error) {
 	return string(out), err
 }
 
-// checkSample holds the reports against the sample's comments, line by line and both ways.
-func checkSample(t *testing.T, underVet bool) {
+// reports returns the sorted reports on the sample, which package vet's tests hold against its comments.
+func reports(t *testing.T, underVet bool) []string {
 	t.Helper()
 	out, err := run(t, underVet, "./"+sample)
 	if err == nil {
 		t.Errorf("the reports did not fail the command:\n%s", out)
 	}
-	reports := map[string]string{}
-	for _, m := range regexp.MustCompile(`(\w+\.go:\d+):\d+: (.*)`).FindAllStringSubmatch(out, -1) {
-		if reports[m[1]] != "" {
-			t.Errorf("%s is reported twice", m[1])
-		}
-		reports[m[1]] = m[2]
-	}
-	text, err := os.ReadFile(filepath.Join(root, sample, "wrong.go"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, line := range strings.Split(string(text), "\n") {
-		if _, want, ok := strings.Cut(strings.TrimSpace(line), "// want "); ok {
-			place := fmt.Sprint("wrong.go:", i+1)
-			if !strings.Contains(reports[place], want) {
-				t.Errorf("%s: got %q, want %q", place, reports[place], want)
-			}
-			delete(reports, place)
-		}
-	}
-	for place, report := range reports {
-		t.Errorf("%s is correct, but: %s", place, report)
+	return slices.Sorted(slices.Values(regexp.MustCompile(`\w+\.go:\d+:\d+: .*`).FindAllString(out, -1)))
+}
+
+func TestRunsBothAnalyzers(t *testing.T) {
+	all := strings.Join(reports(t, false), "\n")
+	if !strings.Contains(all, "is ignored") || !strings.Contains(all, "every rank writes") {
+		t.Errorf("the reports are:\n%s", all)
 	}
 }
 
-func TestReportsAlone(t *testing.T) { checkSample(t, false) }
-
-func TestReportsUnderGoVet(t *testing.T) {
+func TestReportsTheSameUnderGoVet(t *testing.T) {
 	testenv.Long(t) // go vet starts the tool for each package of the standard library
-	checkSample(t, true)
+	if got, want := reports(t, true), reports(t, false); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestExamplesAndBenchmarksAreClean(t *testing.T) {
+	testenv.Long(t) // it runs go list for each program
 	if out, err := run(t, false, "./examples/...", "./benchmarks/..."); err != nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}

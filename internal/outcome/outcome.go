@@ -21,7 +21,7 @@ func Share(c *mpi.Comm, own error) error {
 		return fmt.Errorf("%w: it is nil, or an intercommunicator", mpi.ErrComm)
 	}
 	if (*core.Comm)(c).Library() != nil {
-		return core.NotPlain("it")
+		return core.ErrUnderMixed("it")
 	}
 	failed := c.Size()
 	if own != nil {

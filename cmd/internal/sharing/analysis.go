@@ -24,7 +24,7 @@ type analysis struct {
 	panics          *cell
 	outside         outside
 
-	conducts      map[*types.Func]conduct
+	effects       map[*types.Func]effect
 	starts        []*frame // those from which bodies are called
 	writes        []write
 	unreadModules map[string]bool // other modules that ranks call, whose source has not been read
@@ -77,7 +77,7 @@ func analyze(p *program, isProgram bool) *analysis {
 	a := &analysis{
 		program: p, graph: graph{pointers: map[types.Type]bool{}}, isProgram: isProgram,
 		frames: map[frameKey]*frame{}, constants: map[ssa.Value]*cell{},
-		boxed: new(cell), panics: &cell{typ: anyType}, conducts: map[*types.Func]conduct{}, unreadModules: map[string]bool{},
+		boxed: new(cell), panics: &cell{typ: anyType}, effects: map[*types.Func]effect{}, unreadModules: map[string]bool{},
 	}
 	a.outside = newOutside(&a.graph)
 	for _, fn := range a.roots() {
@@ -187,7 +187,7 @@ func (a *analysis) variable(g *ssa.Global) *cell {
 
 // write notes that at changes what pointer refers to.
 func (a *analysis) write(at site, pointer *cell, kind writeKind, by *types.Func) {
-	pointer.watch(func(target *cell) {
+	pointer.eachTarget(func(target *cell) {
 		w := write{at: at, kind: kind, pointer: pointer, target: target, by: by}
 		if o := target.object.owner; at.inRank && (o == allRanks || o == library && at.origin == own) {
 			a.writes = append(a.writes, w)

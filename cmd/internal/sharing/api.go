@@ -9,27 +9,27 @@ import (
 	"golang.org/x/tools/go/ssa"
 )
 
-// apiPackages are those of this library whose parameters are named as apiConduct expects.
+// apiPackages are those of this library whose parameters are named as apiEffect expects.
 var apiPackages = []string{"checkpoint", "mpi", "mpi/mpitest", "mpjbuf", "npy", "pool", "shmem"}
 
 // inputs are the names of the slices that they only read. Any other is taken to be written.
 const inputs = "send src in mine s parts values tasks opts *Counts *Types types displs blockLens indices fields " +
 	"periods coords remain sources degrees dests *[Ww]eights index edges ranks ranges *sizes starts distribs dargs skip"
 
-// apiConduct returns the conduct of a function of this library.
-func apiConduct(fn *types.Func) conduct {
+// apiEffect returns the effect of a function of this library.
+func apiEffect(fn *types.Func) effect {
 	pkg, name := strings.TrimPrefix(fn.Pkg().Path(), Module), shortName(fn)
 	switch {
 	case !slices.Contains(apiPackages, pkg):
-		return conduct{}
+		return effect{}
 	case name == "Main":
-		return conduct{form: jobMain}
+		return effect{form: jobMain}
 	case matches("Run RunConfig Join", name):
-		return conduct{form: jobRun, reads: true}
+		return effect{form: jobRun, reads: true}
 	case matches("ErrorsAreFatal Flat", name):
-		return conduct{form: identity}
+		return effect{form: identity}
 	}
-	c := conduct{reads: true, lends: matches("BcastSlice Block.Bytes", name)}
+	c := effect{reads: true, lends: matches("BcastSlice Block.Bytes", name)}
 	if name == "Each" {
 		c.seldom = []int{1, 3} // tasks and done run at rank 0
 	}
@@ -50,7 +50,7 @@ func apiConduct(fn *types.Func) conduct {
 	return c
 }
 
-// parameters returns those of fn as a conduct numbers them.
+// parameters returns those of fn as an effect numbers them.
 func parameters(fn *types.Func) []*types.Var {
 	params := slices.Collect(fn.Signature().Params().Variables())
 	if receiver := fn.Signature().Recv(); receiver != nil {

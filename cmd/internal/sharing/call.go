@@ -38,10 +38,10 @@ func (a *analysis) callInstruction(at site, in ssa.CallInstruction) {
 
 // callValue calls each function that fn may be.
 func (a *analysis) callValue(c call, fn *cell) {
-	fn.watch(func(target *cell) {
+	fn.eachTarget(func(target *cell) {
 		if target.is(opaque) {
 			a.reach(reach{at: c.at, access: change}.through(fn, target), target)
-			a.callUnread(c, nil, conduct{reads: target == a.outside.reader})
+			a.callUnread(c, nil, effect{reads: target == a.outside.reader})
 		} else {
 			a.callClosure(c, fn, target)
 		}
@@ -67,10 +67,10 @@ func (a *analysis) invoke(c call, x *cell, method *types.Func) {
 	}
 	var receivers typeutil.Map // a cell by dynamic type
 	opaques := &cell{typ: x.typ, uniform: true, sources: []edge{{at: c.at, from: x}}}
-	x.watch(func(target *cell) {
+	x.eachTarget(func(target *cell) {
 		if target.is(opaque) {
 			if a.point(opaques, target); len(opaques.targets) == 1 {
-				a.callUnread(with(opaques, false), method, a.conductOf(method))
+				a.callUnread(with(opaques, false), method, a.effectOf(method))
 				a.eachImplementation(x.typ, func(t types.Type) { // a value of the program's may have been through that code
 					a.callFunction(with(a.typed(opaques, t), true), a.LookupMethod(t, method.Pkg(), method.Name()))
 				})
@@ -93,13 +93,13 @@ func (a *analysis) eachImplementation(t types.Type, f func(types.Type)) {
 	if list == nil {
 		list = new(cell)
 		a.implementations.Set(t, list)
-		a.boxed.watch(func(b *cell) {
+		a.boxed.eachTarget(func(b *cell) {
 			if a.isRead(b.typ) && types.Implements(b.typ, t.Underlying().(*types.Interface)) {
 				a.point(list, b)
 			}
 		})
 	}
-	list.watch(func(b *cell) { f(b.typ) })
+	list.eachTarget(func(b *cell) { f(b.typ) })
 }
 
 // callFunction returns the callee's frame, or nil if its body is not read.
@@ -114,10 +114,10 @@ func (a *analysis) callFunction(c call, fn *ssa.Function) *frame {
 			return nil
 		}
 	case fn.Blocks == nil && from == own:
-		a.callUnread(c, nil, conduct{setting: "the variables of C or assembly code", kind: unknown})
+		a.callUnread(c, nil, effect{setting: "the variables of C or assembly code", kind: unknown})
 		return nil
 	case declared != nil && !isWrapper:
-		if known := a.conductOf(declared); fn.Blocks == nil || known.overridesBody {
+		if known := a.effectOf(declared); fn.Blocks == nil || known.overridesBody {
 			for _, t := range fn.TypeArgs() {
 				a.decode(c.at, t)
 			}

@@ -15,9 +15,9 @@ var gonumPackages = []string{gonum + "floats", gonum + "mat", gonum + "stat"}
 const matrixMethods = "At AtVec Dims SymmetricDim T"
 
 // gonumConduct relies on this: a result goes to the receiver or to dst, and operands are left alone.
-func gonumConduct(fn *types.Func) conduct {
+func gonumConduct(fn *types.Func) effect {
 	isMethod := fn.Signature().Recv() != nil
-	c := conduct{reads: true, overridesBody: true}
+	c := effect{reads: true, overridesBody: true}
 	switch {
 	case isMethod && matches("T TVec Slice SliceVec SliceSym RowView ColView DiagView Raw*", fn.Name()):
 		c.lends = true

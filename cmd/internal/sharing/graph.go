@@ -28,28 +28,28 @@ const (
 
 // An object stands for everything that one place in the program allocates.
 type object struct {
-	owner owner
-	kind  objectKind
-	fn    *ssa.Function // a closure's code, or the function that allocates the memory
-	held  *cell         // of an opaque object: its targets are the values that it may refer to
-	fed   bool          // it is a channel that something may send on
+	owner     owner
+	kind      objectKind
+	fn        *ssa.Function // a closure's code, or the function that allocates the memory
+	held      *cell         // of an opaque object: its targets are the values that it may refer to
+	hasSender bool          // it is a channel that something may send on
 }
 
-func (o *object) mayHaveItems() bool { return o.fed || o.kind == opaque }
+func (o *object) mayHaveItems() bool { return o.hasSender || o.kind == opaque }
 
 // A cell is an SSA value, an object, or a field of either. An array is one cell with all its elements.
 // An opaque object is a single cell, which points to itself and is its own fields.
 type cell struct {
-	typ      types.Type
-	object   *object     // nil for an SSA value
-	global   *ssa.Global // whose address this value is
-	fields   []*cell
-	uniform  bool           // it is each of its own fields
-	targets  []*cell        // what it may point to
-	index    map[*cell]bool // the same, once there are many
-	told     int            // how many of the targets the watchers know
-	watchers []func(target *cell)
-	sources  []edge
+	typ       types.Type
+	object    *object     // nil for an SSA value
+	global    *ssa.Global // whose address this value is
+	fields    []*cell
+	uniform   bool           // it is each of its own fields
+	targets   []*cell        // what it may point to
+	index     map[*cell]bool // the same, once there are many
+	notified  int            // how many of the targets the callbacks have seen
+	callbacks []func(target *cell)
+	sources   []edge
 }
 
 // An edge says how a cell came by some of its targets. It is kept to name the variable of a write.
@@ -95,7 +95,7 @@ func (c *cell) pointsTo(target *cell) bool {
 
 // A graph carries targets from cell to cell until nothing changes.
 type graph struct {
-	pending  []*cell // those with targets that their watchers do not know
+	pending  []*cell // those with targets that their callbacks have not seen
 	pointers map[types.Type]bool
 	work     int // edges and targets so far
 }
@@ -121,7 +121,7 @@ func (g *graph) point(c, target *cell) {
 	if c.pointsTo(target) {
 		return
 	}
-	if c.told == len(c.targets) {
+	if c.notified == len(c.targets) {
 		g.pending = append(g.pending, c)
 	}
 	c.targets = append(c.targets, target)
@@ -135,10 +135,10 @@ func (g *graph) point(c, target *cell) {
 	}
 }
 
-// watch calls f once for each target that c has or will have.
-func (c *cell) watch(f func(target *cell)) {
-	c.watchers = append(c.watchers, f)
-	for _, target := range c.targets[:c.told] {
+// eachTarget calls f once for each target that c has or will have.
+func (c *cell) eachTarget(f func(target *cell)) {
+	c.callbacks = append(c.callbacks, f)
+	for _, target := range c.targets[:c.notified] {
 		f(target)
 	}
 }
@@ -147,10 +147,10 @@ func (g *graph) propagate() {
 	for len(g.pending) > 0 {
 		c := g.pending[0]
 		g.pending = g.pending[1:]
-		for c.told < len(c.targets) {
-			target := c.targets[c.told]
-			c.told++
-			for _, f := range c.watchers {
+		for c.notified < len(c.targets) {
+			target := c.targets[c.notified]
+			c.notified++
+			for _, f := range c.callbacks {
 				f(target)
 			}
 		}
@@ -173,7 +173,7 @@ func (g *graph) assign(dst, src *cell, t types.Type, e edge) {
 	g.spend(edgeCost)
 	e.from = src
 	dst.sources = append(dst.sources, e)
-	src.watch(func(target *cell) { g.point(dst, target) })
+	src.eachTarget(func(target *cell) { g.point(dst, target) })
 }
 
 func (g *graph) newOpaque(o owner, typ types.Type) *cell {

@@ -103,7 +103,7 @@ func (a *analysis) expression(at site, dst *cell, v ssa.Value) {
 		from(value(in.Tuple).field(in.Index, dst.typ))
 	case *ssa.FieldAddr:
 		pointer := value(in.X)
-		pointer.watch(func(base *cell) {
+		pointer.eachTarget(func(base *cell) {
 			field := base.field(in.Field, pointee(dst.typ))
 			dst.sources = append(dst.sources, edge{at: at, kind: address, from: field, pointer: pointer, base: base})
 			a.point(dst, field)
@@ -136,7 +136,7 @@ func (a *analysis) load(at site, dst, pointer *cell, field int) {
 	if !a.hasPointers(dst.typ) {
 		return
 	}
-	pointer.watch(func(base *cell) {
+	pointer.eachTarget(func(base *cell) {
 		src := base
 		if field != whole {
 			src = base.field(field, dst.typ)
@@ -149,7 +149,7 @@ func (a *analysis) store(at site, pointer *cell, field int, src *cell) {
 	if !a.hasPointers(src.typ) {
 		return
 	}
-	pointer.watch(func(dst *cell) {
+	pointer.eachTarget(func(dst *cell) {
 		if dst.is(opaque) {
 			// The object may be another view of memory that the program reads by its own pointers.
 			if a.reach(reach{at: at, access: change}, src); a.outside.mayHold(dst) {
@@ -165,7 +165,7 @@ func (a *analysis) store(at site, pointer *cell, field int, src *cell) {
 }
 
 func (a *analysis) send(at site, channel, item *cell) {
-	channel.watch(func(c *cell) { c.object.fed = true })
+	channel.eachTarget(func(c *cell) { c.object.hasSender = true })
 	a.write(at, channel, indirect, nil)
 	a.store(at, channel, whole, item)
 }
@@ -180,7 +180,7 @@ func (a *analysis) assertType(at site, dst, x *cell) {
 	if toInterface {
 		dst.sources = append(dst.sources, edge{at: at, from: x})
 	}
-	x.watch(func(b *cell) {
+	x.eachTarget(func(b *cell) {
 		switch {
 		case toInterface && (b.is(opaque) || types.Implements(b.typ, wanted)):
 			a.point(dst, b)

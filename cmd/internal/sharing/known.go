@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// A conduct is what a function does whose body is not read. The zero value assumes the worst: it may
+// An effect is what a function does whose body is not read. The zero value assumes the worst: it may
 // write all that its arguments lead to. Arguments are numbered from 0, a method's receiver first.
-type conduct struct {
+type effect struct {
 	reads   bool  // it changes none of its arguments, but for those listed
 	writes  []int // arguments whose own elements it writes
 	changes []int // arguments through which it may write anything
@@ -38,7 +38,7 @@ const (
 	jobRun   // it runs a body in ranks of its own
 )
 
-func (c conduct) access(argument int) access {
+func (c effect) access(argument int) access {
 	if c.reads && !slices.Contains(c.changes, argument) {
 		return read
 	}
@@ -56,99 +56,99 @@ var (
 	errorType      = types.Universe.Lookup("error").Type()
 	errorInterface = errorType.Underlying().(*types.Interface)
 
-	reads     = conduct{reads: true}
-	lends     = conduct{reads: true, lends: true}
-	setsFirst = conduct{writes: []int{0}, kind: indirect}
-	usesFirst = conduct{reads: true, changes: []int{0}}
+	reads     = effect{reads: true}
+	lends     = effect{reads: true, lends: true}
+	setsFirst = effect{writes: []int{0}, kind: indirect}
+	usesFirst = effect{reads: true, changes: []int{0}}
 )
 
 func stateOf(module string) string { return "what the program has given to " + module }
 
-func sets(what string) conduct { return conduct{setting: what, kind: indirect} }
+func sets(what string) effect { return effect{setting: what, kind: indirect} }
 
-// A rule gives the conduct of the functions and methods that match one of its patterns.
+// A rule gives the effect of the functions and methods that match one of its patterns.
 type rule struct {
 	patterns string
-	conduct
+	effect
 }
 
 // rules describes the standard library by package. The first rule that matches holds.
 var rules = map[string][]rule{
 	"bytes": {
-		{"Buffer.Write* Buffer.Reset Buffer.Truncate", conduct{reads: true, writes: []int{0}, changes: []int{0}}},
+		{"Buffer.Write* Buffer.Reset Buffer.Truncate", effect{reads: true, writes: []int{0}, changes: []int{0}}},
 		{"Clone Join NewReader Repeat Replace* Runes To*", reads},
 		{"Buffer.Bytes", lends},
-		{"Reader.* NewBuffer Buffer.Read* Buffer.Un* Buffer.Next Buffer.Grow Buffer.Avail*", conduct{}},
+		{"Reader.* NewBuffer Buffer.Read* Buffer.Un* Buffer.Next Buffer.Grow Buffer.Avail*", effect{}},
 		{"*", lends},
 	},
-	"context":         {{"Context.Value WithValue", lends}, {"Context.Done", conduct{reads: true, returns: neverFed}}, {"Context.* Cause", reads}},
+	"context":         {{"Context.Value WithValue", lends}, {"Context.Done", effect{reads: true, returns: neverFed}}, {"Context.* Cause", reads}},
 	"encoding/base64": {{"*.*ToString", reads}},
 	"encoding/binary": {{"*Order.Uint* *Endian.Uint* Size Uvarint Varint", reads}, {"Write Append Encode", usesFirst}},
 	"encoding/hex":    {{"EncodeToString Dump", reads}},
-	"encoding/json":   {{"Marshal* Valid", reads}, {"Unmarshal", conduct{reads: true, changes: []int{1}}}},
+	"encoding/json":   {{"Marshal* Valid", reads}, {"Unmarshal", effect{reads: true, changes: []int{1}}}},
 	"database/sql":    {{"Register", sets("the drivers of database/sql")}},
 	"expvar":          {{"New* Publish", sets("the variables of expvar")}},
-	"errors":          {{"As*", conduct{lends: true}}, {"*", reads}},
+	"errors":          {{"As*", effect{lends: true}}, {"*", reads}},
 	"flag": {
-		{"Arg Args Lookup NArg NFlag Parsed PrintDefaults", conduct{reads: true, returns: commandLine}},
+		{"Arg Args Lookup NArg NFlag Parsed PrintDefaults", effect{reads: true, returns: commandLine}},
 		{"FlagSet.Arg* FlagSet.NArg FlagSet.Lookup FlagSet.Name Getter.Get", lends},
-		{"*.* NewFlagSet", conduct{}},
-		{"Parse", conduct{setting: "the package-level variable " + commandLine}},
+		{"*.* NewFlagSet", effect{}},
+		{"Parse", effect{setting: "the package-level variable " + commandLine}},
 		{"*", sets("the package-level variable " + commandLine)},
 	},
-	"fmt":           {{"*[Ss]can*", conduct{}}, {"Append*", usesFirst}, {"*", reads}},
+	"fmt":           {{"*[Ss]can*", effect{}}, {"Append*", usesFirst}, {"*", reads}},
 	"hash/crc32":    {{"Checksum* Update", reads}},
 	"hash/crc64":    {{"Checksum Update", reads}},
 	"html/template": templateRules,
-	"io":            {{"MultiWriter", conduct{form: union}}},
+	"io":            {{"MultiWriter", effect{form: union}}},
 	"log": {
 		{"Logger.Set*", setsFirst},
-		{"Set*", conduct{setting: defaultLogger, kind: indirect, state: defaultLogger}},
-		{"Default Writer", conduct{reads: true, returns: defaultLogger}},
-		{"*", conduct{reads: true, state: defaultLogger}},
+		{"Set*", effect{setting: defaultLogger, kind: indirect, state: defaultLogger}},
+		{"Default Writer", effect{reads: true, returns: defaultLogger}},
+		{"*", effect{reads: true, state: defaultLogger}},
 	},
 	"log/slog": {
-		{"Set*", conduct{setting: defaultLogger, kind: indirect, state: defaultLogger}},
-		{"LevelVar.Set *.Unmarshal* Record.Add*", conduct{}},
-		{"Default", conduct{reads: true, returns: defaultLogger}},
+		{"Set*", effect{setting: defaultLogger, kind: indirect, state: defaultLogger}},
+		{"LevelVar.Set *.Unmarshal* Record.Add*", effect{}},
+		{"Default", effect{reads: true, returns: defaultLogger}},
 		{"*.Any *.Group *.Resolve Any* Group*", lends},
-		{"*", conduct{reads: true, state: defaultLogger}},
+		{"*", effect{reads: true, state: defaultLogger}},
 	},
-	"maps": {{"Clone", conduct{form: mapClone, overridesBody: true}}},
+	"maps": {{"Clone", effect{form: mapClone, overridesBody: true}}},
 	"math/big": {
 		{"*.Cmp* *.Sign *.Bit *.BitLen *.Int64 *.Uint64 *.Is* *.Text *.Bytes *.Float64 *.ProbablyPrime", reads},
 		{"*.Abs *.Add *.Div *.Exp *.Lsh *.Mod *.Mul *.Neg *.Quo *.Rem *.Rsh *.Set *.SetInt *.Sqrt *.Sub", usesFirst},
 	},
-	"math/rand":    {{"Rand.*", conduct{writes: []int{0}}}, {"Seed", sets("the generator of math/rand")}},
-	"math/rand/v2": {{"Rand.*", conduct{writes: []int{0}}}},
+	"math/rand":    {{"Rand.*", effect{writes: []int{0}}}, {"Seed", sets("the generator of math/rand")}},
+	"math/rand/v2": {{"Rand.*", effect{writes: []int{0}}}},
 	"net/http":     {{"Handle HandleFunc", sets("http.DefaultServeMux")}, {"ServeMux.Handle*", setsFirst}},
 	"os": {
 		{"Chdir File.Chdir", sets("the working directory")},
 		{"Setenv Unsetenv Clearenv", sets("the environment")},
 		{"File.Close", setsFirst},
-		{"File.ReadAt", conduct{reads: true, writes: []int{1}}},
+		{"File.ReadAt", effect{reads: true, writes: []int{1}}},
 		{"WriteFile Is* File.Name File.Stat", reads},
 	},
 	"os/exec":       {{"Command*", reads}},
 	"os/signal":     {{"Ignore Reset", sets("the handling of signals")}},
 	"path":          {{"Join", reads}},
 	"path/filepath": {{"Join", reads}},
-	"plugin":        {{"*", conduct{setting: "the variables of a plugin", kind: unknown}}},
+	"plugin":        {{"*", effect{setting: "the variables of a plugin", kind: unknown}}},
 	"reflect":       {{"DeepEqual TypeOf", reads}},
 	"regexp":        {{"Regexp.Longest Regexp.UnmarshalText", setsFirst}, {"Match Regexp.Match Regexp.Find*Index", reads}},
-	"runtime":       {{"GOMAXPROCS", conduct{setting: "GOMAXPROCS", kind: indirect, form: zeroAsks}}, {"KeepAlive", reads}},
+	"runtime":       {{"GOMAXPROCS", effect{setting: "GOMAXPROCS", kind: indirect, form: zeroAsks}}, {"KeepAlive", reads}},
 	"runtime/debug": {{"SetGCPercent SetMax* SetMemoryLimit SetTraceback", sets("the settings of the runtime")}},
 	"runtime/pprof": {{"StartCPUProfile StopCPUProfile", sets("the CPU profile")}},
 	"runtime/trace": {{"Start Stop", sets("the execution trace")}},
 	"sort": {
-		{"Slice SliceStable", conduct{reads: true, writes: []int{0}, overridesBody: true}},
-		{"SliceIsSorted", conduct{reads: true, overridesBody: true}},
+		{"Slice SliceStable", effect{reads: true, writes: []int{0}, overridesBody: true}},
+		{"SliceIsSorted", effect{reads: true, overridesBody: true}},
 	},
 	"strings": {
-		{"Builder.Write* Builder.Reset", conduct{reads: true, writes: []int{0}, changes: []int{0}}},
+		{"Builder.Write* Builder.Reset", effect{reads: true, writes: []int{0}, changes: []int{0}}},
 		{"Join NewReplacer", reads},
 	},
-	"sync":        {{"Once*", conduct{seldom: []int{0, 1}}}, {"Map.Load Map.Range", lends}},
+	"sync":        {{"Once*", effect{seldom: []int{0, 1}}}, {"Map.Load Map.Range", lends}},
 	"sync/atomic": {{"Load* *.Load", lends}},
 	"syscall": {
 		{"Chdir Fchdir Chroot", sets("the working directory")},
@@ -229,17 +229,17 @@ func matches(patterns, name string) bool {
 	return false
 }
 
-func (a *analysis) conductOf(fn *types.Func) conduct {
+func (a *analysis) effectOf(fn *types.Func) effect {
 	fn = fn.Origin()
-	c, ok := a.conducts[fn]
+	c, ok := a.effects[fn]
 	if !ok {
 		c = a.lookUp(fn)
-		a.conducts[fn] = c
+		a.effects[fn] = c
 	}
 	return c
 }
 
-func (a *analysis) lookUp(fn *types.Func) conduct {
+func (a *analysis) lookUp(fn *types.Func) effect {
 	if fn.Pkg() == nil { // error.Error
 		return reads
 	}
@@ -250,16 +250,16 @@ func (a *analysis) lookUp(fn *types.Func) conduct {
 	case slices.Contains(gonumPackages, pkg):
 		return gonumConduct(fn)
 	case from == thirdParty:
-		return conduct{state: stateOf(a.modules[pkg])}
+		return effect{state: stateOf(a.modules[pkg])}
 	case from == own:
-		return conduct{}
+		return effect{}
 	case strings.HasPrefix(pkg, Module):
-		return apiConduct(fn)
+		return apiEffect(fn)
 	}
 	for _, r := range slices.Concat(rules[pkg], commonRules) {
 		if matches(r.patterns, shortName(fn)) {
-			return r.conduct
+			return r.effect
 		}
 	}
-	return conduct{}
+	return effect{}
 }

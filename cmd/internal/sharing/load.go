@@ -27,12 +27,13 @@ type Build struct {
 	Patterns []string
 }
 
+const listMode = packages.NeedName | packages.NeedFiles | packages.NeedCompiledGoFiles | packages.NeedImports |
+	packages.NeedDeps | packages.NeedModule | packages.NeedExportFile | packages.NeedTypesSizes
+
 // List returns the packages that the patterns name, and through them all that they import.
 func (b Build) List(ctx context.Context, tests bool) ([]*packages.Package, error) {
 	return packages.Load(&packages.Config{
-		Context: ctx, Dir: b.Dir, Env: b.Env, BuildFlags: append(slices.Clone(b.Flags), "-cover=false"), Tests: tests,
-		Mode: packages.NeedName | packages.NeedFiles | packages.NeedCompiledGoFiles | packages.NeedImports |
-			packages.NeedDeps | packages.NeedModule | packages.NeedExportFile | packages.NeedTypesSizes,
+		Context: ctx, Dir: b.Dir, Env: b.Env, BuildFlags: append(slices.Clone(b.Flags), "-cover=false"), Tests: tests, Mode: listMode,
 	}, b.Patterns...)
 }
 

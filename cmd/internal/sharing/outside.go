@@ -14,7 +14,7 @@ type outside struct {
 	// Errors and contexts pass through calls that otherwise keep nothing. Each of
 	// these holds all of its kind that such a call was given: in a rank, and in the setup.
 	errors, contexts, setupErrors *cell
-	states                        map[string]*cell // by conduct.state
+	states                        map[string]*cell // by effect.state
 	reached                       map[reachKey]bool
 	decoded                       map[decodeKey]bool
 }
@@ -61,7 +61,7 @@ func (o *outside) mayHold(c *cell) bool {
 }
 
 // callUnread adds what a function may do whose body is not read. Fn is nil if even its name is unknown.
-func (a *analysis) callUnread(c call, fn *types.Func, known conduct) {
+func (a *analysis) callUnread(c call, fn *types.Func, known effect) {
 	switch inRank := c.at.inRank; {
 	case known.form == identity:
 		a.assign(first(c.results), c.args[0], c.args[0].typ, edge{at: c.at})
@@ -90,7 +90,7 @@ func (a *analysis) startRanks(c call) {
 }
 
 // useState handles what a call changes or uses without being given it.
-func (a *analysis) useState(c call, fn *types.Func, known conduct) {
+func (a *analysis) useState(c call, fn *types.Func, known effect) {
 	if c.at.inRank && known.setting != "" && (known.form != zeroAsks || !isConstant(lastArgument(c), 0)) {
 		a.writes = append(a.writes, write{at: c.at, kind: known.kind, setting: known.setting, by: fn})
 	}
@@ -115,7 +115,7 @@ func (a *analysis) useState(c call, fn *types.Func, known conduct) {
 }
 
 // useArguments returns what the callee may store, return, or pass to a function that it was given.
-func (a *analysis) useArguments(c call, fn *types.Func, known conduct) (lent *cell) {
+func (a *analysis) useArguments(c call, fn *types.Func, known effect) (lent *cell) {
 	switch {
 	case known.lends || !c.at.inRank:
 		lent = a.newOpaque(c.at.owner(), nil)
@@ -137,7 +137,7 @@ func (a *analysis) useArguments(c call, fn *types.Func, known conduct) (lent *ce
 			a.unboxed(arg, func(pointer *cell) { a.write(c.at, pointer, known.kind, fn) })
 		}
 		if r.access == change && a.outside.mayHold(lent) {
-			a.unboxed(arg, func(pointer *cell) { pointer.watch(func(target *cell) { a.leave(lent, target) }) })
+			a.unboxed(arg, func(pointer *cell) { pointer.eachTarget(func(target *cell) { a.leave(lent, target) }) })
 		}
 		a.reach(r, arg)
 	}
@@ -148,7 +148,7 @@ func (a *analysis) useArguments(c call, fn *types.Func, known conduct) (lent *ce
 func (a *analysis) callBack(r reach, fn, lent *cell, unsure bool) {
 	c := a.callWith(r.at, element(fn.typ).(*types.Signature), lent)
 	c.unsure = unsure
-	fn.watch(func(target *cell) {
+	fn.eachTarget(func(target *cell) {
 		if target.is(opaque) {
 			r := r.through(fn, target)
 			r.access = max(r.access, change)
@@ -187,7 +187,7 @@ func (a *analysis) unboxed(arg *cell, f func(value *cell)) {
 		f(arg)
 		return
 	}
-	arg.watch(func(b *cell) {
+	arg.eachTarget(func(b *cell) {
 		value := &cell{typ: arg.typ}
 		if !b.is(opaque) {
 			value.typ = b.typ
@@ -207,7 +207,7 @@ func (a *analysis) leave(lent, target *cell) {
 	}
 }
 
-func (a *analysis) fillResults(c call, known conduct, lent *cell) {
+func (a *analysis) fillResults(c call, known effect, lent *cell) {
 	results := []*cell{c.results}
 	if tuple, ok := c.results.typ.(*types.Tuple); ok {
 		results = nil

@@ -75,9 +75,9 @@ func (a *analysis) reach(r reach, c *cell) {
 	if isFunction(c.typ) {
 		a.callBack(r, c, a.outside.anything(r.at.inRank), true)
 	} else if a.hasPointers(c.typ) {
-		c.watch(func(target *cell) {
+		c.eachTarget(func(target *cell) {
 			if r.access != read {
-				target.object.fed = true
+				target.object.hasSender = true
 			}
 			a.reach(r.through(c, target), target)
 		})
@@ -85,7 +85,7 @@ func (a *analysis) reach(r reach, c *cell) {
 }
 
 func (a *analysis) reachHeld(r reach, holder *cell) {
-	holder.object.held.watch(func(value *cell) { a.reach(r, value) })
+	holder.object.held.eachTarget(func(value *cell) { a.reach(r, value) })
 }
 
 // relay notes an error or a context that may come back as the result of another call.
@@ -156,7 +156,7 @@ func (a *analysis) decode(at site, t types.Type) {
 	case interface{ Elem() types.Type }:
 		parts = []types.Type{t.Elem()}
 	case *types.Interface: // it may be given any type that the program has registered
-		a.boxed.watch(func(b *cell) { a.decode(at, b.typ) })
+		a.boxed.eachTarget(func(b *cell) { a.decode(at, b.typ) })
 	}
 	for _, part := range parts {
 		a.decode(at, part)

@@ -51,7 +51,31 @@ func complete(sample string) string {
 	return head + sample
 }
 
-// checkSamples builds the programs of an archive in a user's module, and holds each to its comment.
+// listUncompiled is Build.List for the module in dir, but compiles only what that imports. The analysis reads
+// the samples from source, and in a new folder the go command would compile each of them on every run.
+func listUncompiled(t *testing.T, dir string) []*packages.Package {
+	build := Build{Dir: dir, Env: append(os.Environ(), "GOWORK=off")}
+	listed, err := packages.Load(&packages.Config{Dir: dir, Env: build.Env, Mode: listMode &^ packages.NeedExportFile}, "./...")
+	if err != nil {
+		t.Fatal(err)
+	}
+	imported := map[string]*packages.Package{}
+	for pkg := range packages.Postorder(listed) {
+		if !slices.Contains(listed, pkg) {
+			imported[pkg.PkgPath], build.Patterns = pkg, append(build.Patterns, pkg.PkgPath)
+		}
+	}
+	compiled, err := build.List(t.Context(), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pkg := range compiled {
+		imported[pkg.PkgPath].ExportFile = pkg.ExportFile
+	}
+	return listed
+}
+
+// checkSamples puts the programs of an archive in a user's module, and holds each to its comment.
 // The module requires what the one in a folder of the repository does.
 func checkSamples(t *testing.T, archive, requirements string) {
 	t.Parallel()
@@ -63,10 +87,9 @@ func checkSamples(t *testing.T, archive, requirements string) {
 	for _, f := range samples.Files {
 		files[f.Name+"/main.go"] = complete(string(f.Data))
 	}
-	build := Build{Dir: testenv.ModuleLike(t, requirements, files), Env: append(os.Environ(), "GOWORK=off"), Patterns: []string{"./..."}}
-	listed, err := build.List(t.Context(), false)
-	if err != nil || len(listed) != len(files) {
-		t.Fatalf("%d packages of %d: %v", len(listed), len(files), err)
+	listed := listUncompiled(t, testenv.ModuleLike(t, requirements, files))
+	if len(listed) != len(files) {
+		t.Fatalf("%d packages of %d", len(listed), len(files))
 	}
 	for _, pkg := range slices.DeleteFunc(listed, func(p *packages.Package) bool { return p.Name == "lib" }) {
 		name := path.Base(pkg.PkgPath)
@@ -154,7 +177,7 @@ func main() {
 	}
 }
 
-// A pattern that matches nothing is misspelt, and the function that it means would get the wrong conduct.
+// A pattern that matches nothing is misspelt, and the function that it means would get the wrong effect.
 func TestEveryRuleNamesAFunction(t *testing.T) {
 	t.Parallel()
 	testenv.Program(t, "go")

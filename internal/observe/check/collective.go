@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/data/datatype"
-	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
@@ -17,11 +16,6 @@ import (
 // Under -check, ranks tell each other what collective they have called, and
 // where, before they run it. A blocking one compares by dissemination, so no rank
 // goes on before all have called it. A non-blocking one compares around a ring.
-
-var builtinNames = map[kernel.Op]string{
-	kernel.Sum: "Sum", kernel.Prod: "Prod", kernel.Min: "Min", kernel.Max: "Max", kernel.LAnd: "LAnd", kernel.LOr: "LOr",
-	kernel.LXor: "LXor", kernel.BAnd: "BAnd", kernel.BOr: "BOr", kernel.BXor: "BXor", kernel.MinLoc: "MinLoc", kernel.MaxLoc: "MaxLoc",
-}
 
 // The parts of a description. Those before atPlace are compared, and an empty one agrees with any other.
 const (
@@ -54,7 +48,7 @@ func describeCollective(op *operation) description {
 		file, line := runtime.FuncForPC(user.Code).FileLine(user.Code)
 		d[atOperation] = fmt.Sprintf("the operation at %s:%d", file, line)
 	} else if a.Op.Kernel != nil {
-		d[atOperation] = builtinNames[a.Op.Builtin]
+		d[atOperation] = a.Op.Builtin.String()
 	}
 	if op.Comm.Coll().Boundary == 0 && a.Type != 0 && (!a.Varying || a.Kind == coll.ReduceScatter || a.Kind == coll.Allgatherv) { // two groups' sizes need not agree
 		if d[atCount] = fmt.Sprintf("%d elements", a.Size/a.Type.Size()); a.Size > 0 {
@@ -87,10 +81,10 @@ func (k *checker) agree(op *operation) {
 	}
 	mine := describeCollective(op)
 	if !op.Blocking {
-		k.compareLater(k.tell(op, &mine, 1), op.Comm)
+		k.compareLater(k.swapDescriptions(op, &mine, 1), op.Comm)
 		return
 	}
-	for distance := 1; distance < size && k.tell(op, &mine, distance)(op.Comm.Cancel()); {
+	for distance := 1; distance < size && k.swapDescriptions(op, &mine, distance)(op.Comm.Cancel()); {
 		distance *= 2
 	}
 }
@@ -121,9 +115,9 @@ func (k *checker) compareLater(compare func(cancel <-chan struct{}) bool, c *cor
 	})
 }
 
-// tell starts an exchange with the ranks at a distance. Its result finishes
+// swapDescriptions starts an exchange with the ranks at a distance. Its result finishes
 // that, and reports whether all is well. If not, the collective will fail too.
-func (k *checker) tell(op *operation, mine *description, distance int) func(cancel <-chan struct{}) bool {
+func (k *checker) swapDescriptions(op *operation, mine *description, distance int) func(cancel <-chan struct{}) bool {
 	cc := op.Comm.Coll()
 	size, endpoint := cc.Group.Size(), cc.Endpoint
 	request := func(source, peer int) *xdev.Request {

@@ -78,7 +78,7 @@ func (j *Job) clockError() int64 {
 		if !c.own && len(c.samples) == 0 && len(j.clocks) > 1 {
 			return -1
 		}
-		doubt := c.doubt() + c.shift
+		doubt := c.maxError() + c.shift
 		most, second = max(most, doubt), max(second, min(most, doubt))
 	}
 	if len(j.clocks) == 1 {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// firstWindow is the time of which the best sample is kept. It doubles whenever there are maxSamples.
-	firstWindow = int64(4 * time.Second)
+	// firstPeriod is the stretch of time from which only the best sample is kept. It doubles whenever there are maxSamples.
+	firstPeriod = int64(4 * time.Second)
 	maxSamples  = 512
 	// tolerance is how many times the best sample's error a usable one may have.
 	tolerance = 3
@@ -24,7 +24,7 @@ const (
 type clock struct {
 	own     bool  // it is mpjrun's
 	guess   int64 // the offset by the time of day, for want of samples
-	window  int64
+	period  int64
 	samples []trace.Sample // in order
 	shift   int64          // what messages showed the samples to be off by
 }
@@ -33,8 +33,8 @@ func (c *clock) add(s trace.Sample) {
 	if c.own {
 		return
 	}
-	i, found := slices.BinarySearchFunc(c.samples, s.At/c.window, func(s trace.Sample, window int64) int {
-		return cmp.Compare(s.At/c.window, window)
+	i, found := slices.BinarySearchFunc(c.samples, s.At/c.period, func(s trace.Sample, period int64) int {
+		return cmp.Compare(s.At/c.period, period)
 	})
 	if !found {
 		c.samples = slices.Insert(c.samples, i, s)
@@ -42,7 +42,7 @@ func (c *clock) add(s trace.Sample) {
 		c.samples[i] = s
 	}
 	if old := c.samples; len(old) > maxSamples {
-		c.samples, c.window = nil, 2*c.window
+		c.samples, c.period = nil, 2*c.period
 		for _, s := range old {
 			c.add(s)
 		}
@@ -60,8 +60,8 @@ func (c *clock) settle() {
 	})
 }
 
-// doubt returns the largest error of a sample in use.
-func (c *clock) doubt() (most int64) {
+// maxError returns the largest error of a sample in use.
+func (c *clock) maxError() (most int64) {
 	for _, s := range c.samples {
 		most = max(most, s.Error)
 	}

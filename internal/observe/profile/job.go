@@ -117,7 +117,7 @@ func (j *Job) add(process int, b *trace.Batch) error {
 	}
 	p := &j.processes[process]
 	if j.clocks[b.Clock] == nil {
-		j.clocks[b.Clock] = &clock{own: b.Clock == j.ownClock, window: firstWindow, guess: b.Wall - b.Now - j.wallAhead}
+		j.clocks[b.Clock] = &clock{own: b.Clock == j.ownClock, period: firstPeriod, guess: b.Wall - b.Now - j.wallAhead}
 	}
 	p.host, p.clock, p.now = b.Host, j.clocks[b.Clock], b.Now
 	if b.Profile != nil {

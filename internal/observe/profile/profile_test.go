@@ -60,16 +60,16 @@ func TestTenThousandRanksWithHostileNames(t *testing.T) {
 
 func TestClockFollowsADriftInBoundedMemory(t *testing.T) {
 	offset := func(at int64) int64 { return int64(time.Hour) + at/20_000 } // 50 ppm, which is 4 s a day
-	c, random := &clock{window: firstWindow}, rand.New(rand.NewPCG(1, 2))
+	c, random := &clock{period: firstPeriod}, rand.New(rand.NewPCG(1, 2))
 	for at := int64(0); at < int64(24*time.Hour); at += int64(time.Second) {
 		doubt := 100_000 + random.Int64N(10_000_000)
 		c.add(trace.Sample{At: at, Offset: offset(at) + random.Int64N(2*doubt) - doubt, Error: doubt})
 	}
-	if c.settle(); len(c.samples) > maxSamples || c.doubt() > int64(time.Millisecond) {
-		t.Fatalf("%d samples, with errors of up to %d ns", len(c.samples), c.doubt())
+	if c.settle(); len(c.samples) > maxSamples || c.maxError() > int64(time.Millisecond) {
+		t.Fatalf("%d samples, with errors of up to %d ns", len(c.samples), c.maxError())
 	}
 	for at := int64(time.Hour); at < int64(23*time.Hour); at += int64(time.Minute) {
-		if off := c.offset(at) - offset(at); max(off, -off) > c.doubt() {
+		if off := c.offset(at) - offset(at); max(off, -off) > c.maxError() {
 			t.Fatalf("at %v it is off by %d ns", time.Duration(at), off)
 		}
 	}

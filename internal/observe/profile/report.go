@@ -36,7 +36,7 @@ type page struct {
 	InCalls                    int64 // above Busy if calls ran at once
 	MeanOutside                int64
 	Slowest, Fastest           *rankRow // by time outside MPI
-	Parts                      []string // of a rank's time: outside MPI, the named calls, the others
+	Shares                     []string // of a rank's time: outside MPI, the named calls, the others
 	Columns                    []column
 	Tallest                    int64
 	Calls                      []callRow
@@ -57,22 +57,22 @@ type rankRow struct {
 	Rank       int
 	Host       string
 	Life, Busy int64
-	Parts      []int64 // as page.Parts
+	Shares     []int64 // as page.Shares
 }
 
 // Outside returns the rank's time outside MPI.
-func (r *rankRow) Outside() int64 { return r.Parts[0] }
+func (r *rankRow) Outside() int64 { return r.Shares[0] }
 
 // A column is the mean of some neighbouring ranks.
 type column struct {
 	First, Last int
-	Parts       []int64
+	Shares      []int64
 }
 
 type callRow struct {
 	Name string
 	sum
-	Part                int // its index in page.Parts
+	Share               int // its index in page.Shares
 	Mean, Least, Most   int64
 	LeastRank, MostRank int
 }
@@ -152,14 +152,14 @@ func (p *page) addCalls(j *Job) {
 		p.Calls, p.InCalls = append(p.Calls, row), p.InCalls+row.Time
 	}
 	slices.SortStableFunc(p.Calls, func(a, b callRow) int { return cmp.Compare(b.Time, a.Time) })
-	p.Parts = []string{"outside MPI"}
+	p.Shares = []string{"outside MPI"}
 	for i := range p.Calls {
 		if i < namedCalls {
-			p.Parts = append(p.Parts, p.Calls[i].Name)
+			p.Shares = append(p.Shares, p.Calls[i].Name)
 		} else if i == namedCalls {
-			p.Parts = append(p.Parts, "other calls")
+			p.Shares = append(p.Shares, "other calls")
 		}
-		p.Calls[i].Part = len(p.Parts) - 1
+		p.Calls[i].Share = len(p.Shares) - 1
 	}
 }
 
@@ -168,7 +168,7 @@ func (p *page) addRanks(j *Job) {
 	p.Columns = make([]column, j.bins)
 	for bin := range p.Columns {
 		c, heard := &p.Columns[bin], int64(0)
-		*c = column{bin * p.BinWidth, min((bin+1)*p.BinWidth, p.Ranks) - 1, make([]int64, len(p.Parts))}
+		*c = column{bin * p.BinWidth, min((bin+1)*p.BinWidth, p.Ranks) - 1, make([]int64, len(p.Shares))}
 		for number := c.First; number <= c.Last; number++ {
 			if r := &j.ranks[number]; r.process != nil {
 				row := p.rankRow(number, r)
@@ -178,9 +178,9 @@ func (p *page) addRanks(j *Job) {
 			}
 		}
 		var height int64
-		for i := range c.Parts {
-			c.Parts[i] /= max(heard, 1)
-			height += c.Parts[i]
+		for i := range c.Shares {
+			c.Shares[i] /= max(heard, 1)
+			height += c.Shares[i]
 		}
 		p.Tallest = max(p.Tallest, height)
 	}
@@ -196,22 +196,22 @@ func (p *page) addRanks(j *Job) {
 // add takes a rank into a column. Calls that ran at once share the time that they took together.
 func (c *column) add(row *rankRow) {
 	var inCalls int64
-	for _, t := range row.Parts[1:] {
+	for _, t := range row.Shares[1:] {
 		inCalls += t
 	}
-	c.Parts[0] += row.Outside()
-	for i, t := range row.Parts[1:] {
-		c.Parts[1+i] += int64(float64(t) * ratio(row.Busy, inCalls))
+	c.Shares[0] += row.Outside()
+	for i, t := range row.Shares[1:] {
+		c.Shares[1+i] += int64(float64(t) * ratio(row.Busy, inCalls))
 	}
 }
 
 func (p *page) rankRow(number int, r *rank) *rankRow {
-	row := &rankRow{Rank: number, Host: clip(r.process.host), Life: r.end() - r.Began, Parts: make([]int64, len(p.Parts))}
+	row := &rankRow{Rank: number, Host: clip(r.process.host), Life: r.end() - r.Began, Shares: make([]int64, len(p.Shares))}
 	row.Busy = min(r.Busy, row.Life) // a goroutine may outlive the body
-	row.Parts[0] = row.Life - row.Busy
+	row.Shares[0] = row.Life - row.Busy
 	for _, call := range p.Calls {
 		if s := r.totals[call.Name]; s != nil {
-			row.Parts[call.Part] += s.Time
+			row.Shares[call.Share] += s.Time
 		}
 	}
 	return row

@@ -9,9 +9,9 @@ import (
 // A job may stand still because it has no work: a rank waits on a channel for the
 // next request, and the others wait for that rank. This file tells that from a deadlock.
 
-// sketch returns a snapshot without dumping the goroutines. It says whom each
+// snapshotWithoutDump returns a snapshot without dumping the goroutines. It says whom each
 // rank waits for, but not where, and takes a rank with nothing parked to be idle.
-func (m *Monitor) sketch(q Question) *Snapshot {
+func (m *Monitor) snapshotWithoutDump(q Question) *Snapshot {
 	endpoints := m.process.Endpoints()
 	s := &survey{Monitor: m, Snapshot: Snapshot{Round: q.Round, Policy: m.policy, Stale: true, Ranks: make([]Rank, len(endpoints))}}
 	for i, e := range endpoints {

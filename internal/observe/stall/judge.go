@@ -14,7 +14,7 @@ import (
 // once, and equal counts of frames mean that none was in flight.
 type Judge struct {
 	calm     map[int]Pulse // by process, since the last question
-	asked    map[int]Pulse // those that the open question rests on; nil if there is none
+	asked    map[int]Pulse // those that the open question reusable on; nil if there is none
 	round    int
 	answers  map[int]*Snapshot
 	ranks    map[int][]Rank // by process, from its last answer that had them
@@ -72,12 +72,12 @@ func (j *Judge) Answer(process int, s *Snapshot) (report error, fatal bool) {
 	if j.answers[process] = s; len(j.answers) < j.processes {
 		return nil, false
 	}
-	all, hope, stale := j.answers, "", false
+	all, mayWake, stale := j.answers, "", false
 	j.asked, j.answers = nil, nil
 	for _, p := range slices.Backward(slices.Sorted(maps.Keys(all))) {
-		hope, stale = cmp.Or(all[p].Hope, hope), stale || all[p].Stale
+		mayWake, stale = cmp.Or(all[p].MayWake, mayWake), stale || all[p].Stale
 	}
-	fatal = s.Policy.Fatal && hope == ""
+	fatal = s.Policy.Fatal && mayWake == ""
 	if j.reported && !fatal || !s.Policy.Fatal && idles(j.ranks) {
 		return nil, false
 	}
@@ -87,8 +87,8 @@ func (j *Judge) Answer(process int, s *Snapshot) (report error, fatal bool) {
 	j.reported = true
 	var sequel string
 	switch {
-	case hope != "":
-		sequel = "\nThe job is left running, and may yet go on: " + hope + "."
+	case mayWake != "":
+		sequel = "\nThe job is left running, and may yet go on: " + mayWake + "."
 	case !fatal:
 		sequel = "\nThe job is left running, in case a timer wakes it. Under -check it would be ended."
 	}

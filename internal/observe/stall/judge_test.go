@@ -44,9 +44,9 @@ func TestOnlyAJobThatStandsStillIsEnded(t *testing.T) {
 			t.Errorf("%s: asked %v, report %v", name, asked, report)
 		}
 	}
-	hopeful := func(_ Question, s *Snapshot) { s.Hope = "a sleeper" }
+	hopeful := func(_ Question, s *Snapshot) { s.MayWake = "a sleeper" }
 	if _, report, fatal := hear(j, settled, hopeful); report == nil || fatal {
-		t.Errorf("with hope: report %v, fatal %v", report, fatal)
+		t.Errorf("if something may wake it: report %v, fatal %v", report, fatal)
 	}
 	if _, report, _ := hear(j, settled, hopeful); report != nil {
 		t.Errorf("a second report: %v", report)
@@ -63,7 +63,7 @@ func TestReportOfIrregularRanksIsBounded(t *testing.T) {
 	s := new(Snapshot)
 	for rank := range np {
 		w := Wait{Call: "Recv", Place: strings.Repeat("x", rank%100), Goals: []wait.Goal{{Kind: wait.Receiving, Peer: rank * 7 % np, Tag: rank}}}
-		s.Ranks = append(s.Ranks, Rank{Rank: rank, Waits: []Wait{w}, Strays: []Stray{{Miss: unrelated}}})
+		s.Ranks = append(s.Ranks, Rank{Rank: rank, Waits: []Wait{w}, Unmatched: []Unmatched{{Miss: unrelated}}})
 	}
 	report := Describe(map[int]*Snapshot{0: s})
 	for _, want := range []string{"ranks 1, 101, ", " and 92 more: Recv from various (7 for rank 1, 9307 for rank 9901), tag rank at x\n", "76 more groups"} {

@@ -72,13 +72,13 @@ type Monitor struct {
 	ranks   []rankState
 	timed   atomic.Pointer[context.Context] // of the contexts given to calls, the one whose deadline is last
 
-	mu      sync.Mutex // guards the rest
-	timer   *time.Timer
-	stopped bool
-	pulse   Pulse
-	still   int       // looks in a row that found pulse unchanged
-	last    Snapshot  // without its ranks
-	restTo  time.Time // until when last may stand for a new one
+	mu         sync.Mutex // guards the rest
+	timer      *time.Timer
+	stopped    bool
+	pulse      Pulse
+	still      int       // looks in a row that found pulse unchanged
+	last       Snapshot  // without its ranks
+	reuseUntil time.Time // until when last may stand for a new one
 }
 
 type rankState struct {
@@ -105,7 +105,7 @@ func Start(process *xdev.Process, policy Policy, calm func(Pulse)) *Monitor {
 
 func (m *Monitor) interval() time.Duration { return max(m.policy.Patience/looks, time.Millisecond) }
 
-// Stop ends the watch.
+// Stop ends the monitoring.
 func (m *Monitor) Stop() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -128,8 +128,8 @@ func (m *Monitor) Linger(rank int, call, place string) {
 	m.state(rank).lingering.Store(&Wait{Call: call, Place: place})
 }
 
-// Expect notes a context that calls will be bound to. Until its deadline, if it
-// has one, the job may wake by itself.
+// Expect is the Bound of a core.Observer: it notes a context that calls will be bound to.
+// Until its deadline, if it has one, the job may wake by itself.
 func (m *Monitor) Expect(ctx context.Context) {
 	if deadline, ok := ctx.Deadline(); ok {
 		for {
@@ -186,9 +186,9 @@ func (m *Monitor) look() {
 // world. So unless the Judge insists, the last answer stands for a while.
 func (m *Monitor) Snapshot(q Question, asked time.Time) *Snapshot {
 	m.mu.Lock()
-	last, rests := m.last, asked.Before(m.restTo)
+	last, reusable := m.last, asked.Before(m.reuseUntil)
 	m.mu.Unlock()
-	if rests && !q.Fresh && !q.Always && last.Pulse == m.read() {
+	if reusable && !q.Fresh && !q.Always && last.Pulse == m.read() {
 		last.Round, last.Stale = q.Round, true
 		return &last
 	}
@@ -199,12 +199,12 @@ func (m *Monitor) Snapshot(q Question, asked time.Time) *Snapshot {
 		s, cost = m.survey(q, d.goroutines), d.cost
 	} else {
 		began := time.Now()
-		s = m.sketch(q)
+		s = m.snapshotWithoutDump(q)
 		cost = time.Since(began)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.last, m.last.Ranks = *s, nil
-	m.restTo = time.Now().Add(time.Duration(restRatio * cost.Seconds() * float64(min(m.interval(), time.Second))))
+	m.reuseUntil = time.Now().Add(time.Duration(restRatio * cost.Seconds() * float64(min(m.interval(), time.Second))))
 	return s
 }

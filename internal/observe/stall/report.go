@@ -14,10 +14,10 @@ import (
 
 // These keep a report to a screen or two, whatever the size of the job.
 const (
-	shownGroups = 24
-	shownSpans  = 8
-	shownCycle  = 10
-	shownStrays = 8
+	shownGroups    = 24
+	shownSpans     = 8
+	shownCycle     = 10
+	shownUnmatched = 8
 )
 
 // Describe says what the ranks in the snapshots are doing, in indented lines.
@@ -29,7 +29,7 @@ func Describe(snapshots map[int]*Snapshot) string {
 		ranks, unbuffered = append(ranks, s.Ranks...), s.Policy.Unbuffered
 	}
 	slices.SortFunc(ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
-	lines := slices.Concat(describeCycle(findCycle(ranks)), describeGroups(ranks), describeStrays(ranks), advise(ranks, unbuffered))
+	lines := slices.Concat(describeCycle(findCycle(ranks)), describeGroups(ranks), describeUnmatched(ranks), advise(ranks, unbuffered))
 	return "  " + strings.Join(lines, "\n  ")
 }
 
@@ -243,16 +243,16 @@ func spans(ranks []int) string {
 
 var misses = map[Miss]string{otherTag: ": only the tag differs", otherComm: ": only the communicator differs", otherSource: ": only the source differs"}
 
-// describeStrays lists unmatched messages, those that nearly fit first.
-func describeStrays(ranks []Rank) (lines []string) {
+// describeUnmatched lists unmatched messages, those that nearly fit first.
+func describeUnmatched(ranks []Rank) (lines []string) {
 	count := 0
 	for miss := range unrelated + 1 {
 		for _, r := range ranks {
-			for _, s := range r.Strays {
+			for _, s := range r.Unmatched {
 				if s.Miss != miss {
 					continue
 				}
-				if count++; count > shownStrays {
+				if count++; count > shownUnmatched {
 					return append(lines, "and more unmatched messages")
 				}
 				source := strconv.Itoa(s.Source)

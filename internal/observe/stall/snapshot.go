@@ -14,10 +14,10 @@ import (
 
 // These bound a snapshot by a constant for each rank.
 const (
-	maxWaits    = 8    // goroutines
-	maxGoals    = 8    // of one goroutine
-	maxSearched = 1024 // unmatched messages looked at
-	maxStrays   = 3    // of those, kept
+	maxWaits     = 8    // goroutines
+	maxGoals     = 8    // of one goroutine
+	maxSearched  = 1024 // unmatched messages looked at
+	maxUnmatched = 3    // of those, kept
 )
 
 // A Question asks every process for a Snapshot.
@@ -34,19 +34,19 @@ type Snapshot struct {
 	Round   int
 	Pulse   Pulse // read last
 	Policy  Policy
-	Stale   bool   // it rests on no new dump: it is a sketch, or repeats an earlier one less the ranks
+	Stale   bool   // it rests on no new dump: it was made without one, or repeats an earlier one less the ranks
 	Working bool   // a goroutine is at work
-	Hope    string `json:",omitempty"` // what may still wake the job
+	MayWake string `json:",omitempty"` // what may still wake the job
 	Ranks   []Rank `json:",omitempty"`
 }
 
 // A Rank is what one rank is doing.
 type Rank struct {
-	Rank     int
-	Returned bool    `json:",omitempty"` // its body has; it may still linger
-	Idle     bool    `json:",omitempty"` // it waits for nothing in MPI, and perhaps for work
-	Waits    []Wait  `json:",omitempty"`
-	Strays   []Stray `json:",omitempty"`
+	Rank      int
+	Returned  bool        `json:",omitempty"` // its body has; it may still linger
+	Idle      bool        `json:",omitempty"` // it waits for nothing in MPI, and perhaps for work
+	Waits     []Wait      `json:",omitempty"`
+	Unmatched []Unmatched `json:",omitempty"`
 }
 
 // A Wait is where one goroutine of a rank is.
@@ -59,8 +59,8 @@ type Wait struct {
 	More    int         `json:",omitempty"` // goals left out
 }
 
-// A Stray is a message that has arrived, and that no receive matches.
-type Stray struct {
+// An Unmatched is a message that has arrived, and that no receive matches.
+type Unmatched struct {
 	Source, Tag int
 	World       bool
 	Content     string
@@ -96,7 +96,7 @@ type survey struct {
 func (m *Monitor) survey(q Question, all []*goroutine) *Snapshot {
 	s := &survey{Monitor: m, Snapshot: Snapshot{Round: q.Round, Policy: m.policy},
 		sleepers: map[string]*goroutine{}, bodies: map[int]*goroutine{}, helpers: map[int]activity{}}
-	s.sort(all)
+	s.classify(all)
 	if !s.Working || q.Always {
 		s.describeRanks()
 	}
@@ -104,20 +104,20 @@ func (m *Monitor) survey(q Question, all []*goroutine) *Snapshot {
 		s.Ranks = nil
 	}
 	if s.Pulse = m.read(); s.Pulse.Timed {
-		s.hope("a context that calls are bound to has a deadline")
+		s.mayWake("a context that calls are bound to has a deadline")
 	}
 	return &s.Snapshot
 }
 
-func (s *survey) hope(format string, args ...any) {
-	if s.Hope == "" {
-		s.Hope = fmt.Sprintf(format, args...)
+func (s *survey) mayWake(format string, args ...any) {
+	if s.MayWake == "" {
+		s.MayWake = fmt.Sprintf(format, args...)
 	}
 }
 
-// sort goes through the goroutines. It passes over those that descend from
+// classify goes through the goroutines. It passes over those that descend from
 // another job's ranks, or from a test that did not start this job. Any other may wake it.
-func (s *survey) sort(all []*goroutine) {
+func (s *survey) classify(all []*goroutine) {
 	ancestors := map[*goroutine]bool{}
 	for _, g := range all {
 		if g.sleeper != "" {
@@ -141,7 +141,7 @@ func (s *survey) sort(all []*goroutine) {
 		case working:
 			s.Working = true
 		case asleep:
-			s.hope("a goroutine waits (%s) at %s", g.state, cmp.Or(g.place, "an unknown place"))
+			s.mayWake("a goroutine waits (%s) at %s", g.state, cmp.Or(g.place, "an unknown place"))
 		case blocked:
 		}
 	}
@@ -172,7 +172,7 @@ func (s *survey) describeRanks() {
 		r := &s.Ranks[i]
 		r.Rank = e.Rank()
 		s.complete(r, background[i])
-		r.Strays = strays(e, r.Waits)
+		r.Unmatched = nearestUnmatched(e, r.Waits)
 	}
 	s.resolveMeetings()
 	for i := range s.Ranks {
@@ -195,7 +195,7 @@ func (s *survey) complete(r *Rank, background []wait.Goal) {
 		if len(background) == 0 {
 			// The rank waits for nothing of ours, so we cannot tell that it waits in vain.
 			s.Working = s.Working || s.helpers[r.Rank] != blocked
-			s.hope("rank %d waits outside MPI", r.Rank)
+			s.mayWake("rank %d waits outside MPI", r.Rank)
 			r.Idle = !strings.Contains(body.state, "Mutex") // nobody waits for work on a lock
 		}
 	}
@@ -253,8 +253,8 @@ func (r *Rank) trim() {
 	r.Waits = r.Waits[:min(len(r.Waits), maxWaits)]
 }
 
-// strays returns the unmatched messages that come nearest to a receive of waits.
-func strays(e *xdev.Endpoint, waits []Wait) (found []Stray) {
+// nearestUnmatched returns the unmatched messages that come nearest to a receive of waits.
+func nearestUnmatched(e *xdev.Endpoint, waits []Wait) (found []Unmatched) {
 	messages := e.Unmatched(maxSearched)
 	for i := range messages {
 		m := &messages[i]
@@ -267,13 +267,13 @@ func strays(e *xdev.Endpoint, waits []Wait) (found []Stray) {
 				miss = min(miss, missOf(&m.Envelope, g))
 			}
 		}
-		at := slices.IndexFunc(found, func(s Stray) bool { return s.Miss > miss })
+		at := slices.IndexFunc(found, func(s Unmatched) bool { return s.Miss > miss })
 		if at < 0 {
 			at = len(found)
 		}
-		if at < maxStrays {
-			found = slices.Insert(found, at, Stray{int(m.Source), m.Tag, m.Context == 0, contentOf(m.Type, m.Size), miss})
-			found = found[:min(len(found), maxStrays)]
+		if at < maxUnmatched {
+			found = slices.Insert(found, at, Unmatched{int(m.Source), m.Tag, m.Context == 0, contentOf(m.Type, m.Size), miss})
+			found = found[:min(len(found), maxUnmatched)]
 		}
 	}
 	return found

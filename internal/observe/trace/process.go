@@ -67,9 +67,11 @@ func NewProcess(s Settings, starts []int, process int, host string, send func(ba
 // Rank returns the recorder of one of the process's ranks.
 func (p *Process) Rank(rank int) *Rank { return &p.ranks[rank-p.first] }
 
-func (p *Process) plot() bool { return p.room.Load() > 0 && p.room.Add(-1) >= 0 }
+// takeRoom reports whether one more call may go on the timeline, and counts it.
+func (p *Process) takeRoom() bool { return p.room.Load() > 0 && p.room.Add(-1) >= 0 }
 
-func (p *Process) hurry() {
+// sendSoon asks for a batch before the period is over.
+func (p *Process) sendSoon() {
 	select {
 	case p.wake <- struct{}{}:
 	default:

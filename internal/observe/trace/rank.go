@@ -47,8 +47,8 @@ type Envelope struct {
 	Peer, Tag, Bytes int
 }
 
-// lock begins a change, and reads the clock.
-func (r *Rank) lock() int64 {
+// lockAndTime takes mu for a change, and returns the time.
+func (r *Rank) lockAndTime() int64 {
 	r.mu.Lock()
 	r.now, r.changed = max(Now(), r.now+tick), true
 	return r.now
@@ -56,14 +56,14 @@ func (r *Rank) lock() int64 {
 
 // Begin marks the start of the rank's body.
 func (r *Rank) Begin() {
-	now := r.lock()
+	now := r.lockAndTime()
 	r.next.Began = now
 	r.mu.Unlock()
 }
 
 // End marks the end of the rank's body.
 func (r *Rank) End() {
-	now := r.lock()
+	now := r.lockAndTime()
 	r.next.Ended = now
 	r.mu.Unlock()
 }
@@ -71,8 +71,8 @@ func (r *Rank) End() {
 // Enter begins a call. peer may be NoPeer.
 func (r *Rank) Enter(label Label, peer, tag int) *Span {
 	label.Comm = label.Comm[:min(len(label.Comm), maxName)]
-	s := &Span{rank: r, label: label, plotted: r.process.plot()}
-	now := r.lock()
+	s := &Span{rank: r, label: label, plotted: r.process.takeRoom()}
+	now := r.lockAndTime()
 	defer r.mu.Unlock()
 	s.call = Call{Start: now, Lane: r.freeLane(), Peer: int32(peer), Tag: int64(tag)}
 	r.lanes[s.call.Lane] = s
@@ -95,7 +95,7 @@ func (r *Rank) freeLane() int32 {
 // Leave ends the call.
 func (s *Span) Leave() {
 	r := s.rank
-	now := r.lock()
+	now := r.lockAndTime()
 	defer r.mu.Unlock()
 	s.left, s.call.End = true, now
 	r.lanes[s.call.Lane] = nil
@@ -114,7 +114,7 @@ func (r *Rank) finish(call Call, label Label, plotted bool) *Total {
 	total.Bytes += call.Bytes
 	if plotted {
 		if r.next.Calls = append(r.next.Calls, call); len(r.next.Calls)%eagerFlush == 0 {
-			r.process.hurry()
+			r.process.sendSoon()
 		}
 	}
 	return total
@@ -164,7 +164,7 @@ func (s *Span) send(e Envelope, side Side, count int64) {
 // Receive notes that the receive which the call started is done, perhaps after the call.
 func (s *Span) Receive(e Envelope) {
 	r := s.rank
-	now := r.lock()
+	now := r.lockAndTime()
 	defer r.mu.Unlock()
 	s.addBytes(int64(e.Bytes))
 	lane := s.call.Lane

@@ -15,8 +15,8 @@ type Region struct {
 
 // BeginRegion begins a region at a place in the program.
 func (r *Rank) BeginRegion(name, place string) *Region {
-	g := &Region{rank: r, label: Label{Call: name[:min(len(name), maxName)], Place: place, Region: true}, plotted: r.process.plot()}
-	now := r.lock()
+	g := &Region{rank: r, label: Label{Call: name[:min(len(name), maxName)], Place: place, Region: true}, plotted: r.process.takeRoom()}
+	now := r.lockAndTime()
 	defer r.mu.Unlock()
 	lane := slices.Index(r.regions, nil)
 	if lane < 0 {
@@ -33,7 +33,7 @@ func (r *Rank) BeginRegion(name, place string) *Region {
 // End ends the region. Later calls do nothing.
 func (g *Region) End() {
 	r := g.rank
-	now := r.lock()
+	now := r.lockAndTime()
 	defer r.mu.Unlock()
 	if g.ended {
 		return

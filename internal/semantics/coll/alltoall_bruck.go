@@ -5,9 +5,7 @@ package coll
 func alltoallBruck(s stage) {
 	held, half := s.temporary(s.in.len), s.size/2*s.blockLen
 	out, in := s.temporary(half), s.temporary(half)
-	// held has the blocks by their distance.
-	s.copy(s.blocks(held, 0, s.size-s.rank), s.blocks(s.in, s.rank, s.size))
-	s.copy(s.blocks(held, s.size-s.rank, s.size), s.blocks(s.in, 0, s.rank))
+	s.rotate(held, s.in, s.rank) // held has the blocks by their distance
 	for bit := 1; bit < s.size; bit *= 2 {
 		// The distances that have the bit set come in runs of that length.
 		runs := ceilDiv(s.size-bit, 2*bit)

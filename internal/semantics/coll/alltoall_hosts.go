@@ -2,7 +2,7 @@ package coll
 
 // Alltoall with one message between two hosts, over messages alone. The ranks of a
 // host, which must be consecutive, hand their whole buffers to the first, which
-// exchanges with the other hosts and hands the results back. 2 + H/window steps for H
+// exchanges with the other hosts and hands the results back. 2 + H/maxInFlight steps for H
 // hosts, and the first of m ranks copies mn bytes four times, so blocks must be small.
 func alltoallHosts(p planner) {
 	c, s := p.comm, p.stage
@@ -13,10 +13,10 @@ func alltoallHosts(p planner) {
 		s.shift(first, s.in, first, s.out)
 		return
 	}
-	// A row of these is a rank's buffer. In outbound and inbound, each host has its columns of all rows.
+	// rows holds each local rank's buffer. outbound and inbound hold the same blocks, grouped by remote host.
 	rows, outbound, inbound := s.temporary(local*whole), s.temporary(local*whole), s.temporary(local*whole)
 	row := func(i int) ref { return rows.slice(i*whole, whole) }
-	columns := func(area ref, host int) ref {
+	forHost := func(area ref, host int) ref {
 		return area.slice(firstRank(host)*local*s.blockLen, (firstRank(host+1)-firstRank(host))*local*s.blockLen)
 	}
 	s.copy(row(0), s.in)
@@ -27,16 +27,16 @@ func alltoallHosts(p planner) {
 	hosts.view = view{rank: c.host, size: len(c.hostLeaders), ranks: c.hostLeaders, rootRank: c.hostLeaders[0]}
 	hosts.repeat(hosts.size, func(s stage, distance int) {
 		to, from := s.ahead(distance), s.ahead(-distance)
-		out := columns(outbound, to)
+		out := forHost(outbound, to)
 		for i := range local {
 			s.copy(out.slice(i*out.len/local, out.len/local), s.blocks(row(i), firstRank(to), firstRank(to+1)))
 		}
 		if distance == 0 {
-			s.copy(columns(inbound, to), out)
+			s.copy(forHost(inbound, to), out)
 			return
 		}
-		s.recv(from, columns(inbound, from))
-		if s.send(to, out); distance%window == 0 {
+		s.recv(from, forHost(inbound, from))
+		if s.send(to, out); distance%maxInFlight == 0 {
 			s.wait()
 		}
 	})

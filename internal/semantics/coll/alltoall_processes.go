@@ -2,7 +2,7 @@ package coll
 
 // Alltoall with one message between two processes, in place of one for each pair of
 // their ranks. One member packs and unpacks for its team, so every byte is copied twice
-// more, which pays only for small blocks. P/window steps for P processes.
+// more, which pays only for small blocks. P/maxInFlight steps for P processes.
 func alltoallProcesses(p planner) {
 	c, blockLen := p.comm, p.blockLen
 	members, largest := len(c.team.members), 0
@@ -12,7 +12,7 @@ func alltoallProcesses(p planner) {
 	p.lead(p.enterStep(), func() {
 		s := p.stage
 		s.view = view{rank: c.process, size: len(c.leaders), ranks: c.leaders, rootRank: c.leaders[0]}
-		width, room := min(window, s.size-1), largest*members*blockLen
+		width, room := min(maxInFlight, s.size-1), largest*members*blockLen
 		outbound, inbound := s.temporary(width*room), s.temporary(width*room)
 		s.repeat(ceilDiv(s.size-1, width), func(s stage, turn int) {
 			first := 1 + turn*width

@@ -2,15 +2,15 @@ package coll
 
 // Alltoall with every block sent straight to its rank, at growing distances so
 // that no rank is everybody's target at once: any p, any blocks, n bytes moved.
-// Scattered keeps a window of transfers in flight, for p/window steps.
+// Scattered keeps up to maxInFlight transfers in flight, for p/maxInFlight steps.
 // Pairwise keeps one, for p-1 steps with no contention.
 
-const window = 32
+const maxInFlight = 32
 
-func alltoallScattered(s stage) { alltoallInWindows(s, window) }
-func alltoallPairwise(s stage)  { alltoallInWindows(s, 1) }
+func alltoallScattered(s stage) { alltoallInBatches(s, maxInFlight) }
+func alltoallPairwise(s stage)  { alltoallInBatches(s, 1) }
 
-func alltoallInWindows(s stage, width int) {
+func alltoallInBatches(s stage, width int) {
 	s.repeat(max(1, ceilDiv(s.size-1, width)), func(s stage, turn int) {
 		first := 1 + turn*width
 		end := min(first+width, s.size)

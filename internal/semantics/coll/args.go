@@ -61,7 +61,7 @@ type Args struct {
 	result *splitResult
 }
 
-// BlockArgs are the blocks of a call that is Varying. Those of a ReduceScatter are in
+// BlockArgs are the further arguments of a call that is Varying: its blocks. Those of a ReduceScatter are in
 // Sends. For an Exchange, two blocks with the same peer are matched in order.
 type BlockArgs struct{ Sends, Recvs Blocks }
 

@@ -22,7 +22,7 @@ import (
 // meeting, and nobody writes those again before the one after.
 //
 // No process touches another's buffers, so any may leave at any time. A peer can die
-// or scribble, so every wait also watches the communicator, and nothing that is read
+// or scribble, so every wait also checks the communicator, and nothing that is read
 // from the mapping is used as a length or an address.
 
 const (
@@ -151,11 +151,12 @@ func (c *cells) bypass(k *call) {
 	c.wakePeers()
 }
 
+// mappings counts the communicators of the process that have cells.
 var mappings atomic.Int32
 
 // mapCells is a collective that gives all ranks the cells, or none. The caller holds busy.
 func (c *Comm) mapCells(cancel <-chan struct{}) error {
-	c.cellsDue = false
+	c.mayMapCells = false
 	host, size := shm.Of(c.Endpoint.Process()), len(c.leaders)*int(unsafe.Sizeof(processCells{}))
 	var offer [1]struct {
 		name shm.Name

@@ -122,7 +122,7 @@ func TestEveryAlgorithmOnOneToNineRanks(t *testing.T) {
 			layouts = append(layouts, placed(n%2 == 0, false, 1, n-1), placed(n%2 == 1, true, slices.DeleteFunc([]int{n - n/2, 1, n/2 - 1}, func(k int) bool { return k == 0 })...))
 		}
 		if n == 9 {
-			layouts = append(layouts, placed(true, true, maxFlags+1, 2))
+			layouts = append(layouts, placed(true, true, maxPolledSlots+1, 2))
 		}
 		for _, j := range layouts {
 			if err := runCases(j, everyAlgorithm(random, j.size())); err != nil {
@@ -168,7 +168,7 @@ func scaled(quick, full int) int {
 func TestCancellationInEveryAlgorithm(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for _, j := range []job{
-		placed(true, false, 2), placed(true, false, 3), placed(false, false, 4), placed(true, false, maxFlags+1),
+		placed(true, false, 2), placed(true, false, 3), placed(false, false, 4), placed(true, false, maxPolledSlots+1),
 		placed(true, true, 2, 2), placed(false, false, 3, 1, 2),
 	} {
 		var cases []testCase

@@ -44,15 +44,15 @@ type Comm struct {
 	force     forced
 	announcer *atomic.Int64 // see shared
 
-	busy      atomic.Uint32 // set under the Endpoint's lock; guards the fields from here to blocking
-	phase     uint64        // meetings of the team so far
-	sequence  int           // collectives so far: each one's tag
-	history   uint16        // see signature
-	cells     *cells        // the host's, once they are mapped
-	cellsDue  bool          // the placement allows cells, and mapping them has not been tried
-	schedules cache
-	sightings sightings
-	blocking  call
+	busy        atomic.Uint32 // set under the Endpoint's lock; guards the fields from here to blocking
+	phase       uint64        // meetings of the team so far
+	sequence    int           // collectives so far: each one's tag
+	history     uint16        // see signature
+	cells       *cells        // the host's, once they are mapped
+	mayMapCells bool          // the placement allows cells, and mapping them has not been tried
+	schedules   cache
+	sightings   sightings
+	blocking    call
 
 	counters atomic.Int32 // see Count
 	begun    atomic.Int64 // a copy of sequence, while there are counters
@@ -90,7 +90,7 @@ func (c *Comm) Run(cancel <-chan struct{}, args *Args, blockArgs *BlockArgs) err
 }
 
 func (c *Comm) mapsCellsFor(kind Kind) bool {
-	return c.cellsDue && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(kind)
+	return c.mayMapCells && c.Boundary == 0 && c.sequence >= cellsAfter && usesCells(kind)
 }
 
 // occupy sets busy, and reports false if it was set.

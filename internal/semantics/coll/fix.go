@@ -117,7 +117,7 @@ func (k *call) fixPersistent() {
 		*k.blockArgs = BlockArgs{}
 		k.bind(s)
 		k.memory[sendSlot], k.memory[recvSlot] = send.Start, recv.Start
-		k.unfold()
+		k.restoreArgs()
 	}
 }
 

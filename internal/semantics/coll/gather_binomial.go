@@ -18,8 +18,7 @@ func gatherBinomial(s stage) {
 	held, subtree := s.subtreeBlocks(s.out)
 	s.copy(s.block(held, 0), s.in)
 	if s.upTree(subtree); s.rank == s.root && s.root != 0 {
-		s.copy(s.blocks(s.out, s.root, s.size), s.blocks(held, 0, s.size-s.root))
-		s.copy(s.blocks(s.out, 0, s.root), s.blocks(held, s.size-s.root, s.size))
+		s.rotate(s.out, held, s.size-s.root)
 	}
 }
 
@@ -31,8 +30,7 @@ func scatterBinomial(s stage) {
 	}
 	held, subtree := s.subtreeBlocks(s.in)
 	if s.rank == s.root && s.root != 0 {
-		s.copy(s.blocks(held, 0, s.size-s.root), s.blocks(s.in, s.root, s.size))
-		s.copy(s.blocks(held, s.size-s.root, s.size), s.blocks(s.in, 0, s.root))
+		s.rotate(held, s.in, s.root)
 	}
 	s.downTree(subtree)
 	if s.rank != s.root || s.out != s.block(s.in, s.rank) {

@@ -45,11 +45,11 @@ func (p planner) lead(meeting step, work func()) {
 	p.steps[at].count = len(p.steps) - at - 1
 }
 
-// inHeap plans a collective whose ranks are all in the team. small is a form of
-// each that writes only its own member's buffer, for data that fits the slots.
+// inHeap plans a collective whose ranks are all in the team. each is a member's share of the work.
+// small takes its place if the data fits the slots, and writes only its own member's buffer.
 func (p planner) inHeap(each, small workShare, work int) {
 	switch t := p.comm.team; {
-	case t.flags && p.in.len <= maxInline:
+	case t.pollsSlots && p.in.len <= maxInline:
 		p.add(step{action: doEnter, a: p.in, b: p.out, inline: true, task: small.task, peer: small.holder})
 	case !t.spins && work <= soloLimit:
 		p.lead(p.enterStep(), func() { p.allShares(each) })

@@ -91,11 +91,11 @@ func (p planner) climb(l level, in, out ref) {
 
 func (p planner) allgatherOverLevels(from level) {
 	c, table := p.comm, p.out
-	if !c.blocked {
+	if !c.consecutive {
 		table = p.temporary(p.out.len)
 	}
 	p.gatherTable(from, table)
-	if result := p.out; !c.blocked {
+	if result := p.out; !c.consecutive {
 		p.repeat(p.size, func(s stage, i int) { s.copy(s.block(result, c.order[i]), s.block(table, i)) })
 	}
 }

@@ -14,8 +14,8 @@ import (
 type Async struct {
 	call       // whoever takes its steps has it to itself
 	persistent bool
-	folded     bool          // it was recalled, and has taken only quick steps
-	taken      int           // how many
+	lacksArgs  bool          // it was recalled and has taken only quick steps, so restoreArgs has not run
+	taken      int           // the number of those steps
 	counts     []int         // the call's copy of the user's
 	request    *xdev.Request // what the rank waits on, once the call has been suspended
 	unbind     func() bool   // detaches the call from its context
@@ -106,9 +106,9 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 		a.fail(xdev.ErrRevoked)
 	}
 	deferred := false
-	if a.holdsBack = a.Op.User != nil; a.err == nil {
-		taken := a.hurry(0)
-		a.steps, deferred = a.steps[taken:], a.defers(taken)
+	if a.stopsAtUserOp = a.Op.User != nil; a.err == nil {
+		taken := a.takeQuick(0)
+		a.steps, deferred = a.steps[taken:], a.retriesLater(taken)
 	}
 	if a.err != nil || !deferred && a.advance() {
 		return false, a.end()
@@ -116,20 +116,20 @@ func (a *Async) StartLocked(ctx context.Context, r *xdev.Request) (pending bool,
 	if ctx != nil && ctx.Done() != nil {
 		a.unbind = context.AfterFunc(ctx, c.Revoke)
 	}
-	if a.pend(r); !a.suspended {
+	if a.standFor(r); !a.suspended {
 		c.Endpoint.ReadyLocked(a)
 	}
 	return true, nil
 }
 
-// defers reports whether a call that hurry has left at a step is to try that again later. A message
+// retriesLater reports whether a call that takeQuick has left at a step is to try that again later. A message
 // that has not come yet probably has when the rank waits, and then needs no request.
-func (a *Async) defers(step int) bool {
+func (a *Async) retriesLater(step int) bool {
 	return step < len(a.schedule.steps) && a.schedule.steps[step].quick == quickRecv && a.comm.team.spins
 }
 
-// pend makes r stand for the call.
-func (a *Async) pend(r *xdev.Request) {
+// standFor makes r the request that ends when the call does.
+func (a *Async) standFor(r *xdev.Request) {
 	r.Work, a.request = a, r
 	if r.Peer = xdev.AnySource; len(a.comm.leaders) == 1 {
 		r.Peer = a.endpoint.Rank()
@@ -139,7 +139,7 @@ func (a *Async) pend(r *xdev.Request) {
 
 // Continue has r stand for a call that RepeatLocked has returned.
 func (a *Async) Continue(r *xdev.Request) {
-	if a.pend(r); a.defers(a.taken) {
+	if a.standFor(r); a.retriesLater(a.taken) {
 		a.endpoint.ReadyLocked(a)
 	} else {
 		a.resume(false)
@@ -211,9 +211,9 @@ func (a *Async) RunLocked(awaited xdev.Work) {
 	if other == a {
 		a.manner |= xdev.Patient
 	}
-	if a.folded {
-		if a.taken = a.hurry(a.taken); a.taken == len(a.schedule.steps) {
-			a.folded = false
+	if a.lacksArgs {
+		if a.taken = a.takeQuick(a.taken); a.taken == len(a.schedule.steps) {
+			a.lacksArgs = false
 			a.forgetSlices()
 			a.conclude(nil)
 			return
@@ -230,13 +230,13 @@ func (a *offloaded) RunLocked(xdev.Work) { (*Async)(a).resume(true) }
 // resume takes steps until the call is suspended or over. A user's operation may take a lock or end its
 // goroutine, so it must not run inside another call. Unless this goroutine is the call's own, it is offloaded.
 func (a *Async) resume(own bool) {
-	if a.locked = true; a.folded {
-		a.unfold()
-		a.folded, a.steps = false, a.steps[a.taken:]
+	if a.locked = true; a.lacksArgs {
+		a.restoreArgs()
+		a.lacksArgs, a.steps = false, a.steps[a.taken:]
 	} else if a.finished > 0 {
 		a.collect()
 	}
-	if a.holdsBack = a.Op.User != nil && !own; a.advance() {
+	if a.stopsAtUserOp = a.Op.User != nil && !own; a.advance() {
 		_ = a.end() // the request has the error
 	} else if !a.suspended {
 		a.endpoint.OffloadLocked((*offloaded)(a))
@@ -279,10 +279,9 @@ func (a *Async) Goal() wait.Goal {
 	if !a.suspended {
 		return wait.Goal{}
 	}
-	for _, list := range [...][]*xdev.Request{a.sends, a.recvs} {
-		if i := slices.IndexFunc(list, isPending); i >= 0 {
-			return list[i].Goal()
-		}
+	transfers := slices.Concat(a.sends, a.recvs)
+	if i := slices.IndexFunc(transfers, isPending); i >= 0 {
+		return transfers[i].Goal()
 	}
 	return wait.Goal{}
 }

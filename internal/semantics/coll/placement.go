@@ -17,11 +17,11 @@ import (
 type Placement struct {
 	Group *topo.Group
 
-	order   []int // the ranks, process by process
-	blocked bool  // order[i] is i
-	index   []int // each rank's place in order; nil if blocked
-	starts  []int // process i has order[starts[i]:starts[i+1]]
-	leaders []int // each process's lowest rank
+	order       []int // the ranks, process by process
+	consecutive bool  // each process and each host has a run of ranks, so order[i] is i
+	index       []int // each rank's place in order; nil if consecutive
+	starts      []int // process i has order[starts[i]:starts[i+1]]
+	leaders     []int // each process's lowest rank
 
 	hostStarts  []int // host i has the processes from hostStarts[i] to hostStarts[i+1]-1
 	hostLeaders []int // each host's lowest rank
@@ -55,7 +55,7 @@ func place(table *topo.Table, g *topo.Group) *Placement {
 		}
 	}
 	pl.starts, pl.hostStarts = append(pl.starts, g.Size()), append(pl.hostStarts, len(pl.leaders))
-	if pl.blocked = slices.IsSorted(pl.order); !pl.blocked {
+	if pl.consecutive = slices.IsSorted(pl.order); !pl.consecutive {
 		pl.index = make([]int, g.Size())
 		for i, rank := range pl.order {
 			pl.index[rank] = i
@@ -75,7 +75,7 @@ func (pl *Placement) LocalRanks() []int { return pl.ranksOf(pl.process) }
 
 // locate returns a rank's process, and which of that process's ranks it is.
 func (pl *Placement) locate(rank int) (process, member int) {
-	if !pl.blocked {
+	if !pl.consecutive {
 		rank = pl.index[rank]
 	}
 	process, _ = slices.BinarySearch(pl.starts, rank+1)
@@ -119,7 +119,7 @@ func (s *shared) join(e *xdev.Endpoint, rank int, reproducible bool) *Comm {
 	_, member := pl.locate(rank)
 	c := &Comm{
 		Endpoint: e, Context: s.context, Rank: rank, Placement: pl, Reproducible: reproducible, team: s.team, member: member, announcer: &s.announcer,
-		cellsDue: len(pl.hostLeaders) == 1 && len(pl.leaders) > 1 && len(pl.leaders) <= maxCellProcesses,
+		mayMapCells: len(pl.hostLeaders) == 1 && len(pl.leaders) > 1 && len(pl.leaders) <= maxCellProcesses,
 	}
 	c.blocking.init(c, true)
 	return c

@@ -99,7 +99,7 @@ func (p *planner) prepareBuffers(k *call) {
 // mayRegroup reports whether a reduction may follow the placement, rather than tree.go.
 func (p planner) mayRegroup() bool {
 	op := p.shape.op
-	return op == exactOp || !p.comm.Reproducible && (p.comm.blocked || op != orderedUserOp)
+	return op == exactOp || !p.comm.Reproducible && (p.comm.consecutive || op != orderedUserOp)
 }
 
 // run plans one stage over messages.
@@ -146,7 +146,7 @@ func (p planner) alltoall(k *call) {
 	c := p.comm
 	hosts, processes := len(c.hostLeaders), len(c.leaders)
 	teams := k.blocking && processes < p.size
-	if hosts > 1 && (hosts < processes || !teams && hosts < p.size) && c.blocked {
+	if hosts > 1 && (hosts < processes || !teams && hosts < p.size) && c.consecutive {
 		if p.blockLen <= hostsBlock && p.in.len*c.largestHost() <= hostsMemory {
 			alltoallHosts(p)
 			return

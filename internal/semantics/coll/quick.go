@@ -7,7 +7,7 @@ import (
 )
 
 // A step is quick if its memory is short and plain, and so known before the call. Such steps are
-// most of a small collective. hurry takes them with no Block and no request, while they finish at once.
+// most of a small collective. takeQuick takes them with no Block and no request, while they finish at once.
 
 type quickAction uint8
 
@@ -97,9 +97,9 @@ func (s *schedule) giveSlot(r *ref) bool {
 
 func (k *call) at(r *ref) []byte { return k.memory[r.slot%slots].Short(r.at, r.len) }
 
-// hurry takes the schedule's quick steps from one on, for as long as they finish at once,
+// takeQuick takes the schedule's quick steps from one on, for as long as they finish at once,
 // and returns the number of the next. The call holds the lock.
-func (k *call) hurry(next int) int {
+func (k *call) takeQuick(next int) int {
 	for ; uint(next) < uint(len(k.schedule.steps)); next++ {
 		switch s := &k.schedule.steps[next]; s.quick {
 		case quickSend:

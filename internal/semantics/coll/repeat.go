@@ -11,7 +11,7 @@ import (
 // has the form, the type and the lengths of one in the cache is valid too. It gets its Args from
 // that schedule, and only if it comes to a step that is not quick.
 
-// A Form is a call's root, variant, built-in operation, kind and shapeFlags, from the top.
+// A Form packs a call's root, variant, built-in operation, kind and shapeFlags into one word, from the highest bits down.
 type Form uint64
 
 // NoForm is that of no schedule.
@@ -35,7 +35,7 @@ func (f Form) Kind() Kind { return Kind(f >> 8) }
 // uses. It reports false if they overlap and are not the same.
 func (c *Comm) formWith(form Form, send, recv raw.Span) (_ Form, sends, recvs int, plain bool) {
 	switch kind := form.Kind(); {
-	case !form.isLopsided() || (int(form>>32) == c.Rank) != (kind == Exscan):
+	case !form.skipsASlice() || (int(form>>32) == c.Rank) != (kind == Exscan):
 		if send.Meets(recv) {
 			return form | Form(isInPlace), send.Len, recv.Len, send == recv
 		}
@@ -46,15 +46,15 @@ func (c *Comm) formWith(form Form, send, recv raw.Span) (_ Form, sends, recvs in
 	return form, send.Len, 0, true
 }
 
-// isLopsided reports whether some ranks leave one slice alone.
-func (f Form) isLopsided() bool {
+// skipsASlice reports whether the call ignores send or recv at some ranks.
+func (f Form) skipsASlice() bool {
 	return (1<<Reduce|1<<Gather|1<<Scatter|1<<Exscan)>>(f.Kind()%16)&1 != 0
 }
 
 // recall gives k the schedule of a call, its slices and its turn, or reports false. The caller holds busy.
 func (k *call) recall(form Form, typ datatype.Type, send, recv raw.Span, lists *Lists) bool {
 	c := k.comm
-	if form.isLopsided() || send.Meets(recv) {
+	if form.skipsASlice() || send.Meets(recv) {
 		var plain bool
 		if form, send.Len, recv.Len, plain = c.formWith(form, send, recv); !plain {
 			return false
@@ -70,11 +70,11 @@ func (k *call) recall(form Form, typ datatype.Type, send, recv raw.Span, lists *
 	return false
 }
 
-// unfold gives a call that was recalled all that it needs to take any step.
-func (k *call) unfold() {
+// restoreArgs gives a call that was recalled all that it needs to take any step.
+func (k *call) restoreArgs() {
 	s := k.schedule
-	if k.unfolded != s {
-		k.unfolded, k.signature, k.Args = s, s.signature, Args{
+	if k.argsFrom != s {
+		k.argsFrom, k.signature, k.Args = s, s.signature, Args{
 			Kind: s.shape.kind, InPlace: s.shape.flags&isInPlace != 0, Root: s.shape.root, Type: s.shape.typ, Size: s.shape.size,
 			Send: xdev.Buffer{Len: s.shape.sends}, Recv: xdev.Buffer{Len: s.shape.recvs}, Op: s.op,
 		}
@@ -98,7 +98,7 @@ func (c *Comm) Repeat(form Form, typ datatype.Type, send, recv raw.Span, lists *
 		return false, nil
 	}
 	if cancel == nil && e.IsSound() {
-		if taken = k.hurry(0); taken == len(k.schedule.steps) {
+		if taken = k.takeQuick(0); taken == len(k.schedule.steps) {
 			k.unlock()
 			k.forgetSlices()
 			c.vacate()
@@ -106,7 +106,7 @@ func (c *Comm) Repeat(form Form, typ datatype.Type, send, recv raw.Span, lists *
 		}
 	}
 	k.unlock()
-	k.unfold()
+	k.restoreArgs()
 	k.steps = k.steps[taken:]
 	k.complete(cancel)
 	k.forget()
@@ -127,8 +127,8 @@ func (c *Comm) RepeatLocked(form Form, typ datatype.Type, send, recv raw.Span, l
 		return false, nil
 	}
 	c.spare, c.spares, a.manner = a.next, c.spares-1, xdev.Filling
-	if a.taken = a.hurry(0); a.taken < len(a.schedule.steps) {
-		a.folded = true
+	if a.taken = a.takeQuick(0); a.taken < len(a.schedule.steps) {
+		a.lacksArgs = true
 		return true, a
 	}
 	a.forgetSlices()

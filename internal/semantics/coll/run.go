@@ -13,40 +13,40 @@ import (
 // run. Its first error sticks, and from then on it only waits for what it has begun.
 type call struct {
 	Args
-	comm      *Comm
-	schedule  *schedule
-	env       xdev.Envelope // of its messages, but for the Source; the Tag is the call's number
-	signature signature
-	blocking  bool
-	holdsBack bool            // advance stops before a user's operation
-	cancel    <-chan struct{} // of a blocking call
-	err       error
+	comm          *Comm
+	schedule      *schedule
+	env           xdev.Envelope // of its messages, but for the Source; the Tag is the call's number
+	signature     signature
+	blocking      bool
+	stopsAtUserOp bool            // advance stops before a user's operation
+	cancel        <-chan struct{} // of a blocking call
+	err           error
 
 	steps  []step // those still to take, of the schedule or of a loop's turn
 	loop   loop
 	manner xdev.Manner // of its receives
 	// endpoint and rank are whom the call sends and receives as: its own rank, or
 	// the leader of its process while it works for the team.
-	endpoint     *xdev.Endpoint
-	locked       bool // the call holds that endpoint's lock
-	rank         int
-	unit         int // see builder
-	sends, recvs []*xdev.Request
-	scratch      []scratch
-	borrows      bool             // some of scratch is too large to keep
-	memory       [slots]raw.Place // see quick.go
+	endpoint        *xdev.Endpoint
+	locked          bool // the call holds that endpoint's lock
+	rank            int
+	unit            int // see builder
+	sends, recvs    []*xdev.Request
+	scratch         []scratch
+	hasLargeScratch bool             // some of scratch is too large to keep
+	memory          [slots]raw.Place // see quick.go
 
-	unfolded *schedule // the one that Args and signature are from, if the call was recalled
+	argsFrom *schedule // the schedule that restoreArgs last took Args and signature from, or nil
 
 	meeting
 	nativeCall
-	work      xdev.Work // the Async that this is part of, or nil if blocking
-	async     *Async
-	blockArgs *BlockArgs // kept from call to call, and valid if Varying
-	sending   *Blocks
-	copies    *Blocks // of the blocks to send, in place; made on first use, like the next
-	unrolled  *builder
-	merger    merger
+	work        xdev.Work // the Async that this is part of, or nil if blocking
+	async       *Async
+	blockArgs   *BlockArgs // kept from call to call, and valid if Varying
+	sending     *Blocks
+	copies      *Blocks // of the blocks to send, in place; made on first use, like the next
+	turnBuilder *builder
+	merger      merger
 }
 
 // A loop is a doRepeat in progress.
@@ -67,7 +67,7 @@ func (k *call) prepare(args *Args, blockArgs *BlockArgs) {
 }
 
 func (k *call) setArgs(args *Args, blockArgs *BlockArgs) {
-	if k.Args, k.unfolded = *args, nil; args.Varying {
+	if k.Args, k.argsFrom = *args, nil; args.Varying {
 		if k.blockArgs == nil {
 			k.blockArgs = new(BlockArgs)
 		}
@@ -93,9 +93,10 @@ func (k *call) takeTurn(s *schedule) {
 	}
 }
 
-// history returns the communicator's before the call.
+// history returns the hash of the communicator's collectives before this one. See signature.
 func (k *call) history() uint16 { return uint16(k.env.Stamp ^ k.schedule.stamp) }
 
+// announceTurn is the rare part of takeTurn: a new schedule, or others that must hear of the call.
 func (k *call) announceTurn(s *schedule) {
 	c := k.comm
 	if s != k.schedule {
@@ -164,17 +165,17 @@ func (k *call) check() error {
 
 // advance takes steps, and reports whether it has taken the last. A blocking call always
 // has. Any other stops where it would wait, with the lock held, and a completion resumes it.
-// With holdsBack it also stops before a user's operation, and its caller has to queue it.
+// With stopsAtUserOp it also stops before a user's operation, and its caller has to queue it.
 func (k *call) advance() bool {
 	for len(k.steps) > 0 || k.loop.step != nil && k.nextTurn() {
 		if k.steps[0].quick != notQuick && k.err == nil { // so it is none of a loop's
 			k.lock()
-			if k.steps = k.schedule.steps[k.hurry(len(k.schedule.steps)-len(k.steps)):]; len(k.steps) == 0 {
+			if k.steps = k.schedule.steps[k.takeQuick(len(k.schedule.steps)-len(k.steps)):]; len(k.steps) == 0 {
 				continue
 			}
 		}
 		s := &k.steps[0]
-		if k.holdsBack && s.action == doCombine && k.err == nil {
+		if k.stopsAtUserOp && s.action == doCombine && k.err == nil {
 			k.lock()
 			return false
 		}
@@ -249,10 +250,10 @@ func (k *call) nextTurn() bool {
 	if l.step == nil {
 		return false
 	}
-	if k.unrolled == nil {
-		k.unrolled = new(builder)
+	if k.turnBuilder == nil {
+		k.turnBuilder = new(builder)
 	}
-	b := k.unrolled
+	b := k.turnBuilder
 	for l.turn < l.step.count && k.err == nil {
 		b.steps, b.unit = b.steps[:0], k.unit
 		l.step.body(b, l.turn)
@@ -324,6 +325,7 @@ func (k *call) awaitTransfers() {
 	k.releaseTransfers()
 }
 
+// failUnlessNil is fail for the result of a transfer. One that was cancelled revokes the communicator, and says so.
 func (k *call) failUnlessNil(err error) {
 	if err == nil {
 		return

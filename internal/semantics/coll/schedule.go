@@ -232,8 +232,8 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 		s.op.Kernel = short
 	}
 	s.bypasses = k.comm.cells != nil && k.comm.member == 0 && !s.usesCells && k.comm.Group.Size() > 2
-	if b := &k.comm.blocking; b.schedule == s || b.unfolded == s { // s was evicted, and is another now
-		b.schedule, b.unfolded = nil, nil
+	if b := &k.comm.blocking; b.schedule == s || b.argsFrom == s { // s was evicted, and is another now
+		b.schedule, b.argsFrom = nil, nil
 	}
 	s.markQuick(k.comm)
 	if k.plansWithCounts() && len(k.blockArgs.Sends.Counts) <= maxKeptCounts {

@@ -25,7 +25,7 @@ func (k *call) temporary(i, n int) []byte {
 	}
 	s.block.Free()
 	if *s = (scratch{}); n > keptScratch {
-		k.borrows = true
+		k.hasLargeScratch = true
 		if block, err := mpjbuf.Alloc(n); err == nil { // if the system refuses mappings, the heap may still have room
 			s.bytes, s.block = block.Bytes(), block
 			return s.bytes
@@ -45,14 +45,15 @@ const (
 // taskScratch returns n bytes for one of those uses.
 func (k *call) taskScratch(use, n int) []byte { return k.temporary(len(k.schedule.scratch)+use, n)[:n] }
 
+// freeScratch frees the buffers that are too large to keep for the next call.
 func (k *call) freeScratch() {
-	if k.borrows {
+	if k.hasLargeScratch {
 		k.freeLargeScratch()
 	}
 }
 
 func (k *call) freeLargeScratch() {
-	k.borrows = false
+	k.hasLargeScratch = false
 	for i := range k.scratch {
 		if s := &k.scratch[i]; len(s.bytes) > keptScratch {
 			s.block.Free()

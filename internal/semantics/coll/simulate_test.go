@@ -73,7 +73,7 @@ func (l layout) comms() []*Comm {
 		s := share(WorldContext, place(table, group), l.Spins)
 		for _, rank := range s.placement.LocalRanks() {
 			c := s.join(nil, rank, false)
-			if comms[rank] = c; !c.cellsDue || !l.Cells {
+			if comms[rank] = c; !c.mayMapCells || !l.Cells {
 				continue
 			}
 			if memory == nil {

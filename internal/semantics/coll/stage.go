@@ -85,6 +85,12 @@ func (s stage) blocks(table ref, first, end int) ref {
 	return table.slice(at, s.cut(end)-at)
 }
 
+// rotate copies the blocks of src to dst, so that block first comes first and the rest follow around the ring.
+func (s stage) rotate(dst, src ref, first int) {
+	s.copy(s.blocks(dst, 0, s.size-first), s.blocks(src, first, s.size))
+	s.copy(s.blocks(dst, s.size-first, s.size), s.blocks(src, 0, first))
+}
+
 // maxUnrolled is the most turns of a repeat whose steps are stored.
 const maxUnrolled = 8
 

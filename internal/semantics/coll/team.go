@@ -18,25 +18,25 @@ import (
 // that all have arrived then looks at broken. So either the rank that gives up sees that
 // all have come and stays to the end, or the others see broken and touch nothing.
 type team struct {
-	members []member
-	flags   bool // ranks watch each other's slots, rather than count arrivals
-	spins   bool
-	broken  atomic.Bool
-	failure atomic.Pointer[error] // from work done for all; the communicator is revoked too
-	signal  wait.Signal
-	cells   *cells // set by the first member, between two collectives
-	_       cpu.CacheLinePad
-	count   atomic.Uint64 // arrivals, in all phases
-	_       cpu.CacheLinePad
-	passed  atomic.Uint64 // the phase that the last to arrive has ended
+	members    []member
+	pollsSlots bool // ranks read each other's slots, rather than count arrivals
+	spins      bool
+	broken     atomic.Bool
+	failure    atomic.Pointer[error] // from work done for all; the communicator is revoked too
+	signal     wait.Signal
+	cells      *cells // set by the first member, between two collectives
+	_          cpu.CacheLinePad
+	count      atomic.Uint64 // arrivals, in all phases
+	_          cpu.CacheLinePad
+	passed     atomic.Uint64 // the phase that the last to arrive has ended
 	// The last to arrive at a call's first meeting writes these before passed.
 	refused bool // the call has failed, and has no further meeting
 	unit    int  // common to the members, for a user's operation
 	_       cpu.CacheLinePad
 }
 
-// maxFlags is the largest team in which reading every slot beats one counter.
-const maxFlags = 8
+// maxPolledSlots is the largest team in which reading every slot beats one counter.
+const maxPolledSlots = 8
 
 // A member uses its slots in turn: one may be read until all are in the next phase.
 type member [2]slot
@@ -55,7 +55,7 @@ type slot struct {
 }
 
 func newTeam(size int, spins bool) *team {
-	return &team{members: make([]member, size), flags: spins && size <= maxFlags, spins: spins}
+	return &team{members: make([]member, size), pollsSlots: spins && size <= maxPolledSlots, spins: spins}
 }
 
 // meeting is a call's part in its team.
@@ -173,7 +173,7 @@ func (k *call) enter(s *step) {
 			k.steps = nil
 		}
 	case !k.passesSoon() && !k.awaitEntry():
-	case t.flags:
+	case t.pollsSlots:
 		// All see the same slots, so all leave here if they disagree.
 		if k.compareCalls(); k.err != nil {
 			k.steps = nil
@@ -203,7 +203,7 @@ func (k *call) awaitEntry() bool {
 	}
 	t.broken.Store(true)
 	t.signal.Notify()
-	if t.flags && k.passed() || !t.flags && t.count.Load() >= c.phase*uint64(len(t.members)) {
+	if t.pollsSlots && k.passed() || !t.pollsSlots && t.count.Load() >= c.phase*uint64(len(t.members)) {
 		k.awaitPass()
 		return true
 	}
@@ -240,7 +240,7 @@ func (k *call) brokenCause() error {
 // arrive reports whether the caller is the last in a team that counts.
 func (k *call) arrive() bool {
 	c, t := k.comm, k.comm.team
-	if !t.flags {
+	if !t.pollsSlots {
 		return t.count.Add(1) == c.phase*uint64(len(t.members))
 	}
 	t.members[c.member][c.phase%2].phase.Store(c.phase)
@@ -255,7 +255,7 @@ func (t *team) pass(phase uint64) {
 
 func (k *call) passed() bool {
 	c, t := k.comm, k.comm.team
-	if !t.flags {
+	if !t.pollsSlots {
 		return t.passed.Load() >= c.phase
 	}
 	for i := range t.members {
@@ -294,7 +294,7 @@ func (k *call) compareCalls() {
 			continue
 		}
 		theirs := k.slot(i)
-		if c.team.flags && theirs.phase.Load()&^gone != k.entered { // it gave up before this call
+		if c.team.pollsSlots && theirs.phase.Load()&^gone != k.entered { // it gave up before this call
 			k.failTeam(k.brokenCause())
 			return
 		}

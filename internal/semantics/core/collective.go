@@ -9,8 +9,8 @@ import (
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 )
 
-// Each collective has one function in package mpi that checks its arguments, and fills in
-// a coll.Args and, if the call is Varying, coll.BlockArgs. The methods here take those, and the error of the check if it failed.
+// Package mpi checks a collective's arguments, and fills in a coll.Args and, if the call is
+// Varying, a coll.BlockArgs. The methods here take those, and the error of the check if it failed.
 
 // Run is a blocking collective.
 func (c *Comm) Run(name string, a *coll.Args, blockArgs *coll.BlockArgs, err error) error {

@@ -38,10 +38,10 @@ type comm struct {
 	context  uint64
 	rank     int
 	group    *topo.Group // the ranks that this one is among
-	peers    *topo.Group // the ranks that it names: group, or an intercommunicator's other
+	peers    *topo.Group // the ranks that calls address: group, or an intercommunicator's remote group
 	peerBase int         // where peers begin in coll, which has both groups
 	freed    atomic.Bool
-	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is observed, freed, or a Library's.
+	// usualPeers is the number of peers, or 0 if calls have to be checked further: c is observed, freed, or backed by a Library.
 	usualPeers atomic.Uint64
 	coll       *coll.Comm
 	owner      *Rank
@@ -108,7 +108,7 @@ func (c *Comm) FirstPeer() int { return c.peerBase }
 // Coll returns the communicator's collectives. It has both groups of an intercommunicator.
 func (c *Comm) Coll() *coll.Comm { return c.coll }
 
-// Owner returns the caller.
+// Owner returns the rank that c belongs to.
 func (c *Comm) Owner() *Rank { return c.owner }
 
 // ID returns the first of the communicator's contexts, which names it in the whole job.

@@ -44,10 +44,10 @@ func (reqs Requests) Collect(found []int, limit int, wait bool) (_ []int, pendin
 func (r *Request) report() (done, fresh bool) {
 	for s := r.load(); s.shared || s.endpoint != nil; s = r.load() {
 		switch {
-		case s.shared && s.seen == nil:
+		case s.shared && s.asReported == nil:
 			return true, false
 		case s.shared:
-			if r.state.CompareAndSwap(s, s.seen) {
+			if r.state.CompareAndSwap(s, s.asReported) {
 				return true, true
 			}
 		case !s.active.Done() && r.state.Load() == s:

@@ -14,7 +14,7 @@ import (
 // Split returns the communicator of the ranks that gave the same color, or nil for a negative one.
 // It refuses a Library's communicator, and so does everything that is built on it.
 func (c *Comm) Split(color, key int) (next *Comm, err error) {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return nil, err
 	}
 	var made *coll.Comm

@@ -45,8 +45,8 @@ type Library interface {
 	CartSub(remain []bool) (Library, error)
 }
 
-// NotPlain returns the cause for something that has no counterpart under MainMixed.
-func NotPlain(what string) error {
+// ErrUnderMixed returns the cause for something that has no counterpart under MainMixed.
+func ErrUnderMixed(what string) error {
 	return fmt.Errorf("%w: under MainMixed a rank makes only plain MPI calls, which cannot carry %s", errors.ErrUnsupported, what)
 }
 
@@ -65,10 +65,10 @@ func (c *Comm) NoteDatatype(t *datatype.Layout) {
 	}
 }
 
-// Ours is Usable, but also fails under MainMixed. It guards what needs every rank to run this module's protocol.
-func (c *Comm) Ours() error {
+// UsableUnmixed is Usable, but also fails under MainMixed. It guards what needs every rank to run this module's protocol.
+func (c *Comm) UsableUnmixed() error {
 	if c.Library() != nil {
-		return NotPlain("it")
+		return ErrUnderMixed("it")
 	}
 	return c.Usable()
 }
@@ -136,7 +136,7 @@ func (c *Comm) startInLibrary(name string, a *coll.Args, blockArgs *coll.BlockAr
 	return c.library.Start(name, *a, copyOf(a, blockArgs), c.rootOf(a))
 }
 
-// copyOf keeps the BlockArgs of every other job's collectives on the stack, which a call through an interface would not.
+// copyOf keeps blockArgs from escaping through the interface, which would cost every job an allocation.
 func copyOf(a *coll.Args, blockArgs *coll.BlockArgs) *coll.BlockArgs {
 	if !a.Varying {
 		return nil

@@ -34,7 +34,7 @@ func (c *Comm) Init(name string, a *coll.Args, blockArgs *coll.BlockArgs, err er
 		return err
 	}
 	if err == nil {
-		err = c.Ours()
+		err = c.UsableUnmixed()
 	}
 	if err == nil && c.observed {
 		op := c.collectiveOperation(name, a, blockArgs)

@@ -80,7 +80,7 @@ func (r *Rank) Self() *Comm {
 	return r.self.Load()
 }
 
-// join returns r's part in a communicator whose members have agreed on it. See coll.New for group.
+// join returns r's Comm for a communicator whose members have agreed on it. See coll.New for group.
 func (r *Rank) join(context uint64, group func() *topo.Group, boundary int) *Comm {
 	cc := coll.New(r.Endpoint, context, group, r.Reproducible)
 	cc.Boundary = boundary

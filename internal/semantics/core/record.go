@@ -7,8 +7,8 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A record is all that a non-blocking call of the usual kind fills in, from the
-// call to the match. Its state is pooled, and its active request is always its own.
+// A record is a pooled requestState and its xdev.Request in one allocation: all that a
+// usual Isend or Irecv (see usual.go) fills in, from the call to the match.
 type record struct {
 	requestState
 	transfer xdev.Request
@@ -17,8 +17,8 @@ type record struct {
 // The shared results of what is no receive, and of a receive from ProcNull, before a Wait or Test has returned them.
 var (
 	emptyResult = &requestState{shared: true, status: emptyStatus, reported: true}
-	sentResult  = &requestState{shared: true, status: emptyStatus, seen: emptyResult}
-	nullResult  = &requestState{shared: true, status: nullStatus, seen: &requestState{shared: true, status: nullStatus, reported: true}}
+	sentResult  = &requestState{shared: true, status: emptyStatus, asReported: emptyResult}
+	nullResult  = &requestState{shared: true, status: nullStatus, asReported: &requestState{shared: true, status: nullStatus, reported: true}}
 )
 
 // requests is where a rank's Requests and records come from. Its Endpoint's lock guards it.

@@ -58,8 +58,8 @@ func (reqs Requests) WaitAll() error {
 		}
 		s := r.load()
 		if s.shared {
-			if s.seen != nil {
-				spin.Publish(&r.state, s.seen)
+			if s.asReported != nil {
+				spin.Publish(&r.state, s.asReported)
 			}
 			continue
 		}
@@ -109,8 +109,8 @@ func (r *Request) Wait() (Status, error) {
 	if !s.shared {
 		return r.pin().wait()
 	}
-	if s.seen != nil {
-		spin.Publish(&r.state, s.seen)
+	if s.asReported != nil {
+		spin.Publish(&r.state, s.asReported)
 	}
 	return s.status, nil
 }

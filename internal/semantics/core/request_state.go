@@ -14,13 +14,13 @@ import (
 //   - A pooled one is part of a record (record.go). The Endpoint's lock guards it, and Wait takes it back.
 //   - Any other is pinned: it is its Request's for good, and has a lock of its own.
 type requestState struct {
-	shared   bool
-	seen     *requestState  // of a shared one that is not reported: the same, once it is
-	endpoint *xdev.Endpoint // set only in a pooled one
-	next     *requestState  // among the spare ones
-	comm     *Comm
-	name     string // of the call
-	own      Request
+	shared     bool
+	asReported *requestState  // of a shared one that no Wait or Test has returned: the same result, marked as reported
+	endpoint   *xdev.Endpoint // set only in a pooled one
+	next       *requestState  // among the spare ones
+	comm       *Comm
+	name       string // of the call
+	own        Request
 
 	mu        spin.Mutex    // guards the fields below
 	active    *xdev.Request // nil once the result has been taken from it
@@ -71,7 +71,7 @@ func (t *Transfer) Describe() string { return describe(t.Call, t.Mode) }
 // failedRequest returns the request of a call that could not start.
 func (c *Comm) failedRequest(k *Call, m Mode, cause error) *Request {
 	r := new(requestState).init(c, k, m)
-	r.record(nil, cause)
+	r.setResult(nil, cause)
 	if cause != nil {
 		c.exitIfFatal(r.extra.err)
 	}
@@ -89,7 +89,7 @@ func (r *requestState) extras() *requestExtra {
 // The caller holds the lock, or the only reference.
 func (r *requestState) track(active *xdev.Request, err error) {
 	if active == nil {
-		r.record(nil, err)
+		r.setResult(nil, err)
 		return
 	}
 	r.active = active
@@ -108,7 +108,8 @@ func (r *requestState) bind(ctx context.Context) {
 	close(bound)
 }
 
-func (r *requestState) record(active *xdev.Request, err error) {
+// setResult takes the result from an operation that is done or, if there is none, from err.
+func (r *requestState) setResult(active *xdev.Request, err error) {
 	if active != nil {
 		err = active.Err()
 	}
@@ -141,7 +142,7 @@ func (r *requestState) settleLocked() bool {
 		if r.extra != nil && r.extra.unbind != nil {
 			r.extra.unbind()
 		}
-		r.record(active, nil)
+		r.setResult(active, nil)
 	}
 	if r.users == 0 { // otherwise they still look at it, and it is left to the collector
 		active.Release()
@@ -188,11 +189,7 @@ func (r *requestState) wait() (Status, error) {
 		active, offloaded := r.active, r.offloaded
 		r.users++
 		r.mu.Unlock()
-		if r.comm.observed || offloaded {
-			r.await(active, offloaded)
-		} else {
-			_ = active.Wait(nil) // settleLocked takes the error
-		}
+		r.await(active, offloaded)
 		r.mu.Lock()
 		r.dropLocked(active)
 	}
@@ -208,7 +205,9 @@ func (r *requestState) wait() (Status, error) {
 }
 
 func (r *requestState) await(active *xdev.Request, offloaded bool) {
-	defer r.comm.enter(Call{Name: "Wait"})()
+	if r.comm.observed {
+		defer r.comm.enter(Call{Name: "Wait"})()
+	}
 	if offloaded {
 		active.Watch() // the other goroutine may need this CPU
 	} else {

@@ -3,22 +3,8 @@ package core
 import (
 	"testing"
 
-	"github.com/mpjgo/mpj/smpdev"
 	"github.com/mpjgo/mpj/xdev"
 )
-
-// alone runs body as the one rank of a job.
-func alone(t *testing.T, body func(c *Comm)) {
-	t.Helper()
-	p, err := xdev.Open(&xdev.Job{Starts: []int{0, 1}}, smpdev.Open)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer p.Close()
-	if err := (&Rank{Endpoint: p.Endpoint(0)}).Run(func(c *Comm) error { body(c); return nil }); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // While one goroutine waits for the lock, another's Wait gives the record to the rank's next call.
 func TestARequestNeverGetsARecordThatHasMovedOn(t *testing.T) {

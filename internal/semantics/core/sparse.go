@@ -37,7 +37,7 @@ type Sparse struct {
 
 // AlltoallSparse is a blocking collective. It returns a cause.
 func (c *Comm) AlltoallSparse(name string, s *Sparse) error {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return err
 	}
 	if !c.observed {

@@ -37,7 +37,7 @@ func (c *Comm) NeedAll(whole *Comm) {
 
 // Revoke revokes c at every member.
 func (c *Comm) Revoke() error {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return err
 	}
 	view := c.view()
@@ -81,7 +81,7 @@ func (c *Comm) vote(call string, v recovery.Vote) (*recovery.Decision, error) {
 
 // Agree returns the AND of the peers that took part.
 func (c *Comm) Agree(ok bool) (bool, error) {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return false, err
 	}
 	// The second group of an intercommunicator votes in No[1], and each reads the other's.
@@ -105,7 +105,7 @@ func (c *Comm) Agree(ok bool) (bool, error) {
 
 // Shrink returns the communicator of c's survivors.
 func (c *Comm) Shrink() (*Comm, error) {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return nil, err
 	}
 	d, err := c.vote("Shrink", recovery.Vote{NewContext: coll.NewContext(c.endpoint)})

@@ -189,18 +189,6 @@ func statusAfter(m Mode, peer int, r *xdev.Request) Status {
 	return emptyStatus
 }
 
-// conclude returns the result of a blocking transfer, and releases its request.
-func (c *Comm) conclude(t *Transfer, r *xdev.Request, err error) (Status, error) {
-	status := statusAfter(t.Mode, t.Peer, r)
-	if r != nil {
-		r.Release()
-	}
-	if err != nil {
-		err = c.FailCall(t.Call, err)
-	}
-	return status, err
-}
-
 // Do is a whole blocking call.
 func (c *Comm) Do(t *Transfer) (Status, error) {
 	if !c.usual(t) {
@@ -245,7 +233,7 @@ func (c *Comm) Initiate(t *Transfer) *Request {
 		return c.finished(t.Mode)
 	case ended:
 		s := new(requestState).init(c, &t.Call, t.Mode)
-		s.record(nil, err)
+		s.setResult(nil, err)
 		return s.request()
 	}
 	var env xdev.Envelope
@@ -329,6 +317,7 @@ func (c *Comm) exchange(out, in *Transfer) (status Status, sendErr, recvErr erro
 	}
 	if sent != nil {
 		sendErr = sent.Wait(c.cancel)
+		sent.Release()
 	}
 	if receive != nil {
 		if sendErr != nil {
@@ -336,9 +325,10 @@ func (c *Comm) exchange(out, in *Transfer) (status Status, sendErr, recvErr erro
 		}
 		recvErr = receive.Wait(c.cancel)
 	}
-	_, sendErr = c.conclude(out, sent, sendErr)
-	status, recvErr = c.conclude(in, receive, recvErr)
-	return status, sendErr, recvErr
+	if status = statusAfter(in.Mode, in.Peer, receive); receive != nil {
+		receive.Release()
+	}
+	return status, c.FailCall(out.Call, sendErr), c.FailCall(in.Call, recvErr)
 }
 
 // Signal sends a peer an empty message of bytes, and does not wait for it. It goes past

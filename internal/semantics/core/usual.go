@@ -7,8 +7,8 @@ import (
 )
 
 // The usual point-to-point call has one peer, one tag and a plain slice, on a communicator with
-// no observer and no context. These methods take its arguments as they are, and describe it
-// in a Transfer only if it turns out to be another.
+// no observer and no context. These methods take its arguments as they are, and build
+// a Transfer only if the call turns out not to be usual.
 
 // isUnusual reports whether a call on c with a peer has to be checked further. c is not nil.
 func (c *Comm) isUnusual(peer int) bool {
@@ -38,7 +38,7 @@ func (c *comm) trySend(typ datatype.Type, data []byte, peer, tag int) bool {
 	return sent
 }
 
-// The methods for the other cases are apart, so that a Transfer takes no room on the usual call's stack.
+// The methods for the other cases are not inlined, so that a Transfer takes no room on the usual call's stack.
 
 //go:noinline
 func (c *Comm) sendOtherwise(typ datatype.Type, data []byte, peer, tag int) error {

@@ -48,7 +48,7 @@ func greatestOp() coll.Op {
 
 // Greatest sets each value to its greatest over all ranks, of both groups if there are two.
 func (c *Comm) Greatest(values []int64) error {
-	if err := c.Ours(); err != nil {
+	if err := c.UsableUnmixed(); err != nil {
 		return err
 	}
 	for range 1 + min(1, c.coll.Boundary) {

@@ -139,7 +139,7 @@ func Enter(c *core.Comm, name string) error {
 	if c.Intra() != nil {
 		return nil //nolint:nilerr // the call itself says what is wrong with c
 	}
-	err := c.Ours()
+	err := c.UsableUnmixed()
 	if err == nil {
 		_, err = scopeOf(c, name).enter(c, false)
 	}

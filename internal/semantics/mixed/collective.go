@@ -115,7 +115,7 @@ func (k *collective) end(err error) error {
 func (k *collective) describe(name string, a *coll.Args, blockArgs *coll.BlockArgs, root, rank int) error {
 	f, known := forms[name]
 	if !known {
-		return core.NotPlain("it")
+		return core.ErrUnderMixed("it")
 	}
 	if blockArgs == nil {
 		blockArgs = &noBlocks
@@ -167,8 +167,8 @@ const (
 	receiving
 )
 
-// row returns b's bytes in a row: b's own, or a copy that goes back if it is received into.
-func (k *collective) row(b xdev.Buffer, u use) []byte {
+// contiguous returns b's bytes without gaps: b's own memory, or a copy that goes back if it is received into.
+func (k *collective) contiguous(b xdev.Buffer, u use) []byte {
 	if b.Layout == nil && u != copying {
 		return b.Data[:b.Len]
 	}
@@ -203,7 +203,7 @@ func (k *collective) side(s *libmpi.Side, d division, a *coll.Args, b xdev.Buffe
 	if d == whole {
 		each = b.Len
 	}
-	s.Data, s.Count = k.row(b, u), countOf(t, each)
+	s.Data, s.Count = k.contiguous(b, u), countOf(t, each)
 	return fit("a count", s.Count)
 }
 

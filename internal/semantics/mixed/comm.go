@@ -117,12 +117,11 @@ func (c *comm) Dup() (core.Library, error) { return c.construct(c.native.Dup) }
 
 func (c *comm) Idup() (*xdev.Request, func() core.Library) {
 	op := c.device.newCollective()
-	if err := op.hold(c); err != nil {
-		op.finish(libmpi.Status{}, err)
-	} else {
+	err := op.hold(c)
+	if err == nil {
 		op.StartDup(c.native)
-		c.device.follow(op)
 	}
+	c.device.followUnless(err, op)
 	return op.owner, func() core.Library { return c.device.wrap(op.Made()) }
 }
 

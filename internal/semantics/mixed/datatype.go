@@ -65,7 +65,7 @@ func (d *datatypes) of(t datatype.Type) (libmpi.Datatype, error) {
 	}
 	x := d.primitivesOf(t)
 	if x == nil {
-		return 0, fmt.Errorf("%w; send a slice of numbers or of plain structs", core.NotPlain("a Go value"))
+		return 0, fmt.Errorf("%w; send a slice of numbers or of plain structs", core.ErrUnderMixed("a Go value"))
 	}
 	made, err := d.build(x)
 	if err != nil {

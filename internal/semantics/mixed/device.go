@@ -100,6 +100,16 @@ func (d *Device) follow(op *operation) {
 	}
 }
 
+// followUnless is follow, unless op could not start because of err.
+func (d *Device) followUnless(err error, op *operation) {
+	if err != nil {
+		op.end = nil
+		op.finish(libmpi.Status{}, err)
+	} else {
+		d.follow(op)
+	}
+}
+
 // hold holds c until op has finished.
 func (op *operation) hold(c *comm) error {
 	err := c.hold()

@@ -24,8 +24,8 @@ func (k *collective) describeReduction(a *coll.Args, blockArgs *coll.BlockArgs) 
 	if a.InPlace && !k.InPlace {
 		how = copying
 	}
-	if k.Recv.Data = k.row(a.Recv, receiving); !k.InPlace {
-		k.Send.Data = k.row(a.Send, how)
+	if k.Recv.Data = k.contiguous(a.Recv, receiving); !k.InPlace {
+		k.Send.Data = k.contiguous(a.Send, how)
 	}
 	if k.Kind == libmpi.Exscan && a.Recv.Len == 0 { // rank 0 has no result, but the library may scribble on one
 		k.Recv.Data = make([]byte, a.Send.Len)
@@ -109,7 +109,7 @@ func (k *collective) pairs(loc *datatype.Layout) error {
 	}
 	name, known := pairTypes[value.Elem().Kind()]
 	if !known || bits.UintSize != 64 {
-		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.NotPlain("MinLoc or MaxLoc of "+value.Elem().Kind().String()))
+		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.ErrUnderMixed("MinLoc or MaxLoc of "+value.Elem().Kind().String()))
 	}
 	const locSize, locIndex = 16, 8
 	pairIndex := max(value.Extent(), 4)

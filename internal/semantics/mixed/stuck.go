@@ -22,29 +22,29 @@ const (
 
 // A stuckHint tells the user of that, once, if no blocking collective has begun or ended for a while, and one is under way.
 type stuckHint struct {
-	watching     bool
+	enabled      bool
 	begun, ended atomic.Uint64
 }
 
 func (h *stuckHint) start() {
-	if h.watching = libmpi.MPICHVersion() >= 5 && os.Getenv(levelVariable) == ""; h.watching {
-		go h.watch()
+	if h.enabled = libmpi.MPICHVersion() >= 5 && os.Getenv(levelVariable) == ""; h.enabled {
+		go h.warnIfStuck()
 	}
 }
 
 func (h *stuckHint) enter() {
-	if h.watching {
+	if h.enabled {
 		h.begun.Add(1)
 	}
 }
 
 func (h *stuckHint) leave() {
-	if h.watching {
+	if h.enabled {
 		h.ended.Add(1)
 	}
 }
 
-func (h *stuckHint) watch() {
+func (h *stuckHint) warnIfStuck() {
 	for {
 		begun, ended := h.begun.Load(), h.ended.Load()
 		if time.Sleep(stuckAfter); begun > ended && h.begun.Load() == begun && h.ended.Load() == ended {

@@ -100,16 +100,11 @@ func (d *Device) Start(r *xdev.Request) {
 		err = d.receiveAnyLength(op, c)
 	default:
 		var e libmpi.Elements
-		if e, err = d.room(op); err == nil {
+		if e, err = d.prepareReceive(op); err == nil {
 			op.StartTransfer(c.native, libmpi.Recv, e, wild(int(r.Source)), wild(r.Tag))
 		}
 	}
-	if err != nil {
-		op.end = nil
-		op.finish(libmpi.Status{}, err)
-	} else {
-		d.follow(op)
-	}
+	d.followUnless(err, op)
 }
 
 func (d *Device) send(op *operation, c *comm) error {
@@ -124,8 +119,8 @@ func (d *Device) send(op *operation, c *comm) error {
 	return err
 }
 
-// room returns what a receive is to be started with, and sets its end.
-func (d *Device) room(op *operation) (libmpi.Elements, error) {
+// prepareReceive returns what a receive is to be started with, and sets its end.
+func (d *Device) prepareReceive(op *operation) (libmpi.Elements, error) {
 	r := op.owner
 	data, unpack := toReceive(r.Buffer)
 	op.end = func(s libmpi.Status, err error) error {
@@ -161,7 +156,7 @@ func (d *Device) receiveAnyLength(op *operation, c *comm) error {
 }
 
 func (d *Device) take(op *operation, message libmpi.Message) error {
-	e, err := d.room(op)
+	e, err := d.prepareReceive(op)
 	if err == nil {
 		op.StartMessage(message, e)
 	}
@@ -175,12 +170,7 @@ func (d *Device) StartMatched(r *xdev.Request, handle uintptr) {
 	if err == nil {
 		err = d.take(op, libmpi.Message(handle))
 	}
-	if err != nil {
-		op.end = nil
-		op.finish(libmpi.Status{}, err)
-	} else {
-		d.follow(op)
-	}
+	d.followUnless(err, op)
 }
 
 // Probe implements xdev.Delegate. A message does not tell its type, so it counts as bytes.
