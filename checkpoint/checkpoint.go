@@ -18,7 +18,8 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/durable"
 	"github.com/mpjgo/mpj/internal/base/netfs"
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -54,7 +55,7 @@ func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Opti
 		}
 	}
 	if err := save(c, dir, write, s); err != nil {
-		return outcome.Return(c, fmt.Errorf("checkpoint: Save in %s: %w", dir, err))
+		return coreOf(c).Return(fmt.Errorf("checkpoint: Save in %s: %w", dir, err))
 	}
 	return nil
 }
@@ -66,10 +67,10 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 	case write == nil:
 		err = fmt.Errorf("%w: the function that writes is nil", mpi.ErrArg)
 	}
-	if err := agreeOn(c, dir, err); err != nil {
+	if err := enter(c, "checkpoint.Save", dir, err); err != nil {
 		return err
 	}
-	partial, err := outcome.FromFirst(c, func() (string, error) { return begin(dir) })
+	partial, err := core.FromFirst(coreOf(c), stepName, func() (string, error) { return begin(dir) })
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 	if err != nil && c.Rank() == 0 {
 		os.RemoveAll(partial) // or else the next Save does
 	}
-	if err := outcome.Share(c, err); err != nil {
+	if err := allOrNone(c, err); err != nil {
 		return err
 	}
 	defer remember(c, files)
@@ -91,19 +92,22 @@ func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err er
 // fill has the ranks write a partial folder's files, and returns those to rank 0, flushed and with their checksums.
 func fill(c *mpi.Comm, partial string, write func(string) error) (files []file, err error) {
 	data := filepath.Join(partial, dataFolder)
-	if err := visible(c, data); err != nil {
+	if err := checkVisible(c, data); err != nil {
 		return nil, err
 	}
-	if err := outcome.OfCallback(c, filepath.Base(partial), func() error { return write(data) }); err != nil {
+	if err := fileio.RunScope(coreOf(c), filepath.Base(partial), func() error { return write(data) }); err != nil {
 		return nil, err
 	}
-	if err := outcome.OnEachHost(c, func() error { return durable.SyncTree(data) }); err != nil {
+	if fileio.LeadsHost(coreOf(c)) {
+		err = durable.SyncTree(data)
+	}
+	if err := allOrNone(c, err); err != nil {
 		return nil, err
 	}
 	if c.Rank() == 0 {
 		files, err = listFiles(data)
 	}
-	if err := outcome.Share(c, err); err != nil {
+	if err := allOrNone(c, err); err != nil {
 		return nil, err
 	}
 	return checksum(c, data, files)
@@ -123,7 +127,7 @@ func deleteOld(c *mpi.Comm, entries []entry, keep int) error {
 		remove(path)
 	}
 	prune(entries, keep)
-	return outcome.Share(c, nil)
+	return allOrNone(c, nil)
 }
 
 // Latest returns the folder that holds the files of the newest whole checkpoint in dir.
@@ -134,7 +138,7 @@ func deleteOld(c *mpi.Comm, entries []entry, keep int) error {
 func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 	path, err := latest(c, dir)
 	if err != nil {
-		return "", false, outcome.Return(c, fmt.Errorf("checkpoint: Latest in %s: %w", dir, err))
+		return "", false, coreOf(c).Return(fmt.Errorf("checkpoint: Latest in %s: %w", dir, err))
 	} else if path == "" {
 		return "", false, nil
 	}
@@ -142,14 +146,14 @@ func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 }
 
 func latest(c *mpi.Comm, dir string) (path string, err error) {
-	if err := agreeOn(c, dir, nil); err != nil {
+	if err := enter(c, "checkpoint.Latest", dir, nil); err != nil {
 		return "", err
 	}
 	s := search{c: c}
 	if c.Rank() == 0 {
 		s.entries, err = listIfAny(dir)
 	}
-	if err := outcome.Share(c, err); err != nil {
+	if err := allOrNone(c, err); err != nil {
 		return "", err
 	}
 	remember(c, nil)
@@ -162,46 +166,51 @@ func latest(c *mpi.Comm, dir string) (path string, err error) {
 	if s.damage != nil {
 		err = fmt.Errorf("%w, and no older one is whole; restore one, or move the directory away to start over", s.damage)
 	}
-	if err := outcome.Share(c, err); err != nil {
+	if err := allOrNone(c, err); err != nil {
 		return "", err
 	}
-	return "", noneAnywhere(c, dir)
+	return "", checkNoneAnywhere(c, dir)
 }
 
-// agreeOn checks that all ranks name the same directory, and that none has failed.
-func agreeOn(c *mpi.Comm, dir string, own error) error {
-	if err := outcome.Enter(c, dir); err != nil {
+func coreOf(c *mpi.Comm) *core.Comm { return (*core.Comm)(c) }
+
+// stepName names all but the first step of a call. The first has shown that the ranks are in the same call.
+const stepName = "checkpoint.Save or Latest"
+
+// allOrNone returns an error at every rank if any has one.
+func allOrNone(c *mpi.Comm, own error) error { return coreOf(c).AllOrNone(stepName, own) }
+
+// enter is the first step of a call. It checks that all ranks name the same directory, and that none has failed.
+func enter(c *mpi.Comm, call, dir string, own error) error {
+	if err := fileio.Enter(coreOf(c), dir); err != nil {
 		return err
 	}
 	if dir == "" {
 		own = fmt.Errorf(`%w: the directory's name is empty; use "." for the working directory`, mpi.ErrArg)
 	}
-	if err := outcome.Share(c, own); err != nil {
-		return err
-	}
-	return outcome.Same(c, "the directory "+dir)
+	return coreOf(c).AllOrNone(call, own, core.Same("the directory", dir))
 }
 
 func errNotShared(c *mpi.Comm, how string) error {
 	return fmt.Errorf("%w: the hosts do not see the same directory: on %s %s; put it on a file system that all hosts share", mpi.ErrMismatch, c.ProcessorName(), how)
 }
 
-// visible checks that every rank sees a folder of rank 0.
-func visible(c *mpi.Comm, folder string) error {
+// checkVisible checks that every rank sees a folder of rank 0.
+func checkVisible(c *mpi.Comm, folder string) error {
 	_, err := netfs.Stat(folder)
 	if os.IsNotExist(err) {
 		err = errNotShared(c, folder+" does not exist")
 	}
-	return outcome.Share(c, err)
+	return allOrNone(c, err)
 }
 
-// noneAnywhere checks that no rank sees a checkpoint, as rank 0 does not.
-func noneAnywhere(c *mpi.Comm, dir string) error {
+// checkNoneAnywhere checks that no rank sees a checkpoint, as rank 0 does not.
+func checkNoneAnywhere(c *mpi.Comm, dir string) error {
 	entries, err := listIfAny(dir)
 	for _, e := range entries {
 		if _, missing := netfs.Stat(filepath.Join(e.path, manifestName)); missing == nil {
 			err = errNotShared(c, "it has checkpoints, and at rank 0 it has none")
 		}
 	}
-	return outcome.Share(c, err)
+	return allOrNone(c, err)
 }

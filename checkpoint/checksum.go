@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/base/netfs"
-	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -27,20 +26,20 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func blocksIn(size int64) int64 { return size/blockSize + min(1, size%blockSize) }
 
-// A span is a run of whole blocks of a file, which may end with its last.
-type span struct {
+// A blockRange is a run of whole blocks of a file, which may end with its last.
+type blockRange struct {
 	Path       string
 	Start, End int64
 }
 
 // deal gives the files' blocks to the ranks in order, so that all have about as much to do.
-func deal(files []file, ranks int) [][]span {
+func deal(files []file, ranks int) [][]blockRange {
 	const opening = 64 << 10 // what it costs to open a file, in bytes read
 	var total, done int64
 	for _, f := range files {
 		total += opening + f.size
 	}
-	shares, each := make([][]span, ranks), total/int64(ranks)+1
+	shares, each := make([][]blockRange, ranks), total/int64(ranks)+1
 	for _, f := range files {
 		for at := int64(0); at < f.size; at += blockSize {
 			end := min(at+blockSize, f.size)
@@ -48,7 +47,7 @@ func deal(files []file, ranks int) [][]span {
 			if at > 0 && len(*share) > 0 {
 				(*share)[len(*share)-1].End = end
 			} else {
-				*share = append(*share, span{f.path, at, end})
+				*share = append(*share, blockRange{f.path, at, end})
 			}
 		}
 		done += opening + f.size
@@ -58,7 +57,7 @@ func deal(files []file, ranks int) [][]span {
 
 // checksum returns rank 0's files to it, with the checksums that they have now. It is collective.
 func checksum(c *mpi.Comm, data string, files []file) ([]file, error) {
-	var shares [][]span
+	var shares [][]blockRange
 	if c.Rank() == 0 {
 		shares = deal(files, c.Size())
 	}
@@ -66,8 +65,8 @@ func checksum(c *mpi.Comm, data string, files []file) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := sumSpans(data, share)
-	if err := outcome.Share(c, err); err != nil {
+	own, err := sumRanges(data, share)
+	if err := allOrNone(c, err); err != nil {
 		return nil, err
 	}
 	all, err := mpi.GatherValue(c, own, 0)
@@ -82,8 +81,8 @@ func checksum(c *mpi.Comm, data string, files []file) ([]file, error) {
 	return files, nil
 }
 
-func sumSpans(data string, spans []span) (sums []byte, _ error) {
-	for _, s := range spans {
+func sumRanges(data string, ranges []blockRange) (sums []byte, _ error) {
+	for _, s := range ranges {
 		more, err := s.sums(data)
 		if err != nil {
 			return nil, err
@@ -94,7 +93,7 @@ func sumSpans(data string, spans []span) (sums []byte, _ error) {
 }
 
 // sums returns the checksums of s's blocks. A few goroutines read them, since a rank may have several cores.
-func (s span) sums(data string) ([]byte, error) {
+func (s blockRange) sums(data string) ([]byte, error) {
 	f, err := netfs.OpenFile(filepath.Join(data, filepath.FromSlash(s.Path)), os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
@@ -114,7 +113,7 @@ func (s span) sums(data string) ([]byte, error) {
 			for i := blocks * r / readers; i < blocks*(r+1)/readers && errs[r] == nil; i++ {
 				var sum uint32
 				at := s.Start + i*blockSize
-				sum, errs[r] = sumRange(f, at, min(at+blockSize, s.End), buffer)
+				sum, errs[r] = sumBytes(f, at, min(at+blockSize, s.End), buffer)
 				binary.BigEndian.PutUint32(sums[sumSize*i:], sum)
 			}
 		})
@@ -123,7 +122,7 @@ func (s span) sums(data string) ([]byte, error) {
 	return sums, cmp.Or(errs...)
 }
 
-func sumRange(f *os.File, start, end int64, buffer []byte) (uint32, error) {
+func sumBytes(f *os.File, start, end int64, buffer []byte) (uint32, error) {
 	sum := crc32.New(castagnoli)
 	n, err := io.CopyBuffer(sum, io.NewSectionReader(f, start, end-start), buffer)
 	if err == nil && n < end-start {

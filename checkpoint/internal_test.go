@@ -40,7 +40,7 @@ func TestAReadErrorIsNoDamage(t *testing.T) {
 	mpitest.Run(t, 1, func(c *mpi.Comm) error {
 		for _, cause := range []error{syscall.EIO, syscall.EBADMSG, syscall.EACCES, syscall.ESTALE} {
 			s := search{c: c}
-			whole, err := s.judge("old", &os.PathError{Op: "read", Path: "a", Err: cause})
+			whole, err := s.classify("old", &os.PathError{Op: "read", Path: "a", Err: cause})
 			if whole || len(s.damaged) > 0 || !errors.Is(errors.Join(err, s.damage), cause) {
 				t.Errorf("%v: whole is %t, the error is %v, and Save would delete %q", cause, whole, err, s.damaged)
 			}
@@ -81,7 +81,7 @@ func FuzzManifest(f *testing.F) {
 func TestRanksShareTheReading(t *testing.T) {
 	const b = blockSize
 	got := deal([]file{{path: "empty"}, {path: "large", size: 6*b - 1}}, 3)
-	if want := [][]span{{{"large", 0, 2 * b}}, {{"large", 2 * b, 4 * b}}, {{"large", 4 * b, 6*b - 1}}}; !reflect.DeepEqual(got, want) {
+	if want := [][]blockRange{{{"large", 0, 2 * b}}, {{"large", 2 * b, 4 * b}}, {{"large", 4 * b, 6*b - 1}}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("one file is dealt as %v", got)
 	}
 	for rank, share := range deal(slices.Repeat([]file{{size: 1}}, 100), 10) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/mpjgo/mpj/internal/base/netfs"
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -40,12 +40,12 @@ type search struct {
 // run returns the newest whole checkpoint, or "". It is collective.
 func (s *search) run() (string, error) {
 	for {
-		path, err := outcome.FromFirst(s.c, s.next)
+		path, err := core.FromFirst(coreOf(s.c), stepName, s.next)
 		if err != nil || path == "" {
 			return "", err
 		}
 		data := filepath.Join(path, dataFolder)
-		if err := visible(s.c, data); err != nil {
+		if err := checkVisible(s.c, data); err != nil {
 			return "", err
 		}
 		var saved []file
@@ -53,13 +53,16 @@ func (s *search) run() (string, error) {
 			saved = s.current.files
 		}
 		found, readErr := checksum(s.c, data, saved)
-		whole, err := outcome.FromFirst(s.c, func() (bool, error) {
-			if readErr != nil {
-				return s.judge(path, readErr)
+		path, err = core.FromFirst(coreOf(s.c), stepName, func() (string, error) {
+			if readErr == nil {
+				readErr = compareSums(saved, found)
 			}
-			return s.judge(path, compareSums(saved, found))
+			if whole, err := s.classify(path, readErr); !whole {
+				return "", err
+			}
+			return path, nil
 		})
-		if err != nil || whole {
+		if err != nil || path != "" {
 			return path, err
 		}
 	}
@@ -80,7 +83,7 @@ func (s *search) next() (string, error) {
 		if err == nil {
 			err = compareSizes(filepath.Join(path, dataFolder), m.files)
 		}
-		if whole, err := s.judge(path, err); whole || err != nil {
+		if whole, err := s.classify(path, err); whole || err != nil {
 			s.current = m
 			return path, err
 		}
@@ -88,9 +91,9 @@ func (s *search) next() (string, error) {
 	return "", nil
 }
 
-// judge takes the result of a check. It notes damage, and returns an error that
+// classify takes the result of a check. It notes damage, and returns an error that
 // says nothing about the checkpoint, such as a lack of permission.
-func (s *search) judge(path string, result error) (whole bool, err error) {
+func (s *search) classify(path string, result error) (whole bool, err error) {
 	is := func(cause error) bool { return errors.Is(result, cause) }
 	switch {
 	case result == nil:

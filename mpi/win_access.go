@@ -130,7 +130,7 @@ func (w *window) placeLayout(p *rma.Place, room int, t Datatype, count int, writ
 // until a Flush or the end of the epoch, which also complete the write.
 func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
 	bytes := raw.Bytes(src)
-	if len(opts) == 0 && uint(len(bytes)-1) < rma.MaxGathered && !w.win.Observed() {
+	if len(opts) == 0 && uint(len(bytes)-1) < rma.MaxBundled && !w.win.Observed() {
 		if done, err := w.win.TryPut(target, index, len(src), bytes); done {
 			return w.failAt("Win.Put", target, err)
 		}
@@ -138,7 +138,8 @@ func (w *Win[T]) Put(target, index int, src []T, opts ...Option) error {
 	return w.failAt("Win.Put", target, w.put("Win.Put", target, index, bytes, opts))
 }
 
-// put shows src to the observers under the name lender, unless that is empty. So does accumulate.
+// put tells the observers that the call named lender keeps src until a flush. lender is empty
+// for a call that gives src back through a request. The same goes for accumulate.
 func (w *window) put(lender string, target, index int, src []byte, opts []Option) error {
 	var a access
 	ok, err := w.prepare(&a, target, index, src, nil, sendLayout, false, opts)
@@ -203,7 +204,7 @@ func (w *Win[T]) FetchAndOp(target, index int, v T, op Op[T]) (old T, _ error) {
 	s := w.scratch()
 	s[0] = v
 	err = w.updateOne(target, index, operation, raw.Bytes(s[:1]), raw.Bytes(s[2:]))
-	return w.fetched(s), w.failAt("Win.FetchAndOp", target, err)
+	return w.takeResult(s), w.failAt("Win.FetchAndOp", target, err)
 }
 
 // CompareAndSwap stores next in an element if it has the same bytes as old, and
@@ -223,7 +224,7 @@ func (w *Win[T]) CompareAndSwap(target, index int, old, next T) (held T, _ error
 	s := w.scratch()
 	s[0], s[1] = next, old
 	err := w.updateOne(target, index, rma.Op{Op: rma.ReplaceIf}, raw.Bytes(s[:2]), raw.Bytes(s[2:]))
-	return w.fetched(s), w.failAt("Win.CompareAndSwap", target, err)
+	return w.takeResult(s), w.failAt("Win.CompareAndSwap", target, err)
 }
 
 func (w *window) updateOne(target, index int, op rma.Op, operand, old []byte) error {
@@ -259,7 +260,7 @@ func (w *Win[T]) scratch() *[3]T {
 	return new([3]T)
 }
 
-func (w *Win[T]) fetched(s *[3]T) (old T) {
+func (w *Win[T]) takeResult(s *[3]T) (old T) {
 	old, s[2] = s[2], old
 	w.scratches.Put(s)
 	return old

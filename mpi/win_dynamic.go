@@ -21,7 +21,7 @@ func (w *Win[T]) Attach(memory []T) (index int, err error) {
 	if err = w.win.Usable(); err == nil {
 		offset, err = w.win.Ops.Attach(raw.Bytes(memory))
 	}
-	return offset / w.typ.Size(), w.failToAttach("Win.Attach", err)
+	return offset / w.typ.Size(), w.failAttach("Win.Attach", err)
 }
 
 // Detach takes a slice that was given to Attach out of the window. Operations on it must be complete.
@@ -30,10 +30,10 @@ func (w *Win[T]) Detach(memory []T) error {
 	if err == nil {
 		err = w.win.Ops.Detach(raw.Bytes(memory))
 	}
-	return w.failToAttach("Win.Detach", err)
+	return w.failAttach("Win.Detach", err)
 }
 
-func (w *window) failToAttach(name string, err error) error {
+func (w *window) failAttach(name string, err error) error {
 	if errors.Is(err, rma.ErrAttach) {
 		err = fmt.Errorf("%w: %w", ErrArg, err)
 	}

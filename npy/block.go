@@ -6,7 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
+	"github.com/mpjgo/mpj/internal/semantics/fileio"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -49,15 +50,13 @@ type selection struct {
 }
 
 // selectBox begins a call on a file, and checks the arguments of every rank.
-func selectBox[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) (selection, error) {
-	if err := outcome.Enter(c, name); err != nil {
+func selectBox[T any](c *mpi.Comm, call, name string, local []T, b Block, opts []mpi.Option) (selection, error) {
+	if err := fileio.Enter(coreOf(c), name); err != nil {
 		return selection{}, err
 	}
 	s, err := checkBox(local, b, opts)
-	if err := outcome.Share(c, err); err != nil {
-		return s, err
-	}
-	return s, outcome.Same(c, fmt.Sprintf("%v of shape %s", s.dtype, tuple(b.Shape)))
+	terms := []core.Term{core.Same("the element type", s.dtype.String()), core.Same("the shape", tuple(b.Shape)), core.Same("the name", name)}
+	return s, coreOf(c).AllOrNone(call, err, terms...)
 }
 
 func checkBox[T any](local []T, b Block, opts []mpi.Option) (s selection, err error) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -32,7 +32,7 @@ func Load[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Optio
 }
 
 func load[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) error {
-	s, err := selectBox(c, name, local, b, opts)
+	s, err := selectBox(c, "npy.Load", name, local, b, opts)
 	if err != nil {
 		return err
 	}
@@ -50,10 +50,12 @@ func load[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option
 	})
 }
 
-// finish returns the result of an exported call.
+func coreOf(c *mpi.Comm) *core.Comm { return (*core.Comm)(c) }
+
+// finish returns the result of an exported call. Under mpi.ErrorsAreFatal, an error ends the job instead.
 func finish(c *mpi.Comm, call, name string, err error) error {
 	if err != nil {
-		return outcome.Return(c, fmt.Errorf("npy: %s %s: %w", call, name, err))
+		return coreOf(c).Return(fmt.Errorf("npy: %s %s: %w", call, name, err))
 	}
 	return nil
 }
@@ -69,7 +71,7 @@ func withHeader(c *mpi.Comm, name string, use func(*mpi.File, header) error) (er
 	if err != nil {
 		return err
 	}
-	start, err := outcome.FromFirst(c, func() ([]byte, error) {
+	start, err := core.FromFirst(coreOf(c), "npy.Load", func() ([]byte, error) {
 		start := make([]byte, min(size, int64(maxPrefix+maxHeader)))
 		_, err := mpi.ReadAt(f, 0, start)
 		if h, bad := parseHeader(start, size); bad == nil {
@@ -89,7 +91,7 @@ func withHeader(c *mpi.Comm, name string, use func(*mpi.File, header) error) (er
 
 func read[T any](c *mpi.Comm, f *mpi.File, h header, s selection, local []T, opts []mpi.Option) error {
 	place, err := s.inFile(mpi.TypeOf[T](), h.fortran)
-	if err := outcome.Share(c, err); err != nil {
+	if err := coreOf(c).AllOrNone("npy.Load", err); err != nil {
 		return err
 	}
 	// Only mpi knows which elements the options select. Swapping all of them before
@@ -122,5 +124,5 @@ func readHalves[T any](c *mpi.Comm, f *mpi.File, h header, s selection, local []
 	if err == nil {
 		_, err = mpi.Unpack(packed, local, opts...)
 	}
-	return outcome.Share(c, err)
+	return coreOf(c).AllOrNone("npy.Load", err)
 }

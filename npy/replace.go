@@ -10,7 +10,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/durable"
 	"github.com/mpjgo/mpj/internal/base/netfs"
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -20,7 +20,7 @@ func replace(c *mpi.Comm, name string, write func(*mpi.File) error) error {
 	var old fs.FileInfo
 	var own *temporary
 	defer func() { own.release() }()
-	path, err := outcome.FromFirst(c, func() (_ string, err error) {
+	path, err := core.FromFirst(coreOf(c), "npy.Save", func() (_ string, err error) {
 		if name, old, err = destination(name); err != nil {
 			return "", err
 		}
@@ -37,7 +37,7 @@ func replace(c *mpi.Comm, name string, write func(*mpi.File) error) error {
 	if old != nil {
 		err = os.Chmod(path, old.Mode().Perm())
 	}
-	if err = outcome.Share(c, err); err == nil {
+	if err = coreOf(c).AllOrNone("npy.Save", err); err == nil {
 		err = write(f)
 	}
 	if err == nil {
@@ -47,7 +47,7 @@ func replace(c *mpi.Comm, name string, write func(*mpi.File) error) error {
 		err = durable.Rename(path, name)
 	}
 	own.release() // before any rank returns
-	return outcome.Share(c, err)
+	return coreOf(c).AllOrNone("npy.Save", err)
 }
 
 // destination returns the path that a name leads to, and the file that is there, if any.

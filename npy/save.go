@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mpjgo/mpj/internal/outcome"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -20,7 +19,7 @@ func Save[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Optio
 }
 
 func save[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option) error {
-	s, err := selectBox(c, name, local, b, opts)
+	s, err := selectBox(c, "npy.Save", name, local, b, opts)
 	if err != nil {
 		return err
 	}
@@ -29,14 +28,11 @@ func save[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option
 	} else if err = s.keepOneScalar(c); s.elements == 0 {
 		local, opts = nil, nil
 	}
-	if err == nil {
-		err = outcome.Same(c, "the name "+name)
-	}
 	if err != nil {
 		return err
 	}
 	place, err := s.inFile(mpi.TypeOf[T](), false)
-	if err := outcome.Share(c, err); err != nil {
+	if err := coreOf(c).AllOrNone("npy.Save", err); err != nil {
 		return err
 	}
 	var header []byte

@@ -26,7 +26,7 @@ const (
 // dealToIdle gives batches to the idle workers. It returns when the first that it has left resting
 // may have one, or the zero time. A worker with nothing to do is kept waiting, in case a task comes back.
 func (d *dealer) dealToIdle() (again time.Time) {
-	if d.unheard > 0 || d.drained && d.backlog.len() == 0 {
+	if d.ungreeted > 0 || d.drained && d.backlog.len() == 0 {
 		return again
 	}
 	now := time.Now()
@@ -37,7 +37,7 @@ func (d *dealer) dealToIdle() (again time.Time) {
 		}
 		return !rests
 	})
-	if !again.IsZero() && d.busyWell == 0 { // a rest only serves to leave the tasks to others
+	if !again.IsZero() && d.busyWell == 0 { // no healthy worker could take the tasks, so the sick need not rest
 		d.dealTo(func(*workerState) bool { return true })
 		return time.Time{}
 	}

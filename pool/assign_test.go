@@ -46,7 +46,7 @@ func finish(d *dealer, w *workerState, fails bool) {
 }
 
 func kill(d *dealer, rank *rankState) {
-	d.bury(rank)
+	d.markDead(rank)
 	for _, w := range rank.workers {
 		d.takeBack(w)
 	}
@@ -212,11 +212,11 @@ func TestBatchesAreBoundedInBytes(t *testing.T) {
 func TestSoundWorkersRestLittleWhereTasksOftenFail(t *testing.T) {
 	for _, share := range []float64{0.1, 0.5, 0.9} {
 		random := rand.New(rand.NewPCG(1, 0))
-		var all record
+		var all history
 		var h health
 		var now time.Time
 		for all.successes < 10000 {
-			if all.successes == 100 { // the record has formed
+			if all.successes == 100 { // the history has formed
 				now = time.Time{}
 			}
 			if random.Float64() >= share {

@@ -37,7 +37,7 @@ func newCrew(ctx context.Context, c *mpi.Comm, s settings) *crew {
 	return k
 }
 
-// attend speaks for the rank from its greeting to its farewell, and returns the verdict once the workers have ended.
+// attend sends the rank's own reports, from its greeting to its farewell, and returns the verdict once the workers have ended.
 func (k *crew) attend(types signature) error {
 	verdict, err := k.awaitVerdict(types)
 	if err != nil {

@@ -13,9 +13,9 @@ import (
 const (
 	// maxDeaths is how many workers may die with a task in hand before it is given up.
 	maxDeaths = 3
-	// stirEvery is how often the dealer renews its receive while tasks have deadlines. A job
-	// in which nothing stirs is reported as deadlocked, but this one will go on by itself.
-	stirEvery = 250 * time.Millisecond
+	// renewEvery is how often the dealer renews its receive while tasks have deadlines. A job
+	// in which no call begins or ends is reported as deadlocked, but this one will go on by itself.
+	renewEvery = 250 * time.Millisecond
 )
 
 // ErrGivenUp is the error of a task with which three workers in turn have died.
@@ -66,7 +66,7 @@ func deal(c *mpi.Comm, k *crew, program client) error {
 		case errors.Is(err, errNoReport):
 		case errors.Is(err, mpi.ErrProcFailed) && c.Context().Err() == nil:
 			// There may be no new death: a receive also fails if it matches a report that a dead rank left half sent.
-			if d.buryDead(); d.ranks[0].dead {
+			if d.takeBackFromDead(); d.ranks[0].dead {
 				return err
 			}
 		default:
@@ -80,8 +80,8 @@ var errNoReport = errors.New("no report came in time")
 
 // receive waits for a report. If wake is not zero, it gives up then with errNoReport.
 func (d *dealer) receive(wake time.Time) (r report, rank int, err error) {
-	if stir := time.Now().Add(stirEvery); d.hasDeadlines && (wake.IsZero() || stir.Before(wake)) {
-		wake = stir
+	if renew := time.Now().Add(renewEvery); d.hasDeadlines && (wake.IsZero() || renew.Before(wake)) {
+		wake = renew
 	}
 	c, ctx := d.comm, d.crew.broken
 	if !wake.IsZero() {
@@ -178,7 +178,7 @@ func (d *dealer) takeResults(r *results, w *workerState) {
 		}
 	}
 	d.release(w)
-	d.judge(w, successes, failed)
+	d.updateHealth(w, successes, failed)
 	d.idle = append(d.idle, w)
 	w.resizeBatches(ran, failed, w.dealing+r.Took+time.Since(start))
 	if r.Abandoned {
@@ -204,8 +204,8 @@ func (d *dealer) deliver(index int, result []byte, err error) {
 	}
 }
 
-// buryDead takes back the tasks of ranks that have died.
-func (d *dealer) buryDead() {
+// takeBackFromDead takes back the tasks of ranks that have died.
+func (d *dealer) takeBackFromDead() {
 	failed := d.comm.AckFailed()
 	members := make([]int, failed.Size())
 	for i := range members {
@@ -214,7 +214,7 @@ func (d *dealer) buryDead() {
 	dead, _ := failed.TranslateRanks(members, d.comm.Group()) // these are all its members
 	for _, number := range dead {
 		if rank := d.ranks[number]; !rank.dead {
-			d.bury(rank)
+			d.markDead(rank)
 			for _, w := range rank.workers {
 				if w.busy {
 					d.takeBack(w)

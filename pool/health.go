@@ -13,8 +13,8 @@ const (
 	maxRest   = 30 * time.Second
 )
 
-// A record shows how often tasks fail on workers that are in order.
-type record struct {
+// A history shows how often tasks fail on workers that are in order.
+type history struct {
 	successes int
 	failures  int // only those that a success of the same worker has followed
 }
@@ -30,7 +30,7 @@ type health struct {
 func (h *health) proven() bool { return h.succeeded && h.streak == 0 }
 
 // update takes the outcome of a batch: some successes, and then perhaps a failure.
-func (h *health) update(all *record, successes int, failed bool, now time.Time) {
+func (h *health) update(all *history, successes int, failed bool, now time.Time) {
 	if successes > 0 {
 		all.successes, all.failures = all.successes+successes, all.failures+h.streak
 		*h = health{succeeded: true}

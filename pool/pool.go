@@ -26,7 +26,7 @@ import (
 	"iter"
 
 	"github.com/mpjgo/mpj/internal/data/value"
-	"github.com/mpjgo/mpj/internal/outcome"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -51,7 +51,7 @@ func Map[In, Out any](c *mpi.Comm, tasks []In, work func(context.Context, In) (O
 		return err
 	}
 	if err := run(c, clientOf(count, next, done), work, opts); err != nil {
-		return nil, outcome.Return(c, fmt.Errorf("pool: Map: %w", err))
+		return nil, (*core.Comm)(c).Return(fmt.Errorf("pool: Map: %w", err))
 	}
 	return results, nil
 }
@@ -75,7 +75,7 @@ func Each[In, Out any](c *mpi.Comm, tasks iter.Seq[In], work func(context.Contex
 	next, stop := iter.Pull(tasks)
 	defer stop()
 	if err := run(c, clientOf(unknown, next, done), work, opts); err != nil {
-		return outcome.Return(c, fmt.Errorf("pool: Each: %w", err))
+		return (*core.Comm)(c).Return(fmt.Errorf("pool: Each: %w", err))
 	}
 	return nil
 }

@@ -13,14 +13,14 @@ type roster struct {
 	ranks    []*rankState
 	survives bool // the job runs under -survive
 
-	idle     []*workerState // they wait for a batch, the longest first
-	busy     int            // workers that have a batch
-	busyWell int            // those of them that are not sick
-	open     int            // workers of open ranks
-	unheard  int            // living ranks that have yet to greet
-	present  int            // living ranks that have yet to say farewell
-	deaths   int
-	record   record
+	idle      []*workerState // they wait for a batch, the longest first
+	busy      int            // workers that have a batch
+	busyWell  int            // those of them that are not sick
+	open      int            // workers of open ranks
+	ungreeted int            // living ranks that have yet to greet
+	present   int            // living ranks that have yet to say farewell
+	deaths    int
+	history   history
 }
 
 type processState struct {
@@ -56,7 +56,7 @@ type workerState struct {
 func newRoster(c *mpi.Comm) roster {
 	inner := (*core.Comm)(c)
 	job := inner.Owner().Endpoint.Process()
-	r := roster{survives: job.View().Survives(), unheard: c.Size(), present: c.Size()}
+	r := roster{survives: job.View().Survives(), ungreeted: c.Size(), present: c.Size()}
 	processes := map[int]*processState{}
 	for number, worldRank := range inner.Group().Ranks() {
 		p := job.Table().Process(worldRank)
@@ -74,16 +74,16 @@ func (r *roster) enrol(rank *rankState, g *greeting) {
 		rank.workers = append(rank.workers, &workerState{rank: rank, number: number, batchSize: 1})
 	}
 	r.idle = append(r.idle, rank.workers...)
-	r.unheard--
+	r.ungreeted--
 	r.chooseOpenRanks()
 }
 
-// bury strikes off a rank that has died. Its workers keep their batches, for the dealer to take back.
-func (r *roster) bury(rank *rankState) {
+// markDead removes a rank that has died. Its workers keep their batches, for the dealer to take back.
+func (r *roster) markDead(rank *rankState) {
 	rank.dead = true
 	r.deaths++
 	if rank.workers == nil {
-		r.unheard--
+		r.ungreeted--
 	}
 	if !rank.left {
 		r.present--
@@ -96,7 +96,7 @@ func (r *roster) bury(rank *rankState) {
 // under -survive, those in the dealer's process, which a task could crash; and those whose only worker has abandoned
 // a task that still runs, since the function for the work need not be safe for concurrent use there.
 func (r *roster) chooseOpenRanks() {
-	if r.unheard > 0 {
+	if r.ungreeted > 0 {
 		return
 	}
 	handicap := func(rank *rankState) (h int) {
@@ -136,12 +136,12 @@ func (r *roster) setBusy(w *workerState, busy bool) {
 	}
 }
 
-// judge updates the health of a worker that has just finished a batch.
-func (r *roster) judge(w *workerState, successes int, failed bool) {
+// updateHealth updates the health of a worker that has just finished a batch.
+func (r *roster) updateHealth(w *workerState, successes int, failed bool) {
 	if w.sick {
 		w.rank.sick--
 	}
-	if w.update(&r.record, successes, failed, time.Now()); w.sick {
+	if w.update(&r.history, successes, failed, time.Now()); w.sick {
 		w.rank.sick++
 	}
 }

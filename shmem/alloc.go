@@ -7,6 +7,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
+	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
 // An Array is symmetric: every PE has one of the same length, at the same offset
@@ -28,7 +29,7 @@ type allocation struct {
 	length, unit, align int
 	typ                 datatype.Type
 	freed               atomic.Bool
-	turn                turn
+	cursor              cursor
 }
 
 // maxAlign is the least size of a page, which is all that a heap's base is aligned to.
@@ -48,15 +49,15 @@ func AllocAligned[T any](pe *PE, n, align int) (*Array[T], error) {
 	if err == nil {
 		err = a.place(nil)
 	}
-	err = pe.agree(pe.comm, callAlloc, cmp.Or(err, pe.standard.quiet()),
-		term{"the length", n}, term{"the element's size", a.unit}, term{"the element's kind", int(typ >> 32)}, term{"the alignment", align})
+	err = pe.allOrNone(pe.comm, "Alloc", cmp.Or(err, pe.defaultContext.quiet()),
+		core.Same("the length", n), core.Same("the element's size", a.unit), core.Same("the element's kind", typ), core.Same("the alignment", align))
 	if err == nil {
 		err = a.occupy(nil)
 	}
 	if err != nil {
 		return nil, pe.fail("Alloc", err)
 	}
-	return newArray[T](a, pe.standard), nil
+	return newArray[T](a, pe.defaultContext), nil
 }
 
 func newArray[T any](a *allocation, c *Context) *Array[T] {
@@ -118,10 +119,10 @@ func (a *allocation) release() {
 }
 
 // gone reports whether a was freed, or its PE closed.
-func (a *allocation) gone() bool { return a.freed.Load() || a.pe.standard.freed.Load() }
+func (a *allocation) gone() bool { return a.freed.Load() || a.pe.defaultContext.freed.Load() }
 
-// retire is the start of a collective that ends a. It completes what might still touch it.
-func (a *allocation) retire() error {
+// prepareToFree completes the operations that might still touch a.
+func (a *allocation) prepareToFree() error {
 	if a.freed.Load() {
 		return errFreedArray
 	}
@@ -132,7 +133,7 @@ func (a *allocation) retire() error {
 // It is collective. Slices from Local and Direct are then invalid: they stay
 // mapped, and may show a later array.
 func (a *Array[T]) Free() error {
-	err := a.pe.agree(a.pe.comm, callFree, a.retire(), term{"the array's offset", a.start}, term{"its length", a.length})
+	err := a.pe.allOrNone(a.pe.comm, "Free", a.prepareToFree(), core.Same("the array's offset", a.start), core.Same("its length", a.length))
 	if err == nil {
 		a.release()
 	}
@@ -143,11 +144,11 @@ func (a *Array[T]) Free() error {
 // zeros, and frees a. It is collective. If it fails, a is as it was.
 func (a *Array[T]) Realloc(n int) (*Array[T], error) {
 	next := &allocation{pe: a.pe, length: n, unit: a.unit, align: a.align, typ: a.typ}
-	err := a.retire()
+	err := a.prepareToFree()
 	if err == nil {
 		err = next.place(a.allocation)
 	}
-	err = a.pe.agree(a.pe.comm, callRealloc, err, term{"the array's offset", a.start}, term{"its length", a.length}, term{"the new length", n})
+	err = a.pe.allOrNone(a.pe.comm, "Realloc", err, core.Same("the array's offset", a.start), core.Same("its length", a.length), core.Same("the new length", n))
 	if err == nil {
 		err = next.occupy(a.allocation)
 	}

@@ -17,7 +17,7 @@ type Real = mpi.Real
 
 func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, compare uint64) (uint64, error) {
 	a := rma.Atomic{Op: op, Width: uint8(v.unit), Value: value, Compare: compare}
-	if v.pe.watched || !v.admits(target, index, 1) {
+	if v.pe.observed || !v.admits(target, index, 1) {
 		return v.fetchSlowly(call, target, index, a)
 	}
 	old, err := v.context.engine.Fetch(v.inWorld(target), v.offset(index), a)
@@ -26,7 +26,7 @@ func (v *view) fetch(call string, target, index int, op rma.AtomicOp, value, com
 
 // fetchSlowly keeps the defer out of fetch, which it would slow even when it is not reached.
 func (v *view) fetchSlowly(call string, target, index int, a rma.Atomic) (uint64, error) {
-	if v.pe.watched {
+	if v.pe.observed {
 		defer v.context.begin(call, target, 0, v.unit)()
 	}
 	pe, offset, err := v.locate(target, index, 1)
@@ -38,7 +38,7 @@ func (v *view) fetchSlowly(call string, target, index int, a rma.Atomic) (uint64
 }
 
 func (v *view) apply(call string, target, index int, op rma.AtomicOp, value uint64) error {
-	if v.pe.watched {
+	if v.pe.observed {
 		defer v.context.begin(call, target, v.unit, 0)()
 	}
 	if !v.admits(target, index, 1) {

@@ -47,7 +47,7 @@ func (c *Context) usable() error {
 	switch {
 	case !c.freed.Load():
 		return nil
-	case c.pe.standard.freed.Load():
+	case c.pe.defaultContext.freed.Load():
 		return errClosed
 	}
 	return errFreedContext
@@ -79,7 +79,7 @@ func (c *Context) Quiet() error {
 }
 
 func (c *Context) quiet() error {
-	if c.pe.watched {
+	if c.pe.observed {
 		defer c.begin("Quiet", -1, 0, 0)()
 	}
 	if err := c.usable(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
 )
 
@@ -26,7 +27,7 @@ func NewLocks(pe *PE, n int) (*Locks, error) {
 	if n < 0 || n > math.MaxInt-l.first {
 		err = fmt.Errorf("%w: %d locks", ErrCount, n)
 	}
-	if err = pe.agree(pe.comm, callLocks, err, term{"the number of locks", n}); err != nil {
+	if err = pe.allOrNone(pe.comm, "NewLocks", err, core.Same("the number of locks", n)); err != nil {
 		return nil, pe.fail("NewLocks", err)
 	}
 	pe.mu.Lock()
@@ -39,14 +40,14 @@ func (l *Locks) check(i int) error {
 	if uint(i) >= uint(l.n) {
 		return fmt.Errorf("%w: lock %d of %d", ErrRange, i, l.n)
 	}
-	return l.pe.standard.usable()
+	return l.pe.defaultContext.usable()
 }
 
 // Lock waits for lock i. It ends with ErrProcFailed if the job fails, and
 // with ErrFreed if another goroutine closes the PE.
 func (l *Locks) Lock(i int) error {
-	if l.pe.watched {
-		defer l.pe.standard.begin("Lock", -1, 0, 0)()
+	if l.pe.observed {
+		defer l.pe.defaultContext.begin("Lock", -1, 0, 0)()
 	}
 	err := l.check(i)
 	if err == nil {
@@ -67,7 +68,7 @@ func (l *Locks) TryLock(i int) (got bool, err error) {
 func (l *Locks) Unlock(i int) error {
 	err := l.check(i)
 	if err == nil {
-		err = cmp.Or(l.pe.standard.quiet(), l.pe.window.Unlock(i%l.pe.Size(), l.first+i))
+		err = cmp.Or(l.pe.defaultContext.quiet(), l.pe.window.Unlock(i%l.pe.Size(), l.first+i))
 	}
 	return l.pe.fail("Unlock", err)
 }

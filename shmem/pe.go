@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/mpjgo/mpj/internal/data/datatype"
@@ -15,15 +16,15 @@ import (
 
 // A PE is one processing element: the caller.
 type PE struct {
-	rank     int
-	comm     *mpi.Comm // for the window and the heap's collectives alone
-	window   *rma.Window
-	memory   []byte
-	world    *Team
-	shared   *Team
-	standard *Context // the default one
-	debug    bool
-	watched  bool // some observer sees the calls
+	rank           int
+	comm           *mpi.Comm // for the window and the heap's collectives alone
+	window         *rma.Window
+	memory         []byte
+	world          *Team
+	shared         *Team
+	defaultContext *Context
+	debug          bool
+	observed       bool // some observer sees the calls
 
 	mu       sync.Mutex // guards the fields below
 	heap     heap
@@ -41,7 +42,7 @@ func Main(body func(pe *PE) error) {
 		if err == nil {
 			err = body(pe)
 		}
-		if err == nil && !pe.standard.freed.Load() {
+		if err == nil && !pe.defaultContext.freed.Load() {
 			err = pe.Close()
 		}
 		return err
@@ -63,11 +64,8 @@ func New(c *mpi.Comm) (*PE, error) {
 }
 
 func (pe *PE) open() error {
-	if pe.comm.IsInter() {
-		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
-	}
 	s, err := readSettings()
-	if err = pe.agree(pe.comm, callNew, err, term{"SHMEM_SYMMETRIC_SIZE", s.heap}); err != nil {
+	if err = pe.allOrNone(pe.comm, "New", err, core.Same("SHMEM_SYMMETRIC_SIZE", s.heap)); err != nil {
 		return err
 	}
 	// Whole words, so that an atomic on the last byte has the word around it.
@@ -80,7 +78,7 @@ func (pe *PE) open() error {
 	pe.debug, pe.heap = s.debug, newHeap(len(pe.memory))
 	err = pe.makeTeams()
 	if err == nil && s.connect {
-		err = pe.standard.engine.Connect()
+		err = pe.defaultContext.engine.Connect()
 	}
 	if err != nil {
 		pe.window.Close()
@@ -103,8 +101,16 @@ func (pe *PE) makeTeams() error {
 		return err
 	}
 	pe.world, pe.shared = &Team{pe: pe, comm: all}, pe.newTeam(near)
-	pe.standard, pe.watched = pe.world.NewContext(), coreOf(pe.comm).Observed()
+	pe.defaultContext, pe.observed = pe.world.NewContext(), coreOf(pe.comm).Observed()
 	return nil
+}
+
+// allOrNone waits for the PEs of c. It fails on all of them if any has an error of its own, or if they differ in the call or its terms.
+func (pe *PE) allOrNone(c *mpi.Comm, call string, own error, terms ...core.Term) error {
+	if pe.defaultContext != nil && pe.defaultContext.freed.Load() {
+		return errClosed
+	}
+	return coreOf(c).Reach(core.Step{Name: call, Terms: terms, Who: "PE " + strconv.Itoa(pe.rank)}, own)
 }
 
 func (pe *PE) log(format string, args ...any) {
@@ -127,10 +133,10 @@ func (pe *PE) World() *Team { return pe.world }
 func (pe *PE) Shared() *Team { return pe.shared }
 
 // Fence is [Context.Fence] on the default context.
-func (pe *PE) Fence() error { return pe.standard.Fence() }
+func (pe *PE) Fence() error { return pe.defaultContext.Fence() }
 
 // Quiet is [Context.Quiet] on the default context.
-func (pe *PE) Quiet() error { return pe.standard.Quiet() }
+func (pe *PE) Quiet() error { return pe.defaultContext.Quiet() }
 
 // Sync returns once every PE has called it. It completes no remote update.
 func (pe *PE) Sync() error { return pe.world.Sync() }
@@ -142,14 +148,14 @@ func (pe *PE) Barrier() error { return pe.world.Barrier() }
 // back. It is collective, and ends the waits of the PE's other goroutines. Slices from Local
 // stay mapped, and may show a later heap. Without it, the heap lasts until the job ends.
 func (pe *PE) Close() error {
-	if pe.standard.freed.Load() {
+	if pe.defaultContext.freed.Load() {
 		return pe.fail("Close", errClosed)
 	}
-	if err := pe.agree(pe.comm, callClose, pe.quietAll()); err != nil {
+	if err := pe.allOrNone(pe.comm, "Close", pe.quietAll()); err != nil {
 		return pe.fail("Close", err)
 	}
 	pe.mu.Lock()
-	again := pe.standard.freed.Swap(true) // first, since it is what says that the PE is closed
+	again := pe.defaultContext.freed.Swap(true) // first, since it is what says that the PE is closed
 	for c := range pe.contexts {
 		c.freed.Store(true)
 	}

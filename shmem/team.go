@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/mpi"
 )
 
@@ -65,7 +66,7 @@ func (t *Team) do(call string, work func() error) error {
 	if t == nil {
 		return noTeam(call)
 	}
-	err := t.pe.standard.usable()
+	err := t.pe.defaultContext.usable()
 	if err == nil && t.freed.Load() {
 		err = fmt.Errorf("the team was %w", ErrFreed)
 	}
@@ -80,7 +81,7 @@ func (t *Team) Sync() error { return t.do("Sync", func() error { return t.comm.B
 
 // Barrier is Quiet on the default context, and then Sync.
 func (t *Team) Barrier() error {
-	return t.do("Barrier", func() error { return cmp.Or(t.pe.standard.quiet(), t.comm.Barrier()) })
+	return t.do("Barrier", func() error { return cmp.Or(t.pe.defaultContext.quiet(), t.comm.Barrier()) })
 }
 
 // SplitStrided returns the team of t's PEs start, start+stride and so on, size in
@@ -95,7 +96,7 @@ func (t *Team) SplitStrided(start, stride, size int) (part *Team, err error) {
 		if size < 1 || size > n || uint(start) >= uint(n) || step == 0 || step < -n || step > n || uint(start+(size-1)*step) >= uint(n) {
 			err = fmt.Errorf("%w: %d PEs, %d apart from %d, in a team of %d", ErrArg, size, stride, start, n)
 		}
-		if err = t.pe.agree(t.comm, callSplit, err, term{"the start", start}, term{"the stride", stride}, term{"the size", size}); err != nil {
+		if err = t.pe.allOrNone(t.comm, "SplitStrided", err, core.Same("the start", start), core.Same("the stride", stride), core.Same("the size", size)); err != nil {
 			return err
 		}
 		color, key := mpi.Undefined, (t.Rank()-start)/step
@@ -115,7 +116,7 @@ func (t *Team) Split2D(xrange int) (row, column *Team, err error) {
 		if xrange < 1 {
 			err = fmt.Errorf("%w: rows of %d PEs; give 1 or more", ErrArg, xrange)
 		}
-		if err = t.pe.agree(t.comm, callSplit, err, term{"the length of a row", xrange}); err != nil {
+		if err = t.pe.allOrNone(t.comm, "Split2D", err, core.Same("the length of a row", xrange)); err != nil {
 			return err
 		}
 		if row, err = t.split(t.Rank()/xrange, 0); err == nil {

@@ -13,7 +13,7 @@ import (
 // Put writes src into a target's array, from an index on. It returns once src may
 // be reused; Quiet completes the write.
 func (a *Array[T]) Put(target, index int, src []T) error {
-	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxGathered && a.admits(target, index, len(src)) && !a.pe.watched {
+	if bytes := raw.Bytes(src); len(bytes) <= rma.MaxBundled && a.admits(target, index, len(src)) && !a.pe.observed {
 		return a.pe.failAt("Put", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), bytes))
 	}
 	return a.putAs("Put", target, index, len(src), raw.Bytes(src), rma.Blocking)
@@ -24,9 +24,9 @@ func (a *Array[T]) PutNBI(target, index int, src []T) error {
 	return a.putAs("PutNBI", target, index, len(src), raw.Bytes(src), rma.Deferred)
 }
 
-// putAs is a whole call. Small puts go around it: a defer slows them even when it is not reached.
+// putAs is Put under a call's name. Small puts bypass it, since its defer slows them even when it is not reached.
 func (v *view) putAs(call string, target, index, n int, src []byte, mode rma.Mode) error {
-	if v.pe.watched {
+	if v.pe.observed {
 		defer v.context.begin(call, target, len(src), 0)()
 	}
 	return v.pe.failAt(call, target, v.put(target, index, n, src, mode))
@@ -42,7 +42,7 @@ func (v *view) put(target, index, n int, src []byte, mode rma.Mode) error {
 
 // PutOne is Put of one element.
 func (a *Array[T]) PutOne(target, index int, v T) error {
-	if a.unit > rma.MaxGathered || !a.admits(target, index, 1) || a.pe.watched {
+	if a.unit > rma.MaxBundled || !a.admits(target, index, 1) || a.pe.observed {
 		return a.putAs("PutOne", target, index, 1, raw.Bytes([]T{v}), rma.Blocking)
 	}
 	return a.pe.failAt("PutOne", target, a.context.engine.PutSmall(a.inWorld(target), a.offset(index), raw.Bytes([]T{v})))
@@ -50,7 +50,7 @@ func (a *Array[T]) PutOne(target, index int, v T) error {
 
 // Get fills dst from a target's array, from an index on.
 func (a *Array[T]) Get(target, index int, dst []T) error {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("Get", target, 0, len(dst)*a.unit)()
 	}
 	return a.pe.failAt("Get", target, a.get(target, index, len(dst), raw.Bytes(dst), rma.Blocking))
@@ -58,7 +58,7 @@ func (a *Array[T]) Get(target, index int, dst []T) error {
 
 // GetNBI is Get, but dst is filled only by the next Quiet.
 func (a *Array[T]) GetNBI(target, index int, dst []T) error {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("GetNBI", target, 0, len(dst)*a.unit)()
 	}
 	return a.pe.failAt("GetNBI", target, a.get(target, index, len(dst), raw.Bytes(dst), rma.Deferred))
@@ -74,7 +74,7 @@ func (v *view) get(target, index, n int, dst []byte, mode rma.Mode) error {
 
 // GetOne is Get of one element.
 func (a *Array[T]) GetOne(target, index int) (v T, err error) {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("GetOne", target, 0, a.unit)()
 	}
 	pe, offset, err := a.locate(target, index, 1)
@@ -93,7 +93,7 @@ func (a *Array[T]) GetOne(target, index int) (v T, err error) {
 // PutStrided writes src[i*srcStride] to element index+i*stride of a target, for
 // each i below n. Strides are 1 or more. It returns as Put does.
 func (a *Array[T]) PutStrided(target, index, stride int, src []T, srcStride, n int) error {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("PutStrided", target, n*a.unit, 0)()
 	}
 	pe, far, near, err := a.strided(target, index, stride, src, srcStride, n)
@@ -105,7 +105,7 @@ func (a *Array[T]) PutStrided(target, index, stride int, src []T, srcStride, n i
 
 // GetStrided reads element index+i*stride of a target into dst[i*dstStride], for each i below n.
 func (a *Array[T]) GetStrided(target, index, stride int, dst []T, dstStride, n int) error {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("GetStrided", target, 0, n*a.unit)()
 	}
 	pe, far, near, err := a.strided(target, index, stride, dst, dstStride, n)
@@ -167,7 +167,7 @@ const (
 // atomically. A PE that sees the update, by WaitUntil or Fetch, sees the data too.
 // Both parts run on a's context.
 func (a *Array[T]) PutSignal(target, index int, src []T, signal *Array[uint64], signalIndex int, op SignalOp, value uint64) error {
-	if a.pe.watched {
+	if a.pe.observed {
 		defer a.context.begin("PutSignal", target, len(src)*a.unit, 0)()
 	}
 	if signal == nil || signal.pe != a.pe || op != SignalSet && op != SignalAdd {

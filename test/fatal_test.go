@@ -27,7 +27,7 @@ var fatalHooks = []string{"(*internal/semantics/core.Comm).exitIfFatal", "intern
 // On the way it must have been given to a hook.
 func TestEveryErrorCanBeFatal(t *testing.T) {
 	t.Parallel()
-	patterns := []string{"./internal/semantics/core", "./internal/outcome", "./internal/base/caller", "./internal/semantics/fileio", "./internal/semantics/rma"}
+	patterns := []string{"./internal/semantics/core", "./internal/base/caller", "./internal/semantics/fileio", "./internal/semantics/rma"}
 	for _, name := range fatalPackages {
 		patterns = append(patterns, "./"+name)
 	}

@@ -51,14 +51,14 @@ func TestCallersEndAtTheRanksBody(t *testing.T) {
 
 func TestReturnsToProgram(t *testing.T) {
 	for files, want := range map[string]bool{
-		"internal/semantics/core mpi main":                          true,
-		"internal/semantics/core mpi":                               true, // go mpi.Send(...)
-		"internal/semantics/core mpi main pool main":                true,
-		"internal/semantics/core internal/outcome pool main":        true,
-		"internal/semantics/core mpi pool main":                     false,
-		"internal/semantics/core mpi pool slices pool":              false,
-		"internal/semantics/core internal/outcome npy checkpoint":   false,
-		"internal/semantics/core mpi internal/outcome npy main mpi": false,
+		"internal/semantics/core mpi main":             true,
+		"internal/semantics/core mpi":                  true, // go mpi.Send(...)
+		"internal/semantics/core mpi main pool main":   true,
+		"internal/semantics/core pool main":            true,
+		"internal/semantics/core mpi pool main":        false,
+		"internal/semantics/core mpi pool slices pool": false,
+		"internal/semantics/core npy checkpoint":       false,
+		"internal/semantics/core mpi npy main mpi":     false,
 		"mpjbuf smpdev":           false,
 		"internal/semantics/core": false,
 	} {

@@ -21,6 +21,10 @@ func (w windowComm) Barrier() error                { return CauseOf(w.c.Barrier(
 func (w windowComm) Greatest(values []int64) error { return w.c.Greatest(values) }
 func (w windowComm) Signal(rank, tag int)          { w.c.Signal(rank, tag) }
 
+func (w windowComm) AllOrNone(part rma.Part, own error) error {
+	return w.c.AllOrNone(part.Kind.String(), own, Same("the element type", part.Type).Or(datatype.ErrType))
+}
+
 func (w windowComm) Among(work func(rma.Comm) error) error {
 	color := 0
 	if work == nil {
@@ -34,8 +38,7 @@ func (w windowComm) Among(work func(rma.Comm) error) error {
 }
 
 func (w windowComm) AwaitSignal(rank, tag int) error {
-	typ, _ := datatype.TypeOf[byte]()
-	_, err := w.c.Do(&Transfer{Call: Call{"Recv from", rank, tag}, Mode: Receiving, Type: typ})
+	_, err := w.c.Do(&Transfer{Call: Call{"Recv from", rank, tag}, Mode: Receiving, Type: byteType})
 	return CauseOf(err)
 }
 

@@ -10,9 +10,12 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// The constructors' own messages are short lists of numbers. These functions return causes.
+// The library's own messages are mostly short lists of words, which are int64s. These functions return causes.
 
-var wordType, _ = datatype.TypeOf[int64]()
+var (
+	wordType, _ = datatype.TypeOf[int64]()
+	byteType, _ = datatype.TypeOf[byte]()
+)
 
 func wordBuffer(words []int64) xdev.Buffer { return xdev.Contiguous(raw.Bytes(words)) }
 
@@ -40,6 +43,35 @@ func (c *Comm) swapWords(out, in []int64, peer, tag int) error {
 
 func (c *Comm) bcastWords(words []int64, root int) error {
 	return CauseOf(c.Run("Bcast", &coll.Args{Kind: coll.Bcast, Root: root, Type: wordType, Size: 8 * len(words), Recv: wordBuffer(words)}, nil, nil))
+}
+
+// BcastBytes returns the root's data, whose length the others need not know.
+func (c *Comm) BcastBytes(data []byte, root int) ([]byte, error) {
+	size := []int64{int64(len(data))}
+	if err := c.bcastWords(size, root); err != nil {
+		return nil, err
+	}
+	if c.Rank() != root {
+		data = make([]byte, size[0])
+	}
+	return data, CauseOf(c.Run("Bcast", &coll.Args{Kind: coll.Bcast, Root: root, Type: byteType, Size: len(data), Recv: xdev.Contiguous(data)}, nil, nil))
+}
+
+// GatherWords returns each rank's word at the root, and nil elsewhere.
+func (c *Comm) GatherWords(word int64, root int) (all []int64, err error) {
+	if c.Rank() == root {
+		all = make([]int64, c.Size())
+	}
+	a := coll.Args{Kind: coll.Gather, Root: root, Type: wordType, Size: 8, Send: wordBuffer([]int64{word}), Recv: wordBuffer(all)}
+	return all, CauseOf(c.Run("Gather", &a, nil, nil))
+}
+
+// SumBefore returns the sum of the lower ranks' words.
+func (c *Comm) SumBefore(word int64) (int64, error) {
+	sum := []int64{0}
+	op := coll.Op{Builtin: kernel.Sum, Kernel: kernel.Lookup(kernel.Sum, reflect.Int64), Exact: true}
+	err := c.Run("Scan", &coll.Args{Kind: coll.Scan, Type: wordType, Size: 8, Send: wordBuffer([]int64{word}), Recv: wordBuffer(sum), Op: op}, nil, nil)
+	return sum[0] - word, CauseOf(err)
 }
 
 func greatestOp() coll.Op {

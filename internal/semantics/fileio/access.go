@@ -16,7 +16,7 @@ type Access struct {
 	Memory xdev.Buffer
 	// Layout places the bytes of Memory in the file, from Offset on. Without it, they follow each other.
 	Layout *datatype.Layout
-	Err    error // why the face could not describe the access
+	Err    error // what package mpi found wrong with the arguments
 }
 
 type direction bool
@@ -26,7 +26,7 @@ const (
 	writing direction = true
 )
 
-// maxOffset leaves room to add any layout's reach, and to round up to a window.
+// maxOffset leaves room to add any layout's reach, and to round up to a stripe.
 const maxOffset = 1 << 62
 
 // A transfer is the bytes that a rank moves between its memory and the file.
@@ -78,14 +78,14 @@ func (t *transfer) clip(lo, hi int64, visit func(datatype.Segment)) {
 	}
 }
 
-// nextWindow returns the first window from the given one on that has bytes of t, or none.
-func (t *transfer) nextWindow(from int64) int64 {
-	if lo := max(from*windowSize, t.lo); lo < t.hi {
-		if at := t.place.Next(lo, (from+1)*windowSize); at < t.hi {
-			return at / windowSize
+// nextStripe returns the first stripe from the given one on that has bytes of t, or noStripe.
+func (t *transfer) nextStripe(from int64) int64 {
+	if lo := max(from*stripeSize, t.lo); lo < t.hi {
+		if at := t.place.Next(lo, (from+1)*stripeSize); at < t.hi {
+			return at / stripeSize
 		}
 	}
-	return none
+	return noStripe
 }
 
 // ReadAt reads alone. It returns the bytes read, and a bare io.EOF if those are too few.
@@ -130,7 +130,7 @@ func (f *File) ReadAtAll(a Access) (n int, err error) {
 		size, sizeErr := f.localSize()
 		alone, shared := f.divide(t)
 		end, exchanged := t.hi, shared.hi
-		if err := f.agree("ReadAtAll", cmp.Or(err, sizeErr), &size, &exchanged); err != nil {
+		if err := f.allOrNone("ReadAtAll", cmp.Or(err, sizeErr), &size, &exchanged); err != nil {
 			return err
 		}
 		alone.hi, shared.hi = min(alone.hi, size), min(shared.hi, size)
@@ -142,7 +142,7 @@ func (f *File) ReadAtAll(a Access) (n int, err error) {
 			return err
 		}
 		if n = t.endAt(size); end > size {
-			return f.agree("ReadAtAll", short)
+			return f.allOrNone("ReadAtAll", short)
 		}
 		return nil
 	})
@@ -158,10 +158,10 @@ func (f *File) WriteAtAll(a Access) error {
 func (f *File) WriteOrdered(a Access) error {
 	return f.collective("WriteOrdered", func() error {
 		size, err := f.localSize()
-		if err := f.agree("WriteOrdered", cmp.Or(a.Err, err), &size); err != nil {
+		if err := f.allOrNone("WriteOrdered", cmp.Or(a.Err, err), &size); err != nil {
 			return err
 		}
-		before, err := f.sumBefore(int64(a.Memory.Len))
+		before, err := f.comm.SumBefore(int64(a.Memory.Len))
 		if err != nil {
 			return err
 		}
@@ -174,7 +174,7 @@ func (f *File) writeAll(call string, a Access) error {
 	t, err := f.plan(a, writing)
 	alone, shared := f.divide(t)
 	exchanged := shared.hi
-	if err := f.agree(call, err, &exchanged); err != nil {
+	if err := f.allOrNone(call, err, &exchanged); err != nil {
 		return err
 	}
 	return f.moveTogether(call, alone, shared, exchanged > 0)
@@ -227,5 +227,5 @@ func (f *File) moveTogether(call string, alone, shared transfer, exchange bool, 
 	if broken != nil {
 		return f.withPath(broken)
 	}
-	return f.agree(call, failed, greatest...)
+	return f.allOrNone(call, failed, greatest...)
 }

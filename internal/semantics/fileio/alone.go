@@ -17,47 +17,47 @@ func (t *transfer) hasLongRuns() bool {
 	return runs == 1 || t.memory.Len/runs >= longRun
 }
 
-// buffering bounds the windows that a process uses outside an exchange, however
+// bufferSlots bounds the stripeBuffers that a process uses outside an exchange, however
 // many ranks it has. A rank that holds a slot waits only for the file system.
-var buffering = make(chan struct{}, 16)
+var bufferSlots = make(chan struct{}, 16)
 
 // moveAlone moves a transfer's bytes with no other rank's help.
 func (f *File) moveAlone(t transfer) (err error) {
 	if t.lo >= t.hi {
 		return nil
 	}
-	var w *window
+	var buf *stripeBuffer
 	if !t.hasLongRuns() || t.memory.Layout != nil {
-		buffering <- struct{}{}
-		defer func() { <-buffering }()
-		w = newWindow()
-		defer w.release()
+		bufferSlots <- struct{}{}
+		defer func() { <-bufferSlots }()
+		buf = newStripeBuffer()
+		defer buf.release()
 	}
 	if t.hasLongRuns() {
 		t.clip(t.lo, t.hi, func(s datatype.Segment) {
 			for i := 0; i < s.Count && err == nil; i++ {
-				err = f.moveRun(t.direction, t.memory.Slice(s.Packed+i*s.Step, s.Block), s.At+int64(i)*s.Stride, w)
+				err = f.moveRun(t.direction, t.memory.Slice(s.Packed+i*s.Step, s.Block), s.At+int64(i)*s.Stride, buf)
 			}
 		})
 		return err
 	}
-	for index := t.nextWindow(0); index != none && err == nil; index = t.nextWindow(index + 1) {
-		w.reset(index)
-		if err = f.moveOwn(&t, w); err == nil && t.direction == writing {
-			err = f.flush(w)
+	for index := t.nextStripe(0); index != noStripe && err == nil; index = t.nextStripe(index + 1) {
+		buf.reset(index)
+		if err = f.moveOwn(&t, buf); err == nil && t.direction == writing {
+			err = f.flush(buf)
 		}
 	}
 	return err
 }
 
-// moveRun moves one run of the file. Memory that has a layout goes through w.
-func (f *File) moveRun(d direction, memory xdev.Buffer, at int64, w *window) error {
+// moveRun moves one run of the file. Memory that has a layout goes through buf.
+func (f *File) moveRun(d direction, memory xdev.Buffer, at int64, buf *stripeBuffer) error {
 	if memory.Layout == nil {
 		return f.move(d, memory.Data, at)
 	}
-	for done := 0; done < memory.Len; done += windowSize {
-		part := memory.Slice(done, min(windowSize, memory.Len-done))
-		packed := xdev.Contiguous(w.data[:part.Len])
+	for done := 0; done < memory.Len; done += stripeSize {
+		part := memory.Slice(done, min(stripeSize, memory.Len-done))
+		packed := xdev.Contiguous(buf.data[:part.Len])
 		if d == writing {
 			xdev.Copy(packed, part)
 		}
@@ -71,16 +71,16 @@ func (f *File) moveRun(d direction, memory xdev.Buffer, at int64, w *window) err
 	return nil
 }
 
-// moveOwn moves the rank's own bytes into or out of a window.
-func (f *File) moveOwn(t *transfer, w *window) error {
+// moveOwn moves the rank's own bytes into or out of a stripe.
+func (f *File) moveOwn(t *transfer, buf *stripeBuffer) error {
 	if t.direction == reading {
-		lo, hi := w.end(), w.start
-		t.clip(w.start, w.end(), func(s datatype.Segment) { lo, hi = min(lo, s.At), max(hi, s.End()) })
-		if err := f.load(w, lo, hi); err != nil {
+		lo, hi := buf.end(), buf.start
+		t.clip(buf.start, buf.end(), func(s datatype.Segment) { lo, hi = min(lo, s.At), max(hi, s.End()) })
+		if err := f.load(buf, lo, hi); err != nil {
 			return err
 		}
 	}
-	t.clip(w.start, w.end(), func(s datatype.Segment) { w.copy(t.direction, t.memory, s) })
+	t.clip(buf.start, buf.end(), func(s datatype.Segment) { buf.copy(t.direction, t.memory, s) })
 	return nil
 }
 

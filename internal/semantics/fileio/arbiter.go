@@ -24,23 +24,23 @@ type arrival struct {
 	Closing  bool   // the call is Close
 	Blocking bool   // the scope's own goroutine waits for the answer
 
-	Err    []byte // at the end: the rank's error, from errwire
-	Origin origin // of Err
+	Err   *errwire.Error // at the end: the rank's error
+	Blame blame          // of Err
 }
 
-// An origin says whether an error is a cause or an effect. The lowest explains a failure best.
-type origin int
+// A blame says whether an error is a cause or an effect. The lowest explains a failure best.
+type blame int
 
 const (
-	thisRank    origin = iota
-	anyRank            // a mismatch or a revocation, which a rank that left could have caused
-	anotherRank        // a call on a file has failed because a rank left
+	thisRank    blame = iota
+	anyRank           // a mismatch or a revocation, which a rank that left could have caused
+	anotherRank       // a call on a file has failed because a rank left
 )
 
 // An answer lets a rank go on. The zero answer lets it make its call, or ends the scope with success.
 type answer struct {
-	Err   []byte // from errwire
-	Alone bool   // close the file without the other ranks
+	Err   *errwire.Error
+	Alone bool // close the file without the other ranks
 }
 
 // An arbiter decides which collective calls of a scope take place. It does no I/O.
@@ -76,7 +76,7 @@ func (a *arbiter) arrive(v arrival) {
 		for _, v := range a.ended {
 			a.reply(v, a.verdict())
 		}
-	case a.failed != nil && a.failed.Origin == thisRank:
+	case a.failed != nil && a.failed.Blame == thisRank:
 		a.release(everyone, a.verdict())
 	case v.Members > 0 && len(a.waiting[v.Comm]) == v.Members:
 		a.releaseCall(v.Comm, everyone, answer{})
@@ -107,7 +107,7 @@ func (a *arbiter) stalled() bool {
 
 func (a *arbiter) end(v arrival) {
 	a.ended = append(a.ended, v)
-	if f := a.failed; v.Err != nil && (f == nil || cmp.Or(cmp.Compare(v.Origin, f.Origin), v.rank-f.rank) < 0) {
+	if f := a.failed; v.Err != nil && (f == nil || cmp.Or(cmp.Compare(v.Blame, f.Blame), v.rank-f.rank) < 0) {
 		a.failed = &v
 	}
 }
@@ -117,12 +117,12 @@ var errDiverged = fmt.Errorf("%w: a rank returned nil, or was in another call, w
 // verdict returns why the scope fails, if it does.
 func (a *arbiter) verdict() answer {
 	switch skipper := a.stranded.skipper(); {
-	case skipper != nil && skipper.Err == nil && (a.failed == nil || a.failed.Origin != thisRank):
-		return answer{Err: errwire.Encode(fmt.Errorf("%w: rank %d returned nil, and skipped a collective call that others made", xdev.ErrMismatch, skipper.rank), causes)}
+	case skipper != nil && skipper.Err == nil && (a.failed == nil || a.failed.Blame != thisRank):
+		return answer{Err: errwire.Of(fmt.Errorf("%w: rank %d returned nil, and skipped a collective call that others made", xdev.ErrMismatch, skipper.rank))}
 	case a.failed != nil:
 		return answer{Err: a.failed.Err}
 	case a.diverged:
-		return answer{Err: errwire.Encode(errDiverged, causes)}
+		return answer{Err: errwire.Of(errDiverged)}
 	}
 	return answer{}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-const WindowSize = windowSize
+const StripeSize = stripeSize
 
 // SendStrayData sends a rank bytes that it will take for the caller's next piece.
 func (f *File) SendStrayData(to int, data []byte) error {

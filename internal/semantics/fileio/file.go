@@ -1,5 +1,5 @@
 // Package fileio is parallel I/O on bytes: a file that the ranks of a communicator
-// open together, and read and write alone or in two phases. Package mpi is its typed face.
+// open together, and read and write alone or in two phases. Package mpi adds the types.
 //
 // Exported methods name the rank and the call in their errors. The others return causes.
 package fileio
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/errwire"
 	"github.com/mpjgo/mpj/internal/base/netfs"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
@@ -80,6 +81,27 @@ func (f *File) withPath(cause error) error {
 	return fmt.Errorf("%s: %w", f.name, cause)
 }
 
+// allOrNone is a step of a collective call, which fails at every rank if any has a cause.
+// It sets up to two values to their greatest over the ranks.
+func (f *File) allOrNone(call string, cause error, greatest ...*int64) error {
+	return f.reach(core.Step{Name: call, Greatest: greatest}, cause)
+}
+
+// reach is core's Reach. It also names the file in errors, and notes whether any rank has closed it.
+func (f *File) reach(s core.Step, cause error) error {
+	var closed int64
+	if f.closed.Load() {
+		closed = 1
+	}
+	cause, s.Greatest = f.withPath(cause), append([]*int64{&closed}, s.Greatest...)
+	err := f.comm.Reach(s, cause)
+	f.abandoned = closed != 0
+	if _, remote := errors.AsType[*errwire.Error](err); remote || errors.Is(err, cause) {
+		return err // it has the path already
+	}
+	return f.withPath(err)
+}
+
 // allows returns the cause if f was not opened for a direction.
 func (f *File) allows(d direction) error {
 	switch mode := f.flag & accessModes; {
@@ -105,7 +127,7 @@ func (f *File) collective(call string, body func() error) error {
 	defer f.busy.Store(false)
 	s := scopeOf(f.comm, f.name)
 	defer s.track(f)
-	err := f.join(s, call == "Close", body)
+	err := f.runIfAdmitted(s, call == "Close", body)
 	if s == nil || !f.abandoned || err == nil {
 		return f.fail(call, err)
 	}
@@ -116,8 +138,8 @@ func (f *File) collective(call string, body func() error) error {
 	return f.comm.Return(fmt.Errorf("mpi: rank %d: %s: %w", f.comm.Owner().Endpoint.Rank(), call, err))
 }
 
-// join runs body, unless another rank is known to have skipped the call.
-func (f *File) join(s *scope, closing bool, body func() error) (err error) {
+// runIfAdmitted runs body, unless another rank is known to have skipped the call.
+func (f *File) runIfAdmitted(s *scope, closing bool, body func() error) (err error) {
 	admitted := false
 	if f.abandoned {
 		err = errAbandoned
@@ -140,7 +162,7 @@ func (f *File) join(s *scope, closing bool, body func() error) (err error) {
 func (f *File) Size() (size int64, err error) {
 	err = f.collective("Size", func() error {
 		size, err = f.localSize()
-		return f.agree("Size", err, &size)
+		return f.allOrNone("Size", err, &size)
 	})
 	return size, err
 }
@@ -152,28 +174,28 @@ func (f *File) Truncate(size int64) error {
 		if size < 0 {
 			err = fmt.Errorf("%w: the size is %d; it must not be negative", core.ErrArg, size)
 		}
-		if err := f.agree(fmt.Sprint("Truncate to ", size), err); err != nil {
+		if err := f.reach(core.Step{Name: "Truncate", Terms: []core.Term{core.Same("the size", size)}}, err); err != nil {
 			return err
 		}
 		if f.comm.Rank() == 0 {
 			err = f.os.Truncate(size)
 		}
-		return f.agree("Truncate", err)
+		return f.allOrNone("Truncate", err)
 	})
 }
 
 // Sync puts every rank's earlier writes on stable storage.
 func (f *File) Sync() error {
 	return f.collective("Sync", func() error {
-		err := f.agree("Sync", nil)
+		err := f.allOrNone("Sync", nil)
 		if err != nil {
 			return err
 		}
 		// One call flushes all that the host has written.
-		if f.hosts.leader == f.comm.Rank() && f.allows(writing) == nil {
+		if LeadsHost(f.comm) && f.allows(writing) == nil {
 			err = f.os.Sync()
 		}
-		return f.agree("Sync", err)
+		return f.allOrNone("Sync", err)
 	})
 }
 
@@ -181,7 +203,7 @@ func (f *File) Sync() error {
 func (f *File) Close() error {
 	return f.collective("Close", func() error {
 		f.closed.Store(true)
-		err := f.agree("Close", f.os.Close())
+		err := f.allOrNone("Close", f.os.Close())
 		return cmp.Or(err, core.CauseOf(f.comm.Free()))
 	})
 }

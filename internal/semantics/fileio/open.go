@@ -27,6 +27,8 @@ const (
 	sampleSize = 4096
 )
 
+func crcTable() *crc64.Table { return crc64.MakeTable(crc64.ECMA) }
+
 // Open opens a file at every rank of c, or at none. If it fails, the file is as it was.
 func Open(c *core.Comm, name string, flag int) (*File, error) {
 	f := &File{name: name, flag: flag}
@@ -54,7 +56,8 @@ func (f *File) open() (err error) {
 	if mode := f.flag & accessModes; mode == os.O_WRONLY|os.O_RDWR || mode == os.O_RDONLY && f.flag&os.O_TRUNC != 0 {
 		err = fmt.Errorf("%w: the flags are %#x; give one of os.O_RDONLY, os.O_WRONLY and os.O_RDWR, and os.O_TRUNC only to write", core.ErrArg, f.flag)
 	}
-	if err := f.agree(fmt.Sprintf("FileOpen of %q with flags %#x", f.name, f.flag), err); err != nil {
+	terms := []core.Term{core.Same("the name", f.name), core.Same("the flag argument", fmt.Sprintf("%#x", f.flag))}
+	if err := f.reach(core.Step{Name: "FileOpen", Terms: terms}, err); err != nil {
 		return err
 	}
 
@@ -74,10 +77,10 @@ func (f *File) open() (err error) {
 		}
 		// A file that was just made can have no copy.
 		if err == nil && !created && f.hosts.local < f.comm.Size() && f.allows(writing) == nil {
-			first.Probe = f.leaveProbe()
+			first.Probe = f.createProbe()
 		}
 	}
-	err = f.joinFirst(first, err)
+	err = f.openAtOthers(first, err)
 	if first.Probe != "" {
 		os.Remove(f.beside(first.Probe))
 	}
@@ -87,16 +90,16 @@ func (f *File) open() (err error) {
 	if f.comm.Rank() == 0 && first.Size > 0 {
 		err = f.os.Truncate(0)
 	}
-	return f.agree("FileOpen", err)
+	return f.allOrNone("FileOpen", err)
 }
 
-// joinFirst has the other ranks open the file that rank 0 has opened, with the given result.
-func (f *File) joinFirst(first identity, err error) error {
-	if err := f.agree("FileOpen", err); err != nil {
+// openAtOthers has the other ranks open the file that rank 0 has opened, with the given result.
+func (f *File) openAtOthers(first identity, err error) error {
+	if err := f.allOrNone("FileOpen", err); err != nil {
 		return err
 	}
 	data, _ := json.Marshal(first) // of numbers and a string
-	if data, err = f.bcast(data, 0); err != nil {
+	if data, err = f.comm.BcastBytes(data, 0); err != nil {
 		return err
 	}
 	var isCopy bool
@@ -107,7 +110,7 @@ func (f *File) joinFirst(first identity, err error) error {
 	if isCopy {
 		copies = 1
 	}
-	if err := f.agree("FileOpen", err, &copies); err != nil || copies == 0 {
+	if err := f.allOrNone("FileOpen", err, &copies); err != nil || copies == 0 {
 		return err
 	}
 	return f.compareCopies(isCopy, first.Size)
@@ -115,16 +118,16 @@ func (f *File) joinFirst(first identity, err error) error {
 
 // compareCopies checks that the ranks that have a copy have all the bytes of rank 0's file.
 func (f *File) compareCopies(isCopy bool, size int64) (err error) {
-	rank, sum := f.comm.Rank(), crc64.New(crc64.MakeTable(crc64.ECMA))
+	rank, sum := f.comm.Rank(), crc64.New(crcTable())
 	reads := rank == 0 || isCopy && !f.inProcess(rank-1) // once for a process's run of ranks
 	if reads {
 		_, err = io.Copy(sum, io.NewSectionReader(f.os, 0, size))
 	}
-	first, bcastErr := f.bcast(sum.Sum(nil), 0)
+	first, bcastErr := f.comm.BcastBytes(sum.Sum(nil), 0)
 	if err = cmp.Or(err, bcastErr); err == nil && reads && !bytes.Equal(first, sum.Sum(nil)) {
 		err = f.differs(otherContents)
 	}
-	return f.agree("FileOpen", err)
+	return f.allOrNone("FileOpen", err)
 }
 
 // inProcess reports whether a rank is in this process, and so has its view of the file system.
@@ -156,7 +159,7 @@ func (f *File) openLocally(flag int) (err error) {
 // An identity tells a file from another host's file of the same name.
 type identity struct {
 	Size, Modified int64
-	Sample         int64 // a digest of both ends, if the file is open for reading
+	Sample         uint64 // a checksum of both ends, if the file is open for reading
 	// Probe names an empty file that rank 0 has just made beside this one. It tells
 	// a shared file from exact copies, which matters only for writing.
 	Probe string
@@ -171,7 +174,7 @@ func (f *File) identify() (id identity, err error) {
 	if f.allows(reading) == nil {
 		n := min(id.Size, sampleSize)
 		ends, err := io.ReadAll(io.MultiReader(io.NewSectionReader(f.os, 0, n), io.NewSectionReader(f.os, id.Size-n, n)))
-		id.Sample = digest(ends)
+		id.Sample = crc64.Checksum(ends, crcTable())
 		return id, err
 	}
 	return id, nil
@@ -186,8 +189,8 @@ func (f *File) beside(name string) string {
 	return filepath.Join(filepath.Dir(path), name)
 }
 
-// leaveProbe returns the name of a new probe, or "" if the file is a device or its folder takes none.
-func (f *File) leaveProbe() string {
+// createProbe returns the name of a new probe, or "" if the file is a device or its folder takes none.
+func (f *File) createProbe() string {
 	name := ".mpj-probe-" + uuid.NewString()
 	if info, err := f.os.Stat(); err != nil || !info.Mode().IsRegular() || os.WriteFile(f.beside(name), nil, 0o666) != nil {
 		return ""

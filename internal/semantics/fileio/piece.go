@@ -9,10 +9,10 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A piece is a rank's bytes in a window of another rank. It travels as two
+// A piece is a rank's bytes in a stripe of another rank. It travels as two
 // messages: a description, to the aggregator, and then the bytes.
 type piece struct {
-	window      int64
+	stripe      int64
 	description []byte
 	// staged has the bytes if they do not follow each other in the packed data.
 	staged   []byte
@@ -20,9 +20,9 @@ type piece struct {
 }
 
 // A summary starts a description. Varints follow: for each segment, its offset in
-// the window, its block and its count, and its stride unless the count is 1.
+// the stripe, its block and its count, and its stride unless the count is 1.
 type summary struct {
-	next   int64 // the next window of this aggregator that the sender has bytes in, or none
+	next   int64 // the next stripe of this aggregator that the sender has bytes in, or noStripe
 	lo, hi int64 // the piece's bounds in the file
 	size   int64
 }
@@ -40,12 +40,12 @@ func summaryOf(description []byte) summary {
 	return summary{word(0), word(1), word(2), word(3)}
 }
 
-// describe makes p the piece of t in a window, and returns the buffer for its bytes.
-func (p *piece) describe(t *transfer, window, next int64) xdev.Buffer {
-	start := window * windowSize
-	sum, first, inOrder := summary{next: next, lo: none}, 0, true
+// describe makes p the piece of t in a stripe, and returns the buffer for its bytes.
+func (p *piece) describe(t *transfer, stripe, next int64) xdev.Buffer {
+	start := stripe * stripeSize
+	sum, first, inOrder := summary{next: next, lo: noStripe}, 0, true
 	b := resized(p.description, summarySize)
-	t.clip(start, start+windowSize, func(s datatype.Segment) {
+	t.clip(start, start+stripeSize, func(s datatype.Segment) {
 		if sum.size == 0 {
 			first = s.Packed
 		}
@@ -62,7 +62,7 @@ func (p *piece) describe(t *transfer, window, next int64) xdev.Buffer {
 		}
 	})
 	sum.put(b)
-	p.window, p.description, p.staged = window, b, p.staged[:0]
+	p.stripe, p.description, p.staged = stripe, b, p.staged[:0]
 	if inOrder {
 		return t.memory.Slice(first, int(sum.size))
 	}
@@ -73,15 +73,15 @@ func (p *piece) describe(t *transfer, window, next int64) xdev.Buffer {
 // copyStaged packs the staged bytes for a write, or unpacks them after a read.
 func (p *piece) copyStaged(t *transfer) {
 	if rest := p.staged; len(rest) > 0 {
-		t.clip(p.window*windowSize, (p.window+1)*windowSize, func(s datatype.Segment) {
+		t.clip(p.stripe*stripeSize, (p.stripe+1)*stripeSize, func(s datatype.Segment) {
 			copyBlocks(t.direction, t.memory, s, rest, s.Block)
 			rest = rest[s.Block*s.Count:]
 		})
 	}
 }
 
-// copyPiece moves another rank's bytes into or out of w, as its description says.
-func (w *window) copyPiece(d direction, description, data []byte) {
+// copyPiece moves another rank's bytes into or out of buf, as its description says.
+func (buf *stripeBuffer) copyPiece(d direction, description, data []byte) {
 	rest := description[summarySize:]
 	number := func() int {
 		n, size := binary.Uvarint(rest)
@@ -89,11 +89,11 @@ func (w *window) copyPiece(d direction, description, data []byte) {
 		return int(n)
 	}
 	for packed := 0; len(rest) > 0; {
-		s := datatype.Segment{At: w.start + int64(number()), Block: number(), Count: number(), Packed: packed}
+		s := datatype.Segment{At: buf.start + int64(number()), Block: number(), Count: number(), Packed: packed}
 		if s.Step = s.Block; s.Count > 1 {
 			s.Stride = int64(number())
 		}
-		w.copy(d, xdev.Contiguous(data), s)
+		buf.copy(d, xdev.Contiguous(data), s)
 		packed += s.Block * s.Count
 	}
 }

@@ -14,9 +14,17 @@ const (
 // Processes count as one host if they share memory.
 type placement struct {
 	aggregators []int // the ranks that access the file for the others, dealt over the hosts
-	leader      int   // the lowest rank on this host
 	local       int   // how many of the ranks this process has
 	oneHost     bool
+}
+
+// LeadsHost reports whether the caller is the lowest rank of c on its host.
+func LeadsHost(c *core.Comm) bool {
+	table, lowest := c.Owner().Endpoint.Process().Table(), 0
+	for table.Host(table.Process(c.Group().Rank(lowest))) != table.Host(table.Self()) {
+		lowest++
+	}
+	return c.Rank() == lowest
 }
 
 func place(c *core.Comm) *placement {
@@ -31,9 +39,6 @@ func place(c *core.Comm) *placement {
 				p.local++
 			}
 			n := onHost[host]
-			if n == 0 && host == table.Host(table.Self()) {
-				p.leader = rank
-			}
 			if onHost[host]++; n < len(nth) {
 				nth[n] = append(nth[n], rank)
 			}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/errwire"
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
@@ -60,7 +61,7 @@ func RunScope(c *core.Comm, folder string, body func() error) error {
 		return err
 	}
 	// The arbiter may revoke c, so every rank must be out of that Barrier first.
-	if err := s.boundLike(c).Barrier(); err != nil {
+	if err := s.withContextOf(c).Barrier(); err != nil {
 		return err
 	}
 	defer c.Coll().Count()()
@@ -68,18 +69,18 @@ func RunScope(c *core.Comm, folder string, body func() error) error {
 		s.arbiter.Go(s.arbitrate)
 	}
 	own := s.run(body)
-	end := arrival{Blocking: true, Origin: s.originOf(own)}
+	end := arrival{Blocking: true, Blame: s.blameFor(own)}
 	if own != nil {
-		end.Err = errwire.Encode(fmt.Errorf("rank %d failed: %w", c.Rank(), own), causes)
+		end.Err = errwire.Of(fmt.Errorf("rank %d failed: %w", c.Rank(), own))
 	}
 	verdict, err := s.ask(c, end)
-	if s.ended = err == nil; verdict.Err == nil || own != nil && (end.Origin == thisRank || bytes.Equal(verdict.Err, end.Err)) {
+	if s.ended = err == nil; verdict.Err == nil || own != nil && (end.Blame == thisRank || bytes.Equal(verdict.Err.Text, end.Err.Text)) {
 		return cmp.Or(own, err)
 	}
-	return errwire.Decode(verdict.Err, causes)
+	return verdict.Err
 }
 
-func (s *scope) originOf(err error) origin {
+func (s *scope) blameFor(err error) blame {
 	switch {
 	case s.interrupted.Load():
 		return anotherRank
@@ -158,13 +159,13 @@ func (s *scope) enter(c *core.Comm, closing bool) (admitted bool, err error) {
 		return false, err
 	case a.Err != nil:
 		s.interrupted.Store(true)
-		return false, errwire.Decode(a.Err, causes)
+		return false, a.Err
 	}
 	return !a.Alone, nil
 }
 
-// boundLike returns the scope's communicator with c's context.
-func (s *scope) boundLike(c *core.Comm) *core.Comm {
+// withContextOf returns the scope's communicator, bound to c's context.Context.
+func (s *scope) withContextOf(c *core.Comm) *core.Comm {
 	if c.Cancel() == nil {
 		return s.comm
 	}
@@ -173,7 +174,7 @@ func (s *scope) boundLike(c *core.Comm) *core.Comm {
 
 // ask sends an arrival, and waits for the answer for as long as c's context allows.
 func (s *scope) ask(c *core.Comm, v arrival) (a answer, err error) {
-	comm := s.boundLike(c)
+	comm := s.withContextOf(c)
 	v.Ticket = arrivalTag + 1 + int(s.tickets.Add(1)%(1<<30))
 	v.Begun = s.parent.Coll().Begun()
 	if err = sendJSON(comm, 0, arrivalTag, v); err == nil {
@@ -191,7 +192,11 @@ func (s *scope) arbitrate() {
 	a := arbiter{size: s.comm.Size(), waiting: map[uint64][]arrival{}, reply: func(to arrival, with answer) {
 		err = cmp.Or(err, sendJSON(s.comm, to.rank, to.Ticket, with))
 	}}
-	a.stranded = newStranded(s.parent)
+	a.stranded = newStranded(s.parent.Group(), s.parent.ID(), s.parent.Coll().Revoke, func(context uint64) {
+		// The members are not known here. No other communicator in the job has that context.
+		e := s.parent.Owner().Endpoint
+		e.Revoke(context, topo.Range(e.Process().Job().Size()).Ranks())
+	})
 	defer a.stranded.stop()
 	for err == nil && !a.done() {
 		var v arrival
@@ -224,7 +229,7 @@ func receiveJSON(c *core.Comm, from, tag int, v any) (source int, err error) {
 	return status.Source, json.Unmarshal(data, v)
 }
 
-// track keeps the set of the open files in s's folder. s may be nil.
+// track adds f to the open files of s's folder, or removes it if it is closed. s may be nil.
 func (s *scope) track(f *File) {
 	if s == nil || !s.holds(f.name) {
 		return

@@ -10,15 +10,14 @@ import (
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
-	"github.com/mpjgo/mpj/xdev"
 )
 
 // This file frees the ranks of a scope that wait for one which has left it, in calls that did not ask the arbiter.
 
 const (
 	reportEvery = 50 * time.Millisecond
-	// lastMessages is how long a wait for a rank that has left must last. Its messages may still be on their way.
-	lastMessages = 500 * time.Millisecond
+	// waitInVain is how long a rank waits for one that has left before it is freed. The message may still be on its way.
+	waitInVain = 500 * time.Millisecond
 )
 
 // An awaited is something that a goroutine is parked for. It needs all of some ranks of the job, or AnySource.
@@ -57,10 +56,10 @@ func (s *scope) reportProgress() (stop func()) {
 }
 
 func (s *scope) progress(goals func() []wait.Goal) arrival {
-	v := arrival{Report: true, Begun: s.parent.Coll().Begun()} // read first, so that no call is counted twice below
+	v := arrival{Report: true, Begun: s.parent.Coll().Begun()} // read first, so that the loop counts no call twice
 	for _, g := range goals() {
 		if g.Context == s.parent.ID()+1 && g.Tag == coll.TagCheck {
-			v.Begun++
+			v.Begun++ // it waits in the check that comes before a collective is counted
 		}
 		switch {
 		case g.Context == s.comm.ID(): // the arbiter knows
@@ -75,18 +74,26 @@ func (s *scope) progress(goals func() []wait.Goal) arrival {
 
 // stranded is the arbiter's view of such waits. It revokes the communicators on which they cannot end.
 type stranded struct {
-	parent *core.Comm
+	// These are the scope's parent. Its collectives use the next context.
+	group        *topo.Group
+	context      uint64
+	revokeParent func()
+
+	revoke func(context uint64) // for any communicator
 
 	mostBegun int64    // collectives on parent, at any rank
-	shortest  *arrival // the end with the fewest
+	shortest  *arrival // of the ranks that have left, the one that began the fewest
 
 	left   map[int]bool           // by rank in the job
 	parked map[int]arrival        // the last report of each rank that waits
 	timers map[uint64]*time.Timer // by the context that each will revoke
 }
 
-func newStranded(parent *core.Comm) *stranded {
-	return &stranded{parent: parent, left: map[int]bool{}, parked: map[int]arrival{}, timers: map[uint64]*time.Timer{}}
+func newStranded(group *topo.Group, context uint64, revokeParent func(), revoke func(context uint64)) *stranded {
+	return &stranded{
+		group: group, context: context, revokeParent: revokeParent, revoke: revoke,
+		left: map[int]bool{}, parked: map[int]arrival{}, timers: map[uint64]*time.Timer{},
+	}
 }
 
 // update takes every arrival. Until a rank has failed, a wait may be for another goroutine of one that has left.
@@ -98,12 +105,12 @@ func (s *stranded) update(v arrival, failed bool) {
 		delete(s.parked, v.rank)
 	}
 	if !v.Report && v.Members == 0 {
-		if s.left[s.parent.Group().Rank(v.rank)] = true; s.shortest == nil || v.Begun < s.shortest.Begun {
+		if s.left[s.group.Rank(v.rank)] = true; s.shortest == nil || v.Begun < s.shortest.Begun {
 			s.shortest = &v
 		}
 	}
 	if s.mostBegun = max(s.mostBegun, v.Begun); s.skipper() != nil {
-		s.parent.Coll().Revoke()
+		s.revokeParent()
 	}
 	if failed {
 		s.setTimers()
@@ -121,7 +128,7 @@ func (s *stranded) skipper() *arrival {
 // inCollectivesAfter counts the ranks that wait in a collective on the parent, and have begun more than n.
 func (s *stranded) inCollectivesAfter(n int64) (count int) {
 	for _, v := range s.parked {
-		if v.Begun > n && v.Waits[0].Context == s.parent.ID()+1 {
+		if v.Begun > n && v.Waits[0].Context == s.context+1 {
 			count++
 		}
 	}
@@ -130,8 +137,8 @@ func (s *stranded) inCollectivesAfter(n int64) (count int) {
 
 // mayEnd reports whether w needs no rank that has left.
 func (s *stranded) mayEnd(w awaited) bool {
-	if w.Context == s.parent.ID() && slices.Contains(w.Ranks, core.AnySource) {
-		return len(s.left)+len(s.parked) < s.parent.Size()
+	if w.Context == s.context && slices.Contains(w.Ranks, core.AnySource) {
+		return len(s.left)+len(s.parked) < s.group.Size()
 	}
 	return !slices.ContainsFunc(w.Ranks, func(rank int) bool { return s.left[rank] })
 }
@@ -152,14 +159,9 @@ func (s *stranded) setTimers() {
 	}
 	for context := range inVain {
 		if s.timers[context] == nil {
-			s.timers[context] = time.AfterFunc(lastMessages, func() { revokeEverywhere(s.parent.Owner().Endpoint, context) })
+			s.timers[context] = time.AfterFunc(waitInVain, func() { s.revoke(context) })
 		}
 	}
-}
-
-// revokeEverywhere revokes a communicator whose members are not known. No other in the job has its contexts.
-func revokeEverywhere(e *xdev.Endpoint, context uint64) {
-	e.Revoke(context, topo.Range(e.Process().Job().Size()).Ranks())
 }
 
 func (s *stranded) stop() {

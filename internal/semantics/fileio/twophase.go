@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // A twoPhase is one rank's part in an exchange through aggregators.
 //
-// The file's windows are dealt to the aggregators in turn, so each page has one
-// writer. A rank tells every aggregator the first of its windows that it has bytes
-// in, and each piece names the next. So there are no rounds, windows that nobody
+// The file's stripes are dealt to the aggregators in turn, so each page has one
+// writer. A rank tells every aggregator the first of its stripes that it has bytes
+// in, and each piece names the next. So there are no rounds, stripes that nobody
 // uses cost nothing, and one aggregator receives while another writes.
 //
-// Every rank posts its pieces and serves its windows in ascending order, and waits
-// for a piece only if that holds up one below its own next window. The lowest
-// unfinished window can therefore always finish.
+// Every rank posts its pieces and serves its stripes in ascending order, and waits
+// for a piece only if that holds up one below its own next stripe. The lowest
+// unfinished stripe can therefore always finish.
 type twoPhase struct {
 	f *File
 	transfer
@@ -25,12 +26,12 @@ type twoPhase struct {
 	// without the file, so that no rank waits for this one.
 	failed error
 
-	pieces        []piece // a ring, in which those from done up to posted are under way
-	done, posted  int
-	next          []int64 // at an aggregator: the next window that each rank has bytes in
-	buffer        *window
-	header, bytes []byte // of the piece being served
-	grow          func(size int) []byte
+	pieces            []piece // a ring, in which those from done up to posted are under way
+	done, posted      int
+	next              []int64 // at an aggregator: the next stripe that each rank has bytes in
+	buffer            *stripeBuffer
+	description, data []byte // of the piece being served
+	grow              func(size int) []byte
 }
 
 const (
@@ -41,28 +42,28 @@ const (
 // piecesPerProcess is about how many pieces the ranks of a process have under way.
 const piecesPerProcess = 16
 
-func (x *twoPhase) aggregator(window int64) int {
+func (x *twoPhase) aggregator(stripe int64) int {
 	all := x.f.hosts.aggregators
-	return all[window%int64(len(all))]
+	return all[stripe%int64(len(all))]
 }
 
-// nextInTurn returns the first window with bytes of this rank among from and the
-// later ones of the same aggregator, or none.
+// nextInTurn returns the first stripe with bytes of this rank among from and the
+// later ones of the same aggregator, or noStripe.
 func (x *twoPhase) nextInTurn(from int64) int64 {
 	for turn := int64(len(x.f.hosts.aggregators)); ; {
-		found := x.nextWindow(from)
-		if found == none || (found-from)%turn == 0 {
+		found := x.nextStripe(from)
+		if found == noStripe || (found-from)%turn == 0 {
 			return found
 		}
 		from += ((found-from)/turn + 1) * turn
 	}
 }
 
-// nextToPost returns the first window from an index on that has bytes of this rank for another.
+// nextToPost returns the first stripe from an index on that has bytes of this rank for another.
 func (x *twoPhase) nextToPost(from int64) int64 {
-	index := x.nextWindow(from)
-	for index != none && x.aggregator(index) == x.f.comm.Rank() {
-		index = x.nextWindow(index + 1)
+	index := x.nextStripe(from)
+	for index != noStripe && x.aggregator(index) == x.f.comm.Rank() {
+		index = x.nextStripe(index + 1)
 	}
 	return index
 }
@@ -70,7 +71,7 @@ func (x *twoPhase) nextToPost(from int64) int64 {
 // run returns the cause if communication fails.
 func (x *twoPhase) run() error {
 	for i, rank := range x.f.hosts.aggregators {
-		all, err := x.f.gather(x.nextInTurn(int64(i)), rank)
+		all, err := x.f.comm.GatherWords(x.nextInTurn(int64(i)), rank)
 		if err != nil {
 			return err
 		}
@@ -80,11 +81,11 @@ func (x *twoPhase) run() error {
 	}
 	x.pieces = make([]piece, min(8, max(2, piecesPerProcess/x.f.hosts.local)))
 	if x.next != nil {
-		x.buffer = newWindow()
+		x.buffer = newStripeBuffer()
 		defer x.buffer.release()
 		x.grow = func(size int) []byte {
-			x.header = resized(x.header, size)
-			return x.header
+			x.description = resized(x.description, size)
+			return x.description
 		}
 	}
 	err := x.exchange()
@@ -103,11 +104,11 @@ func (x *twoPhase) run() error {
 
 func (x *twoPhase) exchange() (err error) {
 	for unposted := x.nextToPost(0); err == nil; {
-		for unposted != none && x.posted-x.done < len(x.pieces) {
+		for unposted != noStripe && x.posted-x.done < len(x.pieces) {
 			x.post(unposted)
 			unposted = x.nextToPost(unposted + 1)
 		}
-		own := int64(none)
+		own := int64(noStripe)
 		if x.next != nil {
 			own = slices.Min(x.next)
 		}
@@ -123,6 +124,8 @@ func (x *twoPhase) exchange() (err error) {
 	return err
 }
 
+var byteType, _ = datatype.TypeOf[byte]()
+
 func message(mode core.Mode, peer, tag int, b xdev.Buffer) *core.Transfer {
 	name := "a file's data to"
 	if mode == core.Receiving {
@@ -131,11 +134,11 @@ func message(mode core.Mode, peer, tag int, b xdev.Buffer) *core.Transfer {
 	return &core.Transfer{Call: core.Call{Name: name, Peer: peer, Tag: tag}, Mode: mode, Type: byteType, Buffer: b}
 }
 
-// post starts the transfer of this rank's piece of a window.
-func (x *twoPhase) post(window int64) {
-	p, peer := &x.pieces[x.posted%len(x.pieces)], x.aggregator(window)
+// post starts the transfer of this rank's piece of a stripe.
+func (x *twoPhase) post(stripe int64) {
+	p, peer := &x.pieces[x.posted%len(x.pieces)], x.aggregator(stripe)
 	x.posted++
-	data, mode := p.describe(&x.transfer, window, x.nextInTurn(window+int64(len(x.f.hosts.aggregators)))), core.Receiving
+	data, mode := p.describe(&x.transfer, stripe, x.nextInTurn(stripe+int64(len(x.f.hosts.aggregators)))), core.Receiving
 	if x.direction == writing {
 		p.copyStaged(&x.transfer)
 		mode = core.Synchronous // or a rank could run ahead, and fill the aggregator's memory
@@ -157,20 +160,20 @@ func (x *twoPhase) finishOldest() error {
 	return nil
 }
 
-// serve moves one of this aggregator's windows, for every rank that has bytes in it.
-func (x *twoPhase) serve(window int64) error {
-	x.buffer.reset(window)
+// serve moves one of this aggregator's stripes, for every rank that has bytes in it.
+func (x *twoPhase) serve(stripe int64) error {
+	x.buffer.reset(stripe)
 	me := x.f.comm.Rank()
-	own := x.next[me] == window
+	own := x.next[me] == stripe
 	for rank, next := range x.next {
-		if next == window && rank != me {
+		if next == stripe && rank != me {
 			if err := x.servePeer(rank); err != nil {
 				return core.CauseOf(err)
 			}
 		}
 	}
 	if own {
-		x.next[me] = x.nextInTurn(window + int64(len(x.f.hosts.aggregators)))
+		x.next[me] = x.nextInTurn(stripe + int64(len(x.f.hosts.aggregators)))
 		x.failed = cmp.Or(x.failed, x.f.moveOwn(&x.transfer, x.buffer))
 	}
 	if x.direction == writing && x.failed == nil {
@@ -185,17 +188,17 @@ func (x *twoPhase) servePeer(rank int) error {
 	if _, err := c.Do(t); err != nil {
 		return err
 	}
-	sum := summaryOf(x.header)
-	x.next[rank], x.bytes = sum.next, resized(x.bytes, int(sum.size))
+	sum := summaryOf(x.description)
+	x.next[rank], x.data = sum.next, resized(x.data, int(sum.size))
 	if x.direction == writing {
-		_, err := c.Do(message(core.Receiving, rank, dataTag, xdev.Contiguous(x.bytes)))
-		x.buffer.copyPiece(writing, x.header, x.bytes)
+		_, err := c.Do(message(core.Receiving, rank, dataTag, xdev.Contiguous(x.data)))
+		x.buffer.copyPiece(writing, x.description, x.data)
 		return err
 	}
 	if x.failed == nil {
 		x.failed = x.f.load(x.buffer, sum.lo, sum.hi)
 	}
-	x.buffer.copyPiece(reading, x.header, x.bytes)
-	_, err := c.Do(message(core.Standard, rank, dataTag, xdev.Contiguous(x.bytes)))
+	x.buffer.copyPiece(reading, x.description, x.data)
+	_, err := c.Do(message(core.Standard, rank, dataTag, xdev.Contiguous(x.data)))
 	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )
 
-// onTwoAggregators runs body on two ranks, of which rank 0 serves the even windows and rank 1 the odd ones.
+// onTwoAggregators runs body on two ranks, of which rank 0 serves the even stripes and rank 1 the odd ones.
 func onTwoAggregators(t *testing.T, body func(c *mpi.Comm, f *mpi.File) error) {
 	for _, device := range []string{"smpdev", "niodev", "gmdev"} {
 		path := filepath.Join(t.TempDir(), "file")
@@ -27,10 +27,10 @@ func onTwoAggregators(t *testing.T, body func(c *mpi.Comm, f *mpi.File) error) {
 	}
 }
 
-// writeInWindows has rank 1 write a byte in each of the first n windows.
-func writeInWindows(c *mpi.Comm, f *mpi.File, n int) error {
+// writeInStripes has rank 1 write a byte in each of the first n stripes.
+func writeInStripes(c *mpi.Comm, f *mpi.File, n int) error {
 	n *= c.Rank()
-	spread, err := mpi.TypeVector(n, 1, fileio.WindowSize, mpi.TypeOf[byte]())
+	spread, err := mpi.TypeVector(n, 1, fileio.StripeSize, mpi.TypeOf[byte]())
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func TestAFailedExchangeEndsAtEveryRank(t *testing.T) {
 				return err
 			}
 		}
-		if err := writeInWindows(c, f, 8); !errors.Is(err, want) {
+		if err := writeInStripes(c, f, 8); !errors.Is(err, want) {
 			t.Errorf("rank %d got %v, want %v", c.Rank(), err, want)
 		}
 		if err := c.Barrier(); err != nil {
@@ -60,35 +60,35 @@ func TestAFailedExchangeEndsAtEveryRank(t *testing.T) {
 	})
 }
 
-// A watcher stores nothing, and shows the window of each write to a function.
-type watcher struct {
+// A spy stores nothing, and shows the stripe of each write to a function.
+type spy struct {
 	fileio.Storage
-	see func(window int64)
+	see func(stripe int64)
 }
 
-func (w watcher) WriteAt(p []byte, at int64) (int, error) {
-	w.see(at / fileio.WindowSize)
+func (w spy) WriteAt(p []byte, at int64) (int, error) {
+	w.see(at / fileio.StripeSize)
 	return len(p), nil
 }
 
-// Rank 1 writes a window only after it has posted all lower ones, so its writes show how far it has sent.
+// Rank 1 writes a stripe only after it has posted all lower ones, so its writes show how far it has sent.
 func TestNoRankRunsAheadOfASlowAggregator(t *testing.T) {
-	const windows, underWay = 64, 8
-	var slow atomic.Int64 // the last window that rank 0 has come to write
+	const stripes, underWay = 64, 8
+	var slow atomic.Int64 // the last stripe that rank 0 has come to write
 	onTwoAggregators(t, func(c *mpi.Comm, f *mpi.File) error {
 		slow.Store(0)
 		var lead int64
 		(*fileio.File)(f).Intercept(func(s fileio.Storage) fileio.Storage {
-			return watcher{s, func(window int64) {
+			return spy{s, func(stripe int64) {
 				if c.Rank() == 0 {
-					slow.Store(window)
+					slow.Store(stripe)
 					time.Sleep(time.Millisecond)
 				} else {
-					lead = max(lead, (window-slow.Load())/2)
+					lead = max(lead, (stripe-slow.Load())/2)
 				}
 			}}
 		})
-		err := writeInWindows(c, f, windows)
+		err := writeInStripes(c, f, stripes)
 		if lead > underWay+1 {
 			t.Errorf("rank 1 was %d pieces ahead", lead)
 		}

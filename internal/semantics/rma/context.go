@@ -38,15 +38,15 @@ type Context struct {
 // NewContext returns a context with nothing outstanding.
 func (w *Window) NewContext() *Context { return &Context{Window: w} }
 
-func (c *Context) marked(target int) bool {
+func (c *Context) isUnconfirmed(target int) bool {
 	dirty := c.dirty.find(target)
 	return dirty != nil && dirty.Load()
 }
 
-// mark follows a request that has no reply. A Flush clears the flag before it
+// markUnconfirmed notes, once it is sent, a request that has no reply. A Flush clears the flag before it
 // asks, so it covers every request that found the flag set.
-func (c *Context) mark(target int) {
-	if c.marked(target) {
+func (c *Context) markUnconfirmed(target int) {
+	if c.isUnconfirmed(target) {
 		return
 	}
 	c.mu.Lock()
@@ -109,7 +109,7 @@ func (c *Context) Connect() error {
 	for target, r := range c.regions {
 		if process := job.ProcessOf(c.group.Rank(target)); (r == nil || r.server == nil) && !seen[process] {
 			seen[process] = true
-			c.mark(target)
+			c.markUnconfirmed(target)
 		}
 	}
 	return c.Flush(Everyone)

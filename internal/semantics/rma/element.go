@@ -7,13 +7,13 @@ import (
 	"github.com/mpjgo/mpj/internal/base/spin"
 )
 
-// These are the small operations of MPI's windows. Nobody is in Await on those, so they wake
+// These are the small operations of MPI's windows. Only shmem calls Await, so they wake
 // nobody, and leave the fence to the next flush. Their arguments stay on the caller's stack.
 
 // maxElement is the size of the largest element that has a kernel.
 const maxElement = 16
 
-// TryPut is a Put of up to MaxGathered bytes at an index. It does nothing, and reports
+// TryPut is a Put of up to MaxBundled bytes at an index. It does nothing, and reports
 // that, unless the target has the place, and an epoch that is in use covers it.
 func (e *Epochs) TryPut(target, index, n int, src []byte) (done bool, err error) {
 	c := e.Ops
@@ -29,7 +29,7 @@ func (e *Epochs) TryPut(target, index, n int, src []byte) (done bool, err error)
 }
 
 // holds reports whether a target has n elements from an index on.
-func (s *common) holds(target, index, n int) bool {
+func (s *perProcess) holds(target, index, n int) bool {
 	return uint(target) < uint(len(s.lengths)) && index >= 0 && n <= s.lengths[target]-index
 }
 
@@ -44,7 +44,7 @@ func (e *Epochs) UpdateElement(target, index int, op Op, operand, old []byte) (d
 	if r == nil || size > maxElement || size > len(r.memory)-offset || f == nil && op.Op < Replace {
 		return false, nil
 	}
-	if err := c.lockUpdates(r); err != nil {
+	if err := c.lockAccumulates(r); err != nil {
 		return true, err
 	}
 	dst := r.memory[offset : offset+size]
@@ -58,9 +58,9 @@ func (e *Epochs) UpdateElement(target, index int, op Op, operand, old []byte) (d
 		copyElement(dst, operand)
 	}
 	if r.shared {
-		spin.Release(&r.control.updating, 0)
+		spin.Release(&r.control.accumulating, 0)
 	} else {
-		r.updating.Unlock()
+		r.accumulating.Unlock()
 	}
 	if f == nil {
 		c.YieldIfSpinning(target, offset)

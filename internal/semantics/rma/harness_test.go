@@ -1,6 +1,7 @@
 package rma
 
 import (
+	"errors"
 	"sync"
 	"testing"
 
@@ -25,6 +26,8 @@ type round struct {
 }
 
 func (c *testComm) Barrier() error { return c.Greatest(nil) }
+
+func (c *testComm) AllOrNone(_ Part, own error) error { return errors.Join(own, c.Barrier()) }
 
 func (c *testComm) Among(work func(Comm) error) error { return work(c) }
 

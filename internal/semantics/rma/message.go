@@ -24,7 +24,7 @@ const (
 	verbGet                     // the payload is the size, in 8 bytes
 	verbAtomic                  // a is the operation and b the width; the payload is Value and Compare
 	verbUpdate                  // a is the operation and b the kind; the payload is a batch (update.go)
-	verbRecords                 // the payload is any number of records (gather.go); a reply says how all requests without one went
+	verbRecords                 // the payload is any number of records (bundle.go); a reply says how all requests without one went
 	verbLock                    // the offset names the lock; a is its mode, and b is 1 to try only
 	verbUnlock                  // its reply says that too
 	verbWake                    // the origin has written to shared memory; the payload is the size, in 8 bytes
@@ -33,8 +33,8 @@ const (
 // A header is a request, but for its payload. It travels as the envelope.
 type header struct {
 	verb   verb
-	a, b   uint8
-	more   bool // the origin is not waiting, so the reply may be held to join others
+	a, b   uint8 // each verb says what they hold
+	more   bool  // the origin is not waiting, so the reply may be held to join others
 	offset int
 	reply  int // the tag of the reply, or 0 for none
 	origin int

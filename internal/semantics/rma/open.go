@@ -1,7 +1,6 @@
 package rma
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -29,6 +28,11 @@ const (
 	Dynamic
 )
 
+// String returns the name of the call that makes such a window.
+func (k Kind) String() string {
+	return [...]string{"WinCreate", "WinAllocate", "WinAllocateShared", "WinCreateDynamic"}[k]
+}
+
 // A Part is what one rank brings to a window. Kind and Type are the same on all.
 type Part struct {
 	Kind   Kind
@@ -43,42 +47,34 @@ const MaxSize = math.MaxInt / 2
 // ErrApart is the cause when the ranks of a Contiguous window share no memory.
 var ErrApart = errors.New("its ranks do not all share memory")
 
-// common is what the ranks of one process share of a window, so that none has a table
+// perProcess is what the ranks of one process share of a window, so that none has a table
 // of all ranks to itself. The lowest of them, the leader, fills it in during Open.
-type common struct {
+type perProcess struct {
 	byRank      []*region // nil for those that are reached by messages
 	lengths     []int
 	leader      int
-	firstDirect int
-	remote      bool // some rank is in another process
-	dynamic     bool
+	firstDirect int       // see FirstDirect
+	remote      bool      // some rank is in another process
+	dynamic     bool      // the Kind is Dynamic
 	host        *shm.Host // if some of the regions are another process's
 	overlap     int       // the most round trips that one call keeps going at once
 
-	whole      []byte
+	whole      []byte // see Whole
 	allocation allocation
 	users      atomic.Int64 // the local ranks that have not closed
 	abandoned  atomic.Bool  // the job has ended, and some local rank had not closed
 	allowance  allowance
 
-	table []int64 // of every rank's column values, until Open returns
-	err   error   // the leader's verdict
+	gathered []int64 // the lengths, as Open collects them
+	err      error   // why the leader could not set the window up
 }
-
-// The columns of common.table.
-const (
-	columnLength = iota
-	columnType
-	columnRefused // 1 if the system refused the rank its memory
-	columns
-)
 
 // requestCost is about what a round trip in progress takes, on both sides together.
 const requestCost = 2 << 10
 
-func newCommon(m Member) (*common, int) {
+func newPerProcess(m Member) (*perProcess, int) {
 	p, size := m.Endpoint.Process(), m.Group.Size()
-	s, local := &common{byRank: make([]*region, size), table: slices.Repeat([]int64{math.MinInt64}, columns*size)}, 0
+	s, local := &perProcess{byRank: make([]*region, size), gathered: make([]int64, size)}, 0
 	for rank := size - 1; rank >= 0; rank-- {
 		if p.Endpoint(m.Group.Rank(rank)) != nil {
 			s.byRank[rank], s.leader = newRegion(rank), rank
@@ -95,27 +91,22 @@ func newCommon(m Member) (*common, int) {
 // Open makes a window. It is collective, and fails on every rank or on none.
 func Open(m Member, part Part) (*Window, error) {
 	e := m.Endpoint
-	s := xdev.Meet(e.Process(), xdev.Meeting{Context: m.Context + requestContext}, func() (*common, int) { return newCommon(m) })
+	s := xdev.Meet(e.Process(), xdev.Meeting{Context: m.Context + requestContext}, func() (*perProcess, int) { return newPerProcess(m) })
 	w := &Window{
-		common: s, regions: s.byRank, unit: part.Type.Size(), comm: m.Comm, endpoint: e, context: m.Context, group: m.Group, rank: m.Rank,
+		perProcess: s, regions: s.byRank, unit: part.Type.Size(), comm: m.Comm, endpoint: e, context: m.Context, group: m.Group, rank: m.Rank,
 		own: s.byRank[m.Rank], closed: make(chan struct{}),
 	}
 	w.wakeUps = w.NewContext()
 	w.own.memory, w.own.unit, w.own.server = part.Memory, w.unit, &server{Window: w}
 
-	row := s.table[columns*m.Rank:]
-	row[columnLength], row[columnType], row[columnRefused] = int64(part.Length), int64(part.Type), 0
-	var refusal error
-	if part.Kind == Allocated && uint(part.Length) <= uint(MaxSize/w.unit) {
-		// It stays in use if the host's processes turn out to share none.
-		if w.private, refusal = privateMemory.take(part.Length * w.unit); refusal != nil {
-			row[columnRefused] = 1
-		}
-		w.own.memory = slices.Clip(w.private)
+	s.gathered[m.Rank] = int64(part.Length)
+	err := m.Comm.AllOrNone(part, w.takePrivateMemory(part))
+	if err == nil {
+		err = w.setUpByLeaders(part.Kind)
 	}
-	if err := w.agree(part.Kind); err != nil {
+	if err != nil {
 		w.Close()
-		return nil, cmp.Or(refusal, err)
+		return nil, err
 	}
 	if w.own.shared {
 		privateMemory.give(w.private)
@@ -130,18 +121,33 @@ func Open(m Member, part Part) (*Window, error) {
 	return w, nil
 }
 
-// agree has each process's leader set the window up, between two synchronizations of all ranks.
-func (w *Window) agree(kind Kind) (err error) {
+// takePrivateMemory checks the length of a part, and allocates it if it is Allocated.
+// That memory stays in use if the host's processes turn out to share none.
+func (w *Window) takePrivateMemory(part Part) (err error) {
+	switch {
+	case part.Length < 0:
+		return fmt.Errorf("%w: a length of %d", datatype.ErrCount, part.Length)
+	case part.Length > MaxSize/w.unit:
+		return fmt.Errorf("%w: %d elements are more than a system can map", ErrNoMem, part.Length)
+	case part.Kind == Allocated:
+		w.private, err = privateMemory.take(part.Length * w.unit)
+		w.own.memory = slices.Clip(w.private)
+	}
+	return err
+}
+
+// setUpByLeaders has each process's leader set the window up, while the other ranks wait.
+func (w *Window) setUpByLeaders(kind Kind) (err error) {
 	var lead func(Comm) error
 	if w.rank == w.leader {
 		lead = func(leaders Comm) error {
-			w.err, w.table = w.setUp(leaders, kind), nil
+			w.err, w.gathered = w.setUp(leaders, kind), nil
 			return nil
 		}
 	}
 	if w.remote {
 		err = w.comm.Among(lead)
-	} else if err = w.comm.Barrier(); err == nil && lead != nil {
+	} else if lead != nil {
 		err = lead(nil)
 	}
 	if err == nil {
@@ -156,12 +162,13 @@ func (w *Window) agree(kind Kind) (err error) {
 // setUp is the leader's work. leaders is nil if all ranks are in this process.
 func (w *Window) setUp(leaders Comm, kind Kind) error {
 	if w.remote {
-		if err := leaders.Greatest(w.table); err != nil {
+		if err := leaders.Greatest(w.gathered); err != nil {
 			return err
 		}
 	}
-	if err := w.readTable(); err != nil {
-		return err
+	w.lengths = make([]int, w.Size())
+	for rank, n := range w.gathered {
+		w.lengths[rank] = int(n)
 	}
 	var err error
 	switch {
@@ -180,27 +187,6 @@ func (w *Window) setUp(leaders Comm, kind Kind) error {
 		}
 	}
 	return err
-}
-
-// readTable sets the lengths, or returns what is wrong with some rank's part.
-func (s *common) readTable() error {
-	s.lengths = make([]int, len(s.byRank))
-	first := datatype.Type(s.table[columnType])
-	for rank := range s.lengths {
-		row := s.table[columns*rank:]
-		switch n, typ := row[columnLength], datatype.Type(row[columnType]); {
-		case typ != first:
-			return fmt.Errorf("%w: %w: rank 0 gave %v and rank %d %v", xdev.ErrMismatch, datatype.ErrType, first, rank, typ)
-		case n < 0:
-			return fmt.Errorf("%w: rank %d asked for %d elements", datatype.ErrCount, rank, n)
-		case n > int64(MaxSize/typ.Size()):
-			return fmt.Errorf("%w: rank %d asked for %d elements", ErrNoMem, rank, n)
-		case row[columnRefused] != 0:
-			return fmt.Errorf("%w: rank %d could not get its part", ErrNoMem, rank)
-		}
-		s.lengths[rank] = int(row[columnLength])
-	}
-	return nil
 }
 
 func (w *Window) onOneHost() bool {

@@ -37,7 +37,7 @@ const (
 
 // Put writes src at an offset of the target.
 func (c *Context) Put(target, offset int, src []byte, mode Mode) error {
-	if len(src) <= MaxGathered {
+	if len(src) <= MaxBundled {
 		return c.PutSmall(target, offset, src)
 	}
 	if r := c.regions[target]; r != nil {
@@ -52,35 +52,35 @@ func (w *Window) putDirectly(r *region, offset int, src []byte) error {
 		return outOfRange.err(r.rank)
 	}
 	store(dst, src)
-	return w.wrote(r, offset, len(src))
+	return w.afterWrite(r, offset, len(src))
 }
 
-// PutSmall is Put of up to MaxGathered bytes, which it lets stay on the caller's stack.
+// PutSmall is Put of up to MaxBundled bytes, which it lets stay on the caller's stack.
 func (c *Context) PutSmall(target, offset int, src []byte) error {
 	if r := c.regions[target]; r != nil {
 		// The first case is putDirectly's commonest, without the calls.
 		if len(src) > len(r.memory)-offset || !storeWord(r.memory[offset:offset+len(src)], src) {
 			return c.putDirectly(r, offset, src)
 		}
-		if r.control.watched.Load() != 0 {
-			return c.wrote(r, offset, len(src))
+		if r.control.awaited.Load() != 0 {
+			return c.afterWrite(r, offset, len(src))
 		}
 		return c.endpoint.Check(c.context)
 	}
-	// This is gather's commonest case, a word in mid-burst, without the call.
-	if g := c.gathering(target); g != nil && len(src) == 8 {
+	// This is addToBundle's commonest case, a word in mid-burst, without the call.
+	if b := c.bundle(target); b != nil && len(src) == 8 {
 		word, value := record(offset, Load, 8), le.Uint64(src)
-		g.mu.Lock()
-		if n := len(g.records); cap(g.records)-n >= 16 && g.held && c.marked(target) {
-			g.records = g.records[:n+16]
-			le.PutUint64(g.records[n:], word)
-			le.PutUint64(g.records[n+8:], value)
-			g.mu.Unlock()
+		b.mu.Lock()
+		if n := len(b.records); cap(b.records)-n >= 16 && b.held && c.isUnconfirmed(target) {
+			b.records = b.records[:n+16]
+			le.PutUint64(b.records[n:], word)
+			le.PutUint64(b.records[n+8:], value)
+			b.mu.Unlock()
 			return nil
 		}
-		g.mu.Unlock()
+		b.mu.Unlock()
 	}
-	return c.gather(target, record(offset, Load, len(src)), src)
+	return c.addToBundle(target, record(offset, Load, len(src)), src)
 }
 
 // minDeferred is the smallest put that is left pending. A smaller one waits only
@@ -89,7 +89,7 @@ const minDeferred = 8 << 10
 
 func (c *Context) putLarge(target, offset int, src xdev.Buffer, mode Mode) error {
 	// The mark comes last, so that a Flush that finds it has also waited for the send.
-	defer c.mark(target)
+	defer c.markUnconfirmed(target)
 	h := header{verb: verbPut, offset: offset}
 	if mode == Blocking || src.Len < minDeferred {
 		return c.send(target, h, src, true)
@@ -115,7 +115,7 @@ func (c *Context) Write(target int, to Place, src xdev.Buffer, mode Mode) error 
 		}
 		xdev.Copy(dst, src)
 		MemoryFence()
-		return c.wrote(r, to.Offset, len(dst.Data))
+		return c.afterWrite(r, to.Offset, len(dst.Data))
 	case to.Layout == nil:
 		return c.putLarge(target, to.Offset, src, mode)
 	}
@@ -140,10 +140,10 @@ func (c *Context) Read(target int, from Place, dst xdev.Buffer, mode Mode) error
 	le.PutUint64(s[:], uint64(dst.Len))
 	reply := c.ask(target, header{verb: verbGet, offset: from.Offset, more: bool(mode)}, s[:8], dst)
 	scratches.Put(s)
-	return c.conclude(reply, mode)
+	return c.finishOrTrack(reply, mode)
 }
 
-func (c *Context) conclude(reply *xdev.Request, mode Mode) error {
+func (c *Context) finishOrTrack(reply *xdev.Request, mode Mode) error {
 	if mode == Deferred {
 		return c.track(reply)
 	}
@@ -165,8 +165,8 @@ func (c *Context) Fetch(target, offset int, a Atomic) (uint64, error) {
 	if a.Op <= CompareSwap {
 		c.YieldIfSpinning(target, offset)
 	}
-	if a.Op != Load && r.control.watched.Load() != 0 {
-		return old, c.wrote(r, offset, int(a.Width))
+	if a.Op != Load && r.control.awaited.Load() != 0 {
+		return old, c.afterWrite(r, offset, int(a.Width))
 	}
 	return old, c.endpoint.Check(c.context)
 }
@@ -182,22 +182,22 @@ func (c *Context) fetchRemote(target, offset int, a Atomic) (uint64, error) {
 }
 
 // Apply is Fetch without the result or the wait, of any operation but Load and
-// CompareSwap. If urgent, it leaves at once, with whatever was gathered before it.
+// CompareSwap. If urgent, it leaves at once, with whatever was bundled before it.
 func (c *Context) Apply(target, offset int, a Atomic, urgent bool) error {
 	if r := c.regions[target]; r != nil {
 		a.apply(r.memory[offset : offset+int(a.Width)])
-		return c.wrote(r, offset, int(a.Width))
+		return c.afterWrite(r, offset, int(a.Width))
 	}
 	var operand [8]byte
 	le.PutUint64(operand[:], a.Value)
-	err := c.gather(target, record(offset, a.Op, int(a.Width)), operand[:])
+	err := c.addToBundle(target, record(offset, a.Op, int(a.Width)), operand[:])
 	if err == nil && urgent {
 		_, err = c.drain(target, header{verb: verbRecords})
 	}
 	return err
 }
 
-// send returns once a request is in the stream to its target, after what was gathered.
+// send returns once a request is in the stream to its target, after what was bundled.
 func (w *Window) send(target int, h header, payload xdev.Buffer, more bool) error {
 	first := header{verb: verbRecords}
 	if h.verb == verbRecords && payload.Len == 0 {

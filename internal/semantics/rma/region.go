@@ -20,26 +20,26 @@ type region struct {
 	shared  bool // memory and control are in shared memory
 
 	// The rest is used only in the rank's own process, where server is not nil.
-	server      *server
-	unit        int
-	attachments attachments
-	unshared    control
-	updating    sync.Mutex // stands in for control.updating, unless that is shared
-	locks       lockTable
-	watches     watchList
+	server       *server
+	unit         int
+	attachments  attachments
+	unshared     control
+	accumulating sync.Mutex // stands in for control.accumulating, unless that is shared
+	locks        lockTable
+	waiters      waiterList
 }
 
 // A control block is the words that go with a region, on cache lines of their own.
 // In shared memory they may hold anything, and whoever set one may have died.
 type control struct {
-	_        [56]byte
-	watched  atomic.Uint64 // the wordBits of all that goroutines wait on (watch.go)
-	_        [120]byte
-	lock     atomic.Uint64 // the lockWord of WindowLock
-	_        [120]byte
-	updating atomic.Uint64    // updateHeld during each part of an Update, and else 0
-	operand  [maxElement]byte // for the holder of that lock: a kernel cannot be given memory on the stack
-	_        [40]byte
+	_            [56]byte
+	awaited      atomic.Uint64 // the wordBits of all that goroutines wait on (waiter.go)
+	_            [120]byte
+	lock         atomic.Uint64 // the lockWord of WindowLock
+	_            [120]byte
+	accumulating atomic.Uint64    // accumulateHeld while the accumulate lock is taken, and else 0
+	operand      [maxElement]byte // for the holder of that lock: a kernel cannot be given memory on the stack
+	_            [40]byte
 }
 
 func newRegion(rank int) *region {
@@ -74,39 +74,39 @@ func (r *region) checkAtomic(offset int, a Atomic) outcome {
 	return served
 }
 
-// updateHeld is a value that damage is unlikely to leave behind.
-const updateHeld = 0x6d706a2d68656c64
+// accumulateHeld is a value that damage is unlikely to leave behind.
+const accumulateHeld = 0x6d706a2d68656c64
 
 var errDamaged = errors.New("a lock in shared memory is damaged: look for a stray write by unsafe or C code")
 
-// lockUpdates begins a part of an Update.
-func (w *Window) lockUpdates(r *region) error {
+// lockAccumulates takes the region's accumulate lock, under which each batch of an Update is applied.
+func (w *Window) lockAccumulates(r *region) error {
 	if !r.shared {
-		r.updating.Lock()
-	} else if !r.control.updating.CompareAndSwap(0, updateHeld) {
-		return w.contend(&r.control.updating)
+		r.accumulating.Lock()
+	} else if !r.control.accumulating.CompareAndSwap(0, accumulateHeld) {
+		return w.spinForLock(&r.control.accumulating)
 	}
 	return nil
 }
 
-func (r *region) unlockUpdates() {
+func (r *region) unlockAccumulates() {
 	if r.shared {
-		r.control.updating.Store(0)
+		r.control.accumulating.Store(0)
 	} else {
-		r.updating.Unlock()
+		r.accumulating.Unlock()
 	}
 }
 
-// contend takes a lock that is held for microseconds, unless its holder has been
+// spinForLock takes a lock that is held for microseconds, unless its holder has been
 // descheduled or has died. It does not poll the device, whose reader may be the caller.
-func (w *Window) contend(lock *atomic.Uint64) error {
+func (w *Window) spinForLock(lock *atomic.Uint64) error {
 	const spins = 256
 	process := w.endpoint.Process()
 	for start := wait.Now(); ; {
 		for range spins {
-			if word := lock.Load(); word == 0 && lock.CompareAndSwap(0, updateHeld) {
+			if word := lock.Load(); word == 0 && lock.CompareAndSwap(0, accumulateHeld) {
 				return nil
-			} else if word != 0 && word != updateHeld {
+			} else if word != 0 && word != accumulateHeld {
 				return errDamaged
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // A server acts on its rank's region for the ranks of other processes. It runs
-// on whichever goroutine reads the device, and waits for nothing but lockUpdates.
+// on whichever goroutine reads the device, and waits for nothing but lockAccumulates.
 type server struct {
 	*Window
 

@@ -21,7 +21,7 @@ type allocation struct {
 	data, controls []byte
 }
 
-func (s *common) release() {
+func (s *perProcess) freeAllocation() {
 	s.giveBack(s.allocation.arena, s.allocation.data)
 	s.giveBack(&controlMemory, s.allocation.controls)
 	s.allocation = allocation{}
@@ -122,7 +122,7 @@ func (w *Window) share(leaders Comm, kind Kind) error {
 		return err
 	}
 	if failures[first] != 0 {
-		if w.release(); kind == Contiguous {
+		if w.freeAllocation(); kind == Contiguous {
 			return fmt.Errorf("%w: the processes of this host could not share %d bytes", ErrNoMem, data)
 		}
 		return nil

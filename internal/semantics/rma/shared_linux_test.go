@@ -37,7 +37,7 @@ func replaceWord(c *Context) error {
 func TestDamagedLocksAreErrors(t *testing.T) {
 	onHost(t, 8, func(c *Context) (err error) {
 		if c.rank == 0 {
-			c.regions[1].control.updating.Store(12345)
+			c.regions[1].control.accumulating.Store(12345)
 			c.regions[1].control.lock.Store(1 << 50)
 			c.regions[0].control.lock.Store(uint64(hasQueue))
 			for _, got := range []error{replaceWord(c), c.Lock(1, WindowLock, Shared), c.Lock(0, WindowLock, Exclusive)} {
@@ -56,7 +56,7 @@ func TestWaitsForSharedLocksEndWithTheWindow(t *testing.T) {
 		if c.rank == 1 {
 			return nil
 		}
-		c.regions[1].control.updating.Store(updateHeld)
+		c.regions[1].control.accumulating.Store(accumulateHeld)
 		c.regions[1].control.lock.Store(uint64(heldExclusively | 1))
 		time.AfterFunc(5*wait.Patience, func() { c.endpoint.Revoke(c.context, nil) })
 		locked := make(chan error)
@@ -83,7 +83,7 @@ func TestAWriteWakesOnlyItsWaiter(t *testing.T) {
 				ended[i] = make(chan error, 1)
 				go func() {
 					ended[i] <- c.Await(8*i, 8, func() bool {
-						if !c.own.watches.holdsFirst(8 * i) {
+						if !c.own.waiters.holdsFirst(8 * i) {
 							looks.Add(1)
 						}
 						return ready[i].Load()
@@ -120,7 +120,7 @@ func TestAWriteWakesOnlyItsWaiter(t *testing.T) {
 }
 
 // holdsFirst reports whether the watch that every write wakes is at an offset.
-func (l *watchList) holdsFirst(offset int) bool {
+func (l *waiterList) holdsFirst(offset int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.firstUsed && l.first.offset == offset

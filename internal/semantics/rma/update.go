@@ -120,7 +120,7 @@ func (r *region) parseBatch(op Op, payload []byte) (b batch, _ outcome) {
 }
 
 func (w *Window) updateBatch(r *region, op Op, b batch, old []byte) error {
-	if err := w.lockUpdates(r); err != nil {
+	if err := w.lockAccumulates(r); err != nil {
 		return err
 	}
 	f, low, high := op.kernel(), MaxSize, 0
@@ -128,7 +128,7 @@ func (w *Window) updateBatch(r *region, op Op, b batch, old []byte) error {
 		offset, size := b.run(i)
 		dst, ok := r.at(offset, size)
 		if !ok { // it is not attached to a Dynamic window
-			r.unlockUpdates()
+			r.unlockAccumulates()
 			return outOfRange.err(r.rank)
 		}
 		n := op.operandSize(size)
@@ -136,7 +136,7 @@ func (w *Window) updateBatch(r *region, op Op, b batch, old []byte) error {
 		b.operand, old = b.operand[n:], old[min(size, len(old)):]
 		low, high = min(low, offset), max(high, offset+size)
 	}
-	r.unlockUpdates()
+	r.unlockAccumulates()
 	if r.server != nil { // only a strided put of shmem's has waiters, and it comes here only as a message
 		r.notify(low, max(0, high-low))
 	}
@@ -165,15 +165,15 @@ func (c *Context) updateDirectly(r *region, offset, size int, op Op, operand, ol
 		return outOfRange.err(r.rank)
 	}
 	f := op.kernel()
-	if err := c.lockUpdates(r); err != nil {
+	if err := c.lockAccumulates(r); err != nil {
 		return err
 	}
 	op.apply(f, dst, operand, old)
-	r.unlockUpdates()
+	r.unlockAccumulates()
 	if op.Op >= Replace && len(old) > 0 {
 		c.YieldIfSpinning(r.rank, offset)
 	}
-	return c.wrote(r, offset, size)
+	return c.afterWrite(r, offset, size)
 }
 
 func (p Place) runs() iter.Seq2[int, int] {
@@ -227,10 +227,10 @@ func (c *Context) submit(target int, op Op, encoding []byte, b batch, old xdev.B
 	h := header{verb: verbUpdate, a: uint8(op.Op), b: op.Kind, more: bool(mode)}
 	switch r := c.regions[target]; {
 	case r == nil && old.Len == 0:
-		defer c.mark(target)
+		defer c.markUnconfirmed(target)
 		return c.send(target, h, xdev.Contiguous(encoding), true)
 	case r == nil:
-		return c.conclude(c.ask(target, h, encoding, old), mode)
+		return c.finishOrTrack(c.ask(target, h, encoding, old), mode)
 	case old.Layout == nil:
 		return cmp.Or(c.updateBatch(r, op, b, old.Data), c.Err())
 	default:

@@ -40,6 +40,8 @@ type Comm interface {
 	Barrier() error
 	// Greatest sets each value to its greatest over all ranks.
 	Greatest(values []int64) error
+	// AllOrNone is a Barrier that fails at every rank if any has an error, or if their parts differ in Kind or Type.
+	AllOrNone(part Part, own error) error
 	// Among runs work on a communicator of the ranks that give one. All ranks call it,
 	// and no work starts before they have.
 	Among(work func(Comm) error) error
@@ -63,8 +65,8 @@ type Member struct {
 // Targets are ranks of that communicator, and offsets are in bytes. Callers
 // check both; a target that gets a message checks offsets again.
 type Window struct {
-	*common
-	regions  []*region // common.byRank, without the indirection
+	*perProcess
+	regions  []*region // perProcess.byRank, without the indirection
 	unit     int       // bytes in an element
 	comm     Comm
 	endpoint *xdev.Endpoint
@@ -74,9 +76,9 @@ type Window struct {
 	own      *region
 	private  []byte // what this rank alone has allocated
 
-	gatherings  sparse[atomic.Pointer[gathering]] // by target
-	wakeUps     *Context                          // sends the messages that wake waiters in other processes
-	replies     atomic.Int64                      // the last tag given to one
+	bundles     sparse[atomic.Pointer[bundle]] // by target
+	wakeUps     *Context                       // sends the messages that wake waiters in other processes
+	replies     atomic.Int64                   // the last tag given to one
 	closed      chan struct{}
 	stopCleanup func() bool // keeps the job's end from freeing the memory; nil if the window has allocated none
 }
@@ -92,18 +94,18 @@ func (w *Window) Close() {
 	}
 }
 
-// freeMemory gives back the rank's own memory and, if it is the last rank of its process, the common memory.
+// freeMemory gives back the rank's own memory and, if it is the last rank of its process, the process's memory.
 func (w *Window) freeMemory() {
-	w.own.watches.close()
+	w.own.waiters.close()
 	w.giveBack(&privateMemory, w.private)
 	if w.users.Add(-1) == 0 {
-		w.release()
+		w.freeAllocation()
 	}
 }
 
 // giveBack frees memory. The addresses of an abandoned window never serve another: a goroutine
 // that outlives the job may still write through a slice of them, which the collector cannot see.
-func (s *common) giveBack(a *arena, memory []byte) {
+func (s *perProcess) giveBack(a *arena, memory []byte) {
 	if s.abandoned.Load() {
 		retire(memory)
 	} else {

@@ -7,19 +7,19 @@ import (
 )
 
 func TestPieceTreeFindsWhatAScanFinds(t *testing.T) {
-	var tree *pieceTree
-	var byEnd [300]*piece
+	var tree *treap
+	var byEnd [300]*attachment
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		if end := random.IntN(len(byEnd)); byEnd[end] == nil {
-			byEnd[end] = &piece{offset: end}
+			byEnd[end] = &attachment{offset: end}
 			tree = tree.with(byEnd[end], uint64(end))
 		} else {
 			tree, byEnd[end] = tree.without(uint64(end)), nil
 		}
-		var want *piece
+		var want *attachment
 		at := random.IntN(len(byEnd))
-		if i := slices.IndexFunc(byEnd[at+1:], func(p *piece) bool { return p != nil }); i >= 0 {
+		if i := slices.IndexFunc(byEnd[at+1:], func(p *attachment) bool { return p != nil }); i >= 0 {
 			want = byEnd[at+1+i]
 		}
 		if got := tree.after(uint64(at)); got != want {
@@ -28,7 +28,7 @@ func TestPieceTreeFindsWhatAScanFinds(t *testing.T) {
 	}
 }
 
-func (t *pieceTree) depth() int {
+func (t *treap) depth() int {
 	if t == nil {
 		return 0
 	}
@@ -36,7 +36,7 @@ func (t *pieceTree) depth() int {
 }
 
 func TestPieceTreeStaysShallow(t *testing.T) {
-	var tree *pieceTree
+	var tree *treap
 	for end := range uint64(50_000) {
 		tree = tree.with(nil, end)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
-// maxDynamic bounds the offsets of a Dynamic window, so that they fit a record (gather.go).
+// maxDynamic bounds the offsets of a Dynamic window, so that they fit a record (bundle.go).
 const maxDynamic = min(1<<47, MaxSize)
 
 // ErrAttach is the cause when memory cannot be attached or detached.
@@ -16,17 +16,17 @@ var ErrAttach = errors.New("cannot change the window's memory")
 
 var errNotDynamic = fmt.Errorf("%w: only one from WinCreateDynamic allows that", ErrAttach)
 
-// attachments are the pieces of memory of a Dynamic window's region.
+// attachments are the memory of a Dynamic window's region.
 type attachments struct {
 	mu                  sync.RWMutex // guards the rest
-	byOffset, byAddress *pieceTree
+	byOffset, byAddress *treap
 	next                int // where the search for free offsets starts, so that a stale one fails for as long as possible
 }
 
 func endAddress(memory []byte) uint64 { return uint64(raw.Address(memory)) + uint64(len(memory)) }
 
-// overlapping returns a piece that shares a byte with memory, or nil.
-func (a *attachments) overlapping(memory []byte) *piece {
+// overlapping returns an attachment that shares a byte with memory, or nil.
+func (a *attachments) overlapping(memory []byte) *attachment {
 	if p := a.byAddress.after(uint64(raw.Address(memory))); p != nil && raw.Meet(p.memory, memory) {
 		return p
 	}
@@ -43,7 +43,7 @@ func (a *attachments) at(offset, size int) ([]byte, bool) {
 }
 
 // Attach adds memory to the caller's region, and returns its offset. An unused
-// element lies between any two pieces, so no access runs from one into the next.
+// element lies between any two attachments, so no access runs from one into the next.
 func (w *Window) Attach(memory []byte) (offset int, err error) {
 	a, gap := &w.own.attachments, w.own.unit
 	a.mu.Lock()
@@ -61,7 +61,7 @@ func (w *Window) Attach(memory []byte) (offset int, err error) {
 			end = p.end()
 		}
 		if offset = end + gap; len(memory) <= maxDynamic-offset {
-			p := &piece{offset, memory}
+			p := &attachment{offset, memory}
 			a.byOffset, a.byAddress, a.next = a.byOffset.with(p, uint64(p.end())), a.byAddress.with(p, endAddress(memory)), p.end()
 			return offset, nil
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// A goroutine that waits for its region to change lists a watch, and sets the bits of
+// A goroutine that waits for its region to change lists itself as a waiter, and sets the bits of
 // its words in the control block. A writer fences and then reads those bits. The waiter
 // sets them before its last look at the memory, so one of the two sees the other.
 //
@@ -25,15 +25,15 @@ const (
 	rarestPoll = 256 * time.Millisecond
 )
 
-// A watchList holds the watches on one region. A lone waiter gets first, which
+// A waiterList holds the waiters on one region. A lone waiter gets first, which
 // a writer notifies without the lock.
-type watchList struct {
-	first  watch
-	others atomic.Int32 // the number of watches in byWord
+type waiterList struct {
+	first  waiter
+	others atomic.Int32 // the number of waiters in byWord
 
-	mu        sync.Mutex // guards the rest, each watch but for its signal, and stores to control.watched
+	mu        sync.Mutex // guards the rest, each waiter but for its signal, and stores to control.awaited
 	firstUsed bool
-	byWord    map[int][]*watch // by the word that holds all of a watch, or else severalWords
+	byWord    map[int][]*waiter // by the word that holds all of a waiter's bytes, or else severalWords
 	timer     *time.Timer
 	period    time.Duration // 0 while the timer is not set
 	closed    bool          // the control block may be a later window's
@@ -41,10 +41,11 @@ type watchList struct {
 
 const severalWords = -1
 
-type watch struct {
+// A waiter is a goroutine in Await.
+type waiter struct {
 	signal       wait.Signal
 	offset, size int
-	digest       uint64
+	digest       uint64 // of its bytes, at the last poll
 }
 
 var digestSeed = maphash.MakeSeed()
@@ -58,7 +59,7 @@ func wordBits(offset, size int) uint64 {
 	return bits.RotateLeft64(^uint64(0)>>(63-min(last-first, 63)), first)
 }
 
-func (x *watch) key() int {
+func (x *waiter) key() int {
 	if first, last := words(x.offset, x.size); first == last {
 		return first
 	}
@@ -71,26 +72,26 @@ func (w *Window) Await(offset, size int, ready func() bool) error {
 	if ready() {
 		return nil
 	}
-	x := w.own.watch(offset, size)
-	defer w.own.watches.remove(x)
+	x := w.own.addWaiter(offset, size)
+	defer w.own.waiters.remove(x)
 	return w.await(&x.signal, ready)
 }
 
 // Wake has the caller's goroutines in Await look again.
-func (w *Window) Wake() { w.own.watches.notify(0, MaxSize) }
+func (w *Window) Wake() { w.own.waiters.notify(0, MaxSize) }
 
-func (r *region) watch(offset, size int) *watch {
-	l, digest := &r.watches, maphash.Bytes(digestSeed, r.memory[offset:offset+size])
+func (r *region) addWaiter(offset, size int) *waiter {
+	l, digest := &r.waiters, maphash.Bytes(digestSeed, r.memory[offset:offset+size])
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	x := &l.first
 	if l.firstUsed {
-		x = new(watch)
+		x = new(waiter)
 	}
 	x.offset, x.size, x.digest, l.firstUsed = offset, size, digest, true
 	if x != &l.first {
 		if l.byWord == nil {
-			l.byWord = make(map[int][]*watch)
+			l.byWord = make(map[int][]*waiter)
 		}
 		l.byWord[x.key()] = append(l.byWord[x.key()], x)
 		l.others.Add(1)
@@ -99,11 +100,11 @@ func (r *region) watch(offset, size int) *watch {
 		return x
 	}
 	// Only the timer clears bits, so a series of waits leaves the word in the writers' caches.
-	if set, want := r.control.watched.Load(), wordBits(offset, size); set&want != want {
-		r.control.watched.Store(set | want)
+	if set, want := r.control.awaited.Load(), wordBits(offset, size); set&want != want {
+		r.control.awaited.Store(set | want)
 	}
 	if l.timer == nil {
-		l.timer = time.AfterFunc(firstPoll, r.pollWatches)
+		l.timer = time.AfterFunc(firstPoll, r.pollAwaited)
 	} else if l.period != firstPoll {
 		l.timer.Reset(firstPoll)
 	}
@@ -111,7 +112,7 @@ func (r *region) watch(offset, size int) *watch {
 	return x
 }
 
-func (l *watchList) remove(x *watch) {
+func (l *waiterList) remove(x *waiter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if x == &l.first {
@@ -127,14 +128,14 @@ func (l *watchList) remove(x *watch) {
 	}
 }
 
-func (l *watchList) close() {
+func (l *waiterList) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
 }
 
-func (l *watchList) allLocked() iter.Seq[*watch] {
-	return func(yield func(*watch) bool) {
+func (l *waiterList) allLocked() iter.Seq[*waiter] {
+	return func(yield func(*waiter) bool) {
 		going := !l.firstUsed || yield(&l.first)
 		for _, list := range l.byWord {
 			for _, x := range list {
@@ -144,12 +145,12 @@ func (l *watchList) allLocked() iter.Seq[*watch] {
 	}
 }
 
-// notify wakes the first waiter, and those others that watch any of size bytes from an offset.
-func (l *watchList) notify(offset, size int) {
+// notify wakes the first waiter, and those others that wait on any of size bytes from an offset.
+func (l *waiterList) notify(offset, size int) {
 	if l.first.signal.Notify(); l.others.Load() == 0 {
 		return
 	}
-	wake := func(list []*watch) {
+	wake := func(list []*waiter) {
 		for _, x := range list {
 			if x.offset-offset < size && offset < x.offset+x.size {
 				x.signal.Notify()
@@ -171,22 +172,22 @@ func (l *watchList) notify(offset, size int) {
 	wake(l.byWord[severalWords])
 }
 
-func (r *region) pollWatches() {
-	l := &r.watches
+func (r *region) pollAwaited() {
+	l := &r.waiters
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
 		return
 	}
-	var watched uint64
+	var awaited uint64
 	for x := range l.allLocked() {
-		watched |= wordBits(x.offset, x.size)
+		awaited |= wordBits(x.offset, x.size)
 		if digest := maphash.Bytes(digestSeed, r.memory[x.offset:x.offset+x.size]); digest != x.digest {
 			x.digest = digest
 			x.signal.Notify()
 		}
 	}
-	if r.control.watched.Store(watched); watched == 0 {
+	if r.control.awaited.Store(awaited); awaited == 0 {
 		l.period = 0
 		return
 	}
@@ -194,29 +195,29 @@ func (r *region) pollWatches() {
 	l.timer.Reset(l.period)
 }
 
-// notify follows a fenced write to a region of this process.
+// notify wakes the waiters after a fenced write to a region of this process.
 func (r *region) notify(offset, size int) {
-	if watched := r.control.watched.Load(); watched != 0 && watched&wordBits(offset, size) != 0 {
-		r.watches.notify(offset, size)
+	if awaited := r.control.awaited.Load(); awaited != 0 && awaited&wordBits(offset, size) != 0 {
+		r.waiters.notify(offset, size)
 	}
 }
 
-// wrote follows a fenced write to any region, and returns the operation's result.
-func (w *Window) wrote(r *region, offset, size int) error {
-	if watched := r.control.watched.Load(); watched != 0 && watched&wordBits(offset, size) != 0 {
+// afterWrite wakes the waiters after a fenced write to any region, and returns the operation's result.
+func (w *Window) afterWrite(r *region, offset, size int) error {
+	if awaited := r.control.awaited.Load(); awaited != 0 && awaited&wordBits(offset, size) != 0 {
 		return w.wakeWaiters(r, offset, size)
 	}
 	return w.endpoint.Check(w.context)
 }
 
-// wakeWaiters needs a message if they are in another process, and have stopped polling.
+// wakeWaiters sends a message if they are in another process, and have stopped polling.
 func (w *Window) wakeWaiters(r *region, offset, size int) error {
 	if r.server != nil {
-		r.watches.notify(offset, size)
+		r.waiters.notify(offset, size)
 	} else if w.host.Parked(w.endpoint.Process().Job().ProcessOf(w.group.Rank(r.rank))) {
 		s := scratches.Get().(*scratch)
 		defer scratches.Put(s)
-		defer w.wakeUps.mark(r.rank)
+		defer w.wakeUps.markUnconfirmed(r.rank)
 		le.PutUint64(s[:], uint64(size))
 		return w.send(r.rank, header{verb: verbWake, offset: offset}, xdev.Contiguous(s[:8]), false)
 	}

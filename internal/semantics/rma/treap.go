@@ -2,28 +2,28 @@ package rma
 
 import "math/rand/v2"
 
-// A piece is attached memory, and its offset in the region.
-type piece struct {
+// An attachment is attached memory, and its offset in the region.
+type attachment struct {
 	offset int
 	memory []byte
 }
 
-func (p *piece) end() int { return p.offset + len(p.memory) }
+func (p *attachment) end() int { return p.offset + len(p.memory) }
 
-// A pieceTree orders pieces that do not overlap, by where they end. It is a treap: no node
+// A treap orders attachments that do not overlap, by where they end. No node
 // has a higher priority than its parent, and since those are random, its depth is logarithmic. nil is empty.
-type pieceTree struct {
-	piece       *piece
+type treap struct {
+	attachment  *attachment
 	end         uint64
 	priority    uint32
-	left, right *pieceTree
+	left, right *treap
 }
 
-// after returns the first piece that ends after a position, or nil.
-func (t *pieceTree) after(position uint64) (first *piece) {
+// after returns the first attachment that ends after a position, or nil.
+func (t *treap) after(position uint64) (first *attachment) {
 	for t != nil {
 		if t.end > position {
-			first, t = t.piece, t.left
+			first, t = t.attachment, t.left
 		} else {
 			t = t.right
 		}
@@ -31,19 +31,19 @@ func (t *pieceTree) after(position uint64) (first *piece) {
 	return first
 }
 
-func (t *pieceTree) with(p *piece, end uint64) *pieceTree {
+func (t *treap) with(p *attachment, end uint64) *treap {
 	low, high := t.split(end)
-	return low.join(&pieceTree{piece: p, end: end, priority: rand.Uint32()}).join(high)
+	return low.join(&treap{attachment: p, end: end, priority: rand.Uint32()}).join(high)
 }
 
-func (t *pieceTree) without(end uint64) *pieceTree {
+func (t *treap) without(end uint64) *treap {
 	low, rest := t.split(end)
 	_, high := rest.split(end + 1)
 	return low.join(high)
 }
 
 // split returns the nodes that end before a position, and the others.
-func (t *pieceTree) split(position uint64) (low, high *pieceTree) {
+func (t *treap) split(position uint64) (low, high *treap) {
 	switch {
 	case t == nil:
 		return nil, nil
@@ -56,7 +56,7 @@ func (t *pieceTree) split(position uint64) (low, high *pieceTree) {
 }
 
 // join undoes split.
-func (t *pieceTree) join(high *pieceTree) *pieceTree {
+func (t *treap) join(high *treap) *treap {
 	switch {
 	case t == nil:
 		return high
