@@ -8,6 +8,7 @@ require (
 	github.com/hashicorp/yamux v0.1.2
 	golang.org/x/mod v0.43.0
 	golang.org/x/sys v0.50.0
+	golang.org/x/text v0.44.0
 	golang.org/x/tools v0.53.0
 	pgregory.net/rapid v1.3.0
 )

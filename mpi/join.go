@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/mpjgo/mpj/runtime/boot"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A Rendezvous says where the processes of a job meet, and which of them this one is.
@@ -33,7 +34,7 @@ type Rendezvous struct {
 // Join reads no environment, takes no signal and never exits the process. It may
 // be called again, and by several goroutines for jobs that have different addresses.
 func Join(ctx context.Context, r Rendezvous, cfg Config, body func(world *Comm) error) error {
-	return boot.Join(ctx, boot.Rendezvous(r), cfg.options(), asRank(ctx, body))
+	return boot.Join(ctx, boot.Rendezvous(r), settings.Of(cfg), asRank(ctx, body))
 }
 
 // A RankError is in the error of [Run] or [Join] if a rank ended the job. Find it

@@ -11,6 +11,7 @@ import (
 	"github.com/mpjgo/mpj/internal/observe/check"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/runtime/boot"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // Main runs body once for each rank of this process, and exits. It joins the job
@@ -55,21 +56,12 @@ type Config struct {
 	Heartbeat time.Duration
 }
 
-func (cfg Config) options() boot.Options {
-	return boot.Options{
-		NP: cfg.NP, Device: cfg.Device, Net: cfg.Net, Instances: cfg.Instances,
-		EagerLimit: cfg.EagerLimit, Budget: cfg.Budget, Reproducible: cfg.Reproducible, Check: cfg.Check,
-		NoSharedMemory: cfg.NoSharedMemory, Survive: cfg.Survive, Logger: cfg.Logger,
-		Plaintext: cfg.Plaintext, Iface: cfg.Iface, Heartbeat: cfg.Heartbeat,
-	}
-}
-
 // Run runs a job inside this program, and never exits the process. It waits for
 // every body, and returns the first cause of failure: an error, a panic, an
 // Abort or the end of ctx. Calls that block elsewhere then return [ErrProcFailed].
 // If a rank is to blame, the error holds a [RankError].
 func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
-	return boot.Run(ctx, cfg.options(), asRank(ctx, body))
+	return boot.Run(ctx, settings.Of(cfg), asRank(ctx, body))
 }
 
 // asRank gives a rank of the runtime its core, and the observers that the job asks for.

@@ -60,7 +60,7 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("nativedev: %w", err)
 	}
-	libmpi.Started().Serve(p)
+	libmpi.Started().Serve(p, t.Wake)
 	return &device{t.wire, t}, nil
 }
 

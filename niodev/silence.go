@@ -59,7 +59,7 @@ func (t *transport) inspect(w *watched, limit time.Duration) {
 	if w.unanswered += period; !unanswered(w.fd, period) {
 		w.unanswered = 0
 	} else if w.unanswered >= limit {
-		t.wire.Fail(w.process, fmt.Errorf("its host has been silent for %v (-heartbeat sets the limit)", limit))
+		t.wire.Fail(w.process, fmt.Errorf("its host has been silent for %v (%s sets the limit)", limit, t.wire.Job().Network.Name("-heartbeat")))
 	}
 	// The sender of an unfinished record may only be busy. A cut link is reported as that, and sooner.
 	before := w.unfinished

@@ -1,6 +1,7 @@
 package xdev
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -73,6 +74,16 @@ type Network struct {
 	// Silence is how long a path to a peer may carry nothing, probes included,
 	// before the device reports the peer as lost. Zero means no limit.
 	Silence time.Duration
+	// Rename, if set, returns what the user calls the setting of one of mpjrun's flags.
+	Rename func(flag string) string
+}
+
+// Name returns the name by which a message is to advise on a flag's setting.
+func (n *Network) Name(flag string) string {
+	if n.Rename == nil {
+		return flag
+	}
+	return cmp.Or(n.Rename(flag), flag)
 }
 
 // Size returns the number of ranks in the job.

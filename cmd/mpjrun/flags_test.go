@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 func TestBadUsage(t *testing.T) {
@@ -109,7 +111,7 @@ func TestStoredMachinesFilesPlaceAsBefore(t *testing.T) {
 func TestReferenceListsEverything(t *testing.T) {
 	page, err := os.ReadFile("../../docs/reference.md")
 	must(err)
-	new(options).flags().VisitAll(func(f *flag.Flag) {
+	flagsFor(new(settings.Settings)).VisitAll(func(f *flag.Flag) {
 		if !regexp.MustCompile("`-" + f.Name + "[ =`]").Match(page) {
 			t.Errorf("docs/reference.md lacks -%s", f.Name)
 		}

@@ -39,7 +39,7 @@ func TestRendezvous(t *testing.T) {
 		j.ends(0, "").prints(ringLines(6)[2*i : 2*i+2]...)
 	}
 	for _, j := range gathering(t, 2, "MPJ_PSL=1K MPJ_BUDGET=1M MPJ_REPRODUCIBLE=1 MPJ_DEV=niodev", "settings") {
-		j.ends(0, "").prints("1024 1048576 true {false [] 0 0 false 15s} 2")
+		j.ends(0, "").prints("1024 1048576 true {false [] 0 0 false 15s <nil>} 2")
 	}
 	for _, j := range gathering(t, 3, "", "fail", "abort", "7") {
 		j.ends(7, `mpj: rank 2 on \S+ called Abort with code 7`)
@@ -104,7 +104,7 @@ func TestRendezvousMistakes(t *testing.T) {
 		"MPJ_SECRET=short":                 "MPJ_SECRET must be at least 16.*",
 		"MPJ_RENDEZVOUS=host":              "MPJ_RENDEZVOUS must be the host and port.*",
 		"MPJ_DEV=niodev MPJ_RANKS=2":       ".*set MPJ_DEV=hybdev",
-		"MPJ_TLS=maybe":                    "MPJ_TLS.*give 1 or 0",
+		"MPJ_TLS=maybe":                    "MPJ_TLS.*1 or 0",
 		"MPJ_JOIN_TIMEOUT=0.2":             "the job did not form within 200ms.*no word from process 1",
 		"MPJ_JOIN_TIMEOUT=0.2 MPJ_INDEX=1": "process 1 cannot reach process 0; tried 127.0.0.1:.*",
 	} {

@@ -49,11 +49,11 @@ func TestAlone(t *testing.T) {
 
 func TestSettingsArrive(t *testing.T) {
 	t.Parallel()
-	launched(t, "-np", "1", app, "settings").ends(0, "").prints("131072 67108864 false {false [] 0 0 false 15s} 1")
-	want := "-1 3145728 true {false [lo 10.0.0.1/32] 4000 4009 true 1m0s} 2"
+	launched(t, "-np", "1", app, "settings").ends(0, "").prints("131072 67108864 false {false [] 0 0 false 15s <nil>} 1")
+	want := "-1 3145728 true {false [lo 10.0.0.1/32] 4000 4009 true 1m0s <nil>} 2"
 	launched(t, "-np", "2", "-heartbeat", "60", "-psl", "0", "-budget", "3M", "-reproducible", "-tls=false", "-iface", "lo, 10.0.0.1", "-ports", "4000-4009",
 		app, "settings").ends(0, "").prints(want, want)
-	start(t, withEnv(command("-np", "1", app, "settings"), "MPJ_TLS=0")).ends(0, "").prints("131072 67108864 false {false [] 0 0 true 15s} 1")
+	start(t, withEnv(command("-np", "1", app, "settings"), "MPJ_TLS=0")).ends(0, "").prints("131072 67108864 false {false [] 0 0 true 15s <nil>} 1")
 	launched(t, "-tls", "false", app).ends(2, "mpjrun: false would be the program: write -tls=false")
 }
 

@@ -21,20 +21,18 @@ import (
 
 	"github.com/mpjgo/mpj/cmd/internal/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 func main() { os.Exit(run(os.Args[1:], verdict.Of)) }
 
 func run(args []string, judge launch.Judge) int {
-	actAsInit()
-	var o options
-	flags := o.flags()
-	for _, v := range [][2]string{{"MPJ_SHM", "shm"}, {"MPJ_SURVIVE", "survive"}, {"MPJ_TLS", "tls"}} { // the flags override them
-		if text := os.Getenv(v[0]); text != "" && flags.Lookup(v[1]).Value.Set(text) != nil {
-			fmt.Fprintf(os.Stderr, "mpjrun: %s=%q: give true or false, or 1 or 0\n", v[0], text)
-			return 2
-		}
+	s := settings.Defaults()
+	if err := s.ReadVariables("MPJ_SHM", "MPJ_SURVIVE", "MPJ_TLS"); err != nil { // the flags override them
+		fmt.Fprintln(os.Stderr, "mpjrun:", err)
+		return 2
 	}
+	flags := flagsFor(&s)
 	err := flags.Parse(args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
@@ -49,12 +47,12 @@ func run(args []string, judge launch.Judge) int {
 	case flags.NArg() < len(args) && isSwitchAndValue(args[len(args)-flags.NArg()-1], flags.Arg(0)):
 		fmt.Fprintf(os.Stderr, "mpjrun: %s would be the program: write %s=false\n", flags.Arg(0), args[len(args)-flags.NArg()-1])
 		return 2
-	case o.version:
+	case s.Version:
 		fmt.Println("mpjrun", version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 		return 0
 	}
-	o.Command, o.Judge = flags.Args(), judge
-	return launch.Run(o.Config)
+	s.Command = flags.Args()
+	return launch.Run(s, judge)
 }
 
 // isSwitchAndValue reports whether a flag that is on by default is followed by a word that would turn it off.

@@ -1,6 +1,7 @@
 package mpitest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -16,12 +17,13 @@ import (
 
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/runtime/launch"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // The test binary starts itself as the launcher, which starts it again for each process of the job.
 const (
-	envLaunch = "MPJ_MPITEST_LAUNCH" // in the launcher: its launch.Config, as JSON
+	envLaunch = "MPJ_MPITEST_LAUNCH" // in the launcher: its settings.Settings, as JSON
 	envTest   = "MPJ_MPITEST_NAME"   // in a process of the job: the test that it is for
 )
 
@@ -114,10 +116,9 @@ func runJob(t *testing.T, cfg mpi.Config, restarts int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	c := launch.Defaults()
-	c.NP, c.Device, c.Net, c.Instances = cfg.NP, cfg.Device, cfg.Net, cfg.Instances
-	c.EagerLimit, c.Budget, c.Reproducible, c.Check = cfg.EagerLimit, cfg.Budget, cfg.Reproducible, cfg.Check
-	c.NoSharedMemory, c.Survive, c.Restarts = cfg.NoSharedMemory, cfg.Survive, restarts
+	c := settings.Defaults()
+	c.Job, c.Restarts = settings.Of(cfg), restarts
+	c.Heartbeat = max(cmp.Or(cfg.Heartbeat, settings.DefaultHeartbeat), 0)
 	if c.Instances == 0 && (c.Device == "" || c.Device == "hybdev") {
 		c.Instances = xdev.MaxRanks
 	}
@@ -176,7 +177,7 @@ func init() {
 		return
 	}
 	os.Unsetenv(envLaunch)
-	var c launch.Config
+	var c settings.Settings
 	null, err := os.Open(os.DevNull)
 	if err = errors.Join(err, json.Unmarshal([]byte(text), &c)); err != nil {
 		panic(err)
@@ -187,5 +188,5 @@ func init() {
 		_, _ = io.Copy(io.Discard, test) // any end means that the test has gone
 		os.Exit(1)
 	}()
-	os.Exit(launch.Run(c))
+	os.Exit(launch.Run(c, nil))
 }

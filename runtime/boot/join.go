@@ -11,6 +11,7 @@ import (
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -22,13 +23,13 @@ type Rendezvous struct {
 	Listener     net.Listener
 }
 
-// Join is Run for one process of a job of several, which has o.NP ranks here.
+// Join is Run for one process of a job of several, which has job.NP ranks here.
 // It reads no environment, takes no signal and never exits the process.
-func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) error {
+func Join(ctx context.Context, r Rendezvous, job settings.Job, body func(*Rank) error) error {
 	if r.Listener != nil {
 		defer r.Listener.Close()
 	}
-	p, err := r.part(o)
+	p, err := r.part(job)
 	if err != nil {
 		return err
 	}
@@ -39,40 +40,40 @@ func Join(ctx context.Context, r Rendezvous, o Options, body func(*Rank) error) 
 	if err == nil {
 		defer func() { leave(m.failure) }()
 		if m.setup != nil {
-			return inTermsOfJoin(m.runUntil(ctx, body))
+			return m.runUntil(ctx, body)
 		}
 		err = outcome(m.failure, nil)
 	}
 	if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
 		err = fmt.Errorf("the job did not form: %w (%s)", context.Cause(ctx), err.Error())
 	}
-	return inTermsOfJoin(err)
+	return err
 }
 
-func (r Rendezvous) part(o Options) (part, error) {
+func (r Rendezvous) part(job settings.Job) (part, error) {
 	switch {
 	case r.Count < 1 || r.Count > xdev.MaxRanks:
 		return part{}, fmt.Errorf("the rendezvous has a Count of %d: give 1 to %d processes", r.Count, xdev.MaxRanks)
 	case r.Index < 0 || r.Index >= r.Count:
 		return part{}, fmt.Errorf("the rendezvous has an Index of %d: give 0 to %d", r.Index, r.Count-1)
-	case o.Instances != 0 && o.Instances != 1 || o.Starts != nil:
+	case job.Instances != 0 && job.Instances != 1:
 		return part{}, fmt.Errorf("each call of Join is one instance: leave Instances zero, and raise Count from %d", r.Count)
 	}
 	if err := cmp.Or(r.checkPlace(), checkSecret("Rendezvous.Secret", []byte(r.Secret))); err != nil {
 		return part{}, err
 	}
-	setup, err := o.setup()
+	setup, err := setUp(job)
 	if err != nil {
 		return part{}, err
 	}
-	switch dev := (device.Choice{Device: setup.Device, Net: setup.Net}); {
+	switch dev := setup.Choice; {
 	case dev.IsNative():
 		return part{}, fmt.Errorf("%s needs processes that its library's launcher started: use Main, or leave Device and Net empty", device.Native)
-	case dev.Processes(o.NP*r.Count, r.Count) != r.Count:
-		return part{}, fmt.Errorf("%s cannot run %d processes of %d ranks: leave Device empty", dev.Device, r.Count, o.NP)
+	case dev.Processes(job.NP*r.Count, r.Count) != r.Count:
+		return part{}, fmt.Errorf("%s cannot run %d processes of %d ranks: leave Device empty", dev.Device, r.Count, job.NP)
 	}
-	setup.Heartbeat = max(cmp.Or(o.Heartbeat, control.DefaultHeartbeat), 0)
-	return part{Settings: setup.Settings, index: r.Index, count: r.Count, ranks: o.NP, joinTimeout: defaultJoinTimeout, logger: o.Logger}, nil
+	setup.Heartbeat = max(cmp.Or(job.Heartbeat, settings.DefaultHeartbeat), 0)
+	return part{Job: setup.Job, index: r.Index, count: r.Count}, nil
 }
 
 func (r Rendezvous) checkPlace() error {
@@ -104,16 +105,4 @@ func (m *member) runUntil(ctx context.Context, body func(*Rank) error) error {
 		return nil
 	}
 	return outcome(m.failure, m.setup.Starts)
-}
-
-// inTermsOfJoin rewords the rendezvous's advice, which names variables that Join does not read.
-func inTermsOfJoin(err error) error {
-	if err == nil {
-		return nil
-	}
-	return worded(strings.NewReplacer(
-		" (MPJ_JOIN_TIMEOUT sets the limit)", "", "MPJ_HEARTBEAT sets", "Config.Heartbeat sets", "-heartbeat sets", "Config.Heartbeat sets",
-		"the same MPJ_TLS", "the same Config.Plaintext", "matches -iface", "matches Config.Iface", "with -iface and -ports", "with Config.Iface",
-		"the same MPJ_COUNT", "the same Count", "its own MPJ_INDEX", "its own Index",
-	).Replace(err.Error()), err)
 }

@@ -24,15 +24,15 @@ const (
 // joinLauncher joins the job of mpiexec, mpirun or srun. The launcher only
 // arranges a rendezvous, so that such a job starts, fails and ends as any other does.
 func joinLauncher(untimed launcher, index, count int) (*member, leaver, error) {
-	p, err := readPartOf(environment{}, index, count)
-	client := &timedLauncher{client: untimed, barrierLimit: p.joinTimeout}
+	p, err := readPart(index, count)
+	client := &timedLauncher{client: untimed, barrierLimit: p.joinTimeout()}
 	v, err := p.shareVenue(client, err)
 	if err != nil {
 		return nil, nil, err
 	}
 	m, leave, err := p.meetInvited(v)
 	return m, func(f *control.Failure) {
-		reports := p.index == 0 || p.index == 1 && m.lostCoordinator.Load() // the job has one output, and gets one message
+		reports := p.reportsFailure(m)
 		if reports {
 			printFailure(f)
 		}
@@ -49,7 +49,7 @@ func joinLauncher(untimed launcher, index, count int) (*member, leaver, error) {
 
 // awaitOthers is a barrier that says why it may be slow. Hydra lets it wait for ever
 // for a process that has exited before joining, and has no way to ask which that is.
-func (p part) awaitOthers(client launcher, why string) error {
+func (p part) awaitOthers(client exchange, why string) error {
 	if p.index <= 1 { // process 0 may be the one
 		defer time.AfterFunc(slowJoin, func() {
 			printError(fmt.Sprintf("process %d is still waiting for the job to form: %s", p.index, why))
@@ -57,14 +57,14 @@ func (p part) awaitOthers(client launcher, why string) error {
 	}
 	err := client.Barrier()
 	if errors.Is(err, errNoAnswer) {
-		return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout, why)
+		return fmt.Errorf("the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): %s", p.joinTimeout(), why)
 	}
 	return err
 }
 
 // shareVenue has process 0 open a rendezvous, and tells every process of it. A process that cannot take part
 // gives the reason as own. Then all return an error, since not every launcher ends a job when one process exits.
-func (p part) shareVenue(client launcher, own error) (v venue, err error) {
+func (p part) shareVenue(client exchange, own error) (v venue, err error) {
 	key, err := secure.NewKey()
 	if err != nil {
 		return v, err
@@ -100,7 +100,7 @@ func (p part) shareVenue(client launcher, own error) (v venue, err error) {
 }
 
 // inviteAll is invite for the calling cards that the launcher has.
-func (p part) inviteAll(client launcher, key secure.Key) (v venue, invitation string, err error) {
+func (p part) inviteAll(client exchange, key secure.Key) (v venue, invitation string, err error) {
 	cards := make([]string, p.count)
 	for i := range cards {
 		if cards[i], err = getText(client, i, cardKey+strconv.Itoa(i)); err != nil {
@@ -111,7 +111,7 @@ func (p part) inviteAll(client launcher, key secure.Key) (v venue, invitation st
 }
 
 // getText returns a value, or the error that was put in its place.
-func getText(client launcher, process int, key string) (string, error) {
+func getText(client exchange, process int, key string) (string, error) {
 	value, err := client.Get(process, key)
 	if reason, failed := strings.CutPrefix(string(value), errorMark); failed {
 		return "", errors.New(reason)

@@ -35,12 +35,18 @@ func askLauncher[T any](what string, limit time.Duration, call func() (T, error)
 	}
 }
 
-// A launcher is a client of PMI or PMIx.
-type launcher interface {
+// An exchange lets every process Get, after a Barrier, what each has Put before it.
+type exchange interface {
 	Put(key string, value []byte) error
 	Get(process int, key string) ([]byte, error)
 	Barrier() error
+	// Finalize says that this process is about to exit.
 	Finalize() error
+}
+
+// A launcher is a client of PMI or PMIx.
+type launcher interface {
+	exchange
 	Abort(status int) error
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/pmi"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -47,23 +48,23 @@ func (l pmiLauncher) Get(_ int, key string) ([]byte, error) { return l.Client.Ge
 func openPMI() (client *pmi.Client, index, count int, err error) {
 	var e environment
 	if os.Getenv(envPMI) == "" {
-		id := e.number("PMI_ID", -1, 0, xdev.MaxRanks)
+		id := e.number("PMI_ID", 0, xdev.MaxRanks)
 		if e.err != nil {
 			return nil, 0, 0, e.err
 		}
-		conn, err := net.DialTimeout("tcp", os.Getenv(envPMIPort), 2*control.DefaultHeartbeat)
+		conn, err := net.DialTimeout("tcp", os.Getenv(envPMIPort), 2*settings.DefaultHeartbeat)
 		if err != nil {
 			return nil, 0, 0, fmt.Errorf("cannot reach the launcher at %s: %w: start the job without -pmi-port", envPMIPort, err)
 		}
 		return pmi.OpenPort(conn, id, xdev.MaxRanks)
 	}
-	fd := e.number(envPMI, -1, 0, 1<<30)
+	fd := e.number(envPMI, 0, 1<<30)
 	if e.err != nil {
 		return nil, 0, 0, e.err
 	}
 	// Hydra ends the job for a process that leaves only if it has been greeted.
 	client, err = pmi.Open(inherit(uintptr(fd)))
-	count = e.number("PMI_SIZE", 0, 1, xdev.MaxRanks)
-	index = e.number("PMI_RANK", -1, 0, count-1)
+	count = e.number("PMI_SIZE", 1, xdev.MaxRanks)
+	index = e.number("PMI_RANK", 0, count-1)
 	return client, index, count, cmp.Or(e.err, err)
 }

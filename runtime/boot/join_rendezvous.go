@@ -19,6 +19,7 @@ import (
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 const (
@@ -36,8 +37,10 @@ func joinRendezvous() (*member, leaver, error) {
 	if os.Getenv(index) == "" && os.Getenv(envPodIndex) != "" {
 		index = envPodIndex
 	}
-	p, err := readPart(index, "MPJ_COUNT")
-	if err != nil {
+	var e environment
+	count := e.number("MPJ_COUNT", 1, xdev.MaxRanks)
+	p, err := readPart(e.number(index, 0, count-1), count)
+	if err = cmp.Or(e.err, err); err != nil {
 		return nil, nil, err
 	}
 	address, secret := os.Getenv(envRendezvous), []byte(strings.TrimSpace(os.Getenv(envSecret)))
@@ -93,12 +96,12 @@ func (p part) meetAt(ctx context.Context, address string, listener net.Listener,
 		}
 	}
 	v := venue{listeners: []net.Listener{listener}, addresses: []string{address}, secretOf: func(int) []byte { return secret }}
-	began, limit := time.Now(), p.joinTimeout
+	began, limit := time.Now(), p.joinTimeout()
 	m, leave, err := p.meet(ctx, v)
 	// A scheduler may start process 0 again if it dies before the job has formed.
 	for err == nil && ctx.Err() == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
 		leave(m.failure)
-		p.joinTimeout = limit - time.Since(began)
+		p.JoinTimeout = max(limit-time.Since(began), 1)
 		m, leave, err = p.meet(ctx, v)
 	}
 	return m, leave, err
@@ -107,23 +110,20 @@ func (p part) meetAt(ctx context.Context, address string, listener net.Listener,
 // connect returns this process's link to the rendezvous, the way to leave it, and the way to give up before the job has formed.
 func (p part) connect(ctx context.Context, v venue) (link *rendezvous.Link, leave leaver, giveUp func(), err error) {
 	if p.index == 0 {
-		server := rendezvous.Serve(v.listeners, v.secretOf, p.Settings, p.count, p.joinTimeout)
-		if p.logger != nil {
-			server.SayWith(warnWith(p.logger))
-		}
+		server := rendezvous.Serve(v.listeners, v.secretOf, p.Job, p.count, p.joinTimeout())
 		link = server.Local()
 		return link, func(*control.Failure) {
-			server.Wait(max(exitDelay, p.grace))
+			server.Wait(max(exitDelay, p.Grace))
 			server.Close()
 			link.Close()
 		}, func() { server.Stop(context.Cause(ctx)) }, nil
 	}
 	dialing, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer liveness.AfterFunc(p.joinTimeout, cancel)()
-	switch link, err = rendezvous.Dial(dialing, v.addresses, p.index, v.secretOf(p.index), p.Network.Plaintext); {
+	defer liveness.AfterFunc(p.joinTimeout(), cancel)()
+	switch link, err = rendezvous.Dial(dialing, v.addresses, p.index, v.secretOf(p.index), p.Plaintext); {
 	case errors.Is(err, secure.ErrEncryption):
-		return nil, nil, nil, fmt.Errorf("process %d refuses process 0: %w: give all the same MPJ_TLS", p.index, err)
+		return nil, nil, nil, fmt.Errorf("process %d refuses process 0: %w: give all the same %s", p.index, err, p.Source.Name("-tls"))
 	case err != nil:
 		return nil, nil, nil, fmt.Errorf("process %d cannot reach process 0; %w", p.index, err)
 	}
@@ -152,23 +152,23 @@ func (p part) meet(ctx context.Context, v venue) (*member, leaver, error) {
 		}
 	}()
 	waiting := context.AfterFunc(ctx, giveUp)
-	setup, failure := link.Join(rendezvous.Self(p.ranks, p.count))
+	setup, failure := link.Join(rendezvous.Self(p.NP, p.count))
 	if gaveUp := !waiting(); gaveUp && p.index != 0 { // we have hung up ourselves
 		setup, failure = nil, p.stoppedWaiting(ctx)
 	} else if gaveUp && failure != nil { // only its text has come back from the server
 		failure.Err = worded(failure.Text, context.Cause(ctx))
 	}
 	m := newMember(setup, link.Post)
-	m.minGrace = p.grace
+	m.minGrace = p.Grace
 	if failure != nil {
 		m.finish(failure)
 		return m, leave, nil
 	}
 	// Each process chooses its own interfaces and ports.
-	setup.Network.Interfaces, setup.Network.MinPort, setup.Network.MaxPort = p.Network.Interfaces, p.Network.MinPort, p.Network.MaxPort
+	setup.Iface, setup.Ports, setup.Source = p.Iface, p.Ports, p.Source
 	go func() {
 		err := m.listen(link.Conn)
-		cause, how := link.Explain(err, silent.Load())
+		cause, how := link.Explain(err, silent.Load(), p.Source)
 		m.lostCoordinator.Store(true)
 		m.finish(control.Failf(cause, 1, "%s %s", control.Describe(setup.Starts, 0, 1, link.Host()), how).Declaring(0, 1))
 	}()

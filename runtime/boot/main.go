@@ -9,6 +9,7 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/pmix"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // flushLimit bounds each thing that a failing process does on its way out,
@@ -22,7 +23,7 @@ func init() { agent.TakeOver() }
 // exits. It joins the job of mpjrun, of a PMI or PMIx launcher or of a rendezvous,
 // whichever the environment shows, and otherwise runs one rank.
 func Main(body func(*Rank) error) {
-	reapOrphans()
+	agent.ReapOrphans()
 	m, leave, err := join()
 	if err != nil {
 		printError(err.Error())
@@ -66,12 +67,10 @@ func join() (*member, leaver, error) {
 }
 
 func joinAlone() (*member, leaver, error) {
-	var e environment
-	o := Options{NP: 1}
-	setting(&e, "MPJ_CHECK", &o.Check, parseSwitch)
-	setting(&e, "MPJ_SURVIVE", &o.Survive, parseSwitch)
-	setup, err := o.setup()
-	if err = cmp.Or(e.err, err); err != nil {
+	s := settings.Settings{Job: settings.Job{NP: 1}}
+	err := s.ReadVariables("MPJ_CHECK", "MPJ_SURVIVE")
+	setup, setupErr := setUp(s.Job)
+	if err = cmp.Or(err, setupErr); err != nil {
 		return nil, nil, err
 	}
 	_, members := inProcess(setup)

@@ -1,7 +1,6 @@
 package boot
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -14,7 +13,6 @@ import (
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -128,20 +126,17 @@ func (m *member) exchange(card []byte) ([][]byte, error) {
 
 func (m *member) open() (*xdev.Process, error) {
 	s := m.setup
-	choice := device.Choice{Device: s.Device, Net: s.Net}
-	opener, err := choice.Opener()
-	if err = cmp.Or(choice.CheckSurvive(s.Survive), err); err != nil {
+	opener, err := s.Opener()
+	if err != nil {
 		return nil, err
 	}
-	network := s.Network
-	network.Silence = s.Heartbeat
 	eagerLimit := s.EagerLimit
 	if s.Check {
 		eagerLimit = -1 // so that a program that relies on buffering, or loses a message, deadlocks
 	}
 	return xdev.Open(&xdev.Job{
 		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf, Warn: m.warn,
-		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: network,
+		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: s.Network(s.Remote),
 		NoSharedMemory: s.NoSharedMemory,
 	}, m.reportingOpener(opener))
 }

@@ -6,43 +6,13 @@ package boot
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"sync"
-	"time"
 
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
-	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
-
-// Options describe a job that runs inside this process. Its instances talk
-// through shared memory, and the ranks of a network device over loopback.
-type Options struct {
-	// NP is the number of ranks. It may be left zero if Starts is set.
-	NP int
-	// Device, Net and Instances are as mpjrun's -dev, -net and -instances.
-	Device, Net string
-	Instances   int
-	// Starts, if set, places the ranks as xdev.Job.Starts does.
-	Starts []int
-	// EagerLimit and Budget are as in xdev.Job.
-	EagerLimit, Budget int
-	// Reproducible and Check are passed on to each Rank.
-	Reproducible, Check bool
-	// NoSharedMemory makes instances talk through the network device, as mpjrun's -shm=false does.
-	NoSharedMemory bool
-	// Survive lets the other ranks go on when one fails, as mpjrun's -survive does.
-	Survive bool
-	// Logger takes the warnings that would go to standard error.
-	Logger *slog.Logger
-	// Plaintext, Iface and Heartbeat are for Join, as in mpi.Config.
-	Plaintext bool
-	Iface     string
-	Heartbeat time.Duration
-}
 
 // stopped is the error of a job whose context ended.
 type stopped struct{ error }
@@ -53,28 +23,22 @@ func stoppedBy(ctx context.Context) *control.Failure {
 	return control.Failf(control.Direct, 1, "%w", stopped{context.Cause(ctx)})
 }
 
-func warnWith(logger *slog.Logger) func(text string) {
-	return func(text string) { logger.Warn("mpj: " + text) }
-}
-
 // Run runs body once for each rank, waits for them all, and returns the first
 // cause of failure: an error, panic, Goexit or Abort, or the end of ctx.
 // It never exits the process.
-func Run(ctx context.Context, o Options, body func(*Rank) error) error {
-	setup, err := o.setup()
+func Run(ctx context.Context, job settings.Job, body func(*Rank) error) error {
+	job.Heartbeat = 0 // nothing in one process falls silent
+	setup, err := setUp(job)
 	if err != nil {
 		return err
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if (device.Choice{Device: setup.Device, Net: setup.Net}).IsNative() {
+	if setup.IsNative() {
 		return runNative(ctx, setup, body)
 	}
 	coordinator, members := inProcess(setup)
-	if o.Logger != nil {
-		coordinator.Say = warnWith(o.Logger)
-	}
 	defer context.AfterFunc(ctx, func() { coordinator.Fail(stoppedBy(ctx)) })()
 
 	var wg sync.WaitGroup
@@ -106,7 +70,7 @@ func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 			}
 		}
 	})
-	if setup.Survive {
+	if coordinator.WarnTo(setup.Logger); setup.Survive {
 		coordinator.Survive(setup.Starts, control.NoProcess, setup.Heartbeat)
 	}
 	for i := range members {
@@ -117,50 +81,19 @@ func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 	return coordinator, members
 }
 
-func (o Options) setup() (control.Setup, error) {
-	if o.Instances == 1 {
-		o.Instances = 0 // one is what every device has
+// setUp places a job in this process.
+func setUp(job settings.Job) (control.Setup, error) {
+	if job.Instances == 1 {
+		job.Instances = 0 // one is what every device has
 	}
-	dev, err := device.Choose(o.Device, o.Net, o.Instances)
+	if err := job.Complete(); err != nil {
+		return control.Setup{}, err
+	}
+	plan, err := hosts.Place([]hosts.Host{{Slots: 1}}, job.NP, job.Choice, job.Instances)
 	if err != nil {
 		return control.Setup{}, err
 	}
-	if err = dev.CheckSurvive(o.Survive); err != nil {
-		return control.Setup{}, err
-	}
-	starts, err := o.place(dev)
-	if err != nil {
-		return control.Setup{}, err
-	}
-	if o.Budget < 0 {
-		return control.Setup{}, fmt.Errorf("a budget of %d bytes: it must be positive, or zero for the default", o.Budget)
-	}
-	network, err := control.ParseNetwork(o.Iface, "")
-	if err != nil {
-		return control.Setup{}, fmt.Errorf("Config.Iface: %w", err)
-	}
-	network.Plaintext = o.Plaintext
-	setup := control.NewSetup(control.Settings{
-		Device: dev.Device, Net: dev.Net, EagerLimit: o.EagerLimit, Budget: o.Budget, Reproducible: o.Reproducible, Check: o.Check,
-		NoSharedMemory: o.NoSharedMemory, Survive: o.Survive, Network: network,
-	}, starts)
-	setup.Host, setup.HostRanks = hosts.Own(), starts[len(starts)-1]
+	setup := control.NewSetup(job, plan.Starts)
+	setup.Host, setup.HostRanks = hosts.Own(), job.NP
 	return setup, nil
-}
-
-func (o Options) place(dev device.Choice) ([]int, error) {
-	if o.Starts == nil {
-		plan, err := hosts.Place([]hosts.Host{{Slots: 1}}, o.NP, dev, o.Instances)
-		if err != nil {
-			return nil, err
-		}
-		return plan.Starts, nil
-	}
-	if processes := len(o.Starts) - 1; control.ValidStarts(o.Starts) {
-		np := o.Starts[processes]
-		if (o.NP == 0 || o.NP == np) && np <= xdev.MaxRanks && dev.Processes(np, processes) == processes {
-			return o.Starts, nil
-		}
-	}
-	return nil, fmt.Errorf("the placement %v must rise from 0 to the number of ranks, in steps that suit %s", o.Starts, dev.Device)
 }

@@ -21,12 +21,12 @@ func runNative(ctx context.Context, setup control.Setup, body func(*Rank) error)
 	if world == nil || !world.Tested {
 		return errors.New("nativedev needs processes that its library's launcher started, and Run starts none: use Main with mpjrun -dev nativedev")
 	}
-	p := part{Settings: setup.Settings, index: world.Rank, count: len(setup.Starts) - 1}
+	p := part{Job: setup.Job, index: world.Rank, count: len(setup.Starts) - 1}
 	if p.count > world.Size {
 		return fmt.Errorf("the job has %d processes, and the launcher started %d", p.count, world.Size)
 	}
 	if p.index < p.count {
-		p.ranks = setup.Starts[p.index+1] - setup.Starts[p.index]
+		p.NP = setup.Starts[p.index+1] - setup.Starts[p.index]
 	}
 	m, leave, err := p.meetNative(world)
 	if err != nil {
@@ -44,9 +44,9 @@ func runNative(ctx context.Context, setup control.Setup, body func(*Rank) error)
 		leave(m.failure)
 		failure = *cmp.Or(m.failure, &failure)
 	}
-	text, bcastErr := world.Bcast(failure.Text, 0)
-	if text != "" {
-		return cmp.Or(failure.Err, errors.New(text))
+	texts, gatherErr := world.Allgather([]byte(failure.Text))
+	if gatherErr == nil && len(texts[0]) > 0 {
+		return cmp.Or(failure.Err, errors.New(string(texts[0])))
 	}
-	return cmp.Or(err, bcastErr)
+	return cmp.Or(err, gatherErr)
 }

@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/runtime/boot"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
-var placements = []boot.Options{
-	{NP: 4}, {NP: 4, Device: "smpdev"}, {NP: 4, Device: "niodev"}, {NP: 4, Instances: 3}, {Starts: []int{0, 1, 4}, Net: "gmdev"},
+var placements = []settings.Job{
+	{NP: 4}, {NP: 4, Choice: device.Choice{Device: "smpdev"}}, {NP: 4, Choice: device.Choice{Device: "niodev"}}, {NP: 4, Instances: 3},
+	{NP: 4, Instances: 2, Choice: device.Choice{Net: "gmdev"}},
 }
 
 // block waits for a message from rank 0 that never comes.
@@ -78,9 +81,9 @@ func TestRunLeavesNothing(t *testing.T) {
 }
 
 func TestRunRefusesBadOptions(t *testing.T) {
-	for _, o := range []boot.Options{
-		{}, {NP: -1}, {NP: xdev.MaxRanks + 1}, {NP: 2, Device: "tcp"}, {NP: 2, Device: "niodev", Instances: 2}, {NP: 2, Budget: -1},
-		{NP: 3, Starts: []int{0, 2}}, {Starts: []int{0, 2, 2}}, {Starts: []int{0, 1, 2}, Device: "smpdev"}, {Starts: []int{}},
+	for _, o := range []settings.Job{
+		{}, {NP: -1}, {NP: xdev.MaxRanks + 1}, {NP: 2, Choice: device.Choice{Device: "tcp"}},
+		{NP: 2, Choice: device.Choice{Device: "niodev"}, Instances: 2}, {NP: 2, Budget: -1},
 	} {
 		if err := boot.Run(t.Context(), o, func(*boot.Rank) error { t.Error("a body ran"); return nil }); err == nil {
 			t.Errorf("%+v is accepted", o)
@@ -99,7 +102,7 @@ func TestRankIsCheap(t *testing.T) {
 	var started sync.WaitGroup
 	started.Add(ranks)
 	before := held()
-	err := boot.Run(t.Context(), boot.Options{NP: ranks}, func(r *boot.Rank) error {
+	err := boot.Run(t.Context(), settings.Job{NP: ranks}, func(r *boot.Rank) error {
 		if started.Done(); r.Endpoint.Rank() > 0 {
 			return block(r)
 		}

@@ -1,7 +1,10 @@
 package boot
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"os"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/units"
@@ -12,15 +15,15 @@ import (
 
 // policy says how this process watches for a deadlock.
 func (m *member) policy() (stall.Policy, error) {
-	var e environment
 	p := stall.Policy{Patience: stall.DefaultPatience, Fatal: m.setup.Check || m.endsDeadlock, Unbuffered: m.setup.Check}
-	if m.ignoresEnv {
-		return p, nil
+	if text := os.Getenv("MPJ_DEADLOCK"); text != "" && !m.ignoresEnv {
+		patience, err := units.Duration(text)
+		if err != nil {
+			return p, fmt.Errorf("MPJ_DEADLOCK=%q: %w", text, err)
+		}
+		p.Patience = cmp.Or(patience, -1)
 	}
-	if setting(&e, "MPJ_DEADLOCK", &p.Patience, units.Duration); p.Patience == 0 {
-		p.Patience = -1
-	}
-	return p, e.err
+	return p, nil
 }
 
 func (m *member) startMonitor(process *xdev.Process, policy stall.Policy) *stall.Monitor {

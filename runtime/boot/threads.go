@@ -7,7 +7,6 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/device"
 )
 
 // fitThreads sets GOMAXPROCS for the job, unless the user has.
@@ -25,7 +24,7 @@ func threadsFor(s *control.Setup, usual int) int {
 	case s.HostRanks > max(cpus, local):
 		// Threads beyond this process's share would only take turns with other processes'.
 		return min(usual, (cpus*local+s.HostRanks-1)/s.HostRanks)
-	case local == 1 && device.Choice{Device: s.Device, Net: s.Net}.IsNative():
+	case local == 1 && s.IsNative():
 		// Launchers bind a process to one core. With no thread to spare, Go interrupts
 		// every long call into C to hand its place on, which slows a large transfer by a fifth.
 		return max(usual, 2)

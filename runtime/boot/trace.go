@@ -14,17 +14,17 @@ import (
 // startRecording starts the recorder, if -trace, -report or -cpuprofile asks for one.
 func (m *member) startRecording() {
 	s := m.setup
-	if s.Trace == nil {
+	if s.Recording == nil {
 		return
 	}
 	post := m.post
-	if s.Trace.Dir != nil {
-		post = spool(filepath.Join(string(s.Trace.Dir), strconv.Itoa(s.Process)))
+	if s.Recording.Dir != nil {
+		post = spool(filepath.Join(string(s.Recording.Dir), strconv.Itoa(s.Process)))
 	}
-	recorder := trace.NewProcess(*s.Trace, s.Starts, s.Process, s.Host, func(batch []byte) {
+	recorder := trace.NewProcess(*s.Recording, s.Starts, s.Process, s.Host, func(batch []byte) {
 		post(control.Message{Kind: control.Records, Process: s.Process, Data: batch})
 	})
-	if s.Trace.CPU {
+	if s.Recording.CPU {
 		if err := recorder.StartCPUProfile(); err != nil {
 			printError(s.Describe() + " is left out of -cpuprofile: " + err.Error())
 		}
@@ -40,7 +40,7 @@ func (r *Rank) record() (end func()) {
 		return func() {}
 	}
 	own := recorder.Rank(r.Endpoint.Rank())
-	if !r.member.setup.Trace.OnlyCPU {
+	if !r.member.setup.Recording.OnlyCPU {
 		r.Trace = own
 	}
 	own.Begin()

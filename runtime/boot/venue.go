@@ -1,18 +1,18 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
 	"net"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/internal/transport/secure"
-	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/rendezvous"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A venue is what a process knows of a rendezvous.
@@ -48,8 +48,7 @@ func (p part) invite(key secure.Key, cards []string) (v venue, invitation string
 		}
 		return key.Secret(keys[process])
 	}
-	p.Network.Remote = len(slices.Compact(machines)) > 1
-	if v.listeners, err = rendezvous.Listen(p.Network); err != nil {
+	if v.listeners, err = rendezvous.Listen(p.Network(len(slices.Compact(machines)) > 1)); err != nil {
 		return v, "", fmt.Errorf("process 0 cannot open the rendezvous: %w", err)
 	}
 	invitation = key.Public().String()
@@ -72,8 +71,6 @@ func invited(key secure.Key, invitation string) (venue, error) {
 // meetInvited joins a rendezvous that a launcher has arranged.
 func (p part) meetInvited(v venue) (*member, leaver, error) {
 	// Every process runs by now, so one that does not connect cannot reach process 0.
-	if os.Getenv("MPJ_JOIN_TIMEOUT") == "" {
-		p.joinTimeout = 2 * max(p.Heartbeat, control.DefaultHeartbeat)
-	}
+	p.JoinTimeout = cmp.Or(p.JoinTimeout, 2*max(p.Heartbeat, settings.DefaultHeartbeat))
 	return p.meet(context.Background(), v)
 }

@@ -10,12 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
+	"github.com/mpjgo/mpj/runtime/internal/machines"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -29,50 +30,22 @@ const (
 // maxProcesses bounds the processes of one host. Its agent has a thread for each.
 const maxProcesses = 4096
 
-// A Config holds mpjrun's flags, which docs/reference.md describes. It is
-// exported for that command and mpitest alone, and is no part of the stable API.
-type Config struct {
-	Command []string // the program and its arguments
-	Judge   Judge    `json:"-"` // nil to place the ranks without reading the program
-
-	NP, Instances       int // zero for the default
-	Device, Net         string
-	EagerLimit, Budget  int // as in xdev.Job
-	Reproducible, Check bool
-	NoSharedMemory      bool
-	Survive             bool
-	Restarts            int
-	Library, Mpirun     string // for nativedev
-
-	MachinesFile, Hosts string
-	SSH, Launcher       string
-	RanksPerHost        int // zero for the hosts' own slots
-	Oversubscribe       bool
-	IgnoreAllocation    bool // run here, though a scheduler offers hosts
-	Parallel            int
-	Interfaces, Ports   string
-	Plaintext           bool // -tls=false
-	MustEncrypt         bool // -tls was given, so a device that cannot encrypt is refused
-
-	Dir, Bind  string
-	Env, Files []string
-
-	Race          bool
-	Trace, Report string
-	CPUProfile    string
-	TraceLimit    int // zero for the default
-
-	Timeout, Heartbeat         time.Duration // zero for none
-	Grace                      time.Duration // zero for the defaults
-	DryRun, TagOutput, Verbose bool
+// A config is what the user has asked for.
+type config struct {
+	settings.Settings
+	judge Judge // nil to place the ranks without reading the program
 }
-
-// Defaults returns the configuration that no flag has changed.
-func Defaults() Config { return Config{Parallel: 32, Heartbeat: control.DefaultHeartbeat} }
 
 // Run runs a job on this process's standard streams and signals, and returns
 // the status to exit with. It keeps the signals, so the caller should then exit.
-func Run(c Config) int {
+func Run(s settings.Settings, judge Judge) int {
+	agent.ReapOrphans()
+	status := make(chan int)
+	go func() { status <- (&config{s, judge}).run() }() // the reaper would take the children of this goroutine
+	return <-status
+}
+
+func (c *config) run() int {
 	j, err := c.job()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "mpjrun:", err)
@@ -85,12 +58,7 @@ func Run(c Config) int {
 		}
 		return printPlan(j.plan)
 	}
-	var status int
-	if j.native() {
-		status = j.runNative()
-	} else {
-		j, status = runWithRestarts(j)
-	}
+	j, status := runWithRestarts(j)
 	j.explainRace(status)
 	return j.finishRecording(status)
 }
@@ -108,18 +76,17 @@ func (j *job) warn() {
 		warnf("%s", j.plan.OverLimit)
 	}
 	command := j.config.Command
-	if i := slices.Index(command, ":"); i > 0 && i < len(command)-1 && !j.native() {
+	if i := slices.Index(command, ":"); i > 0 && i < len(command)-1 && !j.config.IsNative() {
 		warnf(`mpjrun runs one program, so ":" and what follows are arguments of %s: to run several, use a wrapper that looks at MPJ_PROCESS`, command[0])
 	}
 }
 
 // job checks the configuration, and works out all that needs no other machine.
-func (c *Config) job() (*job, error) {
-	dev, err := device.Choose(c.Device, c.Net, c.Instances)
-	if err != nil {
+func (c *config) job() (*job, error) {
+	if err := c.Complete(); err != nil {
 		return nil, err
 	}
-	if !dev.IsNative() && c.Library+c.Mpirun != "" {
+	if !c.IsNative() && c.Library+c.Mpirun != "" {
 		return nil, errors.New("-mpi and -mpirun are for nativedev: add -dev nativedev, or drop them")
 	}
 	list, err := c.hosts()
@@ -135,10 +102,10 @@ func (c *Config) job() (*job, error) {
 	if np == 0 {
 		np = hosts.Slots(list)
 	}
-	if c.Restarts > 0 && dev.IsNative() {
+	if c.Restarts > 0 && c.IsNative() {
 		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
 	}
-	s := &series{hosts: list, np: np, device: dev, instances: c.Instances}
+	s := &series{hosts: list, np: np, device: c.Choice, instances: c.Instances}
 	plan, err := s.place(list)
 	if err != nil {
 		return nil, err
@@ -147,28 +114,14 @@ func (c *Config) job() (*job, error) {
 }
 
 // jobFor returns the next start of s, placed as plan says.
-func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
-	j, dev := &job{config: c, series: s}, s.device
-	settings := control.Settings{
-		Device: dev.Device, Net: dev.Net, EagerLimit: c.EagerLimit, Budget: c.Budget,
-		Reproducible: c.Reproducible, Check: c.Check, TagOutput: c.TagOutput, Heartbeat: c.Heartbeat,
-		NoSharedMemory: c.NoSharedMemory, Survive: c.Survive,
-	}
-	if err = dev.CheckSurvive(c.Survive); err != nil {
-		return nil, err
-	}
-	if settings.Network, err = control.ParseNetwork(c.Interfaces, c.Ports); err != nil {
-		return nil, err
-	}
-	settings.Network.Plaintext = c.Plaintext
+func (c *config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
+	j := &job{config: c, series: s}
 	for _, node := range plan.Nodes {
 		if node.Count > maxProcesses && !c.DryRun {
 			return nil, fmt.Errorf("%d processes on %s, where the most is %d: use hybdev with fewer instances, or more hosts",
 				node.Count, node.Name, maxProcesses)
 		}
-		settings.Network.Remote = settings.Network.Remote || len(plan.Nodes) > 1 && !node.Local()
 	}
-	j.setup.Settings = settings
 	if err = j.place(plan); err != nil {
 		return nil, err
 	}
@@ -187,9 +140,9 @@ func (c *Config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 
 // place sets all that depends on which process each rank is in.
 func (j *job) place(plan *hosts.Plan) error {
-	j.plan, j.setup = plan, control.NewSetup(j.setup.Settings, plan.Starts)
+	j.plan, j.setup = plan, control.NewSetup(j.config.Job, plan.Starts)
 	if len(plan.Nodes) > 1 {
-		j.setup.Hosts = map[int]string{}
+		j.setup.Remote, j.setup.Hosts = j.hasRemoteHost(), map[int]string{}
 		for _, node := range plan.Nodes {
 			j.setup.Hosts[node.First] = node.Name
 		}
@@ -197,21 +150,21 @@ func (j *job) place(plan *hosts.Plan) error {
 	return j.planRecording()
 }
 
-func (c *Config) hosts() (list []hosts.Host, err error) {
+func (c *config) hosts() (list []hosts.Host, err error) {
 	// If a flag names the hosts, only relative ones need the allocation, and they report its absence.
-	allocation, allocationErr := hosts.FromBatch(os.Getenv)
+	allocation, allocationErr := machines.FromBatch(os.Getenv)
 	switch {
 	case c.MachinesFile != "" && c.Hosts != "":
 		return nil, errors.New("-machinesfile and -host both name the hosts: give one of them")
 	case c.MachinesFile != "":
-		var file hosts.File
-		file, err = hosts.ReadFile(c.MachinesFile, allocation)
+		var file machines.File
+		file, err = machines.ReadFile(c.MachinesFile, allocation)
 		for _, text := range file.Warnings {
 			warnf("%s", text)
 		}
-		list = hosts.WithoutLaunchNode(file.Hosts, os.Getenv)
+		list = machines.WithoutLaunchNode(file.Hosts, os.Getenv)
 	case c.Hosts != "":
-		if list, err = hosts.ParseList(c.Hosts); err != nil {
+		if list, err = machines.ParseList(c.Hosts); err != nil {
 			return nil, fmt.Errorf("-host: %w", err)
 		}
 	case !c.IgnoreAllocation && (allocation != nil || allocationErr != nil):
@@ -219,12 +172,12 @@ func (c *Config) hosts() (list []hosts.Host, err error) {
 	default:
 		list = []hosts.Host{{Name: "localhost", Spelling: "localhost", Slots: wait.CPUs()}}
 	}
-	hosts.MarkLocal(list, allocation, hosts.Own())
+	machines.MarkLocal(list, allocation, hosts.Own())
 	return list, err
 }
 
 // fillLaunch fills in what is the same for every host.
-func (c *Config) fillLaunch(l *control.Launch, restarts int) error {
+func (c *config) fillLaunch(l *control.Launch, restarts int) error {
 	switch bind := strings.ToLower(c.Bind); bind {
 	case "", "none":
 	case "core", "numa":

@@ -25,7 +25,7 @@ const timeoutFormat = "the job timed out: it ran for longer than -timeout %v"
 
 // A job is one start of the program. -restarts makes a new one for each.
 type job struct {
-	config *Config
+	config *config
 	series *series
 	plan   *hosts.Plan
 	setup  control.Setup
@@ -54,10 +54,13 @@ type job struct {
 	timedOut     chan struct{} // closed when -timeout has passed and the processes have had time to die
 
 	mu          sync.Mutex // guards the rest, and the ending of starting
-	links       []*agent.Link
-	unreachable []string             // the targets of hosts
-	terminated  map[*agent.Link]bool // those whose processes have been sent SIGTERM
+	links       []poster
+	unreachable []string        // the targets of hosts
+	terminated  map[poster]bool // those whose processes have been sent SIGTERM
 }
+
+// A poster takes messages for the processes that it has started. It is the link to an agent, or an MPI library's launcher.
+type poster interface{ Post(control.Message) }
 
 // run handles signals and failures while work runs, and returns the status to exit with.
 func (j *job) run(work func(), signals <-chan os.Signal) int {
@@ -70,7 +73,7 @@ func (j *job) run(work func(), signals <-chan os.Signal) int {
 	j.logins = make(chan struct{}, max(j.config.Parallel, 1))
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
 	j.coordinator.SetGrace(j.config.failureGrace())
-	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[*agent.Link]bool{}
+	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[poster]bool{}
 	if j.setup.Survive {
 		j.coordinator.Survive(j.plan.Starts, control.NoProcess, j.setup.Heartbeat)
 	}
@@ -167,6 +170,9 @@ func (j *job) runHosts() {
 
 // describe says what the ranks are doing. A process that has many takes longer to answer.
 func (j *job) describe() string {
+	if j.config.IsNative() { // its processes have no link to us
+		return ""
+	}
 	const perRank = 300 * time.Microsecond
 	return j.coordinator.Describe(time.Second + time.Duration(j.plan.Starts[len(j.plan.Starts)-1])*perRank)
 }
@@ -212,14 +218,14 @@ func (j *job) broadcast(m control.Message) {
 
 // postLocked posts m to one agent, and reports whether it did. A host gets only
 // one SIGTERM, since a program may take a second as an order to stop at once.
-func (j *job) postLocked(link *agent.Link, m control.Message) bool {
+func (j *job) postLocked(link poster, m control.Message) bool {
 	if isTermination(m) {
 		if j.terminated[link] {
 			return false
 		}
 		j.terminated[link] = true
 	}
-	link.Control.Post(m)
+	link.Post(m)
 	return true
 }
 
@@ -241,14 +247,14 @@ func (j *job) limitTime() {
 }
 
 // attach sends an agent its Start message, unless the job has ended.
-func (j *job) attach(link *agent.Link, start control.Message) bool {
+func (j *job) attach(link poster, start control.Message) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.starting.Err() != nil {
 		return false
 	}
-	link.Control.Post(start)
-	if j.links = append(j.links, link); len(j.links) == len(j.plan.Nodes) {
+	link.Post(start)
+	if j.links = append(j.links, link); len(j.links) == len(j.plan.Nodes) || j.config.IsNative() {
 		close(j.attached)
 	}
 	return true

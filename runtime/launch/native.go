@@ -2,52 +2,28 @@ package launch
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
-	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
-// native reports whether an MPI library's launcher starts the job, in place of our agents.
-func (j *job) native() bool {
-	return device.Choice{Device: j.setup.Device, Net: j.setup.Net}.IsNative()
-}
-
-func (j *job) runNative() int {
-	j.began = time.Now()
-	j.output = newOutput(j.plan.Starts, false, func(error) {})
-	j.program = &program{job: j}
-	defer j.program.clean()
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer signal.Stop(signals)
-	j.starting, j.stopStart = signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-	defer j.stopStart()
-
+// runOnLibrary has an MPI library's launcher start the job, in place of our agents.
+func (j *job) runOnLibrary() {
 	cmd, status, err := j.prepareNative()
-	if j.starting.Err() != nil {
-		return 128 + int((<-signals).(syscall.Signal))
-	}
-	if err == nil {
-		j.log("running %q", cmd.Args)
-		status, err = j.superviseNative(cmd, signals)
-	}
 	if err != nil {
-		j.output.say(err.Error())
+		j.coordinator.Fail(control.Failf(control.Direct, status, "%w", err))
+		return
 	}
-	return status
+	j.log("running %q", cmd.Args)
+	j.superviseLauncher(cmd)
 }
 
 // prepareNative builds the program if need be, and returns the launcher's command or the status to exit with.
@@ -149,7 +125,7 @@ type order struct {
 }
 
 func (j *job) nativeOrder() (*order, error) {
-	job := control.NativeJob{Settings: j.setup.Settings, Processes: len(j.plan.Starts) - 1}
+	job := control.NativeJob{Job: j.setup.Job, Recording: j.setup.Recording, Processes: len(j.plan.Starts) - 1}
 	if job.TagOutput = false; job.Processes != j.plan.Starts[job.Processes] {
 		job.Starts = j.plan.Starts
 	}
@@ -177,54 +153,4 @@ func (j *job) nativeOrder() (*order, error) {
 	}
 	o.ssh = filepath.Join(dir, "login")
 	return o, os.WriteFile(o.ssh, []byte(script+" \"$@\"\n"), 0o700)
-}
-
-// superviseNative runs the launcher, which ends the job when it gets a signal.
-func (j *job) superviseNative(cmd *exec.Cmd, signals <-chan os.Signal) (int, error) {
-	terminal := tieLauncher(cmd)
-	if err := cmd.Start(); err != nil {
-		return statusFailed, err
-	}
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait() // the state tells
-		close(exited)
-	}()
-	var timeout, graceOver <-chan time.Time
-	if j.config.Timeout > 0 {
-		timeout = time.After(j.config.Timeout)
-	}
-	warnings := make(chan os.Signal, 1)
-	if s, ok := agent.SchedulerSignals["SIGUSR1"]; ok { // both launchers pass it on
-		signal.Notify(warnings, s)
-	}
-	var status int
-	var cause error
-	for {
-		// Signalling fails only if the launcher has exited.
-		select {
-		case <-exited:
-			if state := cmd.ProcessState.Sys().(syscall.WaitStatus); status == 0 && state.Signaled() {
-				return 128 + int(state.Signal()), fmt.Errorf("%s was killed by %s", cmd.Path, agent.SignalName(state.Signal()))
-			} else if status == 0 {
-				status = state.ExitStatus()
-			}
-			return status, cause
-		case <-timeout:
-			status, cause = statusTimeout, fmt.Errorf(timeoutFormat, j.config.Timeout)
-			_ = cmd.Process.Signal(syscall.SIGTERM)
-			graceOver = time.After(j.config.signalGrace())
-		case s := <-warnings:
-			_ = cmd.Process.Signal(s)
-		case <-graceOver:
-			_ = cmd.Process.Kill()
-		case s := <-signals:
-			if !terminal || s != syscall.SIGINT { // else Ctrl-C has reached it already
-				_ = cmd.Process.Signal(s)
-			}
-			if status == 0 {
-				status, graceOver = 128+int(s.(syscall.Signal)), time.After(j.config.signalGrace())
-			}
-		}
-	}
 }

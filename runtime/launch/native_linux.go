@@ -2,16 +2,13 @@ package launch
 
 import (
 	"os"
-	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// tieLauncher has a library's launcher end its job if we die. It reports whether
-// the launcher shares our place in a terminal's foreground, and so gets Ctrl-C itself.
-func tieLauncher(cmd *exec.Cmd) bool {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+// sharesTerminal reports whether a child shares our place in a terminal's foreground, and so gets Ctrl-C itself.
+func sharesTerminal() bool {
 	tty, err := os.Open("/dev/tty")
 	if err != nil {
 		return false

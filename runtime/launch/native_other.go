@@ -4,8 +4,7 @@ package launch
 
 import (
 	"os"
-	"os/exec"
 )
 
-// tieLauncher reports whether a library's launcher gets Ctrl-C itself.
-func tieLauncher(*exec.Cmd) bool { return isTerminal(os.Stdin) }
+// sharesTerminal reports whether a child gets Ctrl-C itself.
+func sharesTerminal() bool { return isTerminal(os.Stdin) }

@@ -91,7 +91,7 @@ func (n *node) run() {
 	setup := n.job.setup
 	setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
 	setup.Process, setup.Host = n.First, n.name()
-	if n.job.attach(link, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
+	if n.job.attach(link.Control, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
 		n.job.log("starting %s", n.describe())
 		n.serve(link)
 		n.job.log("%s has finished", n.name())

@@ -13,6 +13,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
@@ -91,10 +94,8 @@ func isImportPath(name string) bool {
 // moduleOf returns the path of the module that holds dir, if any does.
 func moduleOf(dir string) string {
 	text, _ := os.ReadFile(filepath.Join(dir, "go.mod")) // most directories have none
-	for line := range strings.Lines(string(text)) {
-		if words := strings.Fields(line); len(words) > 1 && words[0] == "module" {
-			return strings.Trim(words[1], `"`)
-		}
+	if path := modfile.ModulePath(text); path != "" {
+		return path
 	}
 	if filepath.Dir(dir) == dir {
 		return ""
@@ -190,7 +191,7 @@ func (p *program) compile(platform string) (string, error) {
 	cmd := exec.CommandContext(p.job.starting, "go", slices.Concat([]string{"build", "-o", out + string(filepath.Separator)}, b.Flags, []string{b.Source})...)
 	cmd.Dir, cmd.Env = b.Dir, b.Env
 	cmd.WaitDelay = killWait
-	tie(cmd)
+	signalOnOurDeath(cmd, syscall.SIGKILL)
 	if text, err := cmd.CombinedOutput(); errors.Is(err, exec.ErrNotFound) {
 		return "", errors.New("there is no go command in PATH: install Go, or name a binary")
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
@@ -120,7 +121,7 @@ func (j *job) sshLogin(h hosts.Host) (*exec.Cmd, error) {
 		args = slices.Insert(args, end, "-p", strconv.Itoa(h.Port))
 	}
 	cmd := shielded(path, append(args, h.Target(), bootstrap))
-	tie(cmd)
+	signalOnOurDeath(cmd, syscall.SIGKILL)
 	return cmd, nil
 }
 

@@ -40,7 +40,10 @@ func runWithRestarts(j *job) (*job, int) {
 	notify(signals)
 	p := new(program) // built once, so that an edit of the source does not change a running job
 	defer p.clean()
-	if j.program, p.job = p, j; j.needsVerdict() {
+	if j.program, p.job = p, j; j.config.IsNative() {
+		return j, j.run(j.runOnLibrary, signals)
+	}
+	if j.needsVerdict() {
 		if status := j.run(j.readProgram, signals); status != 0 {
 			return j, status
 		}
@@ -73,7 +76,7 @@ func (j *job) mayRestart(status int) bool {
 		return false
 	}
 	// This is how package flag refuses the program's arguments.
-	return status != statusUsage || !strings.HasSuffix(j.coordinator.Failure().Text, agent.BeforeJoining)
+	return status != statusUsage || !j.coordinator.Failure().Unjoined
 }
 
 // endsRestarts reports whether a signal asks for the end of the job.
@@ -119,7 +122,7 @@ func (j *job) successor(pause time.Duration) (*job, error) {
 
 // placeWithout places the ranks again, and sets s.leftOut. It leaves out every host that has been
 // lost if the others have room, else only those just lost, and else none: a host may have come back.
-func (s *series) placeWithout(justLost []string, c *Config) (*hosts.Plan, error) {
+func (s *series) placeWithout(justLost []string, c *config) (*hosts.Plan, error) {
 	for _, lost := range [][]string{slices.AppendSeq(slices.Clone(justLost), maps.Keys(s.leftOut)), justLost} {
 		s.leftOut = map[string]bool{}
 		for _, target := range lost {

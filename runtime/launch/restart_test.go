@@ -6,6 +6,8 @@ import (
 
 	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
+	"github.com/mpjgo/mpj/runtime/internal/machines"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 func TestPlacingWithoutLostHosts(t *testing.T) {
@@ -25,11 +27,11 @@ func TestPlacingWithoutLostHosts(t *testing.T) {
 		{"a,b", "b", "a", false}, // hosts without a count take any number
 		{"a", "a", "a", true},
 	} {
-		list, err := hosts.ParseList(c.hosts)
+		list, err := machines.ParseList(c.hosts)
 		s, plan := &series{hosts: list, np: 4, device: dev}, new(hosts.Plan)
 		for lost := range strings.FieldsSeq(c.lostInTurn) {
 			if err == nil {
-				plan, err = s.placeWithout([]string{lost}, &Config{Oversubscribe: c.oversubscribe})
+				plan, err = s.placeWithout([]string{lost}, &config{Settings: settings.Settings{Launch: settings.Launch{Oversubscribe: c.oversubscribe}}})
 			}
 		}
 		if err != nil {

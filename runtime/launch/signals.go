@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	// defaultSignalGrace is Config.signalGrace without -grace.
+	// defaultSignalGrace is the signalGrace without -grace.
 	defaultSignalGrace = 10 * time.Second
-	// repeatWindow is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
+	// repeatDelay is how soon a repeated SIGTERM or SIGHUP is still the first. Supervisors
 	// such as timeout(1) send one to us and one to our process group.
-	repeatWindow = 500 * time.Millisecond
-	// schedulerWindow is how long a scheduler may take to bring one signal to every host.
-	schedulerWindow = 2 * time.Second
+	repeatDelay = 500 * time.Millisecond
+	// schedulerDelay is how long a scheduler may take to bring one signal to every host.
+	schedulerDelay = 2 * time.Second
 )
 
 // signalGrace is how long a program's signal handlers have after SIGTERM or
 // SIGHUP, and how long they have after SIGINT once a process has ended.
-func (c *Config) signalGrace() time.Duration { return cmp.Or(c.Grace, defaultSignalGrace) }
+func (c *config) signalGrace() time.Duration { return cmp.Or(c.Grace, defaultSignalGrace) }
 
 // failureGrace is how long ranks have to return after another's failure.
-func (c *Config) failureGrace() time.Duration { return cmp.Or(c.Grace, control.DefaultGrace) }
+func (c *config) failureGrace() time.Duration { return cmp.Or(c.Grace, control.DefaultGrace) }
 
 // A signalHistory makes one signal of a scheduler count once, though it reaches mpjrun and every agent.
 type signalHistory map[syscall.Signal]signalArrival
@@ -42,9 +42,9 @@ func (h signalHistory) isNew(s syscall.Signal, direct bool, now time.Time) bool 
 	switch age := now.Sub(last.at); {
 	case !seen:
 	case direct && last.direct:
-		repeated = (s == syscall.SIGTERM || s == syscall.SIGHUP) && age < repeatWindow
+		repeated = (s == syscall.SIGTERM || s == syscall.SIGHUP) && age < repeatDelay
 	default: // a late copy of SIGTERM must not cut the grace short
-		repeated = s == syscall.SIGTERM || age < schedulerWindow
+		repeated = s == syscall.SIGTERM || age < schedulerDelay
 	}
 	if !repeated {
 		h[s] = signalArrival{now, direct}
@@ -110,7 +110,7 @@ func (j *job) await(finished <-chan struct{}, signals <-chan os.Signal) bool {
 }
 
 // overdue ends the report of processes that outlived their grace.
-func (c *Config) overdue() string {
+func (c *config) overdue() string {
 	return ": it still ran " + c.signalGrace().String() + " later (-grace sets the limit)"
 }
 
@@ -125,7 +125,7 @@ func (n *node) signalled(link *agent.Link, m control.Message, finished <-chan st
 	if isTermination(m) && j.slurm == nil && j.coordinator.Surviving() {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		if j.postLocked(link, m) {
+		if j.postLocked(link.Control, m) {
 			go n.killAfterGrace(finished)
 		}
 	} else if s, ok := agent.SchedulerSignals[string(m.Data)]; ok {

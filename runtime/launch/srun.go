@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
+	"github.com/mpjgo/mpj/runtime/internal/machines"
 )
 
 // The values of -launcher.
@@ -40,7 +42,7 @@ const maxArgument = 127 << 10
 // A slurmLauncher starts all agents with one srun, or one for each component of a heterogeneous job.
 // An srun for each node would use up the site's ports, and its limit on calls to the controller.
 type slurmLauncher struct {
-	allocation    hosts.Index
+	allocation    machines.Index
 	heterogeneous bool
 	env           []string // srun's
 }
@@ -52,11 +54,11 @@ func (j *job) chooseLauncher() error {
 	switch {
 	case asked != "" && asked != launcherSSH && asked != launcherSrun:
 		return fmt.Errorf("unknown -launcher %q: choose ssh or srun", j.config.Launcher)
-	case asked != "" && j.native():
+	case asked != "" && j.config.IsNative():
 		return errors.New("nativedev's processes are started by the MPI library's launcher: drop -launcher, and give its options in -mpirun")
 	case asked == launcherSrun && j.config.SSH != "":
 		return errors.New("-launcher srun uses no ssh: drop -ssh or -launcher")
-	case asked == launcherSSH, asked == "" && (j.config.SSH != "" || j.native() || !j.hasRemoteHost() && !j.isConfined()):
+	case asked == launcherSSH, asked == "" && (j.config.SSH != "" || j.config.IsNative() || !j.hasRemoteHost() && !j.isConfined()):
 		return nil
 	}
 	s, err := newSlurmLauncher(j.plan.Nodes)
@@ -87,14 +89,14 @@ func (j *job) isConfined() bool {
 }
 
 func newSlurmLauncher(nodes []hosts.Node) (*slurmLauncher, error) {
-	allocation, err := hosts.FromSlurm(os.Getenv)
+	allocation, err := machines.FromSlurm(os.Getenv)
 	if err != nil {
 		return nil, err
 	}
 	if allocation == nil {
 		return nil, errors.New("there is no Slurm allocation here: run mpjrun under sbatch or salloc")
 	}
-	s := &slurmLauncher{allocation: hosts.NewIndex(allocation), heterogeneous: allocation[len(allocation)-1].HetGroup > 0}
+	s := &slurmLauncher{allocation: machines.NewIndex(allocation), heterogeneous: allocation[len(allocation)-1].HetGroup > 0}
 	seen := map[string]bool{}
 	for _, n := range nodes {
 		h, ok := s.allocation.Find(n.Name)
@@ -179,7 +181,7 @@ func (s *slurmLauncher) command(nodes []*node, folder func(name string) (string,
 	}
 	cmd := exec.Command(path, append(args, "/bin/sh", "-c", stepScript)...)
 	cmd.Env = s.env
-	tie(cmd)
+	signalOnOurDeath(cmd, syscall.SIGKILL)
 	detach(cmd) // srun answers SIGTERM by killing its step, even if it was started with the signal ignored
 	return cmd, nil
 }

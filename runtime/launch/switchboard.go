@@ -30,7 +30,7 @@ func (j *job) openSwitchboard() (*switchboard, error) {
 		return nil, err
 	}
 	// -iface is for the ranks' messages, and may name a network that this host is not on.
-	network := j.setup.Network
+	network := j.setup.Network(false)
 	listeners, err := rendezvous.Listen(xdev.Network{Remote: j.hasRemoteHost(), MinPort: network.MinPort, MaxPort: network.MaxPort})
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a port for the agents' calls: %w", err)

@@ -71,9 +71,9 @@ func (j *job) planRecording() error {
 	if len(r.files) == 0 {
 		return nil
 	}
-	r.Job, j.recording, j.setup.Trace = profile.NewJob(j.plan.Starts, hosts.Own()), r, &trace.Settings{CPU: c.CPUProfile != "", OnlyCPU: c.Trace == "" && c.Report == ""}
+	r.Job, j.recording, j.setup.Recording = profile.NewJob(j.plan.Starts, hosts.Own()), r, &trace.Settings{CPU: c.CPUProfile != "", OnlyCPU: c.Trace == "" && c.Report == ""}
 	if c.Trace != "" {
-		j.setup.Trace.Calls = int64(cmp.Or(c.TraceLimit, defaultTraceLimit))
+		j.setup.Recording.Calls = int64(cmp.Or(c.TraceLimit, defaultTraceLimit))
 	}
 	return nil
 }
@@ -177,7 +177,7 @@ func (j *job) spoolRecords() error {
 	dir, err := os.MkdirTemp(parent, ".mpjrun-records-")
 	if err == nil {
 		dir, err = filepath.Abs(dir)
-		j.setup.Trace.Dir = []byte(dir)
+		j.setup.Recording.Dir = []byte(dir)
 	}
 	return err
 }
@@ -207,17 +207,14 @@ func (j *job) finishRecording(status int) int {
 		return status
 	}
 	say := func(format string, args ...any) { fmt.Fprintf(os.Stderr, "mpjrun: "+format+"\n", args...) }
-	if dir := j.setup.Trace.Dir; dir != nil {
+	if dir := j.setup.Recording.Dir; dir != nil {
 		if err := r.readSpool(string(dir)); err != nil {
 			say("warning: %v", err)
 		}
 	}
 	info := profile.Info{Command: j.config.Command, Device: j.setup.Device}
 	if status != 0 {
-		info.Failure = fmt.Sprint("exit status ", status)
-		if j.coordinator != nil {
-			info.Failure = cmp.Or(j.coordinator.Failure().Text, info.Failure)
-		}
+		info.Failure = cmp.Or(j.coordinator.Failure().Text, fmt.Sprint("exit status ", status))
 	}
 	heard, size := r.Finish(info), j.plan.Starts[len(j.plan.Starts)-1]
 	for _, f := range r.files {
@@ -237,7 +234,7 @@ func (j *job) finishRecording(status int) int {
 		say("warning: %d of the %d processes left no CPU profile", missing, len(j.plan.Starts)-1)
 	}
 	if after, cut := r.Cut(); cut && j.config.Trace != "" {
-		say("warning: the trace is complete only for the first %v, when it reached -trace-limit %d", after.Round(time.Microsecond), j.setup.Trace.Calls)
+		say("warning: the trace is complete only for the first %v, when it reached -trace-limit %d", after.Round(time.Microsecond), j.setup.Recording.Calls)
 	}
 	return status
 }

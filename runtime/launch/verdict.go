@@ -46,7 +46,7 @@ func (j *job) sharing() (byDefault, byOrder bool) {
 func (j *job) needsVerdict() bool {
 	byDefault, byOrder := j.sharing()
 	mayShareLater := j.config.Restarts > 0 && len(j.series.hosts) > 1 && j.series.np > 1 && j.series.device.Device == device.Hybrid && j.config.Instances == 0
-	return j.config.Judge != nil && (byDefault || byOrder || mayShareLater)
+	return j.config.judge != nil && (byDefault || byOrder || mayShareLater)
 }
 
 // verdictOn reads the program as it is built for a platform, in the file at path.
@@ -61,7 +61,7 @@ func (p *program) verdictOn(path, platform string) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
-	return p.job.config.Judge(p.job.starting, path, built)
+	return p.job.config.judge(p.job.starting, path, built)
 }
 
 // settle gives each rank a process, unless the verdict or the user says otherwise.

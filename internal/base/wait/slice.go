@@ -18,7 +18,7 @@ type Slice struct {
 	began atomic.Int64
 }
 
-// Renew yields now and then, which starts a new slice. The caller holds no lock.
+// Renew yields now and then, which starts a new slice. The caller holds no engine's lock.
 func (s *Slice) Renew() {
 	calls := s.calls.Load() + 1
 	if spin.Release32(&s.calls, calls); calls%16 == 0 {

@@ -175,6 +175,7 @@ func endNative(k *call, _ *step, _ int) {
 	}
 	if k.comm.native.release(&k.vote.reserved, everything); k.counted {
 		k.comm.native.underWay.Add(-1)
+		_ = k.comm.native.releaseIfDone() // Free has returned, so nobody is left to tell
 	}
 	k.nativeCall = nativeCall{}
 }

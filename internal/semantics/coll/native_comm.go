@@ -27,6 +27,7 @@ type nativeComms struct {
 
 	inUse    atomic.Bool  // a call has reserved theTwin
 	underWay atomic.Int32 // calls that may yet come to use it
+	freed    atomic.Bool  // so the last of those releases it
 	trials   map[sort]*trial
 }
 
@@ -151,11 +152,15 @@ func (c *Comm) Native() (int, error) {
 	return lease.Fortran(), nil
 }
 
-// FreeNative frees the native communicators. One that a collective may be using is left to the collector.
+// FreeNative frees the native communicators: that of collectives once none can be using it.
 func (c *Comm) FreeNative() error {
-	err := c.native.program.Load().Release()
-	if c.native.collective.Load() != nil && c.native.underWay.Load() == 0 {
-		err = errors.Join(err, c.native.collective.Swap(nil).Release())
+	c.native.freed.Store(true)
+	return errors.Join(c.native.program.Load().Release(), c.native.releaseIfDone())
+}
+
+func (n *nativeComms) releaseIfDone() error {
+	if !n.freed.Load() || n.underWay.Load() > 0 {
+		return nil
 	}
-	return err
+	return n.collective.Swap(nil).Release()
 }

@@ -111,10 +111,10 @@ func (t *trial) record(r runner, took time.Duration, size int) {
 	t.best[r] = min(t.best[r], uint64(float64(took)*(1<<20)/float64(size)))
 }
 
-// decide ends the trial with the slowest rank's times. A runner that some rank has not timed loses, and a draw goes to us.
+// decide ends the trial with the slowest rank's times. Calls that overlap may leave a runner untimed at some rank, and then ours wins.
 func (t *trial) decide(slowest times) runner {
 	t.mu.Lock()
-	if t.decided, t.winner = true, byUs; slowest[byLibrary] < slowest[byUs] {
+	if t.decided, t.winner = true, byUs; slowest[byLibrary] < slowest[byUs] && slowest[byUs] != math.MaxUint64 {
 		t.winner = byLibrary
 	}
 	waiting, winner := t.waiting, t.winner

@@ -21,7 +21,6 @@ int mpj_free(mpj_handle comm);
 int mpj_fortran(mpj_handle comm); // returns the handle
 int mpj_ibarrier(mpj_handle comm, mpj_handle *request);
 int mpj_iallgather(mpj_handle comm, const char *send, char *recv, int n, mpj_handle *request);
-int mpj_ibcast(mpj_handle comm, char *data, int n, int root, mpj_handle *request);
 int mpj_test(mpj_handle *request, int *done);
 
 enum { MPJ_BCAST, MPJ_REDUCE, MPJ_ALLREDUCE, MPJ_SCAN, MPJ_EXSCAN, MPJ_REDUCE_SCATTER, MPJ_ALLGATHER, MPJ_ALLTOALL };

@@ -9,6 +9,7 @@ import (
 
 // collectives are the non-blocking calls on a world's leases. The device polls them.
 type collectives struct {
+	wake    func() // the device's poller; set by Serve
 	running atomic.Int32
 	polling sync.Mutex // guards table
 	table   Table[*collective]
@@ -29,7 +30,9 @@ func (l *Lease) Start(k *Call, done func(error)) {
 	w.polling.Lock()
 	defer w.polling.Unlock()
 	w.table.Add(&c.Request, c)
-	w.running.Add(1)
+	if w.running.Add(1) == 1 {
+		w.wake()
+	}
 }
 
 // HasCollectives reports whether any is under way.

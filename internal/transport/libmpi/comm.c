@@ -29,13 +29,6 @@ int mpj_iallgather(mpj_handle comm, const char *send, char *recv, int n, mpj_han
 	return code;
 }
 
-int mpj_ibcast(mpj_handle comm, char *data, int n, int root, mpj_handle *request) {
-	MPI_Request r = MPI_REQUEST_NULL;
-	int code = MPI_Ibcast(data, n, MPI_BYTE, root, (MPI_Comm)comm, &r);
-	*request = (mpj_handle)r;
-	return code;
-}
-
 int mpj_test(mpj_handle *request, int *done) {
 	MPI_Request r = (MPI_Request)*request;
 	int code = MPI_Test(&r, done, MPI_STATUS_IGNORE);

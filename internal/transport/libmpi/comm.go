@@ -6,8 +6,10 @@ package libmpi
 import "C"
 
 import (
+	"bytes"
 	"encoding/binary"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -31,9 +33,22 @@ func (c Comm) Barrier(meanwhile func()) error {
 	return await("MPI_Ibarrier", C.mpj_ibarrier(C.mpj_handle(c), &request), &request, meanwhile)
 }
 
-// Allgather returns what each process of the world passes, which has the same
-// length in all. Unlike the library's blocking calls, it waits without spinning.
+// Allgather returns what each process of the world passes. Unlike the library's blocking calls, it waits without spinning.
 func (w *World) Allgather(mine []byte) ([][]byte, error) {
+	lengths, err := w.allgatherEqual(binary.BigEndian.AppendUint32(nil, uint32(len(mine))))
+	if err != nil {
+		return nil, err
+	}
+	padded := make([]byte, binary.BigEndian.Uint32(slices.MaxFunc(lengths, bytes.Compare))+1) // never empty
+	copy(padded, mine)
+	all, err := w.allgatherEqual(padded)
+	for i := range all {
+		all[i] = all[i][:binary.BigEndian.Uint32(lengths[i])]
+	}
+	return all, err
+}
+
+func (w *World) allgatherEqual(mine []byte) ([][]byte, error) {
 	n := len(mine)
 	memory := append(make([]byte, w.Size*n, (w.Size+1)*n), mine...)
 	var pin runtime.Pinner
@@ -46,27 +61,6 @@ func (w *World) Allgather(mine []byte) ([][]byte, error) {
 		all[i] = memory[i*n:][:n:n]
 	}
 	return all, await("MPI_Iallgather", code, &request, func() {})
-}
-
-// Bcast returns root's text in every process of the world. It waits as Allgather does.
-func (w *World) Bcast(text string, root int) (string, error) {
-	size := binary.LittleEndian.AppendUint32(nil, uint32(len(text)))
-	if err := w.bcast(size, root); err != nil {
-		return "", err
-	}
-	data := make([]byte, binary.LittleEndian.Uint32(size)+1) // never empty
-	copy(data, text)
-	err := w.bcast(data, root)
-	return string(data[:len(data)-1]), err
-}
-
-func (w *World) bcast(data []byte, root int) error {
-	var pin runtime.Pinner
-	pin.Pin(&data[0])
-	defer pin.Unpin()
-	var request C.mpj_handle
-	code := C.mpj_ibcast(C.mpj_handle(w.Comm), address(data), C.int(len(data)), C.int(root), &request)
-	return await("MPI_Ibcast", code, &request, func() {})
 }
 
 func await(call string, code C.int, request *C.mpj_handle, meanwhile func()) error {

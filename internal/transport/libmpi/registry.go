@@ -18,8 +18,11 @@ type registry struct {
 	freeing sync.WaitGroup // calls of Release that are inside the library
 }
 
-// Serve records the xdev.Process whose device runs on the library, until EndJob.
-func (w *World) Serve(process any) { w.process.Store(&process) }
+// Serve records the xdev.Process whose device runs on the library, until EndJob. wake makes that device poll.
+func (w *World) Serve(process any, wake func()) {
+	w.wake = wake
+	w.process.Store(&process)
+}
 
 // Serving reports whether process was given to Serve.
 func Serving(process any) bool {

@@ -55,8 +55,8 @@ func Local(n xdev.Network) ([]netip.Prefix, error) {
 		return append(chosen, Loopback()), nil
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no interface matches -iface %s; this host has %s",
-			strings.Join(n.Interfaces, ","), strings.Join(seen, ", "))
+		return nil, fmt.Errorf("no interface matches %s %s; this host has %s",
+			n.Name("-iface"), strings.Join(n.Interfaces, ","), strings.Join(seen, ", "))
 	}
 	return chosen, nil
 }

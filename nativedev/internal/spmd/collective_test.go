@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -260,6 +261,19 @@ func TestOutstandingCollectivesThroughATrial(t *testing.T) {
 			}
 		}
 		return nil
+	})
+}
+
+func TestFreeWithACollectivePendingReleasesTheTwin(t *testing.T) {
+	run(t, 2, func(world *mpi.Comm) error {
+		c, err := world.Dup()
+		if err != nil {
+			return err
+		}
+		data := make([]int, large)
+		r := mpi.Iallreduce(c, data, data, mpi.Sum)
+		defer runtime.KeepAlive(c)
+		return errors.Join(c.Free(), wait(r), leases(0))
 	})
 }
 

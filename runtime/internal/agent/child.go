@@ -33,9 +33,6 @@ const (
 	envLocalProcess = "MPJ_LOCAL_PROCESS"
 )
 
-// BeforeJoining ends the report of a process that exited before it had joined.
-const BeforeJoining = "before it joined the job by calling mpi.Main"
-
 // A child is one process of the job, or the wrapper that runs it.
 type child struct {
 	agent          *agent
@@ -112,7 +109,9 @@ func (c *child) start(site *site, env []string, stdin *os.File, cpus []int) (err
 }
 
 func (c *child) fail(cause control.Cause, status int, format string, args ...any) {
-	c.agent.fail(control.Failf(cause, status, "%s %s", c.setup.Describe(), fmt.Sprintf(format, args...)).Declaring(c.setup.Process, 1))
+	f := control.Failf(cause, status, "%s %s", c.setup.Describe(), fmt.Sprintf(format, args...))
+	f.Unjoined = c.pid.Load() == 0
+	c.agent.fail(f.Declaring(c.setup.Process, 1))
 }
 
 // supervise relays the process's messages until it exits, and reports how it did.
@@ -138,7 +137,7 @@ func (c *child) supervise() {
 	if released {
 		when = "after its ranks had returned"
 	} else if c.pid.Load() == 0 {
-		when = BeforeJoining
+		when = "before it joined the job by calling mpi.Main"
 	}
 	if err != nil {
 		c.fail(control.Lost, 1, "cannot be waited for: %v", err)

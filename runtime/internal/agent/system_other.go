@@ -18,3 +18,6 @@ func runnable(int) bool { return false }
 
 // blockedRead cannot see a waiting reader here, and so takes it that there is one.
 func blockedRead(*os.File, int, int) int { return MaxInput }
+
+// ReapOrphans does nothing, since only a Linux container makes a program process 1.
+func ReapOrphans() {}

@@ -10,10 +10,12 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 func samples() []Message {
-	setup := NewSetup(Settings{Device: "hybdev", Heartbeat: time.Second}, []int{0, 2, 3})
+	setup := NewSetup(settings.Job{Iface: "eth0", Heartbeat: time.Second}, []int{0, 2, 3})
 	return []Message{
 		{Kind: Beat},
 		{Kind: Card, Process: 7, Data: bytes.Repeat([]byte{1, 2, 3}, 50)},

@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
@@ -71,6 +72,13 @@ func NewCoordinator(processes int, echoWait time.Duration, broadcast func(Messag
 		judge:     stall.NewJudge(processes),
 		survival:  survival{authority: recovery.NewAuthority(), alive: processes},
 		Say:       func(text string) { fmt.Fprintln(os.Stderr, "mpj:", text) },
+	}
+}
+
+// WarnTo replaces Say with a logger's warnings, unless that is nil.
+func (c *Coordinator) WarnTo(logger *slog.Logger) {
+	if logger != nil {
+		c.Say = func(text string) { logger.Warn("mpj: " + text) }
 	}
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/mpjgo/mpj/internal/base/errwire"
 )
 
-// DefaultHeartbeat is the silence after which a process or host counts as dead.
-const DefaultHeartbeat = 15 * time.Second
-
 // DefaultGrace is how long ranks have to return once their job has failed.
 const DefaultGrace = 500 * time.Millisecond
 
@@ -53,6 +50,8 @@ type Failure struct {
 	Rank *int `json:"rank,omitempty"`
 	// Culprit is set if the failure began in that rank's body, whether or not it ends the job.
 	Culprit *int `json:"culprit,omitempty"`
+	// Unjoined says that the dead process had not reached mpi.Main.
+	Unjoined bool `json:"unjoined,omitempty"`
 	// Grace, in an End message, is how long ranks have to return.
 	Grace time.Duration `json:"grace,omitempty"`
 	// Err is the error behind Text. It does not leave its process.

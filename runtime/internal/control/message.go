@@ -5,13 +5,12 @@ package control
 
 import (
 	"crypto/rand"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
-	"github.com/mpjgo/mpj/xdev"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A Kind says what a message means and which of its fields are set.
@@ -80,42 +79,26 @@ type Member struct {
 	Processes int               `json:"processes,omitempty"`
 }
 
-// Settings are the user's choices, which hold for the whole job.
-type Settings struct {
-	Device       string        `json:"device"`
-	Net          string        `json:"net,omitempty"`
-	EagerLimit   int           `json:"eagerLimit,omitempty"`
-	Budget       int           `json:"budget,omitempty"`
-	Reproducible bool          `json:"reproducible,omitempty"`
-	Check        bool          `json:"check,omitempty"`
-	Survive      bool          `json:"survive,omitempty"`
-	TagOutput    bool          `json:"tagOutput,omitempty"`
-	Heartbeat    time.Duration `json:"heartbeat,omitempty"` // the silence that means death; zero waits for ever
-	Network      xdev.Network  `json:"network"`
-
-	NoSharedMemory bool `json:"noSharedMemory,omitempty"` // as in xdev.Job
-
-	Trace *trace.Settings `json:"trace,omitempty"` // nil unless the processes record
-}
-
 // Setup is all that a process needs in order to open its device.
 type Setup struct {
-	Settings
-	ID        uuid.UUID      `json:"id"`
-	Secret    []byte         `json:"secret,omitempty"`
-	Starts    []int          `json:"starts"`
-	Process   int            `json:"process"`
-	Host      string         `json:"host"`
-	Hosts     map[int]string `json:"hosts,omitempty"` // of a job on several, each under its first process
-	HostRanks int            `json:"hostRanks,omitempty"`
-	CPUs      int            `json:"cpus,omitempty"`
+	settings.Job
+	Remote    bool            `json:"remote,omitempty"`    // the job has several hosts
+	Recording *trace.Settings `json:"recording,omitempty"` // nil unless the processes record
+	ID        uuid.UUID       `json:"id"`
+	Secret    []byte          `json:"secret,omitempty"`
+	Starts    []int           `json:"starts"`
+	Process   int             `json:"process"`
+	Host      string          `json:"host"`
+	Hosts     map[int]string  `json:"hosts,omitempty"` // of a job on several, each under its first process
+	HostRanks int             `json:"hostRanks,omitempty"`
+	CPUs      int             `json:"cpus,omitempty"`
 }
 
 // NewSetup returns the setup of a new job, with a random id and secret.
-func NewSetup(settings Settings, starts []int) Setup {
+func NewSetup(job settings.Job, starts []int) Setup {
 	secret := make([]byte, 32)
 	rand.Read(secret)
-	return Setup{Settings: settings, ID: uuid.New(), Secret: secret, Starts: starts}
+	return Setup{Job: job, ID: uuid.New(), Secret: secret, Starts: starts}
 }
 
 // Describe names count processes from first on, with their ranks and host.

@@ -4,6 +4,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+
+	"github.com/mpjgo/mpj/internal/observe/trace"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // EnvNative holds the NativeJob of processes that mpjrun starts through an MPI library's launcher.
@@ -14,8 +17,9 @@ const EnvReceipt = "MPJ_NATIVE_RECEIPT"
 
 // A NativeJob is what mpjrun tells those processes, having no link to them.
 type NativeJob struct {
-	Settings
-	Processes int `json:"processes"`
+	settings.Job
+	Recording *trace.Settings `json:"recording,omitempty"`
+	Processes int             `json:"processes"`
 	// Starts is left out if each process has one rank.
 	Starts []int `json:"starts,omitempty"`
 }

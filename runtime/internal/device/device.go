@@ -2,7 +2,6 @@
 package device
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,14 +75,6 @@ func canonical(name, fallback string) string {
 
 // IsNative reports whether the choice needs an MPI library.
 func (c Choice) IsNative() bool { return c.Device == Native || c.Net == Native }
-
-// CheckSurvive returns an error if the job is to survive deaths, and the device cannot.
-func (c Choice) CheckSurvive(survive bool) error {
-	if survive && c.IsNative() {
-		return errors.New("nativedev cannot survive a death, since its MPI library ends the job when a process dies: use another device, or drop -survive and MPJ_SURVIVE")
-	}
-	return nil
-}
 
 // Processes returns how many processes run the given ranks of one host.
 func (c Choice) Processes(ranks, instances int) int {

@@ -22,9 +22,9 @@ func (s *Server) register(process int, p *peer) error {
 	}
 	switch {
 	case p.Processes != len(s.peers) || process >= len(s.peers):
-		return fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same MPJ_COUNT", p.Processes, len(s.peers))
+		return fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same %s", p.Processes, len(s.peers), s.settings.Source.Name("MPJ_COUNT"))
 	case s.peers[process] != nil:
-		return fmt.Errorf("a process on %s has that index already: give each its own MPJ_INDEX", s.peers[process].Host)
+		return fmt.Errorf("a process on %s has that index already: give each its own %s", s.peers[process].Host, s.settings.Source.Name("MPJ_INDEX"))
 	case p.Ranks < 1 || p.Ranks > xdev.MaxRanks:
 		return fmt.Errorf("it has %d ranks", p.Ranks)
 	}
@@ -94,7 +94,7 @@ func (s *Server) welcome() {
 		remote = remote || p.Machine != s.peers[0].Machine
 	}
 	setup := control.NewSetup(s.settings, s.starts)
-	setup.Network.Remote = remote
+	setup.Remote = remote
 	if remote {
 		setup.Hosts = names
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A forming is a job of three processes, of which process 0 has joined.
@@ -27,7 +28,7 @@ func newForming(t *testing.T) forming {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { l.Close() })
-	f := forming{T: t, server: Serve([]net.Listener{l}, allHave(testSecret), control.Settings{}, 3, 30*time.Second), address: l.Addr().String()}
+	f := forming{T: t, server: Serve([]net.Listener{l}, allHave(testSecret), settings.Job{}, 3, 30*time.Second), address: l.Addr().String()}
 	f.first = f.join(f.server.Local())
 	return f
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/settings"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -24,16 +25,16 @@ func listen(t *testing.T) net.Listener {
 }
 
 // serve starts the server of a job of two.
-func serve(t *testing.T, secret []byte, settings control.Settings) (_ *Server, address string) {
+func serve(t *testing.T, secret []byte, job settings.Job) (_ *Server, address string) {
 	l := listen(t)
-	s := Serve([]net.Listener{l}, allHave(secret), settings, 2, time.Hour)
+	s := Serve([]net.Listener{l}, allHave(secret), job, 2, time.Hour)
 	t.Cleanup(s.Close)
 	return s, l.Addr().String()
 }
 
 func TestDialFindsTheRightServerAndTakesItsHeartbeat(t *testing.T) {
-	_, other := serve(t, []byte("another job's"), control.Settings{})
-	_, right := serve(t, testSecret, control.Settings{Heartbeat: time.Hour})
+	_, other := serve(t, []byte("another job's"), settings.Job{})
+	_, right := serve(t, testSecret, settings.Job{Heartbeat: time.Hour})
 	link, err := Dial(t.Context(), []string{listen(t).Addr().String(), other, right}, 1, testSecret, false)
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +47,7 @@ func TestDialFindsTheRightServerAndTakesItsHeartbeat(t *testing.T) {
 
 func TestBothEndsSayThatTheyDisagreeAboutEncryption(t *testing.T) {
 	for _, plaintext := range []bool{false, true} {
-		s, address := serve(t, testSecret, control.Settings{Network: xdev.Network{Plaintext: plaintext}})
+		s, address := serve(t, testSecret, settings.Job{Plaintext: plaintext})
 		if _, err := Dial(t.Context(), []string{address}, 1, testSecret, !plaintext); !errors.Is(err, secure.ErrEncryption) {
 			t.Errorf("the client got %v", err)
 		}
@@ -57,7 +58,7 @@ func TestBothEndsSayThatTheyDisagreeAboutEncryption(t *testing.T) {
 }
 
 func TestAPlainLinkHidesTheJobsSecret(t *testing.T) {
-	s, address := serve(t, testSecret, control.Settings{Network: xdev.Network{Plaintext: true}})
+	s, address := serve(t, testSecret, settings.Job{Plaintext: true})
 	first := make(chan *control.Setup)
 	go func() {
 		setup, _ := s.Local().Join(Self(1, 2))

@@ -12,6 +12,7 @@ import (
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/beater"
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A beat may fall anywhere in the stream, since a thread that takes no lock writes
@@ -66,10 +67,10 @@ func (l *Link) Watch() (silent bool) {
 }
 
 // Explain says what became of the other end, given the error of Receive and whether Watch found it silent.
-func (l *Link) Explain(err error, silent bool) (_ control.Cause, how string) {
+func (l *Link) Explain(err error, silent bool, source settings.Source) (_ control.Cause, how string) {
 	switch {
 	case silent:
-		return control.Lost, fmt.Sprintf("has been silent for %v (MPJ_HEARTBEAT sets the limit)", l.Heartbeat)
+		return control.Lost, fmt.Sprintf("has been silent for %v%s", l.Heartbeat, source.Hint("-heartbeat"))
 	case errors.Is(err, secure.ErrAltered):
 		return control.Lost, fmt.Sprintf("is cut off: %v", err)
 	}

@@ -13,13 +13,14 @@ import (
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/runtime/internal/beater"
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // A Server is the coordinator of a rendezvous, in process 0.
 type Server struct {
 	listeners   []net.Listener
 	secretOf    func(process int) []byte
-	settings    control.Settings
+	settings    settings.Job
 	coordinator *control.Coordinator
 	survive     sync.Once // not under mu, which the coordinator's broadcasts take
 	beater      *beater.Beater
@@ -45,16 +46,17 @@ type peer struct {
 
 // Serve forms a job of count processes, which have limit to arrive. secretOf
 // returns the secret that a process must know, or nil. It may be given any number.
-func Serve(listeners []net.Listener, secretOf func(process int) []byte, settings control.Settings, count int, limit time.Duration) *Server {
-	s := &Server{listeners: listeners, secretOf: secretOf, settings: settings, peers: make([]*peer, count), finished: make(chan struct{})}
+func Serve(listeners []net.Listener, secretOf func(process int) []byte, job settings.Job, count int, limit time.Duration) *Server {
+	s := &Server{listeners: listeners, secretOf: secretOf, settings: job, peers: make([]*peer, count), finished: make(chan struct{})}
 	s.changed.L = &s.mu
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
-	s.beater = beater.New(beat, settings.Heartbeat)
+	s.coordinator.WarnTo(job.Logger)
+	s.beater = beater.New(beat, job.Heartbeat)
 	var endOpen func()
 	s.open, endOpen = context.WithCancel(context.Background())
 	stopLimit := liveness.AfterFunc(limit, func() {
 		if missing := s.missing(); missing != "" {
-			s.fail(control.Direct, "the job did not form within %v (MPJ_JOIN_TIMEOUT sets the limit): no word from process %s", limit, missing)
+			s.fail(control.Direct, "the job did not form within %v%s: no word from process %s", limit, job.Source.Hint("MPJ_JOIN_TIMEOUT"), missing)
 		}
 	})
 	s.cancel = sync.OnceFunc(func() {
@@ -66,9 +68,6 @@ func Serve(listeners []net.Listener, secretOf func(process int) []byte, settings
 	}
 	return s
 }
-
-// SayWith replaces the coordinator's Say. Call it before Local.
-func (s *Server) SayWith(say func(text string)) { s.coordinator.Say = say }
 
 // Stop ends the job for cause, whether or not it has formed, and admits no more processes.
 func (s *Server) Stop(cause error) {
@@ -114,14 +113,14 @@ func (s *Server) fail(cause control.Cause, format string, args ...any) {
 // admit serves a caller that proves itself.
 func (s *Server) admit(socket net.Conn, keep func() bool) {
 	var secret []byte
-	conn, caller, err := party(s.settings.Network.Plaintext, intro{Heartbeat: s.settings.Heartbeat}).Answer(withBeats(socket), func(caller intro) []byte {
+	conn, caller, err := party(s.settings.Plaintext, intro{Heartbeat: s.settings.Heartbeat}).Answer(withBeats(socket), func(caller intro) []byte {
 		if caller.Process >= 0 {
 			secret = s.secretOf(int(caller.Process))
 		}
 		return secret
 	})
 	if errors.Is(err, secure.ErrEncryption) {
-		s.fail(control.Direct, "process 0 refuses process %d: %w: give all the same MPJ_TLS", caller.Process, err)
+		s.fail(control.Direct, "process 0 refuses process %d: %w: give all the same %s", caller.Process, err, s.settings.Source.Name("-tls"))
 	}
 	if err != nil || !keep() {
 		return
@@ -172,7 +171,7 @@ func (s *Server) serve(link *Link) {
 		}
 	}
 	if !s.withdraw(process) {
-		cause, how := link.Explain(err, silent.Load())
+		cause, how := link.Explain(err, silent.Load(), s.settings.Source)
 		s.lose(process, cause, how)
 	}
 	s.mu.Lock()

@@ -1,4 +1,4 @@
-package boot
+package agent
 
 import (
 	"os"
@@ -13,15 +13,15 @@ import (
 // A container's first process becomes the parent of every orphan in it, and must reap
 // them. Waiting for any child would steal the statuses that os/exec waits for. But Linux
 // lists children by thread, and gives orphans to the main thread. So that thread is kept
-// for the main goroutine, which starts no process once it has called Main.
+// for the main goroutine, which starts no process once it has called ReapOrphans.
 func init() {
 	if os.Getpid() == 1 {
 		runtime.LockOSThread()
 	}
 }
 
-// reapOrphans starts reaping, if this is the main goroutine of process 1.
-func reapOrphans() {
+// ReapOrphans starts reaping, if this is the main goroutine of process 1.
+func ReapOrphans() {
 	// If /proc is that of another PID namespace, its numbers are not ours.
 	if self, _ := os.Readlink("/proc/self"); syscall.Gettid() != 1 || self != "1" {
 		return

@@ -1,14 +1,16 @@
-package hosts
+package machines
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"unicode"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxFile bounds a machines file. PBS writes a line for every core.
@@ -90,24 +92,14 @@ func cutComment(text string) (before, comment string) {
 	return text, ""
 }
 
-// decode turns UTF-16 into UTF-8. Without a byte order mark, the first NUL shows the order.
+// decode turns UTF-16 into UTF-8. The first release also read it without a byte order mark, where the first NUL shows the order.
 func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch zero := bytes.IndexByte(data, 0); {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), zero == 0:
-		order = binary.BigEndian
-	case zero == 1:
-		order = binary.LittleEndian
-	default:
-		return string(data)
+	unmarked := encoding.Nop
+	if zero := bytes.IndexByte(data, 0); zero == 0 || zero == 1 {
+		unmarked = textunicode.UTF16(zero == 1, textunicode.IgnoreBOM)
 	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
+	text, _, _ := transform.Bytes(textunicode.BOMOverride(unmarked.NewDecoder()), data) // these replace what they cannot decode
+	return string(text)
 }
 
 // split returns the words of a line. Space around = and before a count's colon does not part them.

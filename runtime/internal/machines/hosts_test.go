@@ -1,4 +1,4 @@
-package hosts
+package machines
 
 import (
 	"encoding/binary"
@@ -11,9 +11,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"pgregory.net/rapid"
-
 	"github.com/mpjgo/mpj/runtime/internal/device"
+	placement "github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
 // show writes hosts as a machines file would.
@@ -131,7 +130,7 @@ func TestMaxSlots(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if p, err := Place(f.Hosts, c.np, hybrid, 0); err != nil || !slices.Equal(ranksOf(p), c.want) || p.OverLimit != c.warning {
+		if p, err := placement.Place(f.Hosts, c.np, hybrid, 0); err != nil || !slices.Equal(ranksOf(p), c.want) || p.OverLimit != c.warning {
 			t.Errorf("%d on %q: %+v, %v; want %v", c.np, c.text, p, err, c.want)
 		}
 	}
@@ -190,7 +189,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		hosts := file.Hosts
-		if p, err := Place(hosts, 1000, hybrid, 0); err != nil || p.Starts[len(p.Starts)-1] != 1000 {
+		if p, err := placement.Place(hosts, 1000, hybrid, 0); err != nil || p.Starts[len(p.Starts)-1] != 1000 {
 			t.Fatalf("%+v, %v", p, err)
 		}
 		for _, h := range hosts {
@@ -198,7 +197,7 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("accepted %+v", h)
 			}
 		}
-		if again, err := Parse([]byte(show(hosts)), nil); Slots(hosts) <= 1<<24 && (err != nil || show(again.Hosts) != show(hosts)) {
+		if again, err := Parse([]byte(show(hosts)), nil); placement.Slots(hosts) <= 1<<24 && (err != nil || show(again.Hosts) != show(hosts)) {
 			t.Fatalf("%q reads back as %q, %v", show(hosts), show(again.Hosts), err)
 		}
 	})
@@ -234,7 +233,7 @@ func FuzzSlurm(f *testing.F) {
 	})
 }
 
-func ranksOf(p *Plan) []int {
+func ranksOf(p *placement.Plan) []int {
 	var ranks []int
 	for _, n := range p.Nodes {
 		ranks = append(ranks, p.Starts[n.First+n.Count]-p.Starts[n.First])
@@ -263,29 +262,9 @@ func TestPlace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, err := Place(hosts, c.np, hybrid, 0)
+		p, err := placement.Place(hosts, c.np, hybrid, 0)
 		if err != nil || !reflect.DeepEqual(ranksOf(p), c.want) || (p.Oversubscribed != "") != c.warns {
 			t.Errorf("%d on %s: %+v, %v; want %v", c.np, c.list, p, err, c.want)
 		}
 	}
-}
-
-func TestPlaceIsCompleteAndProportional(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var hosts []Host
-		for _, slots := range rapid.SliceOfN(rapid.IntRange(1, 40), 1, 12).Draw(t, "slots") {
-			hosts = append(hosts, Host{Slots: slots, Counted: true})
-		}
-		np, instances, slots := rapid.IntRange(1, 2000).Draw(t, "np"), rapid.IntRange(1, 5).Draw(t, "instances"), Slots(hosts)
-		p, err := Place(hosts, np, hybrid, instances)
-		if err != nil || p.Starts[len(p.Starts)-1] != np || len(slices.Compact(slices.Clone(p.Starts))) != len(p.Starts) {
-			t.Fatalf("%+v, %v", p, err)
-		}
-		for i, ranks := range ranksOf(p) {
-			excess := ranks*slots - np*hosts[i].Slots
-			if np <= slots && ranks > hosts[i].Slots || np > slots && max(excess, -excess) >= slots || p.Nodes[i].Count != min(instances, ranks) {
-				t.Fatalf("host %d has %d ranks in %+v", i, ranks, p)
-			}
-		}
-	})
 }

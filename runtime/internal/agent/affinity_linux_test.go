@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,23 +24,6 @@ func TestReadTopology(t *testing.T) {
 	for level, want := range map[string]string{"core": "[[0 4] [2 6] [1 5] [3]]", "numa": "[[0 2 4 6] [1 3 5]]"} {
 		if got := fmt.Sprint(readTopology(root, &allowed, level)); got != want {
 			t.Errorf("by %s: %s, want %s", level, got, want)
-		}
-	}
-}
-
-func TestRunnable(t *testing.T) {
-	if !runnable(os.Getpid()) {
-		t.Error("the process that asks is not runnable")
-	}
-	cmd := exec.Command("sleep", "1000")
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	defer cmd.Wait()         //nolint:errcheck // it is killed
-	defer cmd.Process.Kill() //nolint:errcheck // it still runs
-	for end := time.Now().Add(time.Minute); runnable(cmd.Process.Pid); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("a sleeping process is runnable")
 		}
 	}
 }
