@@ -147,7 +147,7 @@ func TestExitInMidJobUnderHydra(t *testing.T) {
 func TestHydraJobThatNeverForms(t *testing.T) {
 	t.Parallel()
 	for other, message := range map[string]string{
-		"sleep 0.1": "mpj: the job did not form within 500ms", "env MPJ_RANKS=none " + app: "mpj: MPJ_RANKS must be",
+		"sleep 0.1": "mpj: the job did not form within 500ms", "env MPJ_RANKS=none " + app: "mpj: MPJ_RANKS=",
 	} {
 		args := append([]string{"-iface", "lo", "-n", "1", app, "ring", ":", "-n", "1"}, append(strings.Fields(other), "0")...)
 		cmd := netns.New(t, 1).Head.Command(testenv.Program(t, "mpiexec.mpich"), args...)

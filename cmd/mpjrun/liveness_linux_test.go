@@ -234,7 +234,7 @@ func TestAllEndIfOneCannotStart(t *testing.T) {
 	t.Parallel()
 	head := netns.New(t, 1).Head
 	must(head.IP("addr del 127.0.0.1/8 dev lo\naddr del ::1/128 dev lo\naddr add 10.1.0.1/32 dev lo"))
-	for env, message := range map[string]string{"": "process 0 cannot open the rendezvous", "MPJ_RANKS=none": "MPJ_RANKS must be"} {
+	for env, message := range map[string]string{"": "process 0 cannot open the rendezvous", "MPJ_RANKS=none": "MPJ_RANKS="} {
 		// The shell hides each process's end from Hydra, which would kill the others.
 		script := fmt.Sprintf(`[ $PMI_RANK = 1 ] && export %s; "$0" ring 2>&1; echo status $?; exec sleep 1000`, cmp.Or(env, "OTHER=1"))
 		j := start(t, head.Command(testenv.Program(t, "mpiexec.mpich"), "-iface", "lo", "-n", "3", "sh", "-c", script, app))

@@ -64,7 +64,7 @@ func TestPMIxFailures(t *testing.T) {
 			t.Parallel()
 			o.start(t, "", app, "fail", "abort", "7").ends(7, `(?s).*mpj: rank 2 on head called Abort with code 7.*`).printed("unblocked", 2)
 			o.start(t, "", app, "fail", "exit", "9").ends(9, `(?s).*`)
-			o.start(t, "MPJ_RANKS=none", app, "ring").ends(1, `(?s).*mpj: MPJ_RANKS must be.*`)
+			o.start(t, "MPJ_RANKS=none", app, "ring").ends(1, `(?s).*mpj: MPJ_RANKS=.*`)
 		})
 		for _, encoding := range []string{"v41", "v3"} {
 			t.Run("a frozen process/"+encoding, func(t *testing.T) {
