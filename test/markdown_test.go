@@ -99,3 +99,17 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 		}
 	}
 }
+
+// The manual is the README and docs. Words are counted as wc -w counts them.
+func TestManualStaysShort(t *testing.T) {
+	const limit = 24000
+	words := 0
+	for _, page := range pages() {
+		if page == "README.md" || strings.HasPrefix(page, "docs/") {
+			words += len(strings.Fields(read(page)))
+		}
+	}
+	if words > limit {
+		t.Errorf("the manual has %d words, and may have %d", words, limit)
+	}
+}

@@ -40,7 +40,7 @@ var recipes = []recipe{
 		write(t, filepath.Join(s.dir, "main_test.go"), surround("recovery_test.go", b))
 		s.prints("go test -v . | grep -c '^--- PASS'", "1\n")
 	}},
-	{"docs/restarting.md", "mpjrun -np 4 -instances", session{before: copyExamples, want: "^3 ranks go back to step 400$|^3 of 4 .* verified$", times: 2}.test},
+	{"docs/surviving.md", "mpjrun -np 4 -instances", session{before: copyExamples, want: "^3 ranks go back to step 400$|^3 of 4 .* verified$", times: 2}.test},
 
 	{"docs/surviving.md", "package main", func(t *testing.T, b block) {
 		inModule(t, b.text).prints("mpjrun -survive -np 4 -instances all main.go 2>/dev/null", b.output)
@@ -63,10 +63,20 @@ var recipes = []recipe{
 		needs: []string{"mpicc.openmpi", "mpicc.mpich"}, want: `(?s)pingpong.*bcast.*`,
 	}.test},
 
+	{"benchmarks/README.md", "go run ./benchmarks/files", session{
+		before: inClone, needs: []string{"mpicc.mpich"}, cluster: true, want: `^mpich +\d|^BenchmarkScale.* s-cached|^ok\s.*/gmdev\s`, times: 3,
+		replace: []string{
+			"-np 2", "-np 2 -n 16 -rounds 1 -only mpich",
+			"Scale -benchtime 3x", "Scale/=4$ -benchtime 1x",
+			"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x",
+		},
+	}.test},
+
 	{"docs/buffers.md", "column, err", fragment("column.go", "[1 4]\n")},
 	{"docs/buffers.md", "var p Particle", fragment("masses.go", "[0.5 1.5]\n")},
 	{"docs/buffers.md", "data, err", fragment("pack.go", "[7 8] [0 3]\n")},
 
+	{"docs/clusters.md", "printf", session{before: "rm machines", cluster: true, want: "^8 ranks add up to 28$"}.test},
 	{"docs/clusters.md", "# A line has one host", func(t *testing.T, b block) {
 		s := newTerminal(t, t.TempDir())
 		write(t, filepath.Join(s.dir, "machines"), b.text)
@@ -83,11 +93,6 @@ var recipes = []recipe{
 		},
 		cluster: true, want: "^32 ranks add up to 496$",
 	}.test},
-	{"docs/clusters.md", "go test ./cmd/mpjrun", session{
-		before: inClone, replace: []string{"Scale -benchtime 3x", "Scale/=4$ -benchtime 1x"}, cluster: true, want: `^BenchmarkScale.* s-cached`,
-	}.test},
-
-	{"docs/control-protocol.md", "host:", notRun("a dialogue")},
 
 	{"docs/debugging.md", "mpjrun: deadlock", notRun("a report")},
 	{"docs/debugging.md", "mpjrun -check", session{before: buildApp, want: sums}.test},
@@ -105,20 +110,17 @@ var recipes = []recipe{
 	{"docs/debugging.md", "break ", notRun("it is typed at the prompt of the block before it")},
 
 	{"docs/files.md", "mpjrun", session{before: copyExamples, want: `^resuming after step 1000\n.* 3 ranks: .* verified$`}.test},
-	{"docs/files.md", "go run", session{
-		before: inClone, replace: []string{"-np 2", "-np 2 -n 16 -rounds 1 -only mpich"}, needs: []string{"mpicc.mpich"}, cluster: true, want: `^mpich +\d`,
-	}.test},
+	{"docs/files.md", "package main\n\nimport (\n\t\"fmt\"\n\t\"path/filepath\"", func(t *testing.T, b block) {
+		inModule(t, b.text).prints("go build -o app .; mpjrun -np 4 ./app >/dev/null; mpjrun -np 3 ./app", b.output)
+	}},
 
-	{"docs/embedding.md", "package main\n\nimport (\n\t\"context\"\n\t\"crypto/rand\"", func(t *testing.T, b block) {
+	{"docs/embedding.md", "package main", func(t *testing.T, b block) {
 		s := inModule(t, b.text)
 		s.command = netns.New(t, 1).Head.Command // where its port is free
 		s.prints("go run main.go", b.output)
 	}},
 
-	{"docs/gmdev.md", "mpjrun", session{before: "go build -o program .; mv machines hosts", cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
-	{"docs/gmdev.md", "go test", session{
-		before: inClone, replace: []string{"AgainstTCP -benchtime 15x", "AgainstTCP/8B/median -benchtime 1x", "Packet", "Packet -benchtime 1x"}, cluster: true, want: `^ok\s`, times: 2,
-	}.test},
+	{"docs/devices.md", "mpjrun", session{before: buildApp, cluster: true, want: "^8 ranks add up to 28$", times: 2}.test},
 
 	{"docs/kubernetes.md", "docker build", notRun("it needs Docker and a cluster; cmd/mpjrun's TestKubernetes builds the binary and applies the manifests")},
 

@@ -119,6 +119,9 @@ func TestReferenceListsEverything(t *testing.T) {
 	variable := regexp.MustCompile(`[^.]\b((?:MPJ|SHMEM|SLURM|PBS|LSB|PMIX?|OMPI|PALS)_[A-Z_]+)\b|(?:Getenv|LookupEnv)\("(\w+)"`) // but not C.MPJ_SUM
 	forSrun := regexp.MustCompile(`(?s)var stepVariables = .*?}`)                                                                 // only hidden from srun
 	notProduct := []string{".git", "benchmarks", "examples", "testdata", "testenv"}
+	forTests, err := os.ReadFile("../../CONTRIBUTING.md")
+	must(err)
+	page = append(page, forTests...)
 	must(filepath.WalkDir("../..", func(path string, entry os.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && slices.Contains(notProduct, entry.Name()) {
 			return filepath.SkipDir
