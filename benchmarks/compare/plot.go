@@ -3,10 +3,12 @@ package main
 import (
 	"bytes"
 	"image/color"
+	"maps"
 	"math"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -24,6 +26,9 @@ var palette = []color.Color{
 
 // plotRatios draws each row's ratio beside its target.
 func (t *table) plotRatios(path string) error {
+	if t.name == "api" {
+		return t.plotSpread(path)
+	}
 	var within, beyond, targets plotter.XYs
 	var names []plot.Tick
 	for _, r := range t.rows {
@@ -68,6 +73,50 @@ func (t *table) plotRatios(path string) error {
 	p.Y.Max = 4 // room for the legend
 	p.Y.Tick.Marker = plot.ConstantTicks(names)
 	return save(path, [][]*plot.Plot{{p}}, 9*vg.Inch, vg.Points(16*float64(len(names))+150))
+}
+
+// plotSpread draws the ratios of a table with too many rows to name, as a dot for each above its size. It names the worst of each size.
+func (t *table) plotSpread(path string) error {
+	var panels [][]*plot.Plot
+	for _, layout := range []string{"one process", "two processes"} {
+		bySize := map[int][]row{}
+		for _, r := range t.rows {
+			if n := r.ours.what.bytes; strings.HasSuffix(r.work, layout) && t.ratio(r) > 0 {
+				bySize[n] = append(bySize[n], r)
+			}
+		}
+		if len(bySize) > 0 {
+			panels = append(panels, []*plot.Plot{t.spreadPanel("Every call, "+layout, bySize)})
+		}
+	}
+	if panels == nil {
+		return nil
+	}
+	return save(path, panels, 9*vg.Inch, 3.5*vg.Inch)
+}
+
+func (t *table) spreadPanel(title string, bySize map[int][]row) *plot.Plot {
+	p := newPlot(title, "size (the bar is the median)", "our time over the best peer's")
+	var sizes []plot.Tick
+	var worst plotter.XYLabels
+	for column, n := range slices.Sorted(maps.Keys(bySize)) {
+		x, rows := float64(column), bySize[n]
+		dots, ratios := make(plotter.XYs, len(rows)), make([]float64, len(rows))
+		for i, r := range rows {
+			ratios[i] = t.ratio(r)
+			dots[i] = plotter.XY{X: x - 0.3 + 0.6*(float64(i)+0.5)/float64(len(rows)), Y: ratios[i]}
+		}
+		last, middle := slices.Index(ratios, slices.Max(ratios)), median(ratios)
+		worst.XYs, worst.Labels = append(worst.XYs, dots[last]), append(worst.Labels, " "+rows[last].ours.what.name)
+		sizes = append(sizes, plot.Tick{Value: x, Label: size(n)})
+		p.Add(&plotter.Scatter{XYs: dots, GlyphStyle: draw.GlyphStyle{Color: palette[0], Radius: 2, Shape: draw.CircleGlyph{}}},
+			&plotter.Line{XYs: plotter.XYs{{X: x - 0.35, Y: middle}, {X: x + 0.35, Y: middle}}, LineStyle: draw.LineStyle{Color: palette[1], Width: 2}})
+	}
+	labels, _ := plotter.NewLabels(worst) // the points are finite
+	p.Add(labels, &plotter.Line{XYs: plotter.XYs{{X: -0.5, Y: 1}, {X: float64(len(sizes)) - 0.4, Y: 1}}, LineStyle: plotter.DefaultLineStyle})
+	logarithmic(&p.Y)
+	p.Y.Min, p.Y.Max, p.X.Tick.Marker = p.Y.Min/1.2, p.Y.Max*1.3, plot.ConstantTicks(sizes)
+	return p
 }
 
 // plotCurves draws time against size, a panel for each curve.
