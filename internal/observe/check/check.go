@@ -43,6 +43,7 @@ func New(rank *core.Rank, monitor *stall.Monitor, fail func(error)) core.Observe
 		rank: rank, monitor: monitor, fail: fail, pending: map[*operation]struct{}{},
 		windows: map[uint64]madeWindow{}, collectives: map[uint64]*operation{},
 		comparisons: map[uint64][]func(){}, bsends: map[route]*site.Trace{},
+		loans: loans{byWindow: map[*core.Win]map[int][]*loan{}},
 	}
 	return core.Observer{Enter: k.enter, Failed: k.failed, Opened: k.opened, Lent: k.lent, Completing: k.completing, Returned: k.returned}
 }

@@ -49,6 +49,7 @@ func (k *checker) forgetGifts(tooMany func(*gifts) bool) error {
 
 const giftAdvice = "make a new one, or use Send"
 
+// changedGift reports the first of the remaining gifts that has changed.
 func (k *checker) changedGift() error {
 	return k.forgetGifts(func(g *gifts) bool { return g.claims.Len() > 0 })
 }

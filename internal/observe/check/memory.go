@@ -31,7 +31,7 @@ func (k *checker) claimMemory(op *operation) {
 		op.claims = append(op.claims, &claim{op: op, buffer: buffer, writes: writes})
 	}
 	if !op.Blocking {
-		op.digest = digestOf(op.claims)
+		op.digest = digestOf(op.claims...)
 	}
 	var mine, other *claim
 	k.mu.Lock()
@@ -61,14 +61,15 @@ func (k *checker) releaseMemory(op *operation, err error) {
 		k.index(c).remove(c)
 	}
 	k.mu.Unlock()
-	if !op.Blocking && err == nil && digestOf(op.claims) != op.digest {
+	if !op.Blocking && err == nil && digestOf(op.claims...) != op.digest {
 		k.report(&op.trace, "%w: the buffer of %s was changed while that was pending; wait for the request first", core.ErrBuffer, op.where())
 	}
 }
 
 var digestSeed = maphash.MakeSeed()
 
-func digestOf(claims []*claim) uint64 {
+// digestOf hashes the memory that the claims only read.
+func digestOf(claims ...*claim) uint64 {
 	var h maphash.Hash
 	h.SetSeed(digestSeed)
 	for _, c := range claims {

@@ -33,16 +33,13 @@ type loans struct {
 func (k *checker) lent(w *core.Win, call string, target int, source xdev.Buffer) {
 	l := &loan{call: call, claim: claim{buffer: source}}
 	l.trace.Take()
-	l.digest = digestOf([]*claim{&l.claim})
+	l.digest = digestOf(&l.claim)
 	k.loans.mu.Lock()
 	defer k.loans.mu.Unlock()
 	if k.loans.count == maxLoans {
 		for w := range k.loans.byWindow {
 			k.endLoansLocked(w, rma.Everyone)
 		}
-	}
-	if k.loans.byWindow == nil {
-		k.loans.byWindow = map[*core.Win]map[int][]*loan{}
 	}
 	if k.loans.byWindow[w] == nil {
 		k.loans.byWindow[w] = map[int][]*loan{}
@@ -71,7 +68,7 @@ func (k *checker) endLoansLocked(w *core.Win, target int) {
 		delete(k.loans.byWindow, w)
 	}
 	for _, l := range list {
-		if digestOf([]*claim{&l.claim}) != l.digest {
+		if digestOf(&l.claim) != l.digest {
 			place, _ := l.trace.Find()
 			k.report(&l.trace, "%w: the buffer of %s to rank %d at %s was changed before that was complete; flush or end the epoch first",
 				core.ErrBuffer, l.call, target, place)

@@ -125,22 +125,18 @@ func (c *chrome) rank(pid int64, number int32) {
 			c.put(append(c.place(b, pid, number, 0, at), '}'))
 		}
 	}
-	slice := func(call trace.Call, more string) {
+	name(0)
+	mark("start", r.Began)
+	for recorded, open := range r.eachCall {
+		call, more := *recorded, ""
+		if open {
+			more = `,"unfinished":true`
+		}
 		if c.labels[call.Label].Region {
 			call.Lane += callLanes
 		}
 		name(call.Lane)
 		c.call(pid, number, &call, more)
-	}
-	name(0)
-	mark("start", r.Began)
-	for _, batch := range r.calls {
-		for i := range batch {
-			slice(batch[i], "")
-		}
-	}
-	for i := range r.Open {
-		slice(r.Open[i].Call, `,"unfinished":true`)
 	}
 	mark("-trace-limit reached", r.Cut)
 	mark("end", r.Ended)
@@ -149,18 +145,10 @@ func (c *chrome) rank(pid int64, number int32) {
 // callLanes returns how many tracks a rank's calls take. Those of its regions follow.
 func (c *chrome) callLanes(r *rank) int32 {
 	var last int32
-	note := func(call *trace.Call) {
+	for call := range r.eachCall {
 		if !c.labels[call.Label].Region {
 			last = max(last, call.Lane)
 		}
-	}
-	for _, batch := range r.calls {
-		for i := range batch {
-			note(&batch[i])
-		}
-	}
-	for i := range r.Open {
-		note(&r.Open[i].Call)
 	}
 	return last + 1
 }
@@ -189,11 +177,9 @@ func (c *chrome) call(pid int64, number int32, call *trace.Call, more string) {
 func (j *Job) completions() [][]int64 {
 	times := make([][]int64, len(j.ranks))
 	for number := range j.ranks {
-		for _, batch := range j.ranks[number].calls {
-			for i := range batch {
-				if batch[i].Completion {
-					times[number] = append(times[number], batch[i].Start+1)
-				}
+		for call := range j.ranks[number].eachCall {
+			if call.Completion {
+				times[number] = append(times[number], call.Start+1)
 			}
 		}
 	}

@@ -230,6 +230,19 @@ func (j *Job) heard(yield func(*rank) bool) {
 	}
 }
 
+// eachCall yields the rank's calls and regions, and whether each was still open at the end.
+func (r *rank) eachCall(yield func(call *trace.Call, open bool) bool) {
+	for _, batch := range r.calls {
+		for i := range batch {
+			if !yield(&batch[i], false) {
+				return
+			}
+		}
+	}
+	for i := 0; i < len(r.Open) && yield(&r.Open[i].Call, true); i++ {
+	}
+}
+
 // end returns when the rank's body returned, or else when it was last heard of.
 func (r *rank) end() int64 {
 	if r.Ended != 0 {

@@ -31,8 +31,7 @@ func (p *page) addPlaces(j *Job) {
 	slices.SortFunc(p.Places, func(a, b placeRow) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Place, b.Place), cmp.Compare(a.Call, b.Call))
 	})
-	p.MorePlaces = int64(max(0, len(p.Places)-maxPlaceRows))
-	p.Places = p.Places[:min(len(p.Places), maxPlaceRows)]
+	p.Places, p.MorePlaces = firstRows(p.Places, maxPlaceRows)
 }
 
 func (p *page) addRegions(j *Job) {
@@ -40,8 +39,7 @@ func (p *page) addRegions(j *Job) {
 		p.Regions = append(p.Regions, j.spread(clip(name), func(r *rank) *sum { return r.regions[name] }))
 	}
 	slices.SortStableFunc(p.Regions, func(a, b callRow) int { return cmp.Compare(b.Time, a.Time) })
-	p.MoreRegions = int64(max(0, len(p.Regions)-maxPlaceRows))
-	p.Regions = p.Regions[:min(len(p.Regions), maxPlaceRows)]
+	p.Regions, p.MoreRegions = firstRows(p.Regions, maxPlaceRows)
 }
 
 // countRegion adds s to a region's totals, and returns the label that it is kept under.

@@ -107,9 +107,13 @@ func (j *Job) WriteReport(w io.Writer) error {
 		p.Comms = append(p.Comms, commRow{clip(name), *j.comms[name]})
 	}
 	slices.SortStableFunc(p.Comms, func(a, b commRow) int { return cmp.Compare(b.Time, a.Time) })
-	p.MoreComms = int64(max(0, len(p.Comms)-maxCommRows))
-	p.Comms = p.Comms[:min(len(p.Comms), maxCommRows)]
+	p.Comms, p.MoreComms = firstRows(p.Comms, maxCommRows)
 	return t.Execute(w, p)
+}
+
+// firstRows returns up to n rows, and how many it leaves out.
+func firstRows[Row any](rows []Row, n int) ([]Row, int64) {
+	return rows[:min(len(rows), n)], int64(max(0, len(rows)-n))
 }
 
 // clip makes users' text short, and valid UTF-8.

@@ -82,7 +82,7 @@ func (m *Message) Receive(t *Transfer) *Request {
 	}
 	req := new(requestState).init(c, &t.Call, Receiving)
 	if err != nil || t.Peer == ProcNull {
-		req.track(nil, err)
+		req.setResult(nil, err)
 		return req.request()
 	}
 	if c.observed {

@@ -14,13 +14,9 @@ type Options struct {
 // Send starts a send to a rank of the job. It returns nil if a copy has been
 // taken at once; Then and Work are not called in that case.
 func Send(e *xdev.Endpoint, to int, env xdev.Envelope, b *xdev.Buffer, o Options) *xdev.Request {
-	if b.Layout == nil && !o.Sync && !o.Given && e.TrySend(to, &env, b.Data, o.More) {
-		return nil
-	}
 	e.Lock()
-	defer e.Unlock()
-	r := NewRequestLocked(e, to, &env, b, o)
-	e.SendLocked(r)
+	r := SendLocked(e, to, &env, b, o)
+	e.Unlock()
 	return r
 }
 
