@@ -41,7 +41,7 @@ func (c *Comm) collectiveOperation(name string, a *coll.Args, blockArgs *coll.Bl
 	return op
 }
 
-// OnEnd, which only Observer.Enter may call, asks for op's result. f runs before the program can learn
+// OnEnd asks for op's result, and is for Observer.Enter alone. f runs before the program can learn
 // of the end, perhaps under the lock of op's Request. It never runs if the program abandons that Request.
 func (op *Operation) OnEnd(f func(Status, error)) { op.onEnd = append(op.onEnd, f) }
 
