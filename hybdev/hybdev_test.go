@@ -82,14 +82,14 @@ func TestNetworkKeepsNoBudgetForTheHost(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("processes share memory only on Linux")
 	}
-	const budget, window = 48 << 20, 4 << 20 // a third of the network's quarter
+	const budget, allowance = 48 << 20, 4 << 20 // a third of the network's quarter
 	for _, c := range []struct {
 		name string
 		open xdev.Opener
 		want int
 	}{
 		{"one host", hybdev.Over(niodev.Open), budget - budget/4},
-		{"two hosts", lastApart(hybdev.Over(niodev.Open)), budget - budget/4 - window},
+		{"two hosts", lastApart(hybdev.Over(niodev.Open)), budget - budget/4 - allowance},
 	} {
 		var free int
 		open := func(p *xdev.Process) (xdev.Device, error) {

@@ -16,13 +16,13 @@ import (
 // rank polls or parks. While urgent frames come and ranks poll for them, it only checks now
 // and then that they still do, or each would cost its sender a system call.
 type background struct {
-	_       cpu.CacheLinePad
-	polled  atomic.Bool // a rank has polled since the goroutine last looked
-	framed  atomic.Bool // a frame that rings the doorbell has come since then
-	napping atomic.Bool // it is leaving frames to the ranks
-	_       cpu.CacheLinePad
-	parked  atomic.Int32 // goroutines that wait for another process and do not poll
-	done    chan struct{}
+	_         cpu.CacheLinePad
+	polled    atomic.Bool // a rank has polled since the goroutine last looked
+	sawUrgent atomic.Bool // a frame that rings the doorbell has come since then
+	napping   atomic.Bool // it is leaving frames to the ranks
+	_         cpu.CacheLinePad
+	parked    atomic.Int32 // goroutines that wait for another process and do not poll
+	done      chan struct{}
 }
 
 const (
@@ -46,7 +46,7 @@ func (d *device) Park(_ int, remote bool) {
 	if remote {
 		d.host.Park()
 		if d.parked.Add(1); d.napping.Load() {
-			d.host.Ring()
+			d.host.RingOwnBell()
 		}
 	}
 	runtime.KeepAlive(d)
@@ -66,7 +66,7 @@ func (d *device) run() {
 	timer := time.NewTimer(shortNap)
 	defer timer.Stop()
 	for nap := shortNap; !d.failed(); {
-		if d.serve() || !d.framed.Swap(false) {
+		if d.serve() || !d.sawUrgent.Swap(false) {
 			nap = shortNap
 			d.sleep(timer)
 			continue

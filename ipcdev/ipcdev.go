@@ -24,15 +24,15 @@ import (
 )
 
 type device struct {
-	process *xdev.Process
-	job     *xdev.Job
-	host    *shm.Host
-	only    *xdev.Endpoint         // the process's rank, if it has just one
-	window  int                    // what each peer may have this process store, as xdev.Cost counts
-	links   []atomic.Pointer[link] // by process, made on first use
-	watched xdev.Watchlist[*link]
-	pooled  *shm.Mapping // the memory of pool
-	pool    *xdev.Pool
+	process   *xdev.Process
+	job       *xdev.Job
+	host      *shm.Host
+	only      *xdev.Endpoint         // the process's rank, if it has just one
+	allowance int                    // what each peer may have this process store, as xdev.Cost counts
+	links     []atomic.Pointer[link] // by process, made on first use
+	watched   xdev.Watchlist[*link]
+	pooled    *shm.Mapping // the memory of pool
+	pool      *xdev.Pool
 
 	mu      sync.Mutex // guards the making of links, active and stopped
 	active  []*link    // those whose peers are alive
@@ -59,9 +59,9 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	}
 	d := &device{
 		process: p, job: job, host: host, pooled: pooled, pool: xdev.NewPool(pooled.Bytes()),
-		window: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
+		allowance: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
 	}
-	p.Budget().Repay(-d.window * len(host.Members()))
+	p.Budget().Repay(-d.allowance * len(host.Members()))
 	if len(p.Endpoints()) == 1 {
 		d.only = p.Endpoints()[0]
 	}
@@ -148,7 +148,7 @@ func (d *device) poll() (progress bool) {
 				d.watched.Add(l)
 			}
 		}
-		d.host.RingIfAsleep(d.job.Process) // the background may have looked before the links were listed
+		d.host.RingBellIfAsleep(d.job.Process) // the background may have looked before the links were listed
 	}
 	for _, l := range d.watched.Poll() {
 		if l.hasWork() && l.progress() {

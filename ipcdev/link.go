@@ -40,14 +40,14 @@ type link struct {
 	sharing *share       // the peer's single copy that this process takes part in
 	_       cpu.CacheLinePad
 
-	ownMu    spin.Mutex // mu, unless the link is connected; that guards the rest
+	ownMu    spin.Mutex // what mu points to, unless the link is connected. mu guards the rest
 	out      xdev.Writer
 	queue    fifo.Queue[pending]    // frames and eager messages that found the ring full, in order
 	streams  fifo.Queue[xdev.Frame] // payloads that were cleared to send
 	pulls    fifo.Queue[*pull]      // single copies to this process; the first is under way
 	turn     uint16                 // how many of those have begun
 	ringOnly bool                   // a single copy has failed
-	reported bool                   // that out is damaged
+	reported bool                   // damage to out has been reported
 	err      error                  // set by abort
 }
 
@@ -69,10 +69,10 @@ func newLink(d *device, peer int) (*link, error) {
 	setup := func(area *shm.Mapping, pool *xdev.Pool) xdev.RingSetup {
 		return xdev.RingSetup{
 			Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: len(d.host.Members()), EagerLimit: d.job.EagerLimit,
-			Window: d.window, Pool: pool,
+			Allowance: d.allowance, Pool: pool,
 		}
 	}
-	l.in.Init(setup(in, xdev.NewPool(pool.Bytes())), func() { d.host.RingIfAsleep(peer) })
+	l.in.Init(setup(in, xdev.NewPool(pool.Bytes())), func() { d.host.RingBellIfAsleep(peer) })
 	l.out.Init(setup(out, d.pool), l.knock)
 	if first := d.job.Starts[peer]; d.only != nil && peer != d.job.Process && d.job.Starts[peer+1] == first+1 {
 		l.connected, l.mu = d.only, d.only.Mutex()
@@ -82,11 +82,11 @@ func newLink(d *device, peer int) (*link, error) {
 	return l, nil
 }
 
-// knock has the peer watch the ring again.
+// knock makes the peer poll the ring again.
 func (l *link) knock() {
 	l.out.Watch()
 	l.device.host.Announce(l.peer)
-	l.device.host.RingIfAsleep(l.peer)
+	l.device.host.RingBellIfAsleep(l.peer)
 }
 
 // Ring implements xdev.Watched.

@@ -44,8 +44,8 @@ func (l *link) receive() (progress bool, err error) {
 			return progress, err
 		}
 		var env xdev.Envelope
-		if s.Envelope(&env); isUrgent(word.Kind(), &env) && !l.device.framed.Load() {
-			l.device.framed.Store(true)
+		if s.Envelope(&env); isUrgent(word.Kind(), &env) && !l.device.sawUrgent.Load() {
+			l.device.sawUrgent.Store(true)
 		}
 		to, kind, repaid := l.device.process.Endpoint(word.To()), word.Kind(), 0
 		begins := kind == kindMessage || kind == kindBegin || kind == uint8(xdev.RequestToSend)
@@ -138,7 +138,7 @@ func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error
 }
 
 func (l *link) beginEager(to *xdev.Endpoint, env *xdev.Envelope, size int) (int, error) {
-	if size == 0 || size > l.device.window {
+	if size == 0 || size > l.device.allowance {
 		return 0, xdev.ErrDamaged
 	}
 	l.in.Repay(-xdev.Cost(size))

@@ -82,7 +82,7 @@ func (l *link) publishLocked(kind uint8, to int, env *xdev.Envelope, size int) {
 	if l.out.Publish(kind, to, env, size); !l.out.Watched() {
 		l.knock()
 	} else if isUrgent(kind, env) {
-		l.device.host.RingIfAsleep(l.peer)
+		l.device.host.RingBellIfAsleep(l.peer)
 	}
 }
 
@@ -152,7 +152,7 @@ func (l *link) flush() bool {
 	return l.flushAndUnlock()
 }
 
-// A departure is a send of which the link needs no more: an eager one, or size bytes of one that was cleared.
+// A departure is what has gone into the ring, to be reported once mu is released: an eager send, or size bytes of a rendezvous.
 type departure struct {
 	eager      *xdev.Request
 	from, size int
@@ -192,10 +192,10 @@ func (l *link) flushAndUnlock() (wrote bool) {
 		l.device.watched.Add(l)
 	}
 	if left && (changed || wrote) {
-		l.device.host.RingIfAsleep(l.peer) // no frame in the ring may be urgent
+		l.device.host.RingBellIfAsleep(l.peer) // no frame in the ring may be urgent
 	}
 	if left && (changed || !full) {
-		l.device.host.RingIfAsleep(l.device.job.Process) // the caller may not come back for the rest
+		l.device.host.RingBellIfAsleep(l.device.job.Process) // the caller may not come back for the rest
 	}
 	if damaged {
 		go l.device.host.Fail(l.peer, xdev.ErrDamaged)

@@ -4,13 +4,14 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
 
 // Alltoall sends block i of send to rank i, and puts what rank i sent in block i of recv.
 func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
-	if done, cause := c.core().Repeat(formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Alltoall, 0, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Alltoall", cause)
 	}
 	var a blockArgs
@@ -20,7 +21,7 @@ func Alltoall[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Ialltoall starts an Alltoall.
 func Ialltoall[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	if req := c.startRepeat("Ialltoall", formOf(coll.Alltoall, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Ialltoall", formOf(coll.Alltoall, 0, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs

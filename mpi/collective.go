@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 )
 
@@ -98,7 +99,7 @@ func (c *Comm) BarrierInit() *Request { return c.init("BarrierInit", &coll.Args{
 
 // Bcast copies the root's buf to every rank's. All must be as long.
 func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
-	if done, cause := c.core().Repeat(formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Bcast, 0, root, opts), datatype.KnownType[T](), raw.Span{}, raw.SpanOf(buf)); done {
 		return c.core().Fail("Bcast", cause)
 	}
 	var a coll.Args
@@ -107,7 +108,7 @@ func Bcast[T any](c *Comm, buf []T, root int, opts ...Option) error {
 
 // Ibcast starts a Bcast.
 func Ibcast[T any](c *Comm, buf []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat("Ibcast", formOf(coll.Bcast, 0, root, opts), knownType[T](), raw.Span{}, raw.SpanOf(buf)); req != nil {
+	if req := c.startRepeat("Ibcast", formOf(coll.Bcast, 0, root, opts), datatype.KnownType[T](), raw.Span{}, raw.SpanOf(buf)); req != nil {
 		return req
 	}
 	var a coll.Args

@@ -6,7 +6,7 @@ import "github.com/mpjgo/mpj/internal/data/datatype"
 // cannot be an element type, whatever uses the result fails with [ErrType].
 //
 // A datatype needs no commit and no free, and ranks may share it. Its methods
-// give its size, extent and bounds in bytes.
+// Size, Extent, Bounds, TrueExtent and TrueBounds give bytes.
 func TypeOf[T any]() Datatype {
 	t, _ := datatype.Of[T]() // t carries the error
 	return t

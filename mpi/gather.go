@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -9,7 +10,7 @@ import (
 // Gather puts every rank's send into the root's recv, in rank order. recv has
 // Size times the length of send.
 func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
-	if done, cause := c.core().Repeat(formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Gather, 0, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Gather", cause)
 	}
 	var a blockArgs
@@ -19,7 +20,7 @@ func Gather[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Igather starts a Gather.
 func Igather[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat("Igather", formOf(coll.Gather, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Igather", formOf(coll.Gather, 0, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -65,7 +66,7 @@ func GathervInit[T any](c *Comm, send, recv []T, recvCounts []int, root int, opt
 
 // Scatter gives each rank its block of the root's send, which has Size times the length of recv.
 func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
-	if done, cause := c.core().Repeat(formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Scatter, 0, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Scatter", cause)
 	}
 	var a blockArgs
@@ -75,7 +76,7 @@ func Scatter[T any](c *Comm, send, recv []T, root int, opts ...Option) error {
 
 // Iscatter starts a Scatter.
 func Iscatter[T any](c *Comm, send, recv []T, root int, opts ...Option) *Request {
-	if req := c.startRepeat("Iscatter", formOf(coll.Scatter, 0, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iscatter", formOf(coll.Scatter, 0, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs
@@ -121,7 +122,7 @@ func ScattervInit[T any](c *Comm, send []T, sendCounts []int, recv []T, root int
 
 // Allgather is Gather into every rank's recv.
 func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
-	if done, cause := c.core().Repeat(formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Allgather, 0, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return adviseAllgatherSlices(c.core().Fail("Allgather", cause))
 	}
 	var a blockArgs
@@ -131,7 +132,7 @@ func Allgather[T any](c *Comm, send, recv []T, opts ...Option) error {
 
 // Iallgather starts an Allgather.
 func Iallgather[T any](c *Comm, send, recv []T, opts ...Option) *Request {
-	if req := c.startRepeat("Iallgather", formOf(coll.Allgather, 0, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iallgather", formOf(coll.Allgather, 0, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs

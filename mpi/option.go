@@ -62,7 +62,7 @@ type operand struct {
 }
 
 func operandOf[T any](o *operand, s []T) *operand {
-	if o.typ, o.err = typeOf[T](); o.err == nil {
+	if o.typ, o.err = datatype.TypeOf[T](); o.err == nil {
 		o.data = raw.Bytes(s)
 	}
 	return o
@@ -70,7 +70,7 @@ func operandOf[T any](o *operand, s []T) *operand {
 
 // operandsOf is operandOf for both slices of a call.
 func operandsOf[T any](s, r *operand, send, recv []T) (_, _ *operand) {
-	if s.typ, s.err = typeOf[T](); s.err == nil {
+	if s.typ, s.err = datatype.TypeOf[T](); s.err == nil {
 		s.data, r.data, r.typ = raw.Bytes(send), raw.Bytes(recv), s.typ
 	} else {
 		r.err = s.err

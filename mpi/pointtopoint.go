@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
@@ -9,7 +10,7 @@ import (
 // the message is received, or only then; a correct program relies on neither.
 // Two messages to one rank that match the same receive arrive in order.
 func Send[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
-	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+	if typ := datatype.KnownType[T](); typ != 0 && len(opts) == 0 {
 		return c.core().Send(typ, raw.Bytes(buf), dest, tag)
 	}
 	_, err := c.do(describe(&core.Transfer{}, "Send to", core.Standard, buf, dest, tag, opts))
@@ -39,7 +40,7 @@ func Rsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) error {
 // So does every receive if buf is not in Go's heap, as a window's memory or an mpjbuf.Block's.
 func Give[T any](c *Comm, buf []T, dest, tag int) error {
 	t := describe(&core.Transfer{}, "Give to", core.Standard, buf, dest, tag, nil)
-	if t.Buffer.Len > 0 && raw.IsCollected(t.Buffer.Data) {
+	if t.Buffer.Len > 0 && raw.InHeap(t.Buffer.Data) {
 		t.Given, t.Buffer.Data = true, raw.Bytes(buf[:cap(buf)])[:t.Buffer.Len] // the budget counts the capacity
 	}
 	_, err := c.do(t)
@@ -48,7 +49,7 @@ func Give[T any](c *Comm, buf []T, dest, tag int) error {
 
 // Recv receives a message of at most len(buf) elements. source may be AnySource, and tag AnyTag.
 func Recv[T any](c *Comm, buf []T, source, tag int, opts ...Option) (Status, error) {
-	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+	if typ := datatype.KnownType[T](); typ != 0 && len(opts) == 0 {
 		status, err := c.core().Recv(typ, raw.Bytes(buf), source, tag)
 		return Status(status), err
 	}
@@ -80,7 +81,7 @@ func growing[T any](name string, buf *[]T, source, tag int) *core.Transfer {
 
 // Isend starts a Send. buf must not change until the request is done.
 func Isend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
-	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+	if typ := datatype.KnownType[T](); typ != 0 && len(opts) == 0 {
 		return (*Request)(c.core().Isend(typ, raw.Bytes(buf), dest, tag))
 	}
 	return c.initiate(describe(&core.Transfer{}, "Isend to", core.Standard, buf, dest, tag, opts))
@@ -103,7 +104,7 @@ func Irsend[T any](c *Comm, buf []T, dest, tag int, opts ...Option) *Request {
 
 // Irecv starts a Recv. buf must not be used until the request is done.
 func Irecv[T any](c *Comm, buf []T, source, tag int, opts ...Option) *Request {
-	if typ := knownType[T](); typ != 0 && len(opts) == 0 {
+	if typ := datatype.KnownType[T](); typ != 0 && len(opts) == 0 {
 		return (*Request)(c.core().Irecv(typ, raw.Bytes(buf), source, tag))
 	}
 	return c.initiate(describe(&core.Transfer{}, "Irecv from", core.Receiving, buf, source, tag, opts))

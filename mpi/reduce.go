@@ -13,7 +13,7 @@ import (
 // Reduce combines every rank's send, element by element, into the root's recv.
 func Reduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) error {
 	o := reducerOf(op)
-	if done, cause := c.core().Repeat(formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Reduce, o.builtin, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Reduce", cause)
 	}
 	var a coll.Args
@@ -24,7 +24,7 @@ func Reduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) 
 // Ireduce starts a Reduce.
 func Ireduce[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat("Ireduce", formOf(coll.Reduce, o.builtin, root, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Ireduce", formOf(coll.Reduce, o.builtin, root, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a coll.Args
@@ -42,7 +42,7 @@ func ReduceInit[T any](c *Comm, send, recv []T, op Op[T], root int, opts ...Opti
 // Allreduce is Reduce into every rank's recv. All get the same bits.
 func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	o := reducerOf(op)
-	if done, cause := c.core().Repeat(formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Allreduce, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Allreduce", cause)
 	}
 	a := coll.Args{Kind: coll.Allreduce}
@@ -53,7 +53,7 @@ func Allreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iallreduce starts an Allreduce.
 func Iallreduce[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat("Iallreduce", formOf(coll.Allreduce, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iallreduce", formOf(coll.Allreduce, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Allreduce}
@@ -71,7 +71,7 @@ func AllreduceInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Re
 // AllreduceOne is Allreduce of a single value.
 func AllreduceOne[T any](c *Comm, v T, op Op[T]) (T, error) {
 	o, pair := reducerOf(op), []T{0: v, 1: *new(T)}
-	if done, cause := c.core().Repeat(coll.FormOf(coll.Allreduce, o.builtin, 0), knownType[T](), raw.SpanOf(pair[:1]), raw.SpanOf(pair[1:])); done {
+	if done, cause := c.core().Repeat(coll.FormOf(coll.Allreduce, o.builtin, 0), datatype.KnownType[T](), raw.SpanOf(pair[:1]), raw.SpanOf(pair[1:])); done {
 		return pair[1], c.core().Fail("AllreduceOne", cause)
 	}
 	a := coll.Args{Kind: coll.Allreduce}
@@ -82,7 +82,7 @@ func AllreduceOne[T any](c *Comm, v T, op Op[T]) (T, error) {
 // Scan gives each rank the reduction over the ranks up to and including its own.
 func Scan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	o := reducerOf(op)
-	if done, cause := c.core().Repeat(formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Scan, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Scan", cause)
 	}
 	a := coll.Args{Kind: coll.Scan}
@@ -93,7 +93,7 @@ func Scan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iscan starts a Scan.
 func Iscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat("Iscan", formOf(coll.Scan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iscan", formOf(coll.Scan, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Scan}
@@ -111,7 +111,7 @@ func ScanInit[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request
 // Exscan is Scan over the ranks before the caller's. Rank 0's recv is left as it is, and may be nil.
 func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	o := reducerOf(op)
-	if done, cause := c.core().Repeat(formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.Exscan, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("Exscan", cause)
 	}
 	a := coll.Args{Kind: coll.Exscan}
@@ -122,7 +122,7 @@ func Exscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 // Iexscan starts an Exscan.
 func Iexscan[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat("Iexscan", formOf(coll.Exscan, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("Iexscan", formOf(coll.Exscan, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	a := coll.Args{Kind: coll.Exscan}
@@ -172,7 +172,7 @@ func ReduceScatterInit[T any](c *Comm, send, recv []T, recvCounts []int, op Op[T
 // ReduceScatterBlock is ReduceScatter with an equal share for each rank.
 func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) error {
 	o := reducerOf(op)
-	if done, cause := c.core().Repeat(formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
+	if done, cause := c.core().Repeat(formOf(coll.ReduceScatter, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); done {
 		return c.core().Fail("ReduceScatterBlock", cause)
 	}
 	var a blockArgs
@@ -183,7 +183,7 @@ func ReduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option
 // IreduceScatterBlock starts a ReduceScatterBlock.
 func IreduceScatterBlock[T any](c *Comm, send, recv []T, op Op[T], opts ...Option) *Request {
 	o := reducerOf(op)
-	if req := c.startRepeat("IreduceScatterBlock", formOf(coll.ReduceScatter, o.builtin, 0, opts), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
+	if req := c.startRepeat("IreduceScatterBlock", formOf(coll.ReduceScatter, o.builtin, 0, opts), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)); req != nil {
 		return req
 	}
 	var a blockArgs

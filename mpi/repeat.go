@@ -39,7 +39,7 @@ type key struct{ coll.Key }
 
 // keyOf fills in the empty k.
 func keyOf[T any](k *key, form coll.Form, variant uint8, send []T, out division, recv []T, in division, opts []Option) *key {
-	k.Form, k.Type, k.Send, k.Recv = form.Variant(variant), knownType[T](), raw.SpanOf(send), raw.SpanOf(recv)
+	k.Form, k.Type, k.Send, k.Recv = form.Variant(variant), datatype.KnownType[T](), raw.SpanOf(send), raw.SpanOf(recv)
 	k.Counts[0], k.Counts[1], k.Layouts[0], k.Layouts[1] = out.counts, in.counts, out.types, in.types
 	for i := range opts {
 		switch o := &opts[i]; {

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/mpjgo/mpj/internal/base/raw"
+	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
 
@@ -13,7 +14,7 @@ var emptyStatus = Status{AnySource, AnyTag, 0}
 // describe fills in t, which is empty, as a transfer of what the options select of buf.
 func describe[T any](t *core.Transfer, name string, m core.Mode, buf []T, peer, tag int, opts []Option) *core.Transfer {
 	t.Name, t.Peer, t.Tag, t.Mode = name, peer, tag, m
-	if t.Type, t.Err = typeOf[T](); t.Err == nil {
+	if t.Type, t.Err = datatype.TypeOf[T](); t.Err == nil {
 		t.Buffer.Data = raw.Bytes(buf)
 		t.Buffer.Len = len(t.Buffer.Data)
 	}

@@ -35,7 +35,7 @@ type transport struct {
 	sender
 	receiver
 
-	slice      wait.Slice
+	slice      wait.TimeSlice
 	active     atomic.Bool   // something has happened since the last Sleep
 	parked     atomic.Int32  // goroutines that wait for the network and do not poll
 	lastActive time.Duration // when Sleep last saw active
@@ -133,10 +133,10 @@ func (t *transport) Sleep() {
 		idle /= transferDivisor
 	} else if t.parked.Load() == 0 {
 		// The ranks are computing. Looking often would only take their CPU.
-		t.sleepFor(max(libmpi.Pause(idle), libmpi.TimerGrain))
+		t.sleepFor(max(libmpi.BackoffTime(idle), libmpi.TimerGrain))
 		return
 	}
-	if pause := libmpi.Pause(idle); pause < libmpi.TimerGrain {
+	if pause := libmpi.BackoffTime(idle); pause < libmpi.TimerGrain {
 		libmpi.Backoff(idle)
 	} else {
 		t.sleepFor(pause)

@@ -59,7 +59,7 @@ func (t *transport) claimed(process int) bool {
 // passed until ctx ends or the process has connected to us.
 func (t *transport) reportSilence(ctx context.Context, process int, tried func() noPath) {
 	limit, began := t.job.Network.Silence, time.Now()
-	if !liveness.Watch(limit, ctx.Done(), func() bool { return false }) {
+	if !liveness.AwaitSilence(limit, ctx.Done(), func() bool { return false }) {
 		return
 	}
 	for !t.claimed(process) {

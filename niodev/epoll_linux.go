@@ -10,7 +10,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
 
-// An epollSet watches a poller's sockets, but for one that it may leave out while that is
+// An epollSet holds a poller's sockets, but for one that it may leave out while that is
 // read at every poll anyway. Telling epoll of a packet costs the kernel a twentieth of a round trip.
 type epollSet struct {
 	fd     int
@@ -36,8 +36,8 @@ func (e *epollSet) control(op int, s *socket) error {
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(e.fd, op, s.fd, &event))
 }
 
-// watch adds s, changes its events or deletes it, as op says.
-func (e *epollSet) watch(op int, s *socket, events uint32) error {
+// update adds s, changes its events or deletes it, as op says.
+func (e *epollSet) update(op int, s *socket, events uint32) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.events = events; e.leftOut.CompareAndSwap(s, nil) {

@@ -43,8 +43,8 @@ type transport struct {
 	cards [][]byte
 	peers []peer
 
-	mu      sync.Mutex // guards each peer's dialing and claimed, and watched
-	watched []*watched // only grows
+	mu        sync.Mutex // guards each peer's dialing and claimed, and monitored
+	monitored []*health  // every connection so far
 
 	adopting sync.RWMutex // read-held while a connection is adopted; guards each peer's dropped
 
@@ -79,7 +79,7 @@ func open(p *xdev.Process, o options) (xdev.Device, error) {
 		}
 		if _, portable := t.carrier.(*streams); portable {
 			for _, e := range p.Endpoints() {
-				e.Waiter().Served()
+				e.Waiter().NetworkInBackground()
 			}
 		}
 		return t, nil
@@ -99,7 +99,7 @@ func (t *transport) open() (err error) {
 	if t.local, err = netaddr.Local(t.job.Network); err != nil {
 		return err
 	}
-	t.workers.Go(func() { t.watch(t.job.Network.Silence) })
+	t.workers.Go(func() { t.monitor(t.job.Network.Silence) })
 	addrs, err := t.listen()
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (t *transport) connected(process int, conn *secure.Conn) {
 		return
 	}
 	t.mu.Lock()
-	t.watched = append(t.watched, &watched{process: process, fd: fd, conn: conn})
+	t.monitored = append(t.monitored, &health{process: process, fd: fd, conn: conn})
 	t.mu.Unlock()
 	t.peers[process].flush.Store(&flush)
 	flush()

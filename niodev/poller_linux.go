@@ -52,7 +52,7 @@ func (p *poller) adopt(conn *secure.Conn, l *wire.Link) (func(), int, error) {
 		}
 	}
 	p.sockets[l.Peer()].Store(s)
-	return s.flush, s.fd, p.watch(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
+	return s.flush, s.fd, p.update(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
 }
 
 func (p *poller) Poll() (progress bool) {

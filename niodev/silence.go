@@ -22,8 +22,8 @@ func keepAlive(conn *secure.Conn, limit time.Duration) {
 	_ = tcpOf(conn).SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: probes})
 }
 
-// A watched is a connection that the transport's one watcher looks at.
-type watched struct {
+// A health is what monitor knows of one connection.
+type health struct {
 	process, fd int
 	conn        *secure.Conn
 	unanswered  time.Duration // for how long sent data has gone unacknowledged
@@ -31,11 +31,11 @@ type watched struct {
 	stuck       time.Duration // for how long it has said that
 }
 
-// watch looks at every connection once in each period, until the transport closes.
-func (t *transport) watch(limit time.Duration) {
-	liveness.Watch(limit, t.ctx.Done(), func() bool {
+// monitor looks at every connection once in each period, until the transport closes.
+func (t *transport) monitor(limit time.Duration) {
+	liveness.AwaitSilence(limit, t.ctx.Done(), func() bool {
 		t.mu.Lock()
-		all := t.watched
+		all := t.monitored
 		t.mu.Unlock()
 		for _, w := range all {
 			if !t.isDropped(w.process) {
@@ -52,7 +52,7 @@ func (t *transport) isDropped(process int) bool {
 	return t.peers[process].dropped
 }
 
-func (t *transport) inspect(w *watched, limit time.Duration) {
+func (t *transport) inspect(w *health, limit time.Duration) {
 	period := liveness.Period(limit)
 	// The kernel sends no keepalives while sent data goes unacknowledged. TCP_USER_TIMEOUT
 	// would do this too, but it also breaks a connection whose receiver merely does not read.

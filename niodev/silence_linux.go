@@ -12,6 +12,6 @@ func unanswered(fd int, period time.Duration) bool {
 	if err != nil || time.Duration(info.Last_ack_recv)*time.Millisecond < period {
 		return false
 	}
-	// Probes of a zero window come minutes apart in the end, so one lost probe proves nothing.
+	// Probes of a peer whose buffer is full come minutes apart in the end, so one lost probe proves nothing.
 	return info.Unacked > 0 && info.Last_data_sent < info.Last_ack_recv || info.Probes > 1
 }

@@ -44,7 +44,7 @@ type socket struct {
 // fail reports a broken connection, and takes it from epoll, to which it is always ready.
 func (s *socket) fail(err error) {
 	s.poller.wire.Fail(s.link.Peer(), err)
-	_ = s.poller.watch(unix.EPOLL_CTL_DEL, s, 0) // an earlier call may have
+	_ = s.poller.update(unix.EPOLL_CTL_DEL, s, 0) // it fails if an earlier call has deleted it
 }
 
 func (s *socket) read() (progress bool) {
@@ -157,7 +157,7 @@ func (s *socket) writeLocked() (progress bool, err error) {
 		if s.blocked = blocked; blocked {
 			events |= unix.EPOLLOUT
 		}
-		err = s.poller.watch(unix.EPOLL_CTL_MOD, s, events)
+		err = s.poller.update(unix.EPOLL_CTL_MOD, s, events)
 	}
 	return progress, err
 }
@@ -167,8 +167,8 @@ func (s *socket) writeLocked() (progress bool, err error) {
 func (s *socket) drop() {
 	s.reading.Lock()
 	s.writing.Lock()
-	_ = s.poller.watch(unix.EPOLL_CTL_DEL, s, 0) // fail may have
-	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)      // the connection may be broken already
+	_ = s.poller.update(unix.EPOLL_CTL_DEL, s, 0) // it fails if fail has deleted it
+	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)       // the connection may be broken already
 	s.release()
 }
 

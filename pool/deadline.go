@@ -21,7 +21,7 @@ func (w *worker[In, Out]) startDeadline() (ctx context.Context, returned func())
 	ctx, cancel := context.WithTimeout(w.tasks, w.deadline)
 	limit := max(w.deadline, w.deadline+grace(w.deadline)) // the sum may overflow
 	successor := *w
-	overrun := time.AfterFunc(limit, caller.Bequeath(successor.takeOver))
+	overrun := time.AfterFunc(limit, caller.WithLabels(successor.takeOver))
 	return ctx, func() {
 		if cancel(); overrun.Stop() {
 			return

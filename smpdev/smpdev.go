@@ -63,7 +63,7 @@ func (d *device) Link(topo.Distance) xdev.Link { return d }
 
 func (*device) Traits() xdev.Traits { return xdev.Traits{Direct: true} }
 
-// smallLimit is the largest message that is copied twice to save a handshake, where there is no ring.
+// smallLimit is the largest message that is copied twice to save a rendezvous, where there is no ring.
 const smallLimit = 4 << 10
 
 func (d *device) TrySend(from, to int, env xdev.Envelope, data []byte, _ bool) bool {
@@ -111,7 +111,7 @@ func (d *device) Poll(number int, _ bool) bool {
 	r.copying.Store(true)
 	t.work(r)
 	r.copying.Store(false)
-	r.endpoint.Touch()
+	r.endpoint.RenewOffers()
 	return true
 }
 

@@ -13,7 +13,7 @@ import (
 // Where a direct copy is slow, a long contiguous message is streamed: written past the caches, and
 // read from there by its receiver. Up to xdev.MaxPooled the engine does that in the ring.
 
-// trial returns that of a pair of different ranks, or nil if they have no ring.
+// trial returns the Trial of two different ranks, or nil if they have no ring.
 func (d *device) trial(from, to int) *raw.Trial {
 	if d.spins && from != to {
 		if p := d.rank(to).rings.from[from-d.first].pair.Load(); p != nil {

@@ -20,7 +20,7 @@ type Endpoint struct {
 	delegate Delegate // or nil
 
 	lastService atomic.Pointer[service] // the one found last in services
-	offeredAt   atomic.Uint64           // the time of the last offer or Touch; 0 if there is no offer
+	offeredAt   atomic.Uint64           // the time of the last offer or RenewOffers; 0 if there is no offer
 	wanted      atomic.Uint32           // 1 if there is work for the rank's next poll
 	_           cpu.CacheLinePad
 
@@ -74,7 +74,7 @@ func (e *Endpoint) Recv(r *Request) {
 	e.mu.Unlock()
 }
 
-// RecvLocked is Recv.
+// RecvLocked is Recv for a caller that holds the lock.
 func (e *Endpoint) RecvLocked(r *Request) {
 	r.kind = kindRecv
 	if uint64(e.unexpected.len)|e.suspect.Load() == 0 && e.discarded.words == nil && e.posted.indexes == nil {

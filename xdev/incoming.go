@@ -168,8 +168,8 @@ func (e *Endpoint) listLocked(in *Incoming) {
 	e.incoming[origin{in.From, in.ID}] = in
 }
 
-// takeLocked marks in as begun, and reports whether it was not. If so, the caller must begin it.
-func (e *Endpoint) takeLocked(in *Incoming) bool {
+// markBegunLocked marks in as begun, and reports whether it was not. If so, the caller must begin it.
+func (e *Endpoint) markBegunLocked(in *Incoming) bool {
 	if in.begun {
 		return false
 	}
@@ -197,7 +197,7 @@ func (in *Incoming) settle(r *Request, cause error) {
 	e := in.to
 	e.mu.Lock()
 	in.settled, in.receive = true, r
-	whole, mine := in.whole, e.takeLocked(in)
+	whole, mine := in.whole, e.markBegunLocked(in)
 	e.mu.Unlock()
 	if mine && r != nil {
 		in.aimAt(r)
@@ -227,7 +227,7 @@ func (e *Endpoint) store(from origin) {
 		budget.Repay(Cost(in.Size))
 		return
 	}
-	e.takeLocked(in)
+	e.markBegunLocked(in)
 	in.lender, in.BySender = budget, true
 	e.mu.Unlock()
 	in.begin(nil)
@@ -311,7 +311,7 @@ func (in *Incoming) Got(size int) {
 // Complete says that the payload is in place, or with an error that it never will be.
 // The caller must not use in afterwards.
 func (in *Incoming) Complete(err error) {
-	settled := err == nil && in.lender == nil // only a message that is stored can be whole before it is
+	settled := err == nil && in.lender == nil // only a stored message can be whole before it is settled
 	if !settled {
 		in.to.mu.Lock()
 		in.whole, in.err, settled = true, err, in.settled

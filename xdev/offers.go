@@ -9,7 +9,7 @@ import (
 
 // An offer is a standard send on a Direct link that found no receive. Its payload stays
 // with the sender, so that a receive posted a moment later still needs only one copy.
-// If its rank has to wait, that has the payload stored and goes on.
+// If the sender has to wait for long, it has the payload stored at the receiver, and the send finishes.
 
 // staleAfter is how long a waiting sender gives its receiver: about the time that the second copy takes at the eager limit.
 const staleAfter = 10 * time.Microsecond
@@ -28,8 +28,8 @@ func (e *Endpoint) unofferLocked(r *Request) {
 	}
 }
 
-// Touch notes that the rank's offers are being taken, so that none is stale.
-func (e *Endpoint) Touch() {
+// RenewOffers notes that the rank's offers are being taken, so that none is stale.
+func (e *Endpoint) RenewOffers() {
 	if at := e.offeredAt.Load(); at != 0 {
 		e.offeredAt.CompareAndSwap(at, uint64(wait.Now())|1)
 	}

@@ -54,7 +54,7 @@ type entry struct {
 	prev, next *entry
 	request    *Request
 	message    *Message
-	rings      *[shapes]struct{ prev, next *entry } // its place in each index, once it has been in one
+	chains     *[shapes]struct{ prev, next *entry } // its place in each index, once it has been in one
 }
 
 func (e *entry) queued() bool { return e.order != 0 }
@@ -65,7 +65,7 @@ func (e *entry) queued() bool { return e.order != 0 }
 const shortScan, shortQueue = 8, 64
 
 // A queue holds entries oldest first. Each index maps a pattern of one shape to
-// the ring of entries that have it. It is built by the first search that needs
+// the circular chain of entries that have it. It is built by the first search that needs
 // it and kept until the queue empties, so every search takes amortized O(1).
 type queue struct {
 	first, last *entry
@@ -128,19 +128,19 @@ func (q *queue) indexAll(e *entry) {
 	}
 }
 
-// index appends e to the ring of its pattern.
+// index appends e to the chain of its pattern.
 func (q *queue) index(e *entry, s shape) {
-	if e.rings == nil {
-		e.rings = new([shapes]struct{ prev, next *entry })
+	if e.chains == nil {
+		e.chains = new([shapes]struct{ prev, next *entry })
 	}
-	k, l := e.key().as(s), &e.rings[s]
+	k, l := e.key().as(s), &e.chains[s]
 	first := q.indexes[s][k]
 	if first == nil {
 		l.prev, l.next, q.indexes[s][k] = e, e, e
 		return
 	}
-	l.prev, l.next = first.rings[s].prev, first
-	l.prev.rings[s].next, first.rings[s].prev = e, e
+	l.prev, l.next = first.chains[s].prev, first
+	l.prev.chains[s].next, first.chains[s].prev = e, e
 }
 
 func (q *queue) unindex(e *entry) {
@@ -148,10 +148,10 @@ func (q *queue) unindex(e *entry) {
 		if index == nil {
 			continue
 		}
-		k, l := e.key().as(shape(s)), &e.rings[s]
+		k, l := e.key().as(shape(s)), &e.chains[s]
 		if l.next == e {
 			delete(index, k)
-		} else if l.prev.rings[s].next, l.next.rings[s].prev = l.next, l.prev; index[k] == e {
+		} else if l.prev.chains[s].next, l.next.chains[s].prev = l.next, l.prev; index[k] == e {
 			index[k] = l.next
 		}
 		l.prev, l.next = nil, nil

@@ -14,7 +14,7 @@ func (e *Endpoint) Check(context uint64) error {
 	return e.check(context, recovery.AllMembers)
 }
 
-// IsSound reports whether Check would return nil for any context. It may be false although that is so.
+// IsSound reports whether Check would return nil for any context. It is only a quick test: after false, Check may still return nil.
 func (e *Endpoint) IsSound() bool { return e.suspect.Load() == 0 }
 
 // CheckLocked is Check.

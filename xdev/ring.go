@@ -55,7 +55,7 @@ type ringHeader struct {
 	dataRead          [circles]atomic.Uint64
 	_                 [96]byte
 
-	watched   atomic.Uint32 // see Watchlist
+	watched   atomic.Uint32 // 1 while the reader polls the ring; see Watchlist
 	wantsRoom atomic.Bool   // the writer has a backlog, so the reader is to wake it
 	_         [120]byte
 }
@@ -113,9 +113,9 @@ type RingSetup struct {
 	// EagerLimit is the job's.
 	EagerLimit int
 	// Budget, in the heap, pays for the messages that have to be stored. In shared
-	// memory it is nil, and the reader has set Window aside for them.
-	Budget *Budget
-	Window int
+	// memory it is nil, and the reader has set Allowance aside for them.
+	Budget    *Budget
+	Allowance int
 	// Pool is the writer's, or nil.
 	Pool *Pool
 }

@@ -31,7 +31,7 @@ func (r *Reader) Init(s RingSetup, wake func()) {
 	if s.Budget != nil {
 		r.lender, r.awaited = s.Budget, r.maxFrame
 	} else {
-		r.period, r.awaited = min(r.period, s.Window/4), r.longest
+		r.period, r.awaited = min(r.period, s.Allowance/4), r.longest
 	}
 	r.due = r.period
 }
@@ -88,6 +88,7 @@ func (r *Reader) Advance(size, repaid int) {
 	r.consume(size, repaid)
 }
 
+// consume is Advance once the payload's place has been taken.
 func (r *Reader) consume(size, repaid int) {
 	spin.Release(&r.position, r.position.Load()+1)
 	r.repaid += uint64(repaid)

@@ -22,17 +22,17 @@ type testRing struct {
 func (r *testRing) Ring() *Reader { return &r.in }
 func (r *testRing) Busy() bool    { return r.busy }
 
-func newTestRing(size, window int) *testRing { return newPooledRing(size, window, nil) }
+func newTestRing(size, allowance int) *testRing { return newPooledRing(size, allowance, nil) }
 
-func newPooledRing(size, window int, pool *Pool) *testRing {
-	r, setup := new(testRing), RingSetup{Memory: make([]byte, size), Peers: 2, EagerLimit: DefaultEagerLimit, Window: window, Pool: pool}
+func newPooledRing(size, allowance int, pool *Pool) *testRing {
+	r, setup := new(testRing), RingSetup{Memory: make([]byte, size), Peers: 2, EagerLimit: DefaultEagerLimit, Allowance: allowance, Pool: pool}
 	r.in.Init(setup, nil)
 	r.out.Init(setup, func() { r.knocks++ })
 	return r
 }
 
 // looped returns an endpoint whose messages to itself go through a ring.
-func looped(t *testing.T, size, window int) (*Endpoint, *testRing) {
+func looped(t *testing.T, size, allowance int) (*Endpoint, *testRing) {
 	t.Helper()
 	d := new(tray)
 	p, err := Open(&Job{Starts: []int{0, 1}}, func(*Process) (Device, error) { return d, nil })
@@ -40,7 +40,7 @@ func looped(t *testing.T, size, window int) (*Endpoint, *testRing) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = p.Close() })
-	e, r := p.Endpoint(0), newPooledRing(size, window, new(Pool))
+	e, r := p.Endpoint(0), newPooledRing(size, allowance, new(Pool))
 	e.ConnectOut(0, &r.out)
 	e.ConnectIn(0, &r.in)
 	return e, r
@@ -57,7 +57,7 @@ func TestRingCarriesWhatWasSent(t *testing.T) {
 				data := bytes.Repeat([]byte{byte(step)}, random.IntN(1+MaxPooled)>>random.IntN(12))
 				if e.TrySend(0, &Envelope{}, data, false) {
 					queued = append(queued, data)
-				} else if len(queued) == 0 && r.out.spent-r.out.repaid < uint64(r.out.window)/2 {
+				} else if len(queued) == 0 && r.out.spent-r.out.repaid < uint64(r.out.allowance)/2 {
 					t.Fatalf("seed %d, step %d: an empty ring has no room for %d bytes", seed, step, len(data))
 				}
 				continue
@@ -187,20 +187,20 @@ func TestProposalIsReceivedExactlyIfItsSendSucceeds(t *testing.T) {
 	}
 }
 
-func TestRingStopsAtTheWindowWhileItsMessagesAreStored(t *testing.T) {
-	const window = 64 << 10
+func TestRingStopsAtTheAllowanceWhileItsMessagesAreStored(t *testing.T) {
+	const allowance = 64 << 10
 	for _, size := range []int{1, 2000} {
-		e, r := looped(t, 256<<10, window)
+		e, r := looped(t, 256<<10, allowance)
 		sent, data := 0, make([]byte, size)
-		for ; sent < window && e.TrySend(0, &Envelope{}, data, false); sent++ {
+		for ; sent < allowance && e.TrySend(0, &Envelope{}, data, false); sent++ {
 			e.Drain(&r.in)
 		}
-		if sent != window/Cost(size) {
-			t.Errorf("%d messages were stored in a window for %d", sent, window/Cost(size))
+		if sent != allowance/Cost(size) {
+			t.Errorf("%d messages were stored in an allowance for %d", sent, allowance/Cost(size))
 		}
 		e.Discard(0)
 		if r.in.Report(); !e.TrySend(0, &Envelope{}, data, false) {
-			t.Error("the window stays shut")
+			t.Error("the allowance stays shut")
 		}
 	}
 }

@@ -22,7 +22,7 @@ type Writer struct {
 	damaged           bool
 
 	eagerLimit int
-	window     int
+	allowance  int
 	budget     *Budget
 	knock      func()
 
@@ -32,7 +32,7 @@ type Writer struct {
 
 // Init sets w up. knock is called, with no lock held, after a frame that the reader may not look for. See Watchlist.
 func (w *Writer) Init(s RingSetup, knock func()) {
-	w.ring, w.eagerLimit, w.window, w.budget, w.knock = s.ring(), s.EagerLimit, s.Window, s.Budget, knock
+	w.ring, w.eagerLimit, w.allowance, w.budget, w.knock = s.ring(), s.EagerLimit, s.Allowance, s.Budget, knock
 	w.SetBacklog(false)
 	w.refresh()
 }
@@ -76,7 +76,7 @@ func (w *Writer) refresh() {
 		return
 	}
 	load(&w.repaid, &w.header.repaid, w.spent)
-	w.spendLimit = w.repaid + uint64(w.window)
+	w.spendLimit = w.repaid + uint64(w.allowance)
 }
 
 // Affords reports whether the reader would have room to store a message of size bytes.

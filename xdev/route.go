@@ -36,14 +36,14 @@ func (r *routes) growTo(peer int) *route {
 	return &r.table[peer-r.firstPeer]
 }
 
-// ConnectOut has e write its small messages for a rank to w, as Plain frames. From now on, e's lock guards w.
+// ConnectOut makes e write its small messages for a rank to w, as Plain frames. From now on, e's lock guards w.
 func (e *Endpoint) ConnectOut(to int, w *Writer) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.growTo(to).out = w
 }
 
-// ConnectIn has e read the Plain frames of a rank from r. From now on, e's lock guards r. The
+// ConnectIn makes e read the Plain frames of a rank from r. From now on, e's lock guards r. The
 // rank reads only while it waits or probes for that peer, so the device still polls r, and calls Read.
 func (e *Endpoint) ConnectIn(from int, r *Reader) {
 	e.mu.Lock()

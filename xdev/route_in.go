@@ -51,19 +51,20 @@ func (r *Reader) pop(into []byte, s *Slot, size int) {
 	r.consume(size, Cost(size))
 }
 
+// order tells the race detector that the frame was written before it is read, which it cannot see in shared memory.
 func (r *Reader) order() {
 	if race.Enabled && r.lender == Lender(r) {
 		race.Order()
 	}
 }
 
-// A Manner modifies TakeLocked.
+// A Manner is a set of flags for TakeLocked.
 type Manner uint8
 
 // The manners.
 const (
-	Patient Manner = 1 << iota // the message may come within a few microseconds
-	Filling                    // it has to be as long as the buffer
+	Patient Manner = 1 << iota // poll for a few microseconds if the message has not come
+	Filling                    // take only a message that is as long as the buffer
 )
 
 // TakeLocked is a whole receive that needs no Request. It works if a message with exactly the

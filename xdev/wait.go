@@ -89,9 +89,9 @@ func (r *Request) Linger() {
 	}
 }
 
-// Watch returns once r is done, without polling: for goroutines that wait beside
+// WaitParked returns once r is done, without polling: for goroutines that wait beside
 // a rank's own work.
-func (r *Request) Watch() {
+func (r *Request) WaitParked() {
 	for !r.Done() {
 		r.endpoint.waiter.Sleep(r.distance(), nil, r.Done, &r.signal)
 	}

@@ -25,7 +25,7 @@ type Watchlist[T Watched] struct {
 	polls atomic.Uint32
 
 	mu        sync.Mutex    // guards changes to list, unwatched, and each ring's watchState
-	unwatched time.Duration // when a ring last may have been
+	unwatched time.Duration // when a ring's watched flag may last have been cleared
 }
 
 // Watched is what a device keeps for one ring.

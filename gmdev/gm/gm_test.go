@@ -303,7 +303,7 @@ func TestMessageCutShortGivesItsBufferBack(t *testing.T) {
 	check(a.Send(random(8<<20), Endpoint{1, 0}, Low, 0)) // more than b takes without a buffer
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(time.Millisecond) {
 		b.node.nic.Lock()
-		waiting := len(b.inboxes[Low].waiting.items())
+		waiting := len(b.inboxes[Low].waiting.Items())
 		b.node.nic.Unlock()
 		if waiting > 0 {
 			break

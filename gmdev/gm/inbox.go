@@ -3,6 +3,8 @@ package gm
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/mpjgo/mpj/internal/base/fifo"
 )
 
 // A buffer is a spent receive token.
@@ -14,8 +16,8 @@ type buffer struct {
 // An inbox holds the buffers of one priority of a port, by size class, and the
 // streams whose next message fits none of them.
 type inbox struct {
-	classes [32]fifo[buffer]
-	waiting fifo[*stream]
+	classes [32]fifo.Queue[buffer]
+	waiting fifo.Queue[*stream]
 }
 
 // sizeClass returns the least c for which length is at most 2^c.
@@ -24,8 +26,8 @@ func sizeClass(length int) int { return bits.Len32(uint32(min(max(length, 1), Ma
 func (in *inbox) take(length int) (buffer, bool) {
 	for class := sizeClass(length); class < len(in.classes); class++ {
 		q := &in.classes[class]
-		if i := slices.IndexFunc(q.items(), func(b buffer) bool { return len(b.memory) >= length }); i >= 0 {
-			return q.remove(i), true
+		if i := slices.IndexFunc(q.Items(), func(b buffer) bool { return len(b.memory) >= length }); i >= 0 {
+			return q.Remove(i), true
 		}
 	}
 	return buffer{}, false
@@ -36,8 +38,8 @@ func (in *inbox) take(length int) (buffer, bool) {
 func (n *Node) dropWaiting() {
 	for _, p := range n.ports {
 		for i := 0; p != nil && i < len(p.inboxes); i++ {
-			for q := &p.inboxes[i].waiting; len(q.items()) > 0; {
-				q.remove(0).resume(buffer{})
+			for q := &p.inboxes[i].waiting; q.Len() > 0; {
+				q.Pop().resume(buffer{})
 			}
 		}
 	}
@@ -66,13 +68,13 @@ func (p *Port) Provide(memory []byte, priority Priority, context uint64) error {
 	}
 	p.recvTokens--
 	in, b := &p.inboxes[priority], buffer{memory, context}
-	i := slices.IndexFunc(in.waiting.items(), func(s *stream) bool { return int(s.frame.length) <= len(memory) })
+	i := slices.IndexFunc(in.waiting.Items(), func(s *stream) bool { return int(s.frame.length) <= len(memory) })
 	if i < 0 {
-		in.classes[sizeClass(len(memory))].push(b)
+		in.classes[sizeClass(len(memory))].Push(b)
 		n.nic.Unlock()
 		return nil
 	}
-	in.waiting.remove(i).resume(b)
+	in.waiting.Remove(i).resume(b)
 	n.nic.FlushUnlock()
 	return nil
 }

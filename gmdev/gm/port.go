@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/fifo"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -65,7 +66,7 @@ type Port struct {
 	// The node's lock guards the rest.
 	open                   bool
 	sendTokens, recvTokens int
-	events                 fifo[Event]
+	events                 fifo.Queue[Event]
 	inboxes                [High + 1]inbox
 	spare                  []*send
 	sending                int
@@ -133,53 +134,26 @@ func (p *Port) take() (e Event, ok bool) {
 	}
 	p.node.nic.Lock()
 	defer p.node.nic.Unlock()
-	if len(p.events.items()) == 0 {
+	if p.events.Len() == 0 {
 		return e, p.node.closed
 	}
-	if e = p.events.remove(0); e.Kind == Sent {
+	if e = p.events.Pop(); e.Kind == Sent {
 		p.sendTokens++
 	} else {
 		p.recvTokens++
 	}
-	if len(p.events.items()) == 0 && !p.node.closed {
+	if p.events.Len() == 0 && !p.node.closed {
 		p.pending.Store(false)
 	}
 	return e, true
 }
 
 func (p *Port) post(e Event) {
-	p.events.push(e)
+	p.events.Push(e)
 	p.announce()
 }
 
 func (p *Port) announce() {
 	p.pending.Store(true)
 	p.signal.Notify()
-}
-
-// A fifo is a queue that stops allocating once it has reached its largest size.
-type fifo[T any] struct {
-	all  []T
-	head int
-}
-
-func (f *fifo[T]) items() []T { return f.all[f.head:] }
-
-func (f *fifo[T]) push(v T) {
-	if len(f.all) == cap(f.all) && f.head > len(f.all)/2 {
-		n := copy(f.all, f.items())
-		clear(f.all[n:])
-		f.all, f.head = f.all[:n], 0
-	}
-	f.all = append(f.all, v)
-}
-
-// remove takes out the i'th oldest item, in time that grows with i.
-func (f *fifo[T]) remove(i int) T {
-	items := f.items()
-	v := items[i]
-	copy(items[1:], items[:i])
-	clear(items[:1])
-	f.head++
-	return v
 }

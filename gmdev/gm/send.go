@@ -70,7 +70,7 @@ func (p *Port) send(f frame, e Event) error {
 	s.event, s.steps = e, 1
 	if f.kind == frameDirected {
 		s.steps++
-		n.stream(e.Peer.Node, lane).directed.push(s)
+		n.stream(e.Peer.Node, lane).directed.Push(s)
 		n.nic.Node().Expect(e.Peer.Node, 1)
 	}
 	return nil

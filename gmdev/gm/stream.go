@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/mpjgo/mpj/gmdev/internal/link"
+	"github.com/mpjgo/mpj/internal/base/fifo"
 )
 
 type peer struct {
@@ -35,7 +36,7 @@ type stream struct {
 	buffer  buffer
 	refused bool // the body is thrown away
 
-	directed fifo[*send] // sent the other way in this lane, and awaiting a verdict
+	directed fifo.Queue[*send] // sent the other way in this lane, and awaiting a verdict
 }
 
 func (n *Node) peer(index int) *peer {
@@ -102,18 +103,18 @@ func (s *stream) begin(header []byte) {
 			s.write(nil)
 		} else {
 			s.state = forBuffer
-			in.waiting.push(s)
+			in.waiting.Push(s)
 		}
 	case s.frame.kind == frameDirected:
 		s.state, s.refused = inBody, false
 		s.write(nil)
 	default:
-		if q := &s.node.stream(s.from, s.frame.port).directed; len(q.items()) > 0 {
+		if q := &s.node.stream(s.from, s.frame.port).directed; q.Len() > 0 {
 			var err error
 			if s.frame.kind == frameRefused {
 				err = ErrRegion
 			}
-			q.remove(0).step(err)
+			q.Pop().step(err)
 			s.node.nic.Node().Expect(s.from, -1)
 		}
 	}
@@ -188,8 +189,8 @@ func (s *stream) abandon() {
 		s.deliver(s.peer.down)
 		s.state = broken
 	}
-	for len(s.directed.items()) > 0 {
-		s.directed.remove(0).step(s.peer.down)
+	for s.directed.Len() > 0 {
+		s.directed.Pop().step(s.peer.down)
 	}
 }
 

@@ -45,7 +45,7 @@ func newPair(size int, plain bool) *pair {
 	for i := range p.nodes {
 		p.patches[i].data, p.copiers[i].memory = make([]byte, 0, 2*burstSize), make([]byte, size)
 		p.nodes[i] = New(Config{
-			Self: i, Cards: cards, Window: maxWindow, Timeout: time.Minute, Network: &p.patches[i], Handler: &p.copiers[i],
+			Self: i, Cards: cards, MaxFlight: maxFlight, Timeout: time.Minute, Network: &p.patches[i], Handler: &p.copiers[i],
 			Plain: func(int) bool { return plain },
 		})
 	}

@@ -113,10 +113,10 @@ func (n *Node) onEcho(now Time, p *peer, h *header) {
 		case h.lane != r.index:
 			n.stats.Reroutes++
 			r.resetSize()
-			p.window.restart(p.number)
+			p.congestion.restart(p.number)
 		}
 		r.index, r.addr = h.lane, addrs[h.lane].AddrPort
-		if p.window.used > 0 {
+		if p.congestion.used > 0 {
 			n.sendControl(now, p, kindPing, nil)
 		}
 		n.touch(p)

@@ -7,7 +7,7 @@
 // any other call and when Deadline comes.
 //
 // All the lanes to one peer share its packet numbers, acknowledgements,
-// congestion window and route. Each has its own order and its own credit, so a
+// congestion limit and route. Each has its own order and its own credit, so a
 // lane whose reader has stopped holds up no other.
 package link
 
@@ -60,9 +60,9 @@ type Config struct {
 	Self int
 	// Cards says where every node is.
 	Cards []Card
-	// Window bounds the bytes on their way to one peer, and those a peer may
+	// MaxFlight bounds the bytes on their way to one peer, and those a peer may
 	// have on their way here in one lane. It should fit the socket's buffer.
-	Window int
+	MaxFlight int
 	// Timeout is how long a peer may leave packets unanswered before it is down.
 	Timeout time.Duration
 	// Silent, if set, is told of such a peer at each retry, and the peer stays up.
@@ -105,7 +105,7 @@ type Node struct {
 
 // New returns a node that has contacted nobody yet.
 func New(cfg Config) *Node {
-	cfg.Window = min(max(cfg.Window, firstCredit), maxWindow)
+	cfg.MaxFlight = min(max(cfg.MaxFlight, firstCredit), maxFlight)
 	return &Node{cfg: cfg, peers: make([]*peer, len(cfg.Cards))}
 }
 

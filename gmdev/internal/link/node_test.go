@@ -192,8 +192,8 @@ func TestStoppedLaneHoldsUpNoOther(t *testing.T) {
 	for e := b.lane(b.peers[0], 0).held.first; e != nil; e = e.next {
 		held += e.item.size
 	}
-	if held == 0 || held > b.cfg.Window {
-		t.Errorf("the reader holds %d bytes, with a window of %d", held, b.cfg.Window)
+	if held == 0 || held > b.cfg.MaxFlight {
+		t.Errorf("the reader holds %d bytes, with a limit of %d", held, b.cfg.MaxFlight)
 	}
 	b.resume(0, 0)
 	s.finish()

@@ -20,17 +20,17 @@ type peer struct {
 	unsent   int // of those, the ones with bytes never sent
 	expected int // replies that the owner waits for
 
-	number   uint32 // of the next packet that is to be acknowledged
-	flight   queue[record]
-	lastAck  ack // the last one acted on: a burst repeats it in every packet
-	window   window
-	rtt      rtt
-	unasked  int  // cost sent since a packet last asked for an acknowledgement
-	lastSent Time // of the last packet that awaits an answer
-	progress Time // when the present wait for an answer began
-	backoff  int  // timeouts since the last answer
-	stalled  bool // there has been a timeout since progress
-	leaving  bool // kindBye has been sent
+	number     uint32 // of the next packet that is to be acknowledged
+	flight     queue[record]
+	lastAck    ack // the last one acted on: a burst repeats it in every packet
+	congestion congestion
+	rtt        rtt
+	unasked    int  // cost sent since a packet last asked for an acknowledgement
+	lastSent   Time // of the last packet that awaits an answer
+	progress   Time // when the present wait for an answer began
+	backoff    int  // timeouts since the last answer
+	stalled    bool // there has been a timeout since progress
+	leaving    bool // kindBye has been sent
 
 	arrived ack
 	ackAt   Time // when arrived must be reported; Never if it has been
@@ -49,7 +49,7 @@ func (n *Node) peer(index int) *peer {
 		plain:      n.cfg.Plain != nil && n.cfg.Plain(index),
 		sequence:   n.cfg.origin % epochLength,
 		number:     uint32(n.cfg.origin),
-		window:     newWindow(n.cfg.Window, uint32(n.cfg.origin)),
+		congestion: newCongestion(n.cfg.MaxFlight, uint32(n.cfg.origin)),
 		ackAt:      Never,
 		timerIndex: -1,
 	}
@@ -100,7 +100,7 @@ func (n *Node) drop(p *peer, err error) {
 
 // abandon fails all the messages for a peer.
 func (n *Node) abandon(p *peer, err error) {
-	p.flight, p.window.used, p.messages, p.unsent, p.expected = queue[record]{}, 0, 0, 0, 0
+	p.flight, p.congestion.used, p.messages, p.unsent, p.expected = queue[record]{}, 0, 0, 0, 0
 	for _, l := range p.lanes {
 		failed := l.queued
 		l.outbound = outbound{}

@@ -55,7 +55,7 @@ package link
 //     of a round trip and 200 µs have passed. Its data goes again under a new number. When no
 //     answer comes, a ping is sent after the smoothed round trip, four deviations (at least 100
 //     µs) and 200 µs; the wait then doubles, up to 250 ms.
-//   - Congestion. The window starts at 48,000 bytes and doubles each round trip. After the first
+//   - Congestion. The limit on bytes in flight starts at 48,000 and doubles each round trip. After the first
 //     loss it falls by 30% in each round trip with a loss, and otherwise gains a packet.
 //   - The mapper probes all of a peer's addresses and takes the first that answers: at first
 //     contact, and after four timeouts and 10 ms of silence. Packets start at 1232 bytes, grow

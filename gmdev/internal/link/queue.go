@@ -37,7 +37,7 @@ func (q *queue[T]) remove(prev *entry[T]) *entry[T] {
 	return e
 }
 
-// poolLimit is enough entries for one peer's full window.
+// poolLimit is enough entries for all that may be in flight to one peer.
 const poolLimit = 2048
 
 // A pool keeps spare entries for all the peers of a node.

@@ -39,7 +39,7 @@ func (n *Node) onPacket(now Time, p *peer, h *header, payload []byte) {
 		return
 	case kindCredit:
 		if l := n.lane(p, h.lane); ahead(h.offset, l.limit) > 0 {
-			l.limit = l.sent + min(h.offset-l.sent, maxWindow)
+			l.limit = l.sent + min(h.offset-l.sent, maxFlight)
 		}
 	case kindData:
 		if room := ahead(n.lane(p, h.lane).granted, h.offset); room < int64(len(payload)) {
@@ -131,10 +131,10 @@ func (n *Node) release(p *peer, l *lane) {
 		}
 	}
 	left := int(l.granted - l.next)
-	if left > n.cfg.Window*3/4 {
+	if left > n.cfg.MaxFlight*3/4 {
 		return
 	}
-	if credit := max(min(holdBudget/n.lanes, n.cfg.Window), firstCredit); left <= credit*3/4 {
+	if credit := max(min(holdBudget/n.lanes, n.cfg.MaxFlight), firstCredit); left <= credit*3/4 {
 		l.granted, l.creditDue = l.next+uint64(credit), true
 		n.touch(p)
 	}

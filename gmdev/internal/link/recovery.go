@@ -67,7 +67,7 @@ func (n *Node) onAck(now Time, p *peer, a *ack) {
 		e = next
 	}
 	p.route.judgeSize(largeArrived, largeLost)
-	if p.window.used == 0 { // only pings are left, and have nothing to find out
+	if p.congestion.used == 0 { // only pings are left, and have nothing to find out
 		for p.flight.first != nil {
 			n.records.put(p.flight.remove(nil))
 		}
@@ -78,7 +78,7 @@ func (n *Node) onAck(now Time, p *peer, a *ack) {
 func (n *Node) onArrived(now Time, p *peer, e *entry[record]) {
 	r := e.item
 	n.records.put(e)
-	p.window.arrived(r.cost(), r.number, p.route.size)
+	p.congestion.arrived(r.cost(), r.number, p.route.size)
 	if !p.leaving {
 		p.backoff = 0
 	}
@@ -102,7 +102,7 @@ func (n *Node) onArrived(now Time, p *peer, e *entry[record]) {
 func (n *Node) onLost(p *peer, e *entry[record]) {
 	r := &e.item
 	if r.kind != kindPing {
-		p.window.lost(r.cost(), r.number, p.number, p.route.size)
+		p.congestion.lost(r.cost(), r.number, p.number, p.route.size)
 	}
 	if r.kind == kindData {
 		r.lane.lost.push(e)
@@ -116,7 +116,7 @@ func (n *Node) onLost(p *peer, e *entry[record]) {
 
 // waiting reports whether the peer owes an answer.
 func (p *peer) waiting() bool {
-	return p.window.used > 0 || p.leaving || p.calling && !p.route.found()
+	return p.congestion.used > 0 || p.leaving || p.calling && !p.route.found()
 }
 
 // retryAt returns when to stop waiting for an answer, or to ask for one.
@@ -141,7 +141,7 @@ func (n *Node) deadline(p *peer) Time {
 }
 
 // onTimer runs at a peer's deadline, or before. A timeout sends no data and
-// leaves the window alone, since the peer may only be busy: it sends a ping,
+// leaves the congestion limit alone, since the peer may only be busy: it sends a ping,
 // whose acknowledgement shows what was lost.
 func (n *Node) onTimer(now Time, p *peer) {
 	n.touch(p)

@@ -133,7 +133,7 @@ func TestReplaysOfEveryKindAreDropped(t *testing.T) {
 			if got := b.offer(address(0, 0), packet); got.Received != 1 {
 				t.Fatalf("kind %d: the original counted as %+v", k, got)
 			}
-			for _, skip := range []uint64{0, replayWindow / 2, replayWindow, epochLength, 5 * epochLength} {
+			for _, skip := range []uint64{0, replayDepth / 2, replayDepth, epochLength, 5 * epochLength} {
 				a.peers[1].sequence += skip
 				b.offer(address(0, 0), a.sealed(1, header{kind: kindAck}, ""))
 				if got := b.offer(address(0, 0), packet); got != (Stats{Replayed: 1}) {
@@ -144,13 +144,13 @@ func TestReplaysOfEveryKindAreDropped(t *testing.T) {
 	})
 }
 
-func TestReorderingWithinTheWindowLosesNothing(t *testing.T) {
-	for _, first := range []uint64{0, epochLength - replayWindow/2, 1<<56 - epochLength - 1} {
+func TestReorderingWithinTheReplayDepthLosesNothing(t *testing.T) {
+	for _, first := range []uint64{0, epochLength - replayDepth/2, 1<<56 - epochLength - 1} {
 		t.Run(fmt.Sprint("from ", first), func(t *testing.T) {
 			s := newSim(t, simConfig{})
 			a, b := s.hosts[0], s.hosts[1]
 			a.peer(1).sequence = first
-			packets := make([][]byte, replayWindow)
+			packets := make([][]byte, replayDepth)
 			for i := range packets {
 				packets[i] = a.sealed(1, header{kind: kindAck}, "")
 			}

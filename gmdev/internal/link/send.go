@@ -80,7 +80,7 @@ func (n *Node) transmit(now Time, p *peer) (more bool) {
 			n.sendControl(now, p, kindCredit, l)
 		}
 	}
-	for burst := 0; p.window.open(); {
+	for burst := 0; p.congestion.open(); {
 		if p.unsent == 0 && n.cfg.Refill != nil {
 			n.cfg.Refill(p.index)
 		}
@@ -92,7 +92,7 @@ func (n *Node) transmit(now Time, p *peer) (more bool) {
 			return true
 		}
 		n.grow(now, p, l)
-		for end := burst + turnSize; burst < end && l.ready() && p.window.open(); {
+		for end := burst + turnSize; burst < end && l.ready() && p.congestion.open(); {
 			burst += n.sendData(now, p, l)
 		}
 	}
@@ -152,8 +152,8 @@ func (n *Node) sendData(now Time, p *peer, l *lane) int {
 	}
 	h.number = p.launch(now, e)
 	h.lane, h.offset = l.id, r.message.start+uint64(r.at)
-	// Asking a few times a window keeps it moving with few acknowledgements.
-	if p.unasked += r.cost(); h.urgent || p.unasked >= p.window.size/4 {
+	// Asking at each quarter of the congestion limit keeps data moving with few acknowledgements.
+	if p.unasked += r.cost(); h.urgent || p.unasked >= p.congestion.size/4 {
 		h.urgent, p.unasked = true, 0
 	}
 	packet := n.cfg.Network.Packet(p.route.addr, overhead+r.size)
@@ -162,7 +162,7 @@ func (n *Node) sendData(now Time, p *peer, l *lane) int {
 	return r.cost()
 }
 
-// sendControl sends a ping or a lane's credit. Neither waits for the window.
+// sendControl sends a ping or a lane's credit. The congestion limit holds neither back.
 func (n *Node) sendControl(now Time, p *peer, k kind, l *lane) {
 	e := n.records.get()
 	e.item = record{kind: k, lane: l}
@@ -176,7 +176,7 @@ func (n *Node) sendControl(now Time, p *peer, k kind, l *lane) {
 
 // launch numbers a packet and puts it in flight.
 func (p *peer) launch(now Time, e *entry[record]) uint32 {
-	if p.window.used == 0 {
+	if p.congestion.used == 0 {
 		p.unasked = 0
 		if !p.stalled {
 			p.progress = now
@@ -185,7 +185,7 @@ func (p *peer) launch(now Time, e *entry[record]) uint32 {
 	e.item.number, e.item.sentAt = p.number, now
 	p.number++
 	p.lastSent = now
-	p.window.take(e.item.cost())
+	p.congestion.take(e.item.cost())
 	p.flight.push(e)
 	return e.item.number
 }

@@ -56,7 +56,7 @@ func newSim(t testing.TB, cfg simConfig) *sim {
 	for i := range cards {
 		h := &host{sim: s, index: i, alarm: Never, flows: map[flowKey]*flow{}, down: map[int]error{}}
 		h.Node = New(Config{
-			Key: []byte("key"), Self: i, Cards: cards, Window: 1 << 20, Timeout: time.Minute,
+			Key: []byte("key"), Self: i, Cards: cards, MaxFlight: 1 << 20, Timeout: time.Minute,
 			Network: (*hostNetwork)(h), Handler: h, origin: cfg.origin,
 			Plain: func(int) bool { return cfg.plain },
 		})

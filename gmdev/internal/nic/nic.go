@@ -111,8 +111,8 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	n.cards = parsed
 	n.node = link.New(link.Config{
 		Key: n.cfg.Key, Plain: n.plain, Self: self, Cards: parsed,
-		Window:  n.socket.Buffer(),
-		Timeout: n.cfg.Timeout, Silent: n.cfg.Silent,
+		MaxFlight: n.socket.Buffer(),
+		Timeout:   n.cfg.Timeout, Silent: n.cfg.Silent,
 		Network: n.socket, Handler: handler, Refill: refill,
 	})
 	return self, nil

@@ -51,8 +51,8 @@ func profilerLabels() unsafe.Pointer
 //go:linkname setProfilerLabels runtime/pprof.runtime_setProfLabel
 func setProfilerLabels(unsafe.Pointer)
 
-// Bequeath returns f, made to run under the calling goroutine's labels. A timer's goroutine inherits none.
-func Bequeath(f func()) func() {
+// WithLabels returns f, made to run under the calling goroutine's labels. A timer's goroutine inherits none.
+func WithLabels(f func()) func() {
 	labels := profilerLabels()
 	return func() {
 		setProfilerLabels(labels)

@@ -31,3 +31,15 @@ func (q *Queue[T]) Pop() (item T) {
 	}
 	return item
 }
+
+// Items returns all items, oldest first, in a slice that is valid until the queue changes.
+func (q *Queue[T]) Items() []T { return q.items[q.head:] }
+
+// Remove takes out the item at index i of Items, in time that grows with i.
+func (q *Queue[T]) Remove(i int) T {
+	items := q.Items()
+	item := items[i]
+	copy(items[1:], items[:i])
+	q.Pop()
+	return item
+}

@@ -2,8 +2,8 @@ package raw
 
 import "unsafe"
 
-// IsCollected reports whether b lies in Go's heap, and so lasts as long as anything refers to it.
-func IsCollected(b []byte) bool {
+// InHeap reports whether b lies in Go's heap, and so lasts as long as anything refers to it.
+func InHeap(b []byte) bool {
 	base, _, _ := findObject(Address(b), 0, 0)
 	return base != 0
 }

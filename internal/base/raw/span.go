@@ -17,7 +17,7 @@ func SpanOf[T any](s []T) Span {
 	return Span{Place{unsafe.Pointer(unsafe.SliceData(s))}, len(s) * int(unsafe.Sizeof(elem))}
 }
 
-// Meets is Meet.
+// Meets reports whether s and t share a byte.
 func (s Span) Meets(t Span) bool {
 	a, b := uintptr(s.Start.p), uintptr(t.Start.p)
 	return a < b+uintptr(t.Len) && b < a+uintptr(s.Len) && s.Len > 0 && t.Len > 0

@@ -26,7 +26,7 @@ const (
 	maxSources = 24
 )
 
-// Streams reports whether the next copy is to be a Stream.
+// Streams reports whether the next copy should use [Stream].
 func (t *Trial) Streams() bool {
 	isTrial := (t.turn.Add(1)-1-firstTrial)%trialEvery < trialTurns
 	return CanStream() && t.streamIsQuicker() != isTrial

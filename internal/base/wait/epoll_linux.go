@@ -18,7 +18,7 @@ import (
 // times. It is an epoll set whose entries are armed for each sleep.
 type EpollWaiter struct {
 	fd      int
-	watched []int
+	sources []int
 	file    *os.File
 	raw     syscall.RawConn
 	woken   atomic.Bool
@@ -29,16 +29,16 @@ type EpollWaiter struct {
 }
 
 // NewEpollWaiter returns a waiter on the given descriptors, which stay the caller's.
-func NewEpollWaiter(watched ...int) (*EpollWaiter, error) {
+func NewEpollWaiter(sources ...int) (*EpollWaiter, error) {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	err = unix.SetNonblock(fd, true)
-	for i := 0; i < len(watched) && err == nil; i++ {
-		err = unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, watched[i], &unix.EpollEvent{Events: unix.EPOLLONESHOT})
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, sources[i], &unix.EpollEvent{Events: unix.EPOLLONESHOT})
 	}
-	w := &EpollWaiter{fd: fd, watched: watched, file: os.NewFile(uintptr(fd), "epoll")}
+	w := &EpollWaiter{fd: fd, sources: sources, file: os.NewFile(uintptr(fd), "epoll")}
 	w.over = w.sleepIsOver
 	if err == nil {
 		w.raw, err = w.file.SyscallConn()
@@ -60,7 +60,7 @@ func (w *EpollWaiter) Sleep() {
 	if w.woken.Swap(false) {
 		return
 	}
-	for _, fd := range w.watched {
+	for _, fd := range w.sources {
 		_ = unix.EpollCtl(w.fd, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT})
 	}
 	w.waited = false

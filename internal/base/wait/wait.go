@@ -45,7 +45,7 @@ type Driver interface {
 type Waiter struct {
 	driver     Driver
 	spin       bool        // there is a CPU for each rank
-	served     bool        // other goroutines bring what comes from the network
+	background bool        // other goroutines bring what comes from the network
 	spinning   atomic.Bool // one goroutine polls for long; the rank's others park
 	parked     parked
 	goroutines atomic.Int64 // of the process, not counting newcomers
@@ -59,10 +59,10 @@ type Waiter struct {
 // Init sets w up. Without spin, it yields its CPU between polls.
 func (w *Waiter) Init(driver Driver, spin bool) { w.driver, w.spin = driver, spin }
 
-// Served says that polling cannot find what the network brings: goroutines
+// NetworkInBackground says that polling cannot find what the network brings: goroutines
 // read it, which Go's scheduler wakes promptly only if a thread is idle. A wait
 // for it then parks almost at once. Call it before the first wait.
-func (w *Waiter) Served() { w.served = true }
+func (w *Waiter) NetworkInBackground() { w.background = true }
 
 // Until returns true once ready does, or false once cancel is closed. One of
 // signals must be notified whenever ready may have become true. After ready
@@ -109,7 +109,7 @@ func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() b
 		return true
 	}
 	crowded := w.spin && w.makeWayForNewcomers() // their threads may share a CPU with this rank or its peer
-	if network && w.served || serving.Load() > 0 && Oversubscribed() || w.spinning.Swap(true) {
+	if network && w.background || serving.Load() > 0 && Oversubscribed() || w.spinning.Swap(true) {
 		return w.yield(ready)
 	}
 	defer w.spinning.Store(false)

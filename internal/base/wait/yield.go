@@ -93,7 +93,7 @@ func (w *Waiter) countGoroutines() int64 {
 	return n
 }
 
-// Serving says that goroutines have sockets to answer until done is called, which a rank may be waiting for.
+// Serving says that, until done is called, a goroutine has to answer a socket on which some rank may depend.
 // Go looks at sockets promptly only if a thread is idle, so meanwhile a wait parks almost at once if none is.
 func Serving() (done func()) {
 	serving.Add(1)

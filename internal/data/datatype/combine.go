@@ -1,11 +1,9 @@
 package datatype
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 )
 
 // A piece is count instances of a layout, stride apart.
@@ -189,14 +187,12 @@ func (ps *pieces) separate() bool {
 	if ascending || ps.len() > maxSorted {
 		return ascending
 	}
-	spans := slices.Collect(ps.data)
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.lo, b.lo) })
-	for i := 1; i < len(spans); i++ {
-		if spans[i].lo < spans[i-1].hi {
-			return false
-		}
+	set := byteSet{runs: make([]ownedRun, 0, ps.len())}
+	for s := range ps.data {
+		set.writer++
+		set.addRun(int64(s.lo), int64(s.hi))
 	}
-	return true
+	return !set.clash()
 }
 
 // deriveElem finds the element of a Struct from the fields that hold data.

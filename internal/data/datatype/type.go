@@ -3,7 +3,6 @@ package datatype
 import (
 	"fmt"
 	"math"
-	"math/bits"
 	"reflect"
 )
 
@@ -25,7 +24,6 @@ const (
 const (
 	composite   Type = 1 << 63
 	maxElemSize      = min(math.MaxUint32, math.MaxInt)
-	wordSize         = bits.UintSize / 8
 )
 
 // Packed is a byte of packed data. Its signature is [PackedType], so a slice
@@ -62,45 +60,6 @@ func (t Type) String() string {
 		return l.contents.Elem.String()
 	}
 	return fmt.Sprintf("struct#%08x of %d bytes", uint32(t>>32), t.Size())
-}
-
-// TypeOf returns the signature of T. It fails with ErrType if T holds pointers,
-// has size zero, or is 4 GiB or larger.
-func TypeOf[T any]() (Type, error) {
-	switch any((*T)(nil)).(type) {
-	case *float64:
-		return primitive(reflect.Float64, 8), nil
-	case *float32:
-		return primitive(reflect.Float32, 4), nil
-	case *int:
-		return primitive(reflect.Int, wordSize), nil
-	case *int64:
-		return primitive(reflect.Int64, 8), nil
-	case *int32:
-		return primitive(reflect.Int32, 4), nil
-	case *int16:
-		return primitive(reflect.Int16, 2), nil
-	case *int8:
-		return primitive(reflect.Int8, 1), nil
-	case *uint:
-		return primitive(reflect.Uint, wordSize), nil
-	case *uint64:
-		return primitive(reflect.Uint64, 8), nil
-	case *uint32:
-		return primitive(reflect.Uint32, 4), nil
-	case *uint16:
-		return primitive(reflect.Uint16, 2), nil
-	case *uint8:
-		return primitive(reflect.Uint8, 1), nil
-	case *complex128:
-		return primitive(reflect.Complex128, 16), nil
-	case *complex64:
-		return primitive(reflect.Complex64, 8), nil
-	case *bool:
-		return primitive(reflect.Bool, 1), nil
-	}
-	l, err := Of[T]()
-	return l.elem, err
 }
 
 func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }

@@ -139,7 +139,7 @@ func (d *decoder) reference(p *plan, v reflect.Value, depth int) {
 			d.shared(p, v, n, depth)
 		}
 	case asInterface:
-		d.dynamic(v, n+1, depth)
+		d.held(v, n+1, depth)
 	default:
 		if d.marshaled(v, d.take(n)); p.step == asTime && d.version >= 3 {
 			t := timeIn(v)
@@ -224,8 +224,8 @@ func allocateEmbedded(v reflect.Value) {
 	}
 }
 
-// dynamic fills the interface v, which holds something.
-func (d *decoder) dynamic(v reflect.Value, holds, depth int) {
+// held fills the interface v, which holds something.
+func (d *decoder) held(v reflect.Value, holds, depth int) {
 	var held reflect.Value
 	if holds == holdsErrorText {
 		held = reflect.ValueOf(d.errorText(depth))

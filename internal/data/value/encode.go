@@ -116,7 +116,7 @@ func (e *encoder) reference(p *plan, v reflect.Value, depth int) {
 			e.elements(p.elem, v, depth)
 		}
 	default:
-		e.dynamic(p, v.Elem(), depth)
+		e.held(p, v.Elem(), depth)
 	}
 }
 
@@ -189,8 +189,8 @@ const (
 	firstKnown
 )
 
-// dynamic writes v, which an interface of the plan p holds.
-func (e *encoder) dynamic(p *plan, v reflect.Value, depth int) {
+// held writes v, which an interface of the plan p holds.
+func (e *encoder) held(p *plan, v reflect.Value, depth int) {
 	t := v.Type()
 	if number, known := e.types[t]; known {
 		e.data = binary.AppendUvarint(e.data, uint64(firstKnown+number))

@@ -16,7 +16,7 @@ const (
 	// maxBytes stops a small graph that would expand into an immense tree.
 	maxBytes = min(1<<36, math.MaxInt/2)
 
-	// A cycle goes on for ever, so only references this deep need be watched for one.
+	// A cycle goes on for ever, so only references this deep need be checked for one.
 	cycleDepth = 256
 	// The size under a reference is remembered if it took this many steps to find, or is this many bytes.
 	worthKeeping = 256

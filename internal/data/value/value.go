@@ -3,7 +3,7 @@
 //
 // A type is checked (types.go) and compiled into a plan (plan.go) once. measure.go,
 // encode.go and decode.go follow the plan. The types inside interfaces are named
-// by dynamic.go. shared.go carries pointers and maps, with numbered.go and marks.go.
+// by interface.go. shared.go carries pointers and maps, with numbered.go and marks.go.
 // time.go and errors.go carry times, and the errors whose own types cannot travel.
 package value
 

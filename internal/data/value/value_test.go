@@ -186,6 +186,27 @@ func TestInterfaces(t *testing.T) {
 	intact[fmt.Stringer](t, time.Minute)
 }
 
+// shy's method refuses its zero value, with the words that package gob has for a type that is not registered.
+type shy struct{ N int }
+
+func (shy) GobEncode() ([]byte, error) {
+	return nil, errors.New("type not registered for interface: value.shy")
+}
+func (*shy) GobDecode([]byte) error { return nil }
+
+func TestRegistrationIsToldWithoutReadingErrors(t *testing.T) {
+	type strangePair pair
+	gob.Register(shy{})
+	for _, c := range []struct {
+		v    any
+		want bool
+	}{{shy{}, true}, {pair{}, true}, {&sealed{}, true}, {codeError{}, true}, {strangePair{}, false}, {errFull, false}, {syscall.EINVAL, false}} {
+		if got := isRegistered(reflect.TypeOf(c.v)); got != c.want {
+			t.Errorf("%T: got %v", c.v, got)
+		}
+	}
+}
+
 func TestErrors(t *testing.T) {
 	type result struct{ Err error }
 	intact(t, []result{{nil}, {io.EOF}, {context.DeadlineExceeded}, {codeError{3}}})

@@ -209,7 +209,7 @@ func (r *requestState) await(active *xdev.Request, offloaded bool) {
 		defer r.comm.enter(Call{Name: "Wait"})()
 	}
 	if offloaded {
-		active.Watch() // the other goroutine may need this CPU
+		active.WaitParked() // the other goroutine may need this CPU
 	} else {
 		_ = active.Wait(nil) // settleLocked takes the error
 	}
@@ -256,7 +256,7 @@ func (r *requestState) doneChannel() <-chan struct{} {
 	doneWaiters := &r.comm.owner.doneWaiters
 	doneWaiters.Add(1)
 	wait.Go(func() {
-		active.Watch()
+		active.WaitParked()
 		doneWaiters.Add(-1)
 		r.drop(active)
 		r.done() // the observers see the end before the program does

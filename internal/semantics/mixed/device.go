@@ -29,7 +29,7 @@ type Device struct {
 	endpoint *xdev.Endpoint
 	self     *comm
 	types    datatypes
-	slice    wait.Slice
+	slice    wait.TimeSlice
 	stuck    stuckHint
 	comms    sync.Map      // from a context to its *comm
 	inside   atomic.Uint32 // 1 if a goroutine is in a blocking send or receive

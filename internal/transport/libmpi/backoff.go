@@ -11,14 +11,14 @@ import "time"
 const (
 	// backoffDivisor bounds the delay: polling late adds at most an eighth to a wait.
 	backoffDivisor = 8
-	// maxPause keeps an idle process well under 1% of a CPU.
-	maxPause = 5 * time.Millisecond
+	// maxBackoff keeps an idle process well under 1% of a CPU.
+	maxBackoff = 5 * time.Millisecond
 	// TimerGrain is the shortest sleep that an idle Go scheduler can time.
 	TimerGrain = time.Millisecond
 )
 
-// Pause returns how long to leave the library alone when nothing has happened for idle.
-func Pause(idle time.Duration) time.Duration { return min(idle/backoffDivisor, maxPause) }
+// BackoffTime returns how long to leave the library alone when nothing has happened for idle.
+func BackoffTime(idle time.Duration) time.Duration { return min(idle/backoffDivisor, maxBackoff) }
 
-// Backoff sleeps for Pause(idle), or as little more as the kernel allows.
-func Backoff(idle time.Duration) { C.usleep(C.useconds_t(Pause(idle).Microseconds() + 1)) }
+// Backoff sleeps for BackoffTime(idle), or as little more as the kernel allows.
+func Backoff(idle time.Duration) { C.usleep(C.useconds_t(BackoffTime(idle).Microseconds() + 1)) }

@@ -55,7 +55,7 @@ func (w *World) callRoll() error {
 	return nil
 }
 
-// awaitName backs off without the limit of [Pause], since one launcher answers all the processes.
+// awaitName backs off without the limit of [BackoffTime], since one launcher answers all the processes.
 func awaitName(process int) {
 	for began := time.Now(); nameService(C.MPJ_LOOKUP, process) != nil; {
 		time.Sleep(TimerGrain + time.Since(began)/backoffDivisor)

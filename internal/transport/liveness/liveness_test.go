@@ -9,7 +9,7 @@ import (
 func TestOurOwnSuspensionIsOnePeriod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		calls, began := 0, time.Now()
-		silent := Watch(8*time.Second, nil, func() bool {
+		silent := AwaitSilence(8*time.Second, nil, func() bool {
 			if calls++; calls == 2 {
 				time.Sleep(time.Hour)
 			}

@@ -16,7 +16,7 @@ type Scheduler struct {
 
 // Run takes a sample in each Period until stop is closed. A timeout of zero returns at once.
 func (s *Scheduler) Run(timeout time.Duration, stop <-chan struct{}) {
-	Watch(timeout, stop, func() bool {
+	AwaitSilence(timeout, stop, func() bool {
 		// A timer's goroutine runs ahead of the others. Yielding puts it at the back
 		// of the queue, where one that waited for a socket is put.
 		runtime.Gosched()

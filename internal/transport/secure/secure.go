@@ -18,7 +18,7 @@ var (
 // Encryption says which connections are encrypted.
 type Encryption uint8
 
-// An end that says Never and one that does not refuse each other.
+// If only one end of a connection says Never, the handshake fails.
 const (
 	BetweenHosts Encryption = iota
 	Always

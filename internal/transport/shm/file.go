@@ -48,7 +48,7 @@ func (h *Host) OpenFile(name Name) (*File, error) {
 		return nil, fmt.Errorf("cannot open memory of process %d, which is not on this host", name.Process)
 	}
 	creator := h.peers[name.Process]
-	h.watch(creator)
+	h.connect(creator)
 	file, err := h.fetchFile(name)
 	if err != nil {
 		if meansEnded(err) {

@@ -37,7 +37,7 @@ type (
 const (
 	wantHostFile = iota
 	wantSegment
-	wantToRing // the connection stays, and carries bells (wake.go)
+	wantBells // the connection stays, and carries bells (wake.go)
 )
 
 // anyFounder stands for a process in the name of the socket that the founder binds.
@@ -51,9 +51,9 @@ var errStranger = errors.New("the other end of the socket is not a process of th
 // A conn is a connection with another process of the job.
 type conn struct {
 	*net.UnixConn
-	other   intro
-	pid     int // the other's, as the kernel gives it
-	unwatch func() bool
+	other      intro
+	pid        int // the other's, as the kernel gives it
+	stopCloser func() bool
 }
 
 func encode(message any) []byte {
@@ -83,7 +83,7 @@ func (h *Host) newConn(ctx context.Context, socket *net.UnixConn) (*conn, error)
 		socket.Close()
 		return nil, errors.Join(errStranger, err)
 	}
-	return &conn{UnixConn: socket, pid: pid, unwatch: context.AfterFunc(ctx, func() { socket.Close() })}, nil
+	return &conn{UnixConn: socket, pid: pid, stopCloser: context.AfterFunc(ctx, func() { socket.Close() })}, nil
 }
 
 func (h *Host) party() secure.Party[intro] {
@@ -94,7 +94,7 @@ func (h *Host) party() secure.Party[intro] {
 }
 
 func (c *conn) close() {
-	c.unwatch()
+	c.stopCloser()
 	c.Close()
 }
 
@@ -145,7 +145,7 @@ func (h *Host) serve(l *net.UnixListener) {
 			}
 			if c, err := h.newConn(h.ctx, socket); err == nil {
 				// A caller may have a message in its ring, and cannot say so until the handshake is over.
-				h.Ring()
+				h.RingOwnBell()
 				h.spawn(func() { h.answer(c) })
 			}
 		}
@@ -167,7 +167,7 @@ func (h *Host) answer(c *conn) {
 		c.sendFile(answer{SingleCopy: c.trySingleCopy()}, h.file)
 	case wantSegment:
 		c.sendFile(answer{}, h.segment(req.Segment))
-	case wantToRing:
+	case wantBells:
 		h.listenForBells(c)
 	}
 }

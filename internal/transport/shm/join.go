@@ -88,7 +88,7 @@ func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 	}
 	cards, rests, err := exchangeCards(h.job, own, rest)
 	if err == nil {
-		err = h.settle(cards)
+		err = h.takeMembers(cards)
 	}
 	if err != nil || h.members == nil {
 		h.Close()
@@ -110,7 +110,7 @@ func (h *Host) attach(own *card) error {
 	if err := h.listen(anyFounder); err == nil {
 		// It answers even without a file, so that the cards show who would have shared one.
 		defer h.serve(h.listeners[1])
-		return h.found(own)
+		return h.makeHostFile(own)
 	}
 	ctx, cancel := context.WithCancel(h.ctx)
 	defer cancel()
@@ -134,8 +134,8 @@ func (h *Host) attach(own *card) error {
 	return err
 }
 
-// found makes the host's file. Which processes will come is not known yet, so it has room for as many as it may.
-func (h *Host) found(own *card) (err error) {
+// makeHostFile makes the host's file. Which processes will come is not known yet, so it has room for as many as it may.
+func (h *Host) makeHostFile(own *card) (err error) {
 	wanted, limit := min(h.job.Processes(), MaxMembers), fileLimit()
 	room, size := planFile(wanted, limit)
 	own.Founder, own.Room, own.SingleCopy = int32(h.job.Process), int32(room), true
@@ -202,8 +202,8 @@ func groupByHost(cards []card) (lowest []int, shared bool) {
 	return lowest, shared
 }
 
-// settle takes the host's members from the cards, and maps their status blocks.
-func (h *Host) settle(cards []card) (err error) {
+// takeMembers takes the host's members from the cards, and maps their status blocks.
+func (h *Host) takeMembers(cards []card) (err error) {
 	lowest, shared := groupByHost(cards)
 	if shared {
 		h.process.Table().SetHosts(lowest)

@@ -85,31 +85,31 @@ func (h *Host) SetAsleep(asleep bool) {
 	h.self.status.asleep.Store(word)
 }
 
-// RingIfAsleep rings a process's doorbell, if it has asked for that. Otherwise it is one load.
-func (h *Host) RingIfAsleep(process int) {
+// RingBellIfAsleep rings a process's doorbell, if it has asked for that. Otherwise it is one load.
+func (h *Host) RingBellIfAsleep(process int) {
 	switch p := h.peers[process]; {
 	case p.status.asleep.Load() == 0 || p.status.asleep.Swap(0) == 0:
 	case p == h.self:
-		h.Ring()
+		h.RingOwnBell()
 	default:
 		h.sendBell(p)
 	}
 }
 
-// Ring rings this process's own doorbell. It never blocks.
-func (h *Host) Ring() {
+// RingOwnBell rings this process's own doorbell. It never blocks.
+func (h *Host) RingOwnBell() {
 	select {
 	case h.doorbell <- struct{}{}:
 	default:
 	}
 }
 
-// Announce tells a process to look at its area from this one, and watches it.
+// Announce tells a process to look at its area from this one, and connects to it, so as to hear when it ends.
 func (h *Host) Announce(process int) {
 	p := h.peers[process]
 	p.status.senders[h.self.index/32].Or(1 << (h.self.index % 32))
 	p.status.announced.Store(1)
-	h.watch(p)
+	h.connect(p)
 }
 
 // Announced reports whether NewSenders may find any.
@@ -128,22 +128,22 @@ func (h *Host) NewSenders(yield func(process int) bool) {
 	}
 }
 
-// Gone reports whether a process that this one watches has died or disconnected.
+// Gone reports whether a process that this one has connected to has died or disconnected.
 func (h *Host) Gone(process int) bool { return h.peers[process].gone.Load() }
 
-// sendBell sends p one byte. If there is no connection yet, watch sends it once there is.
+// sendBell sends p one byte. If there is no connection yet, connect sends it once there is.
 func (h *Host) sendBell(p *peer) {
 	if c := p.conn.Load(); c != nil {
 		writeWithoutWaiting(c.UnixConn)
 	} else {
-		h.watch(p)
+		h.connect(p)
 	}
 }
 
 var errEnded = errors.New("its connection on this host has ended")
 
-// watch connects to p in the background, once, and reports it when p ends.
-func (h *Host) watch(p *peer) {
+// connect connects to p in the background, once, and reports it when p ends.
+func (h *Host) connect(p *peer) {
 	if p == h.self {
 		return
 	}
@@ -154,7 +154,7 @@ func (h *Host) watch(p *peer) {
 			context.AfterFunc(h.ctx, called)
 		}
 		h.spawn(func() {
-			c, err := h.call(h.ctx, p.process, request{Kind: wantToRing})
+			c, err := h.call(h.ctx, p.process, request{Kind: wantBells})
 			if called(); err == nil {
 				defer c.close()
 				p.conn.Store(c)
@@ -178,7 +178,7 @@ func meansEnded(err error) bool {
 		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 
-// listenForBells serves a connection that another process's watch has made.
+// listenForBells serves a connection that another process's connect has made.
 func (h *Host) listenForBells(c *conn) {
 	select {
 	case <-h.ready:
@@ -200,7 +200,7 @@ func (h *Host) AnswerBell() {
 		h.signal.Notify()
 	}
 	if h.self.status.asleep.Load() == 0 {
-		h.Ring()
+		h.RingOwnBell()
 	}
 	runtime.KeepAlive(h)
 }

@@ -75,7 +75,7 @@ func (d *Device) Poll(_ int, remote bool) bool {
 	return true
 }
 
-// Visit comes before a rank polls the transport past Poll. It reports false if that would leave held frames waiting.
+// Visit is called before a rank polls the transport directly, not through Poll. It reports false if that would leave held frames waiting.
 func (d *Device) Visit() bool {
 	if !d.visited.Load() {
 		d.visited.Store(true)

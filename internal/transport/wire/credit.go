@@ -6,26 +6,26 @@ import (
 	"github.com/mpjgo/mpj/internal/base/spin"
 )
 
-// credits bound what a process must store for one peer. The receiver sets a
-// window aside from its budget. An eager message spends its xdev.Cost, which
+// credits bound what a process must store for one peer. The receiver sets an
+// allowance aside from its budget. An eager message spends its xdev.Cost, which
 // comes back once the message has been received.
 type credits struct {
-	granted atomic.Uint64 // what this side may spend in all; only the parser stores it
-	spent   uint64        // guarded by Link.mu
-	window  atomic.Int64  // what this side has set aside for the peer
-	allowed atomic.Int64  // what the peer may still spend, at most
-	owed    atomic.Int64  // freed, but not yet announced
+	granted   atomic.Uint64 // what this side may spend in all; only the parser stores it
+	spent     uint64        // guarded by Link.mu
+	allowance atomic.Int64  // what this side has set aside for the peer
+	unspent   atomic.Int64  // what the peer may still spend, at most
+	owed      atomic.Int64  // freed, but not yet announced
 }
 
-// maxWindow keeps a credit within its 32-bit field.
-const maxWindow = 1 << 30
+// maxAllowance keeps a credit within its 32-bit field.
+const maxAllowance = 1 << 30
 
-// firstWindow is the window that every link starts with, unasked: a quarter of
+// firstAllowance is the allowance that every link starts with, unasked: a quarter of
 // the budget for all of them together.
-func (d *Device) firstWindow() int { return min(maxWindow, d.Job().Budget/4/len(d.links)) }
+func (d *Device) firstAllowance() int { return min(maxAllowance, d.Job().Budget/4/len(d.links)) }
 
 // unusedLinks counts the processes that hybdev reaches without this device, and that
-// need no window: those of this host, if there are several. It is known once the transport is open.
+// need no allowance: those of this host, if there are several. It is known once the transport is open.
 func (d *Device) unusedLinks() (n int) {
 	table := d.process.Table()
 	for process := range d.links {
@@ -39,10 +39,10 @@ func (d *Device) unusedLinks() (n int) {
 	return n
 }
 
-func (c *credits) openWindow(window int) {
-	c.granted.Store(uint64(window))
-	c.window.Store(int64(window))
-	c.allowed.Store(int64(window))
+func (c *credits) openAllowance(allowance int) {
+	c.granted.Store(uint64(allowance))
+	c.allowance.Store(int64(allowance))
+	c.unspent.Store(int64(allowance))
 }
 
 func (c *credits) spendLocked(cost int) bool {
@@ -61,14 +61,14 @@ func (c *credits) takeOwed() uint32 {
 		return 0
 	}
 	owed := c.owed.Swap(0)
-	c.allowed.Add(owed)
+	c.unspent.Add(owed)
 	return uint32(owed)
 }
 
 // Repay implements xdev.Lender. Credit rides on other frames, and goes in one of
-// its own only when a quarter of the window has gathered.
+// its own only when a quarter of the allowance has gathered.
 func (l *Link) Repay(cost int) {
-	owed, quarter := l.owed.Add(int64(cost)), l.window.Load()/4
+	owed, quarter := l.owed.Add(int64(cost)), l.allowance.Load()/4
 	if owed > quarter && owed-int64(cost) <= quarter {
 		l.control(header{kind: kindCredit})
 	}
@@ -76,21 +76,21 @@ func (l *Link) Repay(cost int) {
 
 // repayInBulk charges and repays messages that were never stored, many at a time.
 func (l *Link) repayInBulk(cost int) {
-	if l.unstored += cost; int64(l.unstored) > l.window.Load()/8 {
-		l.allowed.Add(int64(-l.unstored))
+	if l.unstored += cost; int64(l.unstored) > l.allowance.Load()/8 {
+		l.unspent.Add(int64(-l.unstored))
 		l.Repay(l.unstored)
 		l.unstored = 0
 	}
 }
 
-// widen answers a peer that ran out of credit for a message of the given cost,
-// with a grant that rides on the next frame. Windows never shrink, so they stop
+// raiseAllowance answers a peer that ran out of credit for a message of the given cost,
+// with a grant that rides on the next frame. Allowances never shrink, so they stop
 // growing while half the budget is still there for everything else.
-func (l *Link) widen(cost int) {
-	budget, window := l.device.process.Budget(), int(l.window.Load())
-	grant := min(max(window, 2*cost), maxWindow-window, budget.Free()-l.device.Job().Budget/2)
+func (l *Link) raiseAllowance(cost int) {
+	budget, allowance := l.device.process.Budget(), int(l.allowance.Load())
+	grant := min(max(allowance, 2*cost), maxAllowance-allowance, budget.Free()-l.device.Job().Budget/2)
 	if grant > 0 && budget.Take(grant) {
-		l.window.Add(int64(grant))
+		l.allowance.Add(int64(grant))
 		l.owed.Add(int64(grant))
 	}
 }

@@ -33,7 +33,7 @@ type Link struct {
 
 func newLink(d *Device, peer int) *Link {
 	l := &Link{device: d, peer: peer}
-	l.openWindow(d.firstWindow())
+	l.openAllowance(d.firstAllowance())
 	return l
 }
 
@@ -53,7 +53,7 @@ type Batch struct {
 	link        *Link
 	next        *Batch
 	head, stage mpjbuf.Block // stage holds a Body that had to be packed
-	// Body is the payload of eager, or a chunk of a send of from's.
+	// Body is either the payload of eager, or a chunk of the send id of the endpoint from.
 	eager *xdev.Request
 	from  *xdev.Endpoint
 	id    uint64

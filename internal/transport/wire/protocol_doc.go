@@ -58,11 +58,11 @@ package wire
 // pays for each eager message.
 //
 // A message costs 256 bytes plus its size rounded up to a power of two, 64 at least. A process
-// starts by giving a quarter of its budget (-budget) to its peers in equal windows, and takes back
+// starts by giving a quarter of its budget (-budget) to its peers in equal allowances, and takes back
 // those of the peers that it reaches through shared memory. The cost of an eager message comes
 // back once it has been received: on the next frame, or in a credit frame when a quarter of the
-// window has gathered.
+// allowance has gathered.
 //
-// A request to send with code 1 asks for more. The receiver doubles that peer's window while more
+// A request to send with code 1 asks for more. The receiver doubles that peer's allowance while more
 // than half of its budget is unspent. It also answers with a clear to send at once, if the budget
 // can hold the payload.

@@ -138,7 +138,7 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 		return 0, fmt.Errorf("a frame of kind %d with code %d", h.kind, h.code)
 	}
 	if f.MayBuffer && f.Size <= job.EagerLimit {
-		l.widen(xdev.Cost(f.Size))
+		l.raiseAllowance(xdev.Cost(f.Size))
 	}
 	return 0, to.Handle(l.device, &f)
 }
@@ -146,7 +146,7 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 func (l *Link) eager(h *header, to *xdev.Endpoint, rest []byte) (int, error) {
 	size := int(h.size)
 	cost := xdev.Cost(size)
-	if l.allowed.Add(int64(-cost)) < 0 {
+	if l.unspent.Add(int64(-cost)) < 0 {
 		return 0, errors.New("a message that it had no credit for")
 	}
 	if size <= len(rest) {

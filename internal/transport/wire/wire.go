@@ -77,7 +77,7 @@ type Device struct {
 // Open starts the protocol. The transport that open returns may use the Device at once.
 func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (xdev.Device, error) {
 	d := &Device{process: p, sizes: sizes, links: make([]atomic.Pointer[Link], p.Job().Processes())}
-	p.Budget().Repay(-d.firstWindow() * len(d.links))
+	p.Budget().Repay(-d.firstAllowance() * len(d.links))
 	if err := d.prepare(); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 		return nil, err
 	}
 	d.transport = transport
-	p.Budget().Repay(d.firstWindow() * d.unusedLinks())
+	p.Budget().Repay(d.firstAllowance() * d.unusedLinks())
 	d.opened.Store(true)
 	for i := range d.links {
 		if l := d.links[i].Load(); l != nil && l.Pending() {

@@ -108,7 +108,7 @@ var ErrSilent = errors.New("silent")
 // asked at each silent beat, and can vouch for the peer. A timeout of zero
 // returns at once.
 func (c *Conn) Watch(timeout time.Duration, stop <-chan struct{}, alive func() bool) error {
-	if liveness.Watch(timeout, stop, func() bool {
+	if liveness.AwaitSilence(timeout, stop, func() bool {
 		c.Post(Message{Kind: Beat})
 		return c.heard.Swap(false) || alive != nil && alive()
 	}) {

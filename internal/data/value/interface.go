@@ -9,7 +9,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -129,12 +128,13 @@ func appendSample(data []byte, v reflect.Value) ([]byte, error) {
 	}
 }
 
-func sampleOf(v reflect.Value) (_ []byte, err error) {
-	defer catch(&err)
+// sampleOf returns the gob stream of an interface that holds v. On an error, that is what gob had written so far.
+func sampleOf(v reflect.Value) (written []byte, err error) {
 	var stream bytes.Buffer
+	defer func() { written = stream.Bytes() }()
+	defer catch(&err)
 	holder := v.Addr().Interface() // so that gob can call pointer methods
-	err = gob.NewEncoder(&stream).Encode(&holder)
-	return stream.Bytes(), err
+	return nil, gob.NewEncoder(&stream).Encode(&holder)
 }
 
 func typeOfSample(stream []byte) (reflect.Type, error) {
@@ -155,9 +155,10 @@ func isRegistered(t reflect.Type) bool {
 			t = t.Elem()
 		}
 	}
-	// Package gob has only the text of its error to tell this from a zero value that it cannot encode.
-	_, err := sampleOf(reflect.New(t).Elem())
-	return err == nil || !strings.HasSuffix(err.Error(), "type not registered for interface: "+t.String())
+	// Package gob does not show its registry, and may refuse the zero value of a registered type.
+	// But it writes a registered type's name and definition before it turns to the value, and writes nothing for any other.
+	stream, err := sampleOf(reflect.New(t).Elem())
+	return err == nil || len(stream) > 0
 }
 
 // described returns the plan of the type that a description names. It gives up with a refusal.

@@ -2,8 +2,8 @@
 //
 // Go's scheduler can keep a goroutine waiting for tens of seconds, and a batch
 // system can stop a whole job for hours, so no time limit here runs on the clock.
-// [Watch] counts silence only while this process runs. A device never gives a peer
-// up: it calls [Report], and the runtime decides, with a [Scheduler] on each side.
+// [AwaitSilence] counts silence only while this process runs. A device never gives a peer
+// up: it reports an xdev.Suspicion, and the runtime decides, with a [Scheduler] on each side.
 package liveness
 
 import "time"
@@ -14,12 +14,12 @@ const checks = 8
 // Period returns the time between two checks, or two beats, for a timeout.
 func Period(timeout time.Duration) time.Duration { return max(timeout/checks, time.Millisecond) }
 
-// Watch calls alive once in each Period. It returns true when that has been false
+// AwaitSilence calls alive once in each Period. It returns true when that has been false
 // for a whole timeout, and false when stop is closed. A timeout of zero, which
 // means no limit, returns false at once.
 //
 // It counts calls and not time, so a suspension of this process is one period.
-func Watch(timeout time.Duration, stop <-chan struct{}, alive func() bool) (silent bool) {
+func AwaitSilence(timeout time.Duration, stop <-chan struct{}, alive func() bool) (silent bool) {
 	if timeout <= 0 {
 		return false
 	}
@@ -38,12 +38,12 @@ func Watch(timeout time.Duration, stop <-chan struct{}, alive func() bool) (sile
 	return true
 }
 
-// AfterFunc is time.AfterFunc for time in which this process runs, as Watch counts it.
+// AfterFunc is time.AfterFunc for time in which this process runs, as AwaitSilence counts it.
 // Call the function that it returns at most once, to cancel f.
 func AfterFunc(limit time.Duration, f func()) (cancel func()) {
 	stop := make(chan struct{})
 	go func() {
-		if Watch(limit, stop, func() bool { return false }) {
+		if AwaitSilence(limit, stop, func() bool { return false }) {
 			f()
 		}
 	}()

@@ -5,8 +5,8 @@ import (
 	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
-// A short synchronous send that blocks first tries a handshake in one slot of the ring. The writer
-// proposes the message there, and watches the slot. The reader marks it as accepted if a receive
+// A short synchronous send that blocks first tries to agree with its receiver in one slot of the ring. The writer
+// proposes the message there, and polls the slot. The reader marks it as accepted if a receive
 // is posted, and otherwise as void. So does the writer after a few microseconds, and whichever
 // marks it first decides. A message that is void is then sent the usual way.
 

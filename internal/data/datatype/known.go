@@ -1,10 +1,9 @@
-package mpi
+package datatype
 
 import (
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/race"
-	"github.com/mpjgo/mpj/internal/data/datatype"
 )
 
 // knownTypes holds the signatures of the element types in use, so that a call finds its own in a few
@@ -17,24 +16,25 @@ func typeKey[T any]() uintptr {
 	return *(*uintptr)(unsafe.Pointer(&p))
 }
 
-// knownType returns the signature of T, or 0 if typeOf has to be asked.
-func knownType[T any]() datatype.Type {
+// KnownType returns the signature of T, or 0 if TypeOf has to be asked.
+func KnownType[T any]() Type {
 	key := typeKey[T]()
 	if known := &knownTypes[key/32%uintptr(len(knownTypes))]; known.key.Load() == int64(key) {
-		return datatype.Type(known.signature.Load())
+		return Type(known.signature.Load())
 	}
 	return 0
 }
 
-// typeOf is datatype.TypeOf.
-func typeOf[T any]() (datatype.Type, error) {
-	if typ := knownType[T](); typ != 0 {
+// TypeOf returns the signature of T. It fails with ErrType if T holds pointers,
+// has size zero, or is 4 GiB or larger.
+func TypeOf[T any]() (Type, error) {
+	if typ := KnownType[T](); typ != 0 {
 		return typ, nil
 	}
-	typ, err := datatype.TypeOf[T]()
+	l, err := Of[T]()
 	key := typeKey[T]()
 	if known := &knownTypes[key/32%uintptr(len(knownTypes))]; err == nil && known.key.Load() == 0 && known.key.CompareAndSwap(0, int64(key)) {
-		known.signature.Store(int64(typ))
+		known.signature.Store(int64(l.elem))
 	}
-	return typ, err
+	return l.elem, err
 }
