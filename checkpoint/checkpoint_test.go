@@ -10,9 +10,19 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/checkpoint"
+	"github.com/mpjgo/mpj/internal/base/durable"
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )
+
+// A quick run does not wait for the disk. The tests of flushing watch the calls themselves.
+func TestMain(m *testing.M) {
+	if !testenv.IsLong() {
+		durable.Fsync = func(*os.File) error { return nil }
+	}
+	m.Run()
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/mpjgo/mpj/checkpoint"
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 	"github.com/mpjgo/mpj/npy"
@@ -27,6 +28,19 @@ var devices = []mpi.Config{
 	{NP: 4, Device: "niodev"},
 	{NP: 4, Device: "gmdev"},
 	{NP: 4, Device: "hybdev", Instances: 2, Survive: true},
+}
+
+func onEveryDevice(t *testing.T, test func(t *testing.T, index int, cfg mpi.Config)) {
+	tests := map[string]func(*testing.T){}
+	for i, cfg := range devices {
+		tests[fmt.Sprint(i, cfg.Device)] = func(t *testing.T) { test(t, i, cfg) }
+	}
+	testenv.Together(t, tests)
+}
+
+// inSample reports whether a case runs on one of some configurations. In a quick run, the cases take them in turn.
+func inSample(testCase, config, configs int) bool {
+	return testenv.IsLong() || testCase%configs == config
 }
 
 func saveArray(c *mpi.Comm, folder, name string) error {
@@ -123,32 +137,35 @@ var writers = map[string]func(w writer) error{
 }
 
 func TestOneRankReturnsEarly(t *testing.T) {
-	for _, cfg := range devices {
-		t.Run(cfg.Device, func(t *testing.T) {
-			t.Parallel()
-			dir := t.TempDir()
-			mpitest.RunConfig(t, cfg, func(c *mpi.Comm) error {
-				w := writer{c: c, dup: must(c.Dup()), half: must(c.Split(c.Rank()%2, 0))}
-				for _, name := range slices.Sorted(maps.Keys(writers)) {
-					for _, failing := range []int{0, 3, -1} {
-						var want error
-						if failing >= 0 {
-							want = syscall.ENOSPC
-						}
-						err := checkpoint.Save(c, dir, func(folder string) error {
-							w.folder, w.fault = folder, func() error { return map[int]error{failing: want}[c.Rank()] }
-							return writers[name](w)
-						}, checkpoint.Keep(1))
-						if !errors.Is(err, want) {
-							t.Errorf("%s: rank %d failed, and rank %d got %v", name, failing, c.Rank(), err)
-						}
+	onEveryDevice(t, func(t *testing.T, device int, cfg mpi.Config) {
+		dir, saves := t.TempDir(), 0
+		mpitest.RunConfig(t, cfg, func(c *mpi.Comm) error {
+			w := writer{c: c, dup: must(c.Dup()), half: must(c.Split(c.Rank()%2, 0))}
+			for i, name := range slices.Sorted(maps.Keys(writers)) {
+				for j, failing := range []int{0, 3, -1} {
+					if !inSample(i+j, device, len(devices)) {
+						continue
+					}
+					if failing < 0 && c.Rank() == 0 {
+						saves++
+					}
+					var want error
+					if failing >= 0 {
+						want = syscall.ENOSPC
+					}
+					err := checkpoint.Save(c, dir, func(folder string) error {
+						w.folder, w.fault = folder, func() error { return map[int]error{failing: want}[c.Rank()] }
+						return writers[name](w)
+					}, checkpoint.Keep(1))
+					if !errors.Is(err, want) {
+						t.Errorf("%s: rank %d failed, and rank %d got %v", name, failing, c.Rank(), err)
 					}
 				}
-				return nil
-			})
-			wantNames(t, dir, fmt.Sprintf("%02d", len(writers)))
+			}
+			return nil
 		})
-	}
+		wantNames(t, dir, fmt.Sprintf("%02d", saves))
+	})
 }
 
 func TestSaveClosesWhatWasLeftOpen(t *testing.T) {
@@ -168,7 +185,7 @@ func TestSaveClosesWhatWasLeftOpen(t *testing.T) {
 	})
 }
 
-func TestARankThatSkipsACallFailsTheSave(t *testing.T) {
+func aRankThatSkipsACallFailsTheSave(t *testing.T) {
 	dir := t.TempDir()
 	mpitest.Run(t, 3, func(c *mpi.Comm) error {
 		err := checkpoint.Save(c, dir, func(folder string) error {
@@ -250,7 +267,7 @@ func TestNobodyWaitsInSaveForARankThatIsGone(t *testing.T) {
 	}
 }
 
-func TestAFileThatOthersClosedInAFailedSave(t *testing.T) {
+func aFileThatOthersClosedInAFailedSave(t *testing.T) {
 	dir := t.TempDir()
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
 		log := must(create(c, dir, "log"))

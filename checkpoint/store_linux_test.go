@@ -18,8 +18,9 @@ import (
 )
 
 func replaceFsync(t *testing.T, fsync func(*os.File) error) {
+	before := durable.Fsync
 	durable.Fsync = fsync
-	t.Cleanup(func() { durable.Fsync = (*os.File).Sync })
+	t.Cleanup(func() { durable.Fsync = before })
 }
 
 func TestNFSTheFirstSaveFollowsLatest(t *testing.T) {

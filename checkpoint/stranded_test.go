@@ -3,12 +3,15 @@ package checkpoint_test
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/mpjgo/mpj/checkpoint"
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 )
@@ -23,15 +26,24 @@ func receive(c *mpi.Comm, from int) error {
 	return err
 }
 
-func TestRanksThatWaitForAFailedOneGetItsError(t *testing.T) {
+func TestWaitsInSave(t *testing.T) {
+	testenv.Together(t, map[string]func(*testing.T){
+		"RanksThatWaitForAFailedOneGetItsError":        ranksThatWaitForAFailedOneGetItsError,
+		"ADeferredCloseWhileOthersGather":              aDeferredCloseWhileOthersGather,
+		"SkippingACollectiveWithoutAnErrorIsAMismatch": skippingACollectiveWithoutAnErrorIsAMismatch,
+		"ASlowRankCostsNoCommunicator":                 aSlowRankCostsNoCommunicator,
+		"ARankThatSkipsACallFailsTheSave":              aRankThatSkipsACallFailsTheSave,
+		"AFileThatOthersClosedInAFailedSave":           aFileThatOthersClosedInAFailedSave,
+	})
+}
+
+func ranksThatWaitForAFailedOneGetItsError(t *testing.T) {
 	type job struct {
 		c, dup *mpi.Comm
 		log    *mpi.File
 		failed int
 	}
-	var jobs sync.WaitGroup
-	defer jobs.Wait()
-	for name, call := range map[string]func(job) error{
+	calls := map[string]func(job) error{
 		"Gather":        func(j job) error { return gather(j.c) },
 		"Bcast":         func(j job) error { return mpi.Bcast(j.c, []int{1}, 0) },
 		"Barrier":       func(j job) error { return j.c.Barrier() },
@@ -42,9 +54,16 @@ func TestRanksThatWaitForAFailedOneGetItsError(t *testing.T) {
 		"a duplicate":   func(j job) error { return j.dup.Barrier() },
 		"an older file": func(j job) error { return appendTo(j.log)() },
 		"a bare error":  func(j job) error { return errors.New(fmt.Sprint(j.c.Barrier())) },
-	} {
-		for _, cfg := range append(devices, mpi.Config{NP: 4, Device: "hybdev", Instances: 3}, mpi.Config{NP: 4, Device: "hybdev", Instances: 4}) {
-			for _, failed := range []int{0, 3} {
+	}
+	configs := slices.Concat(devices, []mpi.Config{{NP: 4, Device: "hybdev", Instances: 3}, {NP: 4, Device: "hybdev", Instances: 4}})
+	var jobs sync.WaitGroup
+	defer jobs.Wait()
+	for i, name := range slices.Sorted(maps.Keys(calls)) {
+		for n, cfg := range configs {
+			for k, failed := range []int{0, 3} {
+				if !inSample(i+3*k, n, len(configs)) {
+					continue
+				}
 				dir := t.TempDir()
 				jobs.Go(func() {
 					err := mpi.Run(t.Context(), cfg, func(c *mpi.Comm) error {
@@ -56,7 +75,7 @@ func TestRanksThatWaitForAFailedOneGetItsError(t *testing.T) {
 							if c.Rank() == failed {
 								return syscall.ENOSPC
 							}
-							return call(j)
+							return calls[name](j)
 						})
 						if !errors.Is(err, syscall.ENOSPC) {
 							t.Errorf("%s on %s: rank %d failed, and rank %d got %v", name, cfg.Device, failed, c.Rank(), err)
@@ -73,8 +92,8 @@ func TestRanksThatWaitForAFailedOneGetItsError(t *testing.T) {
 	}
 }
 
-func TestADeferredCloseWhileOthersGather(t *testing.T) {
-	for _, cfg := range devices {
+func aDeferredCloseWhileOthersGather(t *testing.T) {
+	onEveryDevice(t, func(t *testing.T, _ int, cfg mpi.Config) {
 		dir := t.TempDir()
 		mpitest.RunConfig(t, cfg, func(c *mpi.Comm) error {
 			err := checkpoint.Save(c, dir, func(folder string) error {
@@ -90,10 +109,10 @@ func TestADeferredCloseWhileOthersGather(t *testing.T) {
 			}
 			return nil
 		})
-	}
+	})
 }
 
-func TestSkippingACollectiveWithoutAnErrorIsAMismatch(t *testing.T) {
+func skippingACollectiveWithoutAnErrorIsAMismatch(t *testing.T) {
 	dir := t.TempDir()
 	mpitest.RunConfig(t, mpi.Config{NP: 3, Device: "niodev"}, func(c *mpi.Comm) error {
 		err := checkpoint.Save(c, dir, func(string) error {
@@ -110,7 +129,7 @@ func TestSkippingACollectiveWithoutAnErrorIsAMismatch(t *testing.T) {
 }
 
 // Rank 1 fails. Rank 0 waits for the slow rank 2, of which another goroutine waits for rank 1.
-func TestASlowRankCostsNoCommunicator(t *testing.T) {
+func aSlowRankCostsNoCommunicator(t *testing.T) {
 	dir := t.TempDir()
 	mpitest.RunConfig(t, mpi.Config{NP: 3, Device: "niodev"}, func(c *mpi.Comm) error {
 		heard := make(chan error, 1)

@@ -8,16 +8,26 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/testenv"
 	"github.com/mpjgo/mpj/mpi"
 	"github.com/mpjgo/mpj/mpi/mpitest"
 	"github.com/mpjgo/mpj/pool"
 )
 
-func TestATaskThatIgnoresItsDeadlineFails(t *testing.T) {
-	t.Parallel()
+func TestWaits(t *testing.T) {
+	t.Setenv("MPJ_DEADLOCK", "900ms") // shorter than a task's grace
+	testenv.Together(t, map[string]func(*testing.T){
+		"ATaskThatIgnoresItsDeadlineFails": aTaskThatIgnoresItsDeadlineFails,
+		"ARankWaitsForItsAbandonedTask":    aRankWaitsForItsAbandonedTask,
+		"WaitingForADeadlineIsNoDeadlock":  waitingForADeadlineIsNoDeadlock,
+		"SickRanksFailNoTask":              sickRanksFailNoTask,
+	})
+}
+
+func aTaskThatIgnoresItsDeadlineFails(t *testing.T) {
+	tests := map[string]func(*testing.T){}
 	for _, cfg := range configs {
-		t.Run(fmt.Sprint(cfg.NP, cfg.Device, cfg.Check, cfg.Instances), func(t *testing.T) {
-			t.Parallel()
+		tests[fmt.Sprint(cfg.NP, cfg.Device, cfg.Check, cfg.Instances)] = func(t *testing.T) {
 			mpitest.RunConfig(t, cfg, func(c *mpi.Comm) error {
 				return failsOnly(c, numbers(1000), func(_ context.Context, n int) (int, error) {
 					if n == 500 {
@@ -26,8 +36,9 @@ func TestATaskThatIgnoresItsDeadlineFails(t *testing.T) {
 					return n, nil
 				}, map[int]string{500: "deadline exceeded: the task still runs"}, pool.Deadline(time.Millisecond))
 			})
-		})
+		}
 	}
+	testenv.Together(t, tests)
 }
 
 func TestATaskThatNoticesItsDeadlineKeepsItsResult(t *testing.T) {
@@ -41,8 +52,7 @@ func TestATaskThatNoticesItsDeadlineKeepsItsResult(t *testing.T) {
 }
 
 // Task 0 is abandoned, and returns 100 results later. The stream then goes on until its rank works again.
-func TestARankWaitsForItsAbandonedTask(t *testing.T) {
-	t.Parallel()
+func aRankWaitsForItsAbandonedTask(t *testing.T) {
 	release := make(chan struct{})
 	var back atomic.Bool
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
@@ -81,8 +91,7 @@ func TestARankWaitsForItsAbandonedTask(t *testing.T) {
 	})
 }
 
-func TestWaitingForADeadlineIsNoDeadlock(t *testing.T) {
-	t.Setenv("MPJ_DEADLOCK", "900ms")
+func waitingForADeadlineIsNoDeadlock(t *testing.T) {
 	mpitest.Run(t, 2, func(c *mpi.Comm) error {
 		return failsOnly(c, numbers(1), func(context.Context, int) (int, error) {
 			<-t.Context().Done()
