@@ -20,12 +20,12 @@ func blockedDirectedSend(t *testing.T, a, b *Port) (memory []byte) {
 }
 
 func TestDirectedSendFailsIfItsPeerDiesBeforeWriting(t *testing.T) {
-	t.Parallel()
 	ports := network(t, 2, Config{Timeout: 300 * time.Millisecond})
 	a, b := ports[0], ports[1]
 	blockedDirectedSend(t, a, b)
 	b.node.nic.Lock() // it answers nothing more, not even with a goodbye
 	defer b.node.nic.Unlock()
+	t.Parallel() // only now, so that the timeout passes while the other tests run
 	if e := next(t, a); e.Context != 2 || !errors.Is(e.Err, ErrUnreachable) {
 		t.Errorf("send %d ended with %v", e.Context, e.Err)
 	}

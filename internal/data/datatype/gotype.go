@@ -70,10 +70,12 @@ func findPointer(t reflect.Type) (string, reflect.Type) {
 	return "", t
 }
 
-// padding is one byte of it.
-var padding = &Layout{size: 1, sig: signature{size: 1}, bounds: span{0, 1}}
-
-func init() { padding.element = padding }
+// padding is the layout of one byte between a struct's fields.
+var padding = func() *Layout {
+	l := &Layout{size: 1, sig: signature{size: 1}, bounds: span{0, 1}}
+	l.element = l
+	return l
+}()
 
 // newGoLayout takes a type that has no pointers and is not empty. made holds the layouts of the fields so far.
 func newGoLayout(t reflect.Type, made map[reflect.Type]*Layout) *Layout {
