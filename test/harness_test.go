@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/mpjgo/mpj/internal/testenv"
 )
 
 const module = "github.com/mpjgo/mpj"
@@ -122,6 +124,9 @@ func newTerminal(t *testing.T, dir string) *terminal {
 func inModule(t *testing.T, program string) *terminal {
 	s := newTerminal(t, t.TempDir())
 	s.env = append(s.env, "GOPROXY=off", "GOSUMDB=off")
+	if !testenv.IsLong() { // builds take most of the time, and these make them quicker
+		s.env = append(s.env, "GOFLAGS=-ldflags=-s", "GOGC=400")
+	}
 	write(t, filepath.Join(s.dir, "main.go"), program)
 	write(t, filepath.Join(s.dir, "go.sum"), read("go.sum"))
 	write(t, filepath.Join(s.dir, "go.mod"), strings.Replace(read("go.mod"), module, "demo", 1)+

@@ -47,8 +47,17 @@ func TestManual(t *testing.T) {
 	}
 }
 
+// mpjrun returns the launcher's command. Short tests give each rank a process,
+// which spares mpjrun its analysis of the source.
+func mpjrun() string {
+	if testenv.IsLong() {
+		return "mpjrun"
+	}
+	return "mpjrun -instances all"
+}
+
 func wholeProgram(t *testing.T, b block) {
-	command := "mpjrun -np 4 main.go"
+	command := mpjrun() + " -np 4 main.go"
 	if strings.Contains(b.text, "mpi.Run(") {
 		command = "go run main.go"
 	}
@@ -68,7 +77,7 @@ func surround(file string, b block) string {
 }
 
 func fragment(file, want string) func(*testing.T, block) {
-	return func(t *testing.T, b block) { inModule(t, surround(file, b)).prints("mpjrun -np 2 .", want) }
+	return func(t *testing.T, b block) { inModule(t, surround(file, b)).prints(mpjrun()+" -np 2 .", want) }
 }
 
 // A session says how to run a block of shell commands, in a long test. It starts

@@ -111,7 +111,7 @@ var recipes = []recipe{
 
 	{"docs/files.md", "mpjrun", session{before: copyExamples, want: `^resuming after step 1000\n.* 3 ranks: .* verified$`}.test},
 	{"docs/files.md", "package main\n\nimport (\n\t\"fmt\"\n\t\"path/filepath\"", func(t *testing.T, b block) {
-		inModule(t, b.text).prints("go build -o app .; mpjrun -np 4 ./app >/dev/null; mpjrun -np 3 ./app", b.output)
+		inModule(t, b.text).prints(buildApp+"; "+mpjrun()+" -np 4 ./app >/dev/null; "+mpjrun()+" -np 3 ./app", b.output)
 	}},
 
 	{"docs/embedding.md", "package main", func(t *testing.T, b block) {
