@@ -340,5 +340,3 @@ func wantErr(t testing.TB, want error, errs ...error) {
 		}
 	}
 }
-
-func errOf[T any](_ T, err error) error { return err }
