@@ -57,7 +57,7 @@ func (t *transport) claimed(process int) bool {
 
 // reportSilence reports a process in every period, from when the job's limit has
 // passed until ctx ends or the process has connected to us.
-func (t *transport) reportSilence(ctx context.Context, process int, tried func() noPath) {
+func (t *transport) reportSilence(ctx context.Context, process int, tried func() error) {
 	limit, began := t.job.Network.Silence, time.Now()
 	if !liveness.AwaitSilence(limit, ctx.Done(), func() bool { return false }) {
 		return
@@ -85,11 +85,12 @@ func (t *transport) race(process int, addrs []netip.AddrPort) error {
 	defer cancel()
 	results := make(chan attempt, len(addrs))
 	failures := map[netip.AddrPort]error{} // guarded by t.mu
-	tried := func() (n noPath) {
+	tried := func() error {
+		n := noPath{iface: t.job.Network.Name("-iface")}
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		for _, addr := range addrs {
-			n = append(n, fmt.Errorf("%v: %w", addr, cmp.Or(failures[addr], secure.ErrNoAnswer)))
+			n.reasons = append(n.reasons, fmt.Errorf("%v: %w", addr, cmp.Or(failures[addr], secure.ErrNoAnswer)))
 		}
 		return n
 	}
@@ -152,14 +153,17 @@ func (t *transport) commit(process int, a attempt) error {
 }
 
 // noPath holds the reason why each address failed.
-type noPath []error
+type noPath struct {
+	reasons []error
+	iface   string // what the user calls that setting
+}
 
-func (n noPath) Unwrap() []error { return n }
+func (n noPath) Unwrap() []error { return n.reasons }
 
 func (n noPath) Error() string {
-	reasons := make([]string, len(n))
-	for i, err := range n {
+	reasons := make([]string, len(n.reasons))
+	for i, err := range n.reasons {
 		reasons[i] = err.Error()
 	}
-	return "no path to it; tried " + strings.Join(reasons, "; ") + "; check the firewall, or choose with -iface and -ports"
+	return "no path to it; tried " + strings.Join(reasons, "; ") + "; check the firewall, or choose another network with " + n.iface
 }

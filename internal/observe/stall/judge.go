@@ -14,7 +14,7 @@ import (
 // once, and equal counts of frames mean that none was in flight.
 type Judge struct {
 	calm     map[int]Pulse // by process, since the last question
-	asked    map[int]Pulse // those that the open question reusable on; nil if there is none
+	asked    map[int]Pulse // those that the open question rests on; nil if there is none
 	round    int
 	answers  map[int]*Snapshot
 	ranks    map[int][]Rank // by process, from its last answer that had them

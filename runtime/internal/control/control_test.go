@@ -153,3 +153,12 @@ func TestWatch(t *testing.T) {
 		}
 	})
 }
+
+func TestAProcesssOwnFailureExplainsItsPeersSuspicion(t *testing.T) {
+	c := NewCoordinator(2, time.Hour, func(Message) {})
+	c.Handle(Message{Kind: Suspect, Process: 1, Failure: Failf(Echo, 1, "process 0 has hung up").Declaring(0, 1)})
+	c.Handle(Message{Kind: Failed, Failure: Failf(Echo, 1, "the library has failed")})
+	if got := c.Failure().Text; got != "the library has failed" {
+		t.Errorf("the job blames %q", got)
+	}
+}

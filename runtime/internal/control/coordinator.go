@@ -175,6 +175,9 @@ func (c *Coordinator) explains(f *Failure) bool {
 	if f.Cause == Killed {
 		return c.failure.Cause == Echo || c.failure.Cause == Exited
 	}
+	if c.failure.Cause == Echo && len(c.failure.Dead) > 0 && len(f.Dead) == 0 && !c.ended {
+		return true // a process that fails by itself hangs up, and its peers may report that first
+	}
 	return c.failure.Cause == Echo && f.Cause != Echo && (!c.ended || f.Cause == Lost)
 }
 
