@@ -17,7 +17,7 @@ import (
 
 const windowSize = 8 << 20
 
-// useWindows has each rank write to the last byte of its neighbour's allowance and heap.
+// useWindows has each rank write to the last byte of its neighbour's window and heap.
 func useWindows(world *mpi.Comm) error {
 	win, err := mpi.WinAllocate[byte](world, windowSize)
 	if err != nil {
@@ -35,7 +35,7 @@ func useWindows(world *mpi.Comm) error {
 	value := []byte{byte(next + 1)}
 	err = errors.Join(win.Fence(), win.Put(next, windowSize-1, value), win.Fence(), array.Put(next, windowSize-1, value), pe.Barrier())
 	if inWindow, inHeap := win.Local()[windowSize-1], array.Local()[windowSize-1]; err == nil && (inWindow != me || inHeap != me) {
-		err = fmt.Errorf("the allowance has %d and the heap %d, not %d", inWindow, inHeap, me)
+		err = fmt.Errorf("the window has %d and the heap %d, not %d", inWindow, inHeap, me)
 	}
 	return errors.Join(err, win.Free(), pe.Close())
 }
@@ -49,7 +49,7 @@ func TestWindowsUnderAFileLimit(t *testing.T) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGXFSZ)
 	defer signal.Stop(signals)
-	// These leave room for the rings of no process, of two, and of all three. Those that share rings then lose the allowances.
+	// These leave room for the rings of no process, of two, and of all three. Those that share rings then lose the windows.
 	for limit, warnings := range map[uint64]int{1 << 20: 1, 4 << 20: 2, 6 << 20: 1} {
 		if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: old.Max}); err != nil {
 			t.Fatal(err)

@@ -24,7 +24,8 @@ package nativedev
 // Bcast, Reduce, Allreduce, ReduceScatter, Scan, Exscan, Allgather, Alltoall and their
 // non-blocking forms go to the library's own where that is faster. On each communicator, the
 // library and this module each run 8 calls of a kind and size, and the faster keeps the rest. A
-// call can go to the library if all of these hold:
+// trial that overlapping calls leave untimed goes to this module's algorithm. A call can go to the
+// library if all of these hold:
 //
 //   - It is not persistent, no rank's blocking call has a context, and -reproducible is off.
 //   - Each rank has a process of its own, and it is not an intercommunicator.
@@ -42,9 +43,10 @@ package nativedev
 // The ranks first check that they made the same call, so a mismatch is ErrMismatch, as on any
 // device. Up to 8 KiB, that check alone would take as long as this module's whole call.
 //
-// The clock never decides how floats are rounded. Among more than two ranks, their sums and
-// products go to the library from 64 KiB on, except for scans and, on one host, non-blocking
-// calls.
+// Timing never chooses the algorithm for sums and products of floats among more than two ranks.
+// They go to the library from 64 KiB on, except for scans and, on one host, non-blocking calls.
+// Their rounding can still differ when collectives overlap or native communicators run out, since
+// the last condition above then fails. -reproducible prevents that.
 //
 // # Ending
 //

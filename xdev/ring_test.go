@@ -200,7 +200,7 @@ func TestRingStopsAtTheAllowanceWhileItsMessagesAreStored(t *testing.T) {
 		}
 		e.Discard(0)
 		if r.in.Report(); !e.TrySend(0, &Envelope{}, data, false) {
-			t.Error("the allowance stays shut")
+			t.Error("the allowance was not given back")
 		}
 	}
 }
