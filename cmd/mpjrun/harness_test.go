@@ -5,11 +5,13 @@ package main
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +52,8 @@ func TestMain(m *testing.M) {
 	for _, name := range []string{"SLURM_JOB_NODELIST", "SLURM_JOB_NODELIST_HET_GROUP_0", "PBS_NODEFILE", "LSB_MCPU_HOSTS", "LSB_DJOB_HOSTFILE", "PE_HOSTFILE"} {
 		os.Unsetenv(name)
 	}
+	// Most of these tests wait for processes, so more of them fit than there are CPUs. The command line, which m.Run parses, overrides this.
+	must(flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))))
 	m.Run()
 }
 

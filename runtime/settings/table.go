@@ -1,6 +1,9 @@
 package settings
 
-import "github.com/mpjgo/mpj/internal/base/units"
+import (
+	"github.com/mpjgo/mpj/internal/base/units"
+	"github.com/mpjgo/mpj/runtime/internal/device"
+)
 
 // A row says how one setting is given. Either its flag or its variable may be empty.
 type row struct {
@@ -14,7 +17,7 @@ func (s *Settings) table() []row {
 	return []row{
 		{"np", "", positive(&s.NP), "run `N` ranks (default: the hosts' slots, or this machine's CPUs)"},
 		{"", "MPJ_RANKS", parsed(&s.NP, parseRanks), ""},
-		{"dev", "MPJ_DEV", text(&s.Device), "the device `D`: hybdev (default), smpdev, niodev, gmdev or nativedev"},
+		{"dev", "MPJ_DEV", text(&s.Device), "the device `D`: hybdev (default), smpdev, " + device.Networks()},
 		{"instances", "", parsed(&s.Instances, parseInstances), "run `K` hybdev processes on each host; all gives each rank a process (default 1, or all if ranks may write a variable that they share)"},
 		{"shm", "MPJ_SHM", onOff(func(on bool) { s.NoSharedMemory = !on }), "let the instances of a host talk through shared memory (default true)"},
 		{"net", "MPJ_NET", text(&s.Net), "hybdev's network device `D` (default niodev)"},

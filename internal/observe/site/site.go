@@ -18,8 +18,8 @@ type Frame struct {
 	Place    string // file:line
 }
 
-// library are the module's folders that programs link. A program may lie in any other.
-var library = []string{"mpi", "pool", "npy", "checkpoint", "shmem", "internal", "runtime", "xdev", "hybdev", "smpdev", "ipcdev", "niodev", "gmdev", "nativedev", "mpjbuf"}
+// library are the module's folders that programs link, beside the devices'. A program may lie in any other.
+var library = []string{"mpi", "pool", "npy", "checkpoint", "shmem", "internal", "runtime", "mpjbuf"}
 
 // standard are the standard packages that goroutines block in, or that call back.
 var standard = []string{"runtime", "internal", "sync", "time", "context", "syscall", "os", "io", "bufio", "bytes", "fmt", "net", "crypto", "reflect", "iter", "slices", "maps", "sort"}
@@ -42,7 +42,13 @@ var folder = sync.OnceValue(func() string {
 // closure takes the name of the function that its maker is inlined into.
 func (f Frame) Library() bool {
 	rest, ours := strings.CutPrefix(f.Place, folder())
-	return ours && slices.Contains(library, top(rest)) && !strings.Contains(rest, "_test.go:") && !strings.Contains(rest, "/testdata/")
+	return ours && (slices.Contains(library, top(rest)) || strings.HasSuffix(top(rest), "dev")) && !strings.Contains(rest, "_test.go:") && !strings.Contains(rest, "/testdata/")
+}
+
+// InDevice reports whether f is in a device between processes. A device's folder has a name that ends in "dev".
+func (f Frame) InDevice() bool {
+	rest, ours := strings.CutPrefix(f.Function, Module)
+	return ours && strings.HasSuffix(top(rest), "dev") && top(rest) != "xdev" && top(rest) != "smpdev"
 }
 
 // Standard reports whether f is in the plumbing of Go's standard library, or makes a system call.

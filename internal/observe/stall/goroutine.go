@@ -149,11 +149,10 @@ func (g *goroutine) noteFrame(function, arguments string) {
 }
 
 // background begins the names of the functions whose goroutines never wake a rank by themselves.
-// What the devices' ones are doing shows in the count of frames.
+// Nor do the devices': what those are doing shows in the count of frames.
 var background = []string{
 	"os/signal.", site.Module + "runtime/", site.Module + "internal/observe/stall.", site.Module + "internal/transport/wire.",
-	site.Module + "niodev", site.Module + "gmdev", site.Module + "nativedev", site.Module + "ipcdev", site.Module + "internal/transport/shm.",
-	site.Module + "internal/transport/secure.",
+	site.Module + "internal/transport/shm.", site.Module + "internal/transport/secure.",
 }
 
 func activityOf(state string, stack []site.Frame) activity {
@@ -163,7 +162,7 @@ func activityOf(state string, stack []site.Frame) activity {
 			serves = false
 			break
 		}
-		serves = serves || slices.ContainsFunc(background, func(s string) bool { return strings.HasPrefix(f.Function, s) })
+		serves = serves || f.InDevice() || slices.ContainsFunc(background, func(s string) bool { return strings.HasPrefix(f.Function, s) })
 	}
 	accepts := func(f site.Frame) bool { return f.Function == "internal/poll.(*FD).Accept" }
 	switch {

@@ -6,7 +6,7 @@ import "github.com/mpjgo/mpj/internal/transport/libmpi"
 
 type (
 	nativeComms struct{}
-	nativeCall  struct{}
+	nativeCall  struct{} //nolint:unused // every call has one, which only native_call.go uses
 )
 
 func (planner) planInLibrary(*call) bool { return false }

@@ -39,7 +39,7 @@ type call struct {
 	argsFrom *schedule // the schedule that restoreArgs last took Args and signature from, or nil
 
 	meeting
-	nativeCall
+	nativeCall            //nolint:unused,nolintlint // only in a build with an MPI library
 	work        xdev.Work // the Async that this is part of, or nil if blocking
 	async       *Async
 	blockArgs   *BlockArgs // kept from call to call, and valid if Varying

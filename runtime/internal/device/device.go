@@ -37,6 +37,9 @@ var networks = map[string]xdev.Opener{
 // aliases holds MPJ Express's names.
 var aliases = map[string]string{"hybrid": Hybrid, "multicore": Shared, "native": Native}
 
+// Networks lists the names of the network devices.
+func Networks() string { return strings.Join(slices.Sorted(maps.Keys(networks)), ", ") }
+
 // A Choice is a device, and for hybdev the network device under it.
 type Choice struct{ Device, Net string }
 
@@ -44,7 +47,7 @@ type Choice struct{ Device, Net string }
 // empty. Instances is zero unless the user set it.
 func Choose(dev, net string, instances int) (Choice, error) {
 	c := Choice{canonical(dev, Hybrid), canonical(net, defaultNet)}
-	names := strings.Join(slices.Sorted(maps.Keys(networks)), ", ")
+	names := Networks()
 	switch {
 	case c.Device != Hybrid && c.Device != Shared && networks[c.Device] == nil:
 		return c, fmt.Errorf("unknown device %q: choose one of %s, %s, %s", dev, Hybrid, Shared, names)
