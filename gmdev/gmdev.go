@@ -53,7 +53,7 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 	for _, prefix := range local {
 		cfg.Addrs = append(cfg.Addrs, prefix.Addr())
 	}
-	cfg.Timeout, cfg.Silent = job.Network.Silence, t.silent
+	cfg.Timeout, cfg.Silent, cfg.Grows = job.Network.Silence, t.silent, job.Growable
 	cfg.Key = slices.Concat(job.ID[:], job.Secret)
 	cfg.Encryption = cfg.Encryption.Unless(job.Network.Plaintext)
 	t.NIC, err = netaddr.Bind(job.Network, func(port uint16) (*nic.NIC, error) {
@@ -64,8 +64,9 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 		return err
 	}
 	cards := [][]byte{t.Card()}
-	if job.Processes() > 1 {
+	if job.Processes() > 1 || job.Growable {
 		cards, err = job.Exchange(t.Card())
+		t.wire.OnArrival(t.meet)
 	}
 	if err == nil {
 		_, err = t.Join(cards, t, t.refill)
@@ -74,6 +75,17 @@ func (t *transport) open(job *xdev.Job, cfg nic.Config) error {
 		t.Close()
 	}
 	return err
+}
+
+func (t *transport) meet(process int, text []byte) {
+	card, err := link.ParseCard(text)
+	if err != nil {
+		t.wire.Fail(process, err)
+		return
+	}
+	t.Lock()
+	defer t.Unlock()
+	t.Node().Add(process, card)
 }
 
 func (t *transport) Flush(l *wire.Link) {

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/shm"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -27,9 +28,9 @@ type device struct {
 	process   *xdev.Process
 	job       *xdev.Job
 	host      *shm.Host
-	only      *xdev.Endpoint         // the process's rank, if it has just one
-	allowance int                    // what each peer may have this process store, as xdev.Cost counts
-	links     []atomic.Pointer[link] // by process, made on first use
+	only      *xdev.Endpoint                       // the process's rank, if it has just one
+	allowance int                                  // what each founder may have this process store, as xdev.Cost counts
+	links     topo.ByProcess[atomic.Pointer[link]] // made on first use
 	watched   xdev.Watchlist[*link]
 	pooled    *shm.Mapping // the memory of pool
 	pool      *xdev.Pool
@@ -42,16 +43,18 @@ type device struct {
 	background
 }
 
-// Open starts the device. Under hybdev it serves the processes that share this
-// one's host. On its own, it needs all the job's processes to do so.
+// Open starts the device on its own, for a job whose processes all share one host.
 func Open(p *xdev.Process) (xdev.Device, error) {
-	job, host := p.Job(), shm.Of(p)
-	if host == nil {
-		var err error
-		if host, err = joinAlone(p); err != nil {
-			return nil, fmt.Errorf("ipcdev: %w", err)
-		}
+	host, err := joinAlone(p)
+	if err != nil {
+		return nil, fmt.Errorf("ipcdev: %w", err)
 	}
+	return OpenOn(p, host)
+}
+
+// OpenOn starts the device for the processes of a host, and takes that over.
+func OpenOn(p *xdev.Process, host *shm.Host) (xdev.Device, error) {
+	job := p.Job()
 	pooled, err := host.Pool(job.Process)
 	if err != nil {
 		host.Close()
@@ -59,8 +62,9 @@ func Open(p *xdev.Process) (xdev.Device, error) {
 	}
 	d := &device{
 		process: p, job: job, host: host, pooled: pooled, pool: xdev.NewPool(pooled.Bytes()),
-		allowance: job.Budget / 4 / len(host.Members()), links: make([]atomic.Pointer[link], job.Processes()),
+		allowance: job.Budget / 4 / len(host.Members()),
 	}
+	d.links.Init(job.Founders)
 	p.Budget().Repay(-d.allowance * len(host.Members()))
 	if len(p.Endpoints()) == 1 {
 		d.only = p.Endpoints()[0]
@@ -93,9 +97,10 @@ func joinAlone(p *xdev.Process) (*shm.Host, error) {
 
 // linkTo returns the link to the process of a rank, or nil if there is none and
 // that process is dead, or this one has failed.
-func (d *device) linkTo(rank int) *link {
-	peer := d.job.ProcessOf(rank)
-	if l := d.links[peer].Load(); l != nil {
+func (d *device) linkTo(rank int) *link { return d.linkWith(d.job.ProcessOf(rank)) }
+
+func (d *device) linkWith(peer int) *link {
+	if l := d.links.At(peer).Load(); l != nil {
 		return l
 	}
 	return d.connect(peer)
@@ -104,7 +109,7 @@ func (d *device) linkTo(rank int) *link {
 func (d *device) connect(peer int) *link {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l := d.links[peer].Load(); l != nil || d.stopped || !d.alive(d.job.Starts[peer]) {
+	if l := d.links.At(peer).Load(); l != nil || d.stopped || d.process.Table().IsDead(peer) {
 		return l
 	}
 	l, err := newLink(d, peer)
@@ -113,7 +118,7 @@ func (d *device) connect(peer int) *link {
 		return nil
 	}
 	d.active = append(d.active, l)
-	d.links[peer].Store(l)
+	d.links.At(peer).Store(l)
 	d.host.Announce(peer)
 	return l
 }
@@ -125,11 +130,27 @@ func (d *device) drop(peer int) {
 	d.host.AnswerBell()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if l := d.links[peer].Load(); slices.Contains(d.active, l) && !d.stopped {
+	l := d.links.At(peer).Load()
+	if l == nil {
+		d.host.Forget(peer)
+	} else if slices.Contains(d.active, l) && !d.stopped {
 		d.active = slices.DeleteFunc(d.active, func(other *link) bool { return other == l })
 		l.ended.Store(true)
-		d.aborts.Go(func() { l.abort(xdev.ErrProcFailed) })
+		d.aborts.Go(func() {
+			l.abort(xdev.ErrProcFailed)
+			d.forget(l)
+		})
 	}
+}
+
+// forget frees a link that has been aborted.
+func (d *device) forget(l *link) {
+	if d.watched.Remove(l); l.connected != nil {
+		l.connected.Disconnect(d.process.Table().Starts()[l.peer])
+	}
+	d.links.At(l.peer).Store(nil)
+	l.release()
+	d.host.Forget(l.peer)
 }
 
 // Poll implements xdev.Device. Any rank's call serves the whole process.
@@ -144,7 +165,7 @@ func (d *device) Poll(int, bool) bool {
 func (d *device) poll() (progress bool) {
 	if d.host.Announced() {
 		for peer := range d.host.NewSenders {
-			if l := d.linkTo(d.job.Starts[peer]); l != nil {
+			if l := d.linkWith(peer); l != nil {
 				d.watched.Add(l)
 			}
 		}
@@ -197,12 +218,8 @@ func (d *device) stop() {
 // Close implements xdev.Device.
 func (d *device) Close() error {
 	<-d.done
-	for i := range d.links {
-		if l := d.links[i].Load(); l != nil {
-			for _, area := range l.areas {
-				area.Release()
-			}
-		}
+	for _, l := range d.active {
+		l.release()
 	}
 	d.pooled.Release()
 	d.host.Close()

@@ -75,7 +75,7 @@ func TestCompletionsAloneDriveTransfers(t *testing.T) {
 }
 
 func needSingleCopy(t *testing.T, e *xdev.Endpoint) {
-	if !linkOf(e).device.host.SingleCopy() {
+	if !linkOf(e).device.host.SingleCopy(e.Process().Job().Process) {
 		testenv.Missing(t, "the kernel denies process_vm_readv")
 	}
 }

@@ -25,6 +25,7 @@ import (
 type link struct {
 	device          *device
 	peer            int
+	allowance       int             // what it may have this process store
 	areas           [3]*shm.Mapping // the two rings, and the peer's pool
 	inCopy, outCopy *copyHeader
 	connected       *xdev.Endpoint // or nil
@@ -52,34 +53,41 @@ type link struct {
 }
 
 func newLink(d *device, peer int) (*link, error) {
-	in, err := d.host.Area(peer, d.job.Process)
+	pair, err := d.host.Pair(peer)
 	if err != nil {
 		return nil, err
 	}
-	out, err := d.host.Area(d.job.Process, peer)
-	if err != nil {
-		return nil, err
+	in, out, allowance := pair.In, pair.Out, d.allowance
+	if pair.Late {
+		allowance = xdev.NewcomerAllowance(d.job.Budget, pair.Members)
 	}
 	pool, err := d.host.Pool(peer)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{device: d, peer: peer, areas: [...]*shm.Mapping{in, out, pool}, ringOnly: !d.host.SingleCopy()}
+	l := &link{device: d, peer: peer, allowance: allowance, areas: [...]*shm.Mapping{in, out, pool}, ringOnly: !d.host.SingleCopy(peer)}
 	l.mu, l.inCopy, l.outCopy = &l.ownMu, &raw.Slice[copyHeader](in.Bytes())[0], &raw.Slice[copyHeader](out.Bytes())[0]
 	setup := func(area *shm.Mapping, pool *xdev.Pool) xdev.RingSetup {
 		return xdev.RingSetup{
-			Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: len(d.host.Members()), EagerLimit: d.job.EagerLimit,
-			Allowance: d.allowance, Pool: pool,
+			Memory: area.Bytes()[unsafe.Sizeof(copyHeader{}):], Peers: pair.Members, EagerLimit: d.job.EagerLimit,
+			Allowance: allowance, Pool: pool,
 		}
 	}
 	l.in.Init(setup(in, xdev.NewPool(pool.Bytes())), func() { d.host.RingBellIfAsleep(peer) })
 	l.out.Init(setup(out, d.pool), l.knock)
-	if first := d.job.Starts[peer]; d.only != nil && peer != d.job.Process && d.job.Starts[peer+1] == first+1 {
+	starts := d.process.Table().Starts()
+	if first := starts[peer]; d.only != nil && peer != d.job.Process && starts[peer+1] == first+1 {
 		l.connected, l.mu = d.only, d.only.Mutex()
 		d.only.ConnectIn(first, &l.in)
 		d.only.ConnectOut(first, &l.out)
 	}
 	return l, nil
+}
+
+func (l *link) release() {
+	for _, area := range l.areas {
+		area.Release()
+	}
 }
 
 // knock makes the peer poll the ring again.

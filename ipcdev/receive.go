@@ -121,8 +121,7 @@ func (l *link) frame(kind uint8, to *xdev.Endpoint, env *xdev.Envelope, payload 
 
 // hasRank reports whether the peer runs a rank.
 func (l *link) hasRank(rank int64) bool {
-	starts := l.device.job.Starts
-	return int64(starts[l.peer]) <= rank && rank < int64(starts[l.peer+1])
+	return l.device.process.Table().Runs(l.peer, rank)
 }
 
 func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error {
@@ -138,7 +137,7 @@ func (l *link) data(to *xdev.Endpoint, env *xdev.Envelope, payload []byte) error
 }
 
 func (l *link) beginEager(to *xdev.Endpoint, env *xdev.Envelope, size int) (int, error) {
-	if size == 0 || size > l.device.allowance {
+	if size == 0 || size > l.allowance {
 		return 0, xdev.ErrDamaged
 	}
 	l.in.Repay(-xdev.Cost(size))

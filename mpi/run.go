@@ -70,7 +70,7 @@ func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error 
 		// The goroutines that the rank starts inherit the label.
 		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("rank", strconv.Itoa(b.Endpoint.Rank()))))
 		r := &core.Rank{Endpoint: b.Endpoint, Host: b.Host, Stdout: b.Stdout, Stderr: b.Stderr, Reproducible: b.Reproducible, Abort: b.Abort, Parent: ctx}
-		r.Fail, r.LibraryWorld, r.LibrarySelf = b.Fail, b.World, b.Self
+		r.Fail, r.LibraryWorld, r.LibrarySelf, r.Admission = b.Fail, b.World, b.Self, b.Admission
 		if b.Monitor != nil {
 			r.Attach(core.Observer{Bound: b.Monitor.Expect})
 		}

@@ -26,7 +26,9 @@ const (
 // dial connects to a process, or reports it with a list of what was tried. It has no
 // time limit of its own, since the handshake needs a turn in the peer's scheduler.
 func (t *transport) dial(process int) {
-	addrs, err := netaddr.Decode(t.cards[process])
+	t.mu.Lock()
+	addrs, err := netaddr.Decode(t.peers.At(process).card)
+	t.mu.Unlock()
 	if err == nil {
 		netaddr.Order(addrs, t.local)
 		for round := 1; ; round++ {
@@ -52,7 +54,7 @@ func (t *transport) pause(d time.Duration) {
 func (t *transport) claimed(process int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.peers[process].claimed
+	return t.peers.At(process).claimed
 }
 
 // reportSilence reports a process in every period, from when the job's limit has
@@ -146,7 +148,7 @@ func (t *transport) commit(process int, a attempt) error {
 		return context.Canceled
 	}
 	t.mu.Lock()
-	t.peers[process].claimed = true
+	t.peers.At(process).claimed = true
 	t.mu.Unlock()
 	t.connected(process, conn)
 	return nil

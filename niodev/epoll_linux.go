@@ -1,6 +1,7 @@
 package niodev
 
 import (
+	"net"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ func (e *epollSet) open() (err error) {
 }
 
 func (e *epollSet) control(op int, s *socket) error {
+	if s.removed {
+		return net.ErrClosed
+	}
 	event := unix.EpollEvent{Events: s.events, Fd: int32(s.link.Peer())}
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(e.fd, op, s.fd, &event))
 }
@@ -47,6 +51,15 @@ func (e *epollSet) update(op int, s *socket, events uint32) error {
 		op = unix.EPOLL_CTL_ADD
 	}
 	return e.control(op, s)
+}
+
+// remove deletes s for good.
+func (e *epollSet) remove(s *socket) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = e.control(unix.EPOLL_CTL_DEL, s) // it may have failed, or have been left out
+	e.leftOut.CompareAndSwap(s, nil)
+	s.removed = true
 }
 
 // leaveOut takes s from the set, unless somebody relies on epoll to hear of it.

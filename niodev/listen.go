@@ -28,7 +28,7 @@ func (t *transport) listen() (addrs []netip.AddrPort, err error) {
 				return nil, err
 			}
 			port = l.Addr().(*net.TCPAddr).AddrPort().Port()
-			t.workers.Go(func() { secure.Accept(t.ctx, l, len(t.peers), t.admit) })
+			t.workers.Go(func() { secure.Accept(t.ctx, l, t.job.Processes(), t.admit) })
 		}
 		addrs = append(addrs, netip.AddrPortFrom(local.Addr(), port))
 	}
@@ -43,7 +43,7 @@ func (t *transport) admit(socket net.Conn, keep func() bool) {
 		return
 	}
 	t.mu.Lock()
-	p := &t.peers[process]
+	p := t.peers.At(process)
 	// When both dial, the lower process's connection wins.
 	use := !p.claimed && (!p.dialing || process < t.job.Process)
 	p.claimed = p.claimed || use

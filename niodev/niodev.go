@@ -8,9 +8,11 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
@@ -24,7 +26,7 @@ var sizes = wire.Sizes{Head: 16 << 10, Inline: 8 << 10, Chunk: 1 << 20}
 // A carrier moves the bytes of connections that have passed the handshake.
 type carrier interface {
 	// adopt takes over conn, and returns the function that flushes l through it.
-	// The descriptor is the socket's, and stays open until close.
+	// The descriptor is the socket's, and stays open until drop or close.
 	adopt(conn *secure.Conn, l *wire.Link) (flush func(), fd int, err error)
 	// drop is wire.Transport's Drop. The process need not have been adopted, and will not be.
 	drop(process int)
@@ -40,11 +42,10 @@ type transport struct {
 	job  *xdev.Job
 	options
 	local []netip.Prefix
-	cards [][]byte
-	peers []peer
+	peers topo.ByProcess[peer]
 
-	mu        sync.Mutex // guards each peer's dialing and claimed, and monitored
-	monitored []*health  // every connection so far
+	mu        sync.Mutex // guards each peer's card, dialing and claimed, and monitored
+	monitored []*health  // of the connections; replaced when one is dropped
 
 	adopting sync.RWMutex // read-held while a connection is adopted; guards each peer's dropped
 
@@ -55,6 +56,7 @@ type transport struct {
 
 type peer struct {
 	flush   atomic.Pointer[func()] // set once connected
+	card    []byte
 	dialing bool
 	claimed bool // a connection has been chosen
 	dropped bool
@@ -71,7 +73,8 @@ type options struct {
 
 func open(p *xdev.Process, o options) (xdev.Device, error) {
 	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
-		t := &transport{wire: w, job: w.Job(), options: o, peers: make([]peer, w.Job().Processes())}
+		t := &transport{wire: w, job: w.Job(), options: o}
+		t.peers.Init(t.job.Founders)
 		t.ctx, t.cancel = context.WithCancel(context.Background())
 		if err := t.open(); err != nil {
 			t.Close()
@@ -88,7 +91,7 @@ func open(p *xdev.Process, o options) (xdev.Device, error) {
 
 func (t *transport) open() (err error) {
 	t.carrier = newStreams(t.wire)
-	if t.job.Processes() == 1 {
+	if t.job.Processes() == 1 && !t.job.Growable {
 		return nil
 	}
 	if !t.portable {
@@ -104,12 +107,22 @@ func (t *transport) open() (err error) {
 	if err != nil {
 		return err
 	}
-	t.cards, err = t.job.Exchange(netaddr.Encode(addrs))
+	cards, err := t.job.Exchange(netaddr.Encode(addrs))
+	for process, card := range cards[:min(len(cards), t.job.Founders)] {
+		t.setCard(process, card)
+	}
+	t.wire.OnArrival(t.setCard)
 	return err
 }
 
+func (t *transport) setCard(process int, card []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.peers.At(process).card = card
+}
+
 func (t *transport) Flush(l *wire.Link) {
-	p := &t.peers[l.Peer()]
+	p := t.peers.At(l.Peer())
 	if flush := p.flush.Load(); flush != nil {
 		(*flush)()
 		return
@@ -127,31 +140,45 @@ func (t *transport) connected(process int, conn *secure.Conn) {
 	if limit := t.job.Network.Silence; limit > 0 {
 		keepAlive(conn, limit)
 	}
-	t.adopting.RLock()
-	if t.peers[process].dropped {
-		t.adopting.RUnlock()
-		conn.Close()
-		return
-	}
-	flush, fd, err := t.adopt(conn, t.wire.Peer(process))
-	t.adopting.RUnlock()
+	flush, err := t.adoptUnlessDropped(process, conn)
 	if err != nil {
 		t.wire.Fail(process, err)
-		return
+	} else if flush != nil {
+		flush()
+	}
+}
+
+func (t *transport) adoptUnlessDropped(process int, conn *secure.Conn) (flush func(), _ error) {
+	t.adopting.RLock()
+	defer t.adopting.RUnlock()
+	p := t.peers.At(process)
+	if p.dropped {
+		conn.Close()
+		return nil, nil
+	}
+	flush, fd, err := t.adopt(conn, t.wire.Peer(process))
+	if err != nil {
+		return nil, err
 	}
 	t.mu.Lock()
 	t.monitored = append(t.monitored, &health{process: process, fd: fd, conn: conn})
 	t.mu.Unlock()
-	t.peers[process].flush.Store(&flush)
-	flush()
+	p.flush.Store(&flush)
+	return flush, nil
 }
 
 var _ wire.Dropper = (*transport)(nil)
 
 func (t *transport) Drop(process int) {
 	t.adopting.Lock()
-	t.peers[process].dropped = true
+	p := t.peers.At(process)
+	p.dropped = true
 	t.adopting.Unlock()
+	t.mu.Lock()
+	p.card, p.claimed = nil, true // so that nobody dials it
+	t.monitored = slices.DeleteFunc(slices.Clone(t.monitored), func(h *health) bool { return h.process == process })
+	t.mu.Unlock()
+	p.flush.Store(nil)
 	t.drop(process)
 }
 

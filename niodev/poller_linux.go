@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/internal/transport/wire"
@@ -17,7 +18,7 @@ import (
 type poller struct {
 	wire *wire.Device
 	epollSet
-	sockets []atomic.Pointer[socket] // by process
+	sockets topo.ByProcess[atomic.Pointer[socket]]
 
 	// likely is the socket that the last small messages came from. Trying to read
 	// it finds the next one a system call sooner than asking epoll first.
@@ -26,7 +27,8 @@ type poller struct {
 }
 
 func fastest(w *wire.Device, portable carrier) (carrier, error) {
-	p := &poller{wire: w, sockets: make([]atomic.Pointer[socket], w.Job().Processes())}
+	p := &poller{wire: w}
+	p.sockets.Init(w.Job().Founders)
 	if err := p.open(); err != nil {
 		return portable, err
 	}
@@ -51,7 +53,7 @@ func (p *poller) adopt(conn *secure.Conn, l *wire.Link) (func(), int, error) {
 			return nil, 0, err
 		}
 	}
-	p.sockets[l.Peer()].Store(s)
+	p.sockets.At(l.Peer()).Store(s)
 	return s.flush, s.fd, p.update(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
 }
 
@@ -64,7 +66,10 @@ func (p *poller) Poll() (progress bool) {
 	}
 	var events [16]unix.EpollEvent
 	for _, event := range events[:wait.ReadyNow(p.fd, events[:])] {
-		s := p.sockets[event.Fd].Load()
+		s := p.sockets.At(int(event.Fd)).Load()
+		if s == nil { // it has just been dropped
+			continue
+		}
 		if event.Events&^unix.EPOLLOUT != 0 && s.read() {
 			progress = true
 		}
@@ -98,15 +103,15 @@ func (p *poller) heard(s *socket, small bool) {
 }
 
 func (p *poller) drop(process int) {
-	if s := p.sockets[process].Load(); s != nil {
+	if s := p.sockets.At(process).Swap(nil); s != nil {
 		s.drop()
 		p.likely.CompareAndSwap(s, nil)
 	}
 }
 
 func (p *poller) close() {
-	for i := range p.sockets {
-		if s := p.sockets[i].Load(); s != nil {
+	for _, slot := range p.sockets.All() {
+		if s := slot.Load(); s != nil {
 			s.close()
 		}
 	}

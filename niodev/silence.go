@@ -38,18 +38,14 @@ func (t *transport) monitor(limit time.Duration) {
 		all := t.monitored
 		t.mu.Unlock()
 		for _, w := range all {
-			if !t.isDropped(w.process) {
+			t.adopting.RLock() // which keeps its descriptor open
+			if !t.peers.At(w.process).dropped {
 				t.inspect(w, limit)
 			}
+			t.adopting.RUnlock()
 		}
 		return true
 	})
-}
-
-func (t *transport) isDropped(process int) bool {
-	t.adopting.RLock()
-	defer t.adopting.RUnlock()
-	return t.peers[process].dropped
 }
 
 func (t *transport) inspect(w *health, limit time.Duration) {

@@ -27,7 +27,8 @@ type socket struct {
 	fd     int
 	tls    *secure.Conn // nil if the connection is plain
 
-	events uint32 // that epoll is to report
+	events  uint32 // that epoll is to report
+	removed bool   // for good, so fd may be another socket's by now
 
 	reading sync.Mutex // guards the link's parser, and streak
 	streak  uint       // small reads in a row, with none from another socket
@@ -163,13 +164,11 @@ func (s *socket) writeLocked() (progress bool, err error) {
 }
 
 // drop takes both locks for good, which keeps everybody out since they are only ever tried.
-// The descriptor stays open until close, so that its number is not reused.
 func (s *socket) drop() {
 	s.reading.Lock()
 	s.writing.Lock()
-	_ = s.poller.update(unix.EPOLL_CTL_DEL, s, 0) // it fails if fail has deleted it
-	_ = unix.Shutdown(s.fd, unix.SHUT_RDWR)       // the connection may be broken already
-	s.release()
+	s.poller.remove(s)
+	s.close()
 }
 
 // release ends the use of the batch.

@@ -102,7 +102,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 
 // The manual is the README and docs. Words are counted as wc -w counts them.
 func TestManualStaysShort(t *testing.T) {
-	const limit = 24000
+	const limit = 27000
 	words := 0
 	for _, page := range pages() {
 		if page == "README.md" || strings.HasPrefix(page, "docs/") {

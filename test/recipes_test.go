@@ -45,6 +45,9 @@ var recipes = []recipe{
 	{"docs/surviving.md", "package main", func(t *testing.T, b block) {
 		inModule(t, b.text).prints("mpjrun -survive -np 4 -instances all main.go 2>/dev/null", b.output)
 	}},
+	{"docs/growing.md", "package main", func(t *testing.T, b block) {
+		inModule(t, b.text).prints("mpjrun -survive -respawn 2 -np 4 -instances all main.go 2>/dev/null", b.output)
+	}},
 	{"README.md", "go run ./cmd/mpjrun", session{before: inClone, want: "8 ranks: .* verified$"}.test},
 	{"README.md", "go install", session{before: inClone, after: `ls "$GOBIN" "$MPJ/go.mod"`, want: `^mpj(run|vet)$`, times: 2}.test},
 	{"README.md", "go mod init", session{before: "MPJ=$ROOT; rm go.mod go.sum", want: "^4 ranks add up to 6$"}.test},

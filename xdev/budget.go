@@ -30,6 +30,10 @@ const (
 	leastCost  = recordCost + shortSize
 )
 
+// NewcomerAllowance returns what one process may have another store unasked, if either is a newcomer. The founders divide
+// a quarter of the budget among themselves. This comes on top, since there is no telling how many will come.
+func NewcomerAllowance(budget, peers int) int { return budget / 4 / max(peers, 16) }
+
 // Free returns what is left.
 func (b *Budget) Free() int { return int(b.free.Load()) }
 

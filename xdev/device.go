@@ -48,7 +48,8 @@ type Device interface {
 	Poll(rank int, remote bool) bool
 
 	// Park says that a goroutine of rank will not poll until its Unpark, so the
-	// device must hand that rank's messages over unasked and without delay.
+	// device must hand that rank's messages over unasked and without delay. A device
+	// between processes looks only at remote.
 	Park(rank int, remote bool)
 	Unpark(rank int, remote bool)
 

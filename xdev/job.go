@@ -35,9 +35,15 @@ type Job struct {
 	Starts []int
 	// Process is the index of this process.
 	Process int
+	// Founders is how many processes the job began with. Zero means all of Starts. A process past them is a
+	// newcomer, whose Starts ends with those that were enlisted with it.
+	Founders int
+	// Growable says that newcomers may come. A device hears of them through [recovery.View.OnArrival].
+	Growable bool
 	// Exchange publishes this process's addresses and returns those of every
 	// process, by index. Devices call it while they open, as often as they need,
-	// but every process must make the same number of calls.
+	// but every process must make the same number of calls. A newcomer gets only the founders' cards and its
+	// own, and must not use a founder's before that one's arrival.
 	Exchange func(card []byte) ([][]byte, error)
 	// HostOf, if set, names the host of a process for error messages, or returns "".
 	HostOf func(process int) string
@@ -59,6 +65,8 @@ type Job struct {
 	NoSharedMemory bool
 	// Network says where a network device may listen.
 	Network Network
+
+	table *topo.Table // set by Open
 }
 
 // Network holds the settings of network devices. Its zero value is loopback only.
@@ -86,14 +94,14 @@ func (n *Network) Name(flag string) string {
 	return cmp.Or(n.Rename(flag), flag)
 }
 
-// Size returns the number of ranks in the job.
+// Size returns the number of ranks that the job had when this process joined it.
 func (j *Job) Size() int { return j.Starts[len(j.Starts)-1] }
 
-// Processes returns the number of processes in the job.
+// Processes is Size for processes.
 func (j *Job) Processes() int { return len(j.Starts) - 1 }
 
-// ProcessOf returns the index of the process that runs rank.
-func (j *Job) ProcessOf(rank int) int { return topo.ProcessOf(j.Starts, rank) }
+// ProcessOf returns the index of the process that runs rank. The job is an open process's.
+func (j *Job) ProcessOf(rank int) int { return j.table.Process(rank) }
 
 // RankID returns the UUID of a rank. It is derived from the job's, so a rank's
 // number is a short name for it and no table of ids is needed.
@@ -108,11 +116,17 @@ func (j *Job) derive(kind byte, index int) ProcessID {
 
 // Describe names a process, its ranks and its host, for error messages.
 func (j *Job) Describe(process int) string {
-	first, last := j.Starts[process], j.Starts[process+1]-1
-	where := ""
-	if j.HostOf != nil && j.HostOf(process) != "" {
-		where = " on " + j.HostOf(process)
+	starts, where := j.Starts, ""
+	if j.table != nil {
+		starts, where = j.table.Starts(), j.table.HostName(process)
 	}
+	if where == "" && j.HostOf != nil {
+		where = j.HostOf(process)
+	}
+	if where != "" {
+		where = " on " + where
+	}
+	first, last := starts[process], starts[process+1]-1
 	if first == last {
 		return fmt.Sprintf("process %d (rank %d)%s", process, first, where)
 	}

@@ -44,7 +44,9 @@ func Open(job *Job, open Opener) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{job: *job, first: job.Starts[job.Process], failed: make(chan struct{})}
-	p.table = topo.New(job.Starts, job.Process)
+	p.job.Founders = cmp.Or(job.Founders, job.Processes())
+	p.table = topo.New(job.Starts, job.Process, p.job.Founders)
+	p.job.table = p.table
 	p.view = recovery.NewView(p.table, (*localRanks)(p))
 	p.job.EagerLimit = cmp.Or(job.EagerLimit, DefaultEagerLimit)
 	p.job.Budget = cmp.Or(job.Budget, DefaultBudget)
@@ -64,7 +66,7 @@ func Open(job *Job, open Opener) (*Process, error) {
 	p.device = device
 	for to := range p.links {
 		if l := device.Link(topo.Distance(to)); l != nil {
-			p.links[to] = link{l, l.Traits()}
+			p.SetLink(topo.Distance(to), l)
 		}
 	}
 	wait.Enroll(local)
@@ -126,6 +128,9 @@ type link struct {
 	Link
 	Traits
 }
+
+// SetLink is for a device whose Link returns nil for a distance. It calls this before any rank is known to be that far away.
+func (p *Process) SetLink(to topo.Distance, l Link) { p.links[to] = link{l, l.Traits()} }
 
 func (p *Process) link(peer int) *link { return &p.links[p.distance(peer)] }
 

@@ -74,8 +74,9 @@ func (e *Endpoint) Revoke(context uint64, ranks []int) {
 	if e.Check(context) != nil || !e.revoke(context) {
 		return
 	}
-	if view := e.process.view; view.Survives() && len(ranks) > 0 { // this rank might die halfway through the sends
-		view.Revoke(context-context%ContextsPerGroup, topo.NewGroup(ranks))
+	// This rank might die halfway through the sends, or not reach a newcomer yet.
+	if p := e.process; (p.view.Survives() || p.table.Processes() > p.job.Founders) && len(ranks) > 0 {
+		p.view.Revoke(context-context%ContextsPerGroup, topo.NewGroup(ranks))
 		return
 	}
 	for _, rank := range ranks {

@@ -51,6 +51,13 @@ func (e *Endpoint) ConnectIn(from int, r *Reader) {
 	e.growTo(from).in, r.plainBelow = r, uint64(r.longest)+1
 }
 
+// Disconnect undoes ConnectIn and ConnectOut, for a rank that is dead.
+func (e *Endpoint) Disconnect(peer int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	*e.growTo(peer) = route{}
+}
+
 // Mutex returns e's lock, for what shares it: a device that uses a ring's end beside e, or the owner of a Request.
 func (e *Endpoint) Mutex() *spin.Mutex { return &e.mu }
 

@@ -79,6 +79,14 @@ func (w *Watchlist[T]) Add(t T) {
 	}
 }
 
+// Remove drops a ring whose writer is dead.
+func (w *Watchlist[T]) Remove(t T) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	t.Ring().watch.listed = true // so that no Add brings it back
+	w.list.Store(new(slices.DeleteFunc(slices.Clone(w.All()), func(other T) bool { return other.Ring() == t.Ring() })))
+}
+
 // Unwatch has the writers of all rings knock. The caller then looks at the
 // rings and, if the result is true, once more after Settle.
 func (w *Watchlist[T]) Unwatch() (unsettled bool) {

@@ -10,7 +10,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/mpjgo/mpj/mpi"
@@ -45,7 +44,7 @@ func (v *victim) die() error {
 	case "error":
 		return errors.New("on purpose")
 	}
-	time.AfterFunc(v.Delay, func() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) })
+	time.AfterFunc(v.Delay, killSelf)
 	return nil
 }
 

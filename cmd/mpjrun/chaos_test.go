@@ -18,8 +18,8 @@ import (
 )
 
 var (
-	chaosRuns = flag.Int("chaos", 0, "how many jobs TestChaos runs (default 7, or 42 in a long run)")
-	chaosSeed = flag.Uint64("chaos-seed", 0, "the seed of TestChaos's first job")
+	chaosRuns = flag.Int("chaos", 0, "how many jobs each chaos test runs (default 7, or 42 in a long run)")
+	chaosSeed = flag.Uint64("chaos-seed", 0, "the seed of the first of them")
 )
 
 // chaosJobs gives the flags of each kind of job, and how many ranks its processes have.
@@ -39,6 +39,10 @@ var chaosJobs = []struct {
 // TestChaos kills one to three ranks or processes at random, in calls of every kind and during the recovery.
 func TestChaos(t *testing.T) {
 	t.Parallel()
+	forEachSeed(t, runChaos)
+}
+
+func forEachSeed(t *testing.T, run func(*testing.T, uint64)) {
 	runs := *chaosRuns
 	if runs == 0 {
 		if runs = len(chaosJobs); testenv.IsLong() {
@@ -46,7 +50,7 @@ func TestChaos(t *testing.T) {
 		}
 	}
 	for seed := *chaosSeed; seed < *chaosSeed+uint64(runs); seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { runChaos(t, seed) })
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { run(t, seed) })
 	}
 }
 

@@ -26,6 +26,12 @@ func mpiMain(name string, args []string) {
 	if body, ok := survivors[name]; ok {
 		mpi.Main(body)
 	}
+	if body, ok := growers[name]; ok {
+		mpi.Main(body)
+	}
+	if name == "regrowing" {
+		mpi.Main(regrowing())
+	}
 	if m, ok := mistakes[name]; ok {
 		mpi.Main(func(c *mpi.Comm) error { return m.run(c, len(args) > 0) })
 	}

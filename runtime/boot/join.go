@@ -42,6 +42,9 @@ func Join(ctx context.Context, r Rendezvous, job settings.Job, body func(*Rank) 
 		if m.setup != nil {
 			return m.runUntil(ctx, body)
 		}
+		if m.failure == nil { // it came as the job ended
+			return nil
+		}
 		err = outcome(m.failure, nil)
 	}
 	if ctx.Err() != nil && !errors.Is(err, context.Cause(ctx)) {
@@ -54,8 +57,8 @@ func (r Rendezvous) part(job settings.Job) (part, error) {
 	switch {
 	case r.Count < 1 || r.Count > xdev.MaxRanks:
 		return part{}, fmt.Errorf("the rendezvous has a Count of %d: give 1 to %d processes", r.Count, xdev.MaxRanks)
-	case r.Index < 0 || r.Index >= r.Count:
-		return part{}, fmt.Errorf("the rendezvous has an Index of %d: give 0 to %d", r.Index, r.Count-1)
+	case r.Index < 0 || r.Index >= r.Count && !job.Survive || r.Index >= xdev.MaxRanks:
+		return part{}, fmt.Errorf("the rendezvous has an Index of %d: give 0 to %d, or set Survive to come as a newcomer", r.Index, r.Count-1)
 	case job.Instances != 0 && job.Instances != 1:
 		return part{}, fmt.Errorf("each call of Join is one instance: leave Instances zero, and raise Count from %d", r.Count)
 	}

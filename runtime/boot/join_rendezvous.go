@@ -39,7 +39,11 @@ func joinRendezvous() (*member, leaver, error) {
 	}
 	var e environment
 	count := e.number("MPJ_COUNT", 1, xdev.MaxRanks)
-	p, err := readPart(e.number(index, 0, count-1), count)
+	p, err := readPart(0, count)
+	if p.Survive { // one past the count comes as a newcomer
+		count = xdev.MaxRanks
+	}
+	p.index = e.number(index, 0, count-1)
 	if err = cmp.Or(e.err, err); err != nil {
 		return nil, nil, err
 	}
@@ -96,10 +100,13 @@ func (p part) meetAt(ctx context.Context, address string, listener net.Listener,
 		}
 	}
 	v := venue{listeners: []net.Listener{listener}, addresses: []string{address}, secretOf: func(int) []byte { return secret }}
+	if p.index == 0 && p.Survive {
+		v.door = rendezvous.Door{Open: true, Remote: !listener.Addr().(*net.TCPAddr).IP.IsLoopback()}
+	}
 	began, limit := time.Now(), p.joinTimeout()
 	m, leave, err := p.meet(ctx, v)
 	// A scheduler may start process 0 again if it dies before the job has formed.
-	for err == nil && ctx.Err() == nil && m.setup == nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
+	for err == nil && ctx.Err() == nil && m.setup == nil && m.failure != nil && errors.Is(m.failure.Err, rendezvous.ErrServerGone) && time.Since(began) < limit {
 		leave(m.failure)
 		p.JoinTimeout = max(limit-time.Since(began), 1)
 		m, leave, err = p.meet(ctx, v)
@@ -110,7 +117,7 @@ func (p part) meetAt(ctx context.Context, address string, listener net.Listener,
 // connect returns this process's link to the rendezvous, the way to leave it, and the way to give up before the job has formed.
 func (p part) connect(ctx context.Context, v venue) (link *rendezvous.Link, leave leaver, giveUp func(), err error) {
 	if p.index == 0 {
-		server := rendezvous.Serve(v.listeners, v.secretOf, p.Job, p.count, p.joinTimeout())
+		server := rendezvous.Serve(v.listeners, v.secretOf, p.Job, p.count, p.joinTimeout(), v.door)
 		link = server.Local()
 		return link, func(*control.Failure) {
 			server.Wait(max(exitDelay, p.Grace))
@@ -160,7 +167,7 @@ func (p part) meet(ctx context.Context, v venue) (*member, leaver, error) {
 	}
 	m := newMember(setup, link.Post)
 	m.minGrace = p.Grace
-	if failure != nil {
+	if setup == nil {
 		m.finish(failure)
 		return m, leave, nil
 	}

@@ -87,7 +87,7 @@ func (m *member) runToEnd(body func(*Rank) error) *control.Failure {
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
-		if process := m.run(body); m.failure == nil {
+		if process := m.run(body); m.failure == nil && process != nil {
 			_ = process.Close() // the outcome is settled, and peers are closing too
 		}
 	}()

@@ -34,11 +34,13 @@ type member struct {
 	// unfinished, if set, is asked once the ranks have returned. Its failure waits until all the job's have.
 	unfinished func() *control.Failure
 
-	mu      sync.Mutex // guards the rest, and the closing of over
-	process *xdev.Process
-	monitor *stall.Monitor
-	ranks   []Rank
-	failure *control.Failure // why the job ended; fixed once over is closed
+	mu       sync.Mutex // guards the rest, and the closing of over
+	process  *xdev.Process
+	monitor  *stall.Monitor
+	ranks    []Rank
+	early    []recovery.Event // that came before view was set
+	caughtUp bool             // a newcomer has had its CatchUp
+	failure  *control.Failure // why the job ended; fixed once over is closed
 
 	view     atomic.Pointer[recovery.View] // set once the device is open
 	recorder atomic.Pointer[trace.Process] // nil without -trace and -report
@@ -55,7 +57,10 @@ func (m *member) deliver(msg control.Message) {
 		if recorder := m.recorder.Load(); recorder != nil {
 			recorder.Answer(msg.Data)
 		}
-	case control.Table:
+	case control.Table, control.Roll:
+		if m.setup.IsNewcomer() != (msg.Kind == control.Roll) {
+			return
+		}
 		select {
 		case m.table <- msg.Data:
 		default:
@@ -67,7 +72,7 @@ func (m *member) deliver(msg control.Message) {
 		case m.begun <- struct{}{}:
 		default:
 		}
-	case control.Recovery:
+	case control.Recovery, control.CatchUp:
 		m.applyEvent(msg)
 	case control.Asked:
 		go m.asked(msg.Data)
@@ -118,7 +123,11 @@ func (m *member) exchange(card []byte) ([][]byte, error) {
 	m.post(control.Message{Kind: control.Card, Process: m.setup.Process, Data: card})
 	select {
 	case table := <-m.table:
-		return control.SplitCards(table, len(m.setup.Starts)-1)
+		founders, err := control.SplitCards(table, m.setup.Founders)
+		all := make([][]byte, len(m.setup.Starts)-1) // a newcomer gets no others but its own
+		copy(all, founders)
+		all[m.setup.Process] = card
+		return all, err
 	case <-m.over:
 		return nil, xdev.ErrProcFailed
 	}
@@ -135,7 +144,7 @@ func (m *member) open() (*xdev.Process, error) {
 		eagerLimit = -1 // so that a program that relies on buffering, or loses a message, deadlocks
 	}
 	return xdev.Open(&xdev.Job{
-		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Exchange: m.exchange, HostOf: s.HostOf, Warn: m.warn,
+		ID: s.ID, Secret: s.Secret, Starts: s.Starts, Process: s.Process, Founders: s.Founders, Growable: s.Growable, Exchange: m.exchange, HostOf: s.HostOf, Warn: m.warn,
 		EagerLimit: eagerLimit, Budget: s.Budget, HostRanks: s.HostRanks, CPUs: s.CPUs, Network: s.Network(s.Remote),
 		NoSharedMemory: s.NoSharedMemory,
 	}, m.reportingOpener(opener))
@@ -152,15 +161,23 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 		process, err = m.open()
 	}
 	if err != nil {
-		m.report(control.Failf(causeOf(err), 1, "%s cannot start: %w", m.setup.Describe(), err))
+		f := control.Failf(causeOf(err), 1, "%s cannot start: %w", m.setup.Describe(), err)
+		if m.setup.IsNewcomer() { // the job may go on without it, or be over already
+			f.Declaring(m.setup.Process, 1)
+		}
+		m.report(f)
 		return nil
+	}
+	admission, admitted := m.joinRecovery(process)
+	if !admitted {
+		return process
 	}
 	endpoints, monitor := process.Endpoints(), m.startMonitor(process, policy)
 	defer monitor.Stop()
 	ranks := make([]Rank, len(endpoints))
 	for i, endpoint := range endpoints {
 		ranks[i].init(m, endpoint)
-		ranks[i].Monitor = monitor
+		ranks[i].Monitor, ranks[i].Admission = monitor, admission
 	}
 	m.mu.Lock()
 	m.process, m.monitor, m.ranks = process, monitor, ranks
@@ -168,7 +185,6 @@ func (m *member) run(body func(*Rank) error) *xdev.Process {
 		failProcess(process, m.failure)
 	}
 	m.mu.Unlock()
-	m.joinRecovery(process)
 
 	var running atomic.Int64
 	running.Store(int64(len(ranks)))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/internal/observe/trace"
 	"github.com/mpjgo/mpj/internal/semantics/core"
@@ -31,6 +32,8 @@ type Rank struct {
 	Check bool
 	// Monitor watches the process for a deadlock.
 	Monitor *stall.Monitor
+	// Admission is the decision that has added the rank to a running job, or nil for a founder.
+	Admission *recovery.Decision
 	// World and Self are the MPI library's communicators under MainMixed, which has no Monitor.
 	World, Self core.Library
 

@@ -70,9 +70,8 @@ func inProcess(setup control.Setup) (*control.Coordinator, []*member) {
 			}
 		}
 	})
-	if coordinator.WarnTo(setup.Logger); setup.Survive {
-		coordinator.Survive(setup.Starts, control.NoProcess, setup.Heartbeat)
-	}
+	coordinator.WarnTo(setup.Logger)
+	coordinator.Place(&setup, control.NoProcess)
 	for i := range members {
 		own := setup
 		own.Process = i

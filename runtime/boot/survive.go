@@ -15,20 +15,44 @@ func (m *member) connectRecovery(p *xdev.Process) {
 	p.View().Connect(m.setup.Survive, func(r recovery.Request) { m.post(control.Encoded(control.Recover, m.setup.Process, r)) })
 }
 
-// joinRecovery lets an open process hear the authority. Under -survive it then waits
-// for all the others, since their devices could not open if one of its ranks killed it.
-func (m *member) joinRecovery(p *xdev.Process) {
+// joinRecovery lets an open process hear the authority, and waits until its ranks may run. Under -survive, a founder waits
+// for all the others, since their devices could not open if one of its ranks killed it. A newcomer waits for the
+// decision that admits it, and reports false if the job is over first.
+func (m *member) joinRecovery(p *xdev.Process) (admission *recovery.Decision, runs bool) {
+	m.mu.Lock()
 	m.view.Store(p.View())
+	for _, event := range m.early {
+		p.View().Deliver(event)
+	}
+	m.early = nil
+	m.mu.Unlock()
+	ready := control.Message{Kind: control.Ready, Process: m.setup.Process, Data: []byte(m.setup.HostOf(m.setup.Process))}
+	if m.setup.IsNewcomer() {
+		m.post(ready)
+		return m.awaitAdmission(p)
+	}
 	if m.setup.Survive {
-		m.post(control.Message{Kind: control.Ready, Process: m.setup.Process})
+		m.post(ready)
 		select {
 		case <-m.begun:
 		case <-m.over:
 		}
 	}
+	return nil, true
 }
 
-// applyEvent takes a message of kind Recovery. For a process that it declares dead, the job is over.
+func (m *member) awaitAdmission(p *xdev.Process) (*recovery.Decision, bool) {
+	select {
+	case admission := <-p.View().Admitted():
+		return admission, true
+	case <-p.Failed():
+		m.report(control.Failf(control.Direct, 1, "%s cannot join: %w", m.setup.Describe(), p.Err()).Declaring(m.setup.Process, 1))
+	case <-m.over:
+	}
+	return nil, false
+}
+
+// applyEvent takes a message of kind Recovery or CatchUp. For a process that it declares dead, the job is over.
 func (m *member) applyEvent(msg control.Message) {
 	if f := msg.Failure; f != nil && slices.Contains(f.Dead, m.setup.Process) {
 		own := *f
@@ -39,7 +63,16 @@ func (m *member) applyEvent(msg control.Message) {
 	var event recovery.Event
 	if err := json.Unmarshal(msg.Data, &event); err != nil {
 		go m.report(control.Failf(control.Direct, 1, "%s cannot understand the coordinator: %w", m.setup.Describe(), err))
-	} else if view := m.view.Load(); view != nil { // until it is set, no event concerns this process
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.caughtUp = m.caughtUp || msg.Kind == control.CatchUp
+	switch view := m.view.Load(); {
+	case m.setup.IsNewcomer() && !m.caughtUp:
+	case view == nil:
+		m.early = append(m.early, event)
+	default:
 		view.Deliver(event)
 	}
 }

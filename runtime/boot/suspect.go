@@ -42,7 +42,7 @@ func (m *member) reportingOpener(open xdev.Opener) xdev.Opener {
 		}
 		go func() {
 			defer remove()
-			if p.Job().Processes() > 1 {
+			if p.Job().Processes() > 1 || m.setup.Remote {
 				m.suspects.scheduler.Run(m.setup.Heartbeat, p.Failed())
 			}
 			<-p.Failed()

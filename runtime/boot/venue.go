@@ -19,6 +19,7 @@ import (
 type venue struct {
 	listeners []net.Listener // process 0 serves these
 	addresses []string       // the others dial these
+	door      rendezvous.Door
 	// secretOf returns the secret that a process has with process 0. Any other process knows only its own.
 	secretOf func(process int) []byte
 }

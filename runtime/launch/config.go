@@ -14,6 +14,7 @@ import (
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
+	"github.com/mpjgo/mpj/runtime/internal/device"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 	"github.com/mpjgo/mpj/runtime/internal/machines"
 	"github.com/mpjgo/mpj/runtime/settings"
@@ -102,6 +103,9 @@ func (c *config) job() (*job, error) {
 	if np == 0 {
 		np = hosts.Slots(list)
 	}
+	if c.Respawn > 0 && (!c.Survive || c.Device == device.Shared) {
+		return nil, errors.New("-respawn replaces the dead of a job that goes on: add -survive, and use hybdev, niodev or gmdev")
+	}
 	if c.Restarts > 0 && c.IsNative() {
 		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
 	}
@@ -141,8 +145,10 @@ func (c *config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 // place sets all that depends on which process each rank is in.
 func (j *job) place(plan *hosts.Plan) error {
 	j.plan, j.setup = plan, control.NewSetup(j.config.Job, plan.Starts)
-	if len(plan.Nodes) > 1 {
-		j.setup.Remote, j.setup.Hosts = j.hasRemoteHost(), map[int]string{}
+	j.setup.Growable = !j.config.IsNative() && j.config.Device != device.Shared
+	if mayUseOthers := j.config.Respawn > 0 && len(j.series.hosts) > 1; len(plan.Nodes) > 1 || mayUseOthers {
+		j.setup.Remote = j.hasRemoteHost() || mayUseOthers && slices.ContainsFunc(j.series.hosts, func(h hosts.Host) bool { return !h.Local() })
+		j.setup.Hosts = map[int]string{}
 		for _, node := range plan.Nodes {
 			j.setup.Hosts[node.First] = node.Name
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -55,6 +56,8 @@ type job struct {
 
 	mu          sync.Mutex // guards the rest, and the ending of starting
 	links       []poster
+	founded     int             // how many of the plan's hosts have been attached
+	leaving     []string        // the targets of hosts that are shutting down
 	unreachable []string        // the targets of hosts
 	terminated  map[poster]bool // those whose processes have been sent SIGTERM
 }
@@ -74,10 +77,8 @@ func (j *job) run(work func(), signals <-chan os.Signal) int {
 	j.coordinator = control.NewCoordinator(len(j.plan.Starts)-1, control.EchoWait, j.broadcast)
 	j.coordinator.SetGrace(j.config.failureGrace())
 	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[poster]bool{}
-	if j.setup.Survive {
-		j.coordinator.Survive(j.plan.Starts, control.NoProcess, j.setup.Heartbeat)
-	}
-	j.output = newOutput(j.plan.Starts, j.config.TagOutput, j.outputFailed)
+	j.coordinator.Place(&j.setup, control.NoProcess)
+	j.output = newOutput(j.config.TagOutput, j.outputFailed)
 	j.coordinator.Say = func(text string) { j.notices.add(func() { j.output.say(text) }) }
 	finished := make(chan struct{})
 	go func() {
@@ -151,13 +152,22 @@ func (j *job) runHosts() {
 	j.pools = newPoolCounter(len(j.plan.Nodes))
 	nodes := make([]*node, len(j.plan.Nodes))
 	for i, planned := range j.plan.Nodes {
-		nodes[i] = &node{job: j, Node: planned, launch: j.launch}
-		nodes[i].launch.Count = planned.Count
+		nodes[i] = j.newNode(planned, j.plan.Starts, j.program, j.launch)
 	}
+	if j.setup.Growable {
+		newcomers := newStarter(j, nodes)
+		j.coordinator.StartNewcomersWith(newcomers, j.config.Respawn)
+		defer newcomers.wait()
+	}
+	j.runNodes(nodes)
+}
+
+// runNodes takes hosts through the job, and returns when they have finished.
+func (j *job) runNodes(nodes []*node) {
 	if j.slurm != nil {
 		endSteps := j.startSteps(nodes)
 		defer endSteps()
-		if j.starting.Err() != nil || j.coordinator.Failure() != nil {
+		if j.starting.Err() != nil || slices.ContainsFunc(nodes, func(n *node) bool { return n.call == nil }) {
 			return
 		}
 	}
@@ -208,7 +218,7 @@ func (j *job) send(signal string) {
 func (j *job) broadcast(m control.Message) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if m.Kind == control.End {
+	if m.Kind == control.End || m.Kind == control.Release {
 		j.stopStart()
 	}
 	for _, link := range j.links {
@@ -254,10 +264,21 @@ func (j *job) attach(link poster, start control.Message) bool {
 		return false
 	}
 	link.Post(start)
-	if j.links = append(j.links, link); len(j.links) == len(j.plan.Nodes) || j.config.IsNative() {
-		close(j.attached)
+	j.links = append(j.links, link)
+	if start.Setup == nil || !start.Setup.IsNewcomer() {
+		if j.founded++; j.founded == len(j.plan.Nodes) || j.config.IsNative() {
+			close(j.attached)
+		}
 	}
 	return true
+}
+
+// detach forgets an agent that has finished.
+func (j *job) detach(link poster) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.links = slices.DeleteFunc(j.links, func(other poster) bool { return other == link })
+	delete(j.terminated, link)
 }
 
 // log tells of a step, under -v.

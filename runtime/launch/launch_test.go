@@ -72,8 +72,8 @@ func TestLinesSurviveAnyInterleaving(t *testing.T) {
 			}
 			unsent[p] = unsent[p][n:]
 		}
-		o := output{starts: []int{0, 2, 4, 6}, tagged: true}
-		o.copy(&stream{w: &printed, screen: &screen{}}, &frames)
+		o := output{tagged: true}
+		o.copy(&stream{w: &printed, screen: &screen{}}, &frames, []int{0, 2, 4, 6})
 
 		var got [processes][]string
 		for line := range strings.Lines(printed.String()) {

@@ -14,10 +14,13 @@ import (
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 )
 
-// A node is the launcher's side of one host.
+// A node is the launcher's side of one agent: that of a host's founders, or of newcomers that start there together.
 type node struct {
 	hosts.Node
 	job       *job
+	starts    []int // the job's placement, up to its processes
+	program   *program
+	hostRanks int               // of a node of newcomers: the job's ranks on the host, with these
 	login     *login            // nil without ssh
 	called    chan *secure.Conn // under srun, gets the agent's call
 	call      *secure.Conn      // the connection to the agent, unless that is ssh's own
@@ -27,6 +30,13 @@ type node struct {
 	shipments []shipment // the sources of launch.Files
 	ownStdin  bool       // the agent reads our standard input itself
 }
+
+func (j *job) newNode(planned hosts.Node, starts []int, p *program, launch control.Launch) *node {
+	launch.Count = planned.Count
+	return &node{Node: planned, job: j, starts: starts, program: p, launch: launch}
+}
+
+func (n *node) isNewcomers() bool { return n.First >= n.job.setup.Founders }
 
 // name returns what messages call the host.
 func (n *node) name() string {
@@ -38,11 +48,20 @@ func (n *node) name() string {
 
 // describe names the host's processes and ranks.
 func (n *node) describe() string {
-	return control.Describe(n.job.plan.Starts, n.First, n.Count, n.name())
+	return control.Describe(n.starts, n.First, n.Count, n.name())
 }
 
 func (n *node) fail(cause control.Cause, format string, args ...any) {
 	n.job.coordinator.Fail(control.Failf(cause, statusFailed, "%s %s", n.describe(), fmt.Sprintf(format, args...)).Declaring(n.First, n.Count))
+}
+
+// failNodes reports that none of nodes can start. A job that survives deaths goes on without newcomers.
+func (j *job) failNodes(nodes []*node, err error) {
+	f := control.Failf(control.Direct, statusFailed, "%w", err)
+	for _, n := range nodes {
+		f.Declaring(n.First, n.Count)
+	}
+	j.coordinator.Fail(f)
 }
 
 func (n *node) cannotStart(cause error) error {
@@ -89,18 +108,23 @@ func (n *node) run() {
 	}
 	n.job.timeLimit.Do(n.job.limitTime)
 	setup := n.job.setup
-	setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, setup.Starts[n.First+n.Count]-setup.Starts[n.First])
+	if n.isNewcomers() {
+		setup.Starts, setup.HostRanks, setup.Recording = n.starts, n.hostRanks, nil
+	} else {
+		setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, n.starts[n.First+n.Count]-n.starts[n.First])
+	}
 	setup.Process, setup.Host = n.First, n.name()
 	if n.job.attach(link.Control, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
 		n.job.log("starting %s", n.describe())
 		n.serve(link)
+		n.job.detach(link.Control)
 		n.job.log("%s has finished", n.name())
 	}
 }
 
 // connectLocal starts an agent inside this process.
 func (n *node) connectLocal() (io.ReadWriteCloser, error) {
-	path, err := n.job.program.local()
+	path, err := n.program.local()
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +139,7 @@ func (n *node) connectLocal() (io.ReadWriteCloser, error) {
 	}
 	// The processes are not in the terminal's foreground group, so they cannot read it.
 	var stdin *os.File
-	if n.ownStdin = !isTerminal(os.Stdin) && !n.job.series.input.spools(); n.ownStdin {
+	if n.ownStdin = !isTerminal(os.Stdin) && !n.job.series.input.spools() && !n.isNewcomers(); n.ownStdin {
 		stdin = os.Stdin
 	}
 	ours, theirs := net.Pipe()
@@ -128,8 +152,8 @@ func (n *node) serve(link *agent.Link) {
 	j := n.job
 	var printing sync.WaitGroup
 	defer printing.Wait()
-	printing.Go(func() { j.output.copy(j.output.stdout, link.Stdout) })
-	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr) })
+	printing.Go(func() { j.output.copy(j.output.stdout, link.Stdout, n.starts) })
+	printing.Go(func() { j.output.copy(j.output.stderr, link.Stderr, n.starts) })
 	if n.First == 0 && !n.ownStdin {
 		kept, start := &j.series.input, j.series.restarts
 		go func() {

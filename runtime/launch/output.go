@@ -23,7 +23,6 @@ const (
 
 // An output merges what the processes print into our two streams, in whole lines.
 type output struct {
-	starts         []int
 	tagged         bool
 	stdout, stderr *stream
 	own            source // the launcher's messages
@@ -52,9 +51,9 @@ type source struct {
 	timer   *time.Timer
 }
 
-func newOutput(starts []int, tagged bool, failed func(error)) *output {
+func newOutput(tagged bool, failed func(error)) *output {
 	o := &output{
-		starts: starts, tagged: tagged,
+		tagged: tagged,
 		stdout: &stream{os.Stdout, isTerminal(os.Stdout), failed, &screen{}},
 		stderr: &stream{os.Stderr, isTerminal(os.Stderr), failed, &screen{}},
 	}
@@ -72,18 +71,18 @@ func (o *output) say(text string) {
 	s.write(append(bytes.TrimRight([]byte("mpjrun: "+text), "\n"), '\n'))
 }
 
-// copy prints the Output messages of one host until they end.
-func (o *output) copy(to *stream, from io.Reader) {
+// copy prints the Output messages of one host until they end. starts places its processes.
+func (o *output) copy(to *stream, from io.Reader, starts []int) {
 	sources := map[int]*source{}
 	r := bufio.NewReader(from)
 	for {
 		m, err := control.Read(r)
-		if err != nil || m.Process >= len(o.starts)-1 {
+		if err != nil || m.Process >= len(starts)-1 {
 			break
 		}
 		s := sources[m.Process]
 		if s == nil {
-			s = &source{to: to, tag: o.tag(m.Process)}
+			s = &source{to: to, tag: o.tag(starts, m.Process)}
 			sources[m.Process] = s
 		}
 		if len(m.Data) > 0 {
@@ -97,8 +96,8 @@ func (o *output) copy(to *stream, from io.Reader) {
 	}
 }
 
-func (o *output) tag(process int) string {
-	first, last := o.starts[process], o.starts[process+1]-1
+func (o *output) tag(starts []int, process int) string {
+	first, last := starts[process], starts[process+1]-1
 	switch {
 	case !o.tagged:
 		return ""

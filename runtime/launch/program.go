@@ -27,6 +27,8 @@ const ours = runtime.GOOS + "/" + runtime.GOARCH
 // A program is what the user asked to run: a file, or Go source to build.
 type program struct {
 	job         *job     // the current start; replaced only between two
+	name        string   // as the user gave it
+	spawned     bool     // a Spawn named it, and answers for a failed build
 	path        string   // of the file; empty for source
 	dir, source string   // where to run go build, and on what
 	library     *library // the MPI to link, if any
@@ -50,7 +52,7 @@ type traits struct {
 
 // find works out what the user's name for the program means.
 func (p *program) find() error {
-	name := p.job.config.Command[0]
+	name := p.name
 	info, statErr := os.Stat(name)
 	path, lookErr := exec.LookPath(name)
 	if lookErr != nil && !filepath.IsAbs(name) {
@@ -141,7 +143,10 @@ func (p *program) binary(platform string) (*binary, error) {
 // build compiles the source. A failure ends the job at once, being no host's fault.
 func (p *program) build(platform string) (*binary, error) {
 	path, err := p.compile(platform)
-	if err == nil {
+	if p.spawned && err != nil {
+		return nil, fmt.Errorf("cannot build %s for %s: %w", p.name, platform, err)
+	}
+	if err == nil && !p.spawned {
 		err = p.checkPlatform(path, platform)
 	}
 	if err != nil {
@@ -152,7 +157,7 @@ func (p *program) build(platform string) (*binary, error) {
 			delete(p.binaries, platform)
 			p.mu.Unlock()
 		}
-		p.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "cannot build %s for %s: %w", p.job.config.Command[0], platform, err))
+		p.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "cannot build %s for %s: %w", p.name, platform, err))
 		return nil, err
 	}
 	return newBinary(path), nil
@@ -179,7 +184,7 @@ func (p *program) buildFor(platform string) (*Build, error) {
 }
 
 func (p *program) compile(platform string) (string, error) {
-	p.job.log("building %s for %s", p.job.config.Command[0], platform)
+	p.job.log("building %s for %s", p.name, platform)
 	b, err := p.buildFor(platform)
 	if err != nil {
 		return "", err
@@ -229,7 +234,7 @@ func (p *program) clean() {
 
 // installed reports whether the file is in a directory of PATH, as sh or env are.
 func (p *program) installed() bool {
-	name := p.job.config.Command[0]
+	name := p.name
 	return p.path != "" && (filepath.IsAbs(name) || filepath.Base(name) == name) && slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		return filepath.Clean(dir) == filepath.Dir(p.path)
 	})

@@ -127,7 +127,7 @@ func (j *job) sshLogin(h hosts.Host) (*exec.Cmd, error) {
 
 // choose settles what the host runs and is offered, and returns the file that will be its agent.
 func (n *node) choose(platform string) (shipment, error) {
-	p := n.job.program
+	p := n.program
 	b, err := p.binary(platform)
 	if err != nil {
 		return shipment{}, err
@@ -136,7 +136,7 @@ func (n *node) choose(platform string) (shipment, error) {
 	offered := n.job.inputs
 	switch {
 	case p.installed() && !t.agent:
-		n.launch.Path = []byte(n.job.config.Command[0])
+		n.launch.Path = []byte(p.name)
 	case t.platform != "" && t.platform != platform:
 		return shipment{}, fmt.Errorf("the host is %s and %s is built for %s: name its package, and mpjrun builds it for each host",
 			platform, b.Name, t.platform)

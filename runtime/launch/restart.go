@@ -38,7 +38,7 @@ type series struct {
 func runWithRestarts(j *job) (*job, int) {
 	signals := make(chan os.Signal, 8)
 	notify(signals)
-	p := new(program) // built once, so that an edit of the source does not change a running job
+	p := &program{name: j.config.Command[0]} // built once, so that an edit of the source does not change a running job
 	defer p.clean()
 	if j.program, p.job = p, j; j.config.IsNative() {
 		return j, j.run(j.runOnLibrary, signals)

@@ -126,6 +126,7 @@ func (n *node) signalled(link *agent.Link, m control.Message, finished <-chan st
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		if j.postLocked(link.Control, m) {
+			j.leaving = append(j.leaving, n.Target())
 			go n.killAfterGrace(finished)
 		}
 	} else if s, ok := agent.SchedulerSignals[string(m.Data)]; ok {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/transport/secure"
-	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
 	"github.com/mpjgo/mpj/runtime/internal/machines"
 )
@@ -129,7 +128,7 @@ func (j *job) startSteps(nodes []*node) (end func()) {
 	}
 	board, err := j.openSwitchboard()
 	if err != nil {
-		j.coordinator.Fail(control.Failf(control.Direct, statusFailed, "%w", err))
+		j.failNodes(nodes, err)
 		return end
 	}
 	defer board.close()
@@ -140,7 +139,7 @@ func (j *job) startSteps(nodes []*node) (end func()) {
 	starting.Wait()
 	for _, n := range nodes {
 		if err := n.awaitCall(); err != nil {
-			n.fail(control.Direct, "cannot start: %v", err)
+			j.failNodes(nodes, n.cannotStart(err))
 			break
 		}
 	}

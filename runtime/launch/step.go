@@ -14,7 +14,6 @@ import (
 	"unicode"
 
 	"github.com/mpjgo/mpj/runtime/internal/agent"
-	"github.com/mpjgo/mpj/runtime/internal/control"
 )
 
 // A step is one run of srun, with a task on each node. Its standard streams are shared by all
@@ -39,7 +38,7 @@ func (s *step) start(board *switchboard) {
 		s.login.killOn(nil)
 	}
 	if err != nil && s.job.starting.Err() == nil {
-		s.job.coordinator.Fail(control.Failf(control.Direct, statusFailed, "%w", err))
+		s.job.failNodes(s.nodes, err)
 	}
 }
 

@@ -65,7 +65,7 @@ type Launch struct {
 	Trace, Report, CPUProfile string
 	TraceLimit                int // zero for the default
 
-	Restarts                 int
+	Restarts, Respawn        int
 	Timeout                  time.Duration // zero for none
 	DryRun, Verbose, Version bool
 }

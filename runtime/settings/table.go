@@ -50,6 +50,7 @@ func (s *Settings) table() []row {
 		{"grace", "MPJ_GRACE", parsed(&s.Grace, parseGrace), "give ranks the time `D` to finish after SIGTERM (default 10s) or a failure (default 500ms)"},
 		{"heartbeat", "MPJ_HEARTBEAT", parsed(&s.Heartbeat, units.Duration), "take a process or host for dead after the silence `D`; 0 for never (default 15s)"},
 		{"survive", "MPJ_SURVIVE", on(&s.Survive), "go on without ranks that die, and succeed if the others recover"},
+		{"respawn", "", parsed(&s.Respawn, parseCount), "under -survive, replace up to `N` dead processes; their ranks wait for a Grow"},
 		{"restarts", "", parsed(&s.Restarts, parseCount), "start the job again if it fails, up to `N` times"},
 		{"race", "", on(&s.Race), "build the program with the race detector, and fail the job on a data race"},
 		{"trace", "", name(&s.Trace), "write a timeline of every rank's calls, for Perfetto, to the JSON file `F`"},

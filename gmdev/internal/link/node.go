@@ -58,7 +58,7 @@ type Config struct {
 	Plain func(peer int) bool
 	// Self is this node's index in Cards.
 	Self int
-	// Cards says where every node is.
+	// Cards says where every node is. An empty one is a node that cannot be reached.
 	Cards []Card
 	// MaxFlight bounds the bytes on their way to one peer, and those a peer may
 	// have on their way here in one lane. It should fit the socket's buffer.
@@ -222,8 +222,27 @@ func (n *Node) Close() {
 // Closed reports whether Close has finished its work.
 func (n *Node) Closed() bool { return n.closing && n.live == 0 }
 
-// Drop gives a peer up at once: its messages fail with err, and its packets are ignored.
-func (n *Node) Drop(index int, err error) { n.drop(n.peer(index), err) }
+// Add gives the card of a node that has come since New.
+func (n *Node) Add(index int, card Card) {
+	for len(n.peers) <= index {
+		n.peers, n.cfg.Cards = append(n.peers, nil), append(n.cfg.Cards, Card{})
+	}
+	n.cfg.Cards[index] = card
+}
+
+// Card returns the card of a node, which is empty once that is dropped.
+func (n *Node) Card(index int) Card { return n.cfg.Cards[index] }
+
+// Drop gives a peer up at once, and frees all that is kept about it. Its messages fail with err, and its packets count as foreign.
+func (n *Node) Drop(index int, err error) {
+	if index < len(n.peers) && n.peers[index] != nil {
+		p := n.peers[index]
+		n.drop(p, err)
+		n.lanes -= len(p.lanes)
+		n.peers[index] = nil
+	}
+	n.Add(index, Card{})
+}
 
 // Abort is Close without waiting for messages: they fail with err at once, and
 // the handler hears that every peer is down, and then nothing more.

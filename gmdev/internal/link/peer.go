@@ -44,6 +44,9 @@ func (n *Node) peer(index int) *peer {
 	if p := n.peers[index]; p != nil {
 		return p
 	}
+	if n.cfg.Cards[index].Addrs == nil {
+		return &peer{index: index, down: ErrUnreachable, timerIndex: -1}
+	}
 	p := &peer{
 		index:      index,
 		plain:      n.cfg.Plain != nil && n.cfg.Plain(index),

@@ -36,7 +36,7 @@ func (n *Node) open(from netip.AddrPort, packet []byte) *peer {
 		n.stats.Malformed++
 		return nil
 	}
-	if uint64(c.source) >= uint64(len(n.peers)) {
+	if uint64(c.source) >= uint64(len(n.peers)) || n.cfg.Cards[c.source].Addrs == nil {
 		n.stats.Foreign++
 		return nil
 	}

@@ -40,6 +40,8 @@ type Config struct {
 	Timeout time.Duration
 	// Silent is as in link.Config. It runs with the lock held.
 	Silent func(peer int, silence time.Duration)
+	// Grows lets Join take a nil card, for a node that may be added later.
+	Grows bool
 	// Listen is udp.Listen if nil.
 	Listen func(netip.AddrPort) (udp.Socket, error)
 }
@@ -57,7 +59,6 @@ type NIC struct {
 
 	mu     sync.Mutex // guards the fields below, and the socket
 	node   *link.Node
-	cards  []link.Card
 	now    link.Time // of the batch being received, or zero
 	alarm  link.Time // when the goroutine in Sleep will wake, or zero
 	closed bool
@@ -96,6 +97,9 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	parsed := make([]link.Card, len(cards))
 	places := make(map[uint64]int, len(cards))
 	for i, card := range cards {
+		if card == nil && n.cfg.Grows {
+			continue
+		}
 		if parsed[i], err = link.ParseCard(card); err != nil {
 			return 0, fmt.Errorf("address %d: %w", i, err)
 		}
@@ -108,7 +112,6 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 	if !listed {
 		return 0, fmt.Errorf("this node's own address is not among the %d given", len(cards))
 	}
-	n.cards = parsed
 	n.node = link.New(link.Config{
 		Key: n.cfg.Key, Plain: n.plain, Self: self, Cards: parsed,
 		MaxFlight: n.socket.Buffer(),
@@ -120,7 +123,7 @@ func (n *NIC) Join(cards [][]byte, handler link.Handler, refill func(peer int)) 
 
 // plain reports whether packets to a peer go unencrypted.
 func (n *NIC) plain(peer int) bool {
-	return n.cfg.Encryption == secure.Never || n.cfg.Encryption == secure.BetweenHosts && n.card.SameHost(n.cards[peer])
+	return n.cfg.Encryption == secure.Never || n.cfg.Encryption == secure.BetweenHosts && n.card.SameHost(n.node.Card(peer))
 }
 
 // Lock gives the caller the use of Node.
@@ -236,7 +239,7 @@ func (n *NIC) Explain(peer int, err error) error {
 		return err
 	}
 	var addrs []netip.AddrPort
-	for _, a := range n.cards[peer].Addrs {
+	for _, a := range n.node.Card(peer).Addrs {
 		addrs = append(addrs, a.AddrPort)
 	}
 	err = fmt.Errorf("%w %v after %v; check that it runs and that no firewall drops UDP",

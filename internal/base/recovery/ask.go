@@ -1,6 +1,9 @@
 package recovery
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 )
@@ -70,6 +73,9 @@ func (v *View) Vote(vote Vote, group *topo.Group) func() *Decision {
 	if c := v.comms[vote.Context]; c != nil {
 		vote.Acked = c.acked[vote.Rank]
 	}
+	if vote.Growing {
+		vote.Recovered = slices.Sorted(maps.Keys(v.recovered[vote.Rank]))
+	}
 	v.mu.Unlock()
 	if first {
 		vote.Members = RunsOf(group)
@@ -78,11 +84,17 @@ func (v *View) Vote(vote Vote, group *topo.Group) func() *Decision {
 	return func() *Decision {
 		v.mu.Lock()
 		defer v.mu.Unlock()
+		for i := 0; i < len(vote.Recovered) && o.decision != nil && o.decision.Admission != nil; i++ {
+			delete(v.recovered[vote.Rank], vote.Recovered[i]) // the authority has them now
+		}
 		return o.decision
 	}
 }
 
 func (v *View) applyDecision(d *Decision) {
+	if d.Admission != nil && slices.Contains(d.Admission.Processes, v.table.Self()) {
+		v.admitted <- d
+	}
 	v.mu.Lock()
 	o := v.rounds[d.Round]
 	if o != nil {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-
-	"github.com/mpjgo/mpj/internal/base/topo"
 )
 
 // An Authority is a state machine with no clock or connection. Its caller
@@ -20,6 +18,11 @@ type Authority struct {
 	revoked   map[uint64]bool
 	damaged   map[uint64]bool
 	ballots   map[Round]*ballot
+
+	roster
+	supply    Supply
+	orders    []Order
+	dismissed []int
 }
 
 // A ballot is an agreement that is not yet decided.
@@ -27,7 +30,17 @@ type ballot struct {
 	votes   map[int]Vote // by rank
 	members []int        // nil until a vote has brought them
 	settled int          // the members before this index have voted, died or returned
+
+	// These are for a round that is Growing.
+	failure    *Refusal
+	told       int  // how many votes there were when the failure was last sent
+	departures int  // 1 + the deaths and returns in the job, when the members were last checked for them
+	compared   bool // the wishes have been
+	ordered    bool // the launcher has been asked for the children
+	lostChild  bool
 }
+
+func (b *ballot) isSettled() bool { return b.members != nil && b.settled == len(b.members) }
 
 // NewAuthority returns the authority of a job in which all ranks are alive.
 func NewAuthority() *Authority {
@@ -46,11 +59,8 @@ func (a *Authority) Dead(rank int) bool {
 // Returned reports whether a rank's body has returned nil.
 func (a *Authority) Returned(rank int) bool { return a.returned[rank] }
 
-// Recovered reports whether a rank that returned nil had acknowledged the death of the given one, or shrunk it away.
+// Recovered reports whether a rank that then returned nil, or admitted newcomers, had acknowledged the death of the given one, or shrunk it away.
 func (a *Authority) Recovered(rank int) bool { return a.recovered[rank] }
-
-// Deaths returns the number of dead ranks.
-func (a *Authority) Deaths() int { return len(a.deaths) }
 
 // Declare makes ranks and processes dead. The first event is the Death.
 func (a *Authority) Declare(ranks, processes []int) []Event {
@@ -58,31 +68,46 @@ func (a *Authority) Declare(ranks, processes []int) []Event {
 	for _, rank := range ranks {
 		if !a.Dead(rank) {
 			a.deaths[rank] = len(a.deaths)
+			delete(a.returned, rank)
 			death.Ranks = append(death.Ranks, rank)
 		}
+	}
+	for _, p := range processes {
+		if a.IsUnadmitted(p) && a.ballots[a.live[p].spawnedBy] != nil {
+			a.ballots[a.live[p].spawnedBy].lostChild = true
+		}
+		a.remove(p)
 	}
 	return append([]Event{{Death: death}}, a.decideAll()...)
 }
 
 // Handle takes a process's request.
-func (a *Authority) Handle(r Request) []Event {
+func (a *Authority) Handle(process int, r Request) []Event {
 	switch {
 	case r.Vote != nil:
 		return a.count(*r.Vote)
 	case r.Returned != nil:
 		a.returned[*r.Returned] = true
-		for _, rank := range r.Recovered {
-			a.recovered[rank] = true
-		}
+		a.noteRecovered(r.Recovered)
 		return a.decideAll()
+	case r.Met != 0 && a.met(process, r.Met):
+		return a.decideAll()
+	case r.Withdraw != nil:
+		return a.failGrowth(*r.Withdraw, &Refusal{Reason: Withdrawn})
 	case r.Revoke != nil && !a.revoked[r.Revoke.Context]:
 		a.revoked[r.Revoke.Context] = true
-		return []Event{{Revoke: r.Revoke}}
+		return append([]Event{{Revoke: r.Revoke}}, a.decideAll()...)
 	case r.Damaged != nil && !a.damaged[r.Damaged.Context]:
 		a.damaged[r.Damaged.Context] = true
 		return []Event{{Damaged: r.Damaged}}
 	}
 	return nil
+}
+
+func (a *Authority) noteRecovered(ranks []int) {
+	for _, rank := range ranks {
+		a.recovered[rank] = true
+	}
 }
 
 func (a *Authority) count(v Vote) []Event {
@@ -97,7 +122,7 @@ func (a *Authority) count(v Vote) []Event {
 		a.ballots[v.Round] = b
 	}
 	if b.members == nil {
-		b.members = slices.Collect(v.Members.within(0, topo.MaxRanks))
+		b.members = v.Members.Ranks()
 	}
 	if v.Members = nil; counts {
 		b.votes[v.Rank] = v
@@ -107,7 +132,7 @@ func (a *Authority) count(v Vote) []Event {
 
 func (a *Authority) decideAll() (events []Event) {
 	for _, round := range slices.SortedFunc(maps.Keys(a.ballots), func(x, y Round) int {
-		return cmp.Or(cmp.Compare(x.Context, y.Context), cmp.Compare(x.Number, y.Number))
+		return cmp.Or(cmp.Compare(x.Context, y.Context), cmp.Compare(x.Number, y.Number)) // a Grow and an Agree that tie do not depend on each other
 	}) {
 		events = a.decide(round, events)
 	}
@@ -120,10 +145,13 @@ func (a *Authority) decide(round Round, events []Event) []Event {
 	for ; b.settled < len(b.members); b.settled++ {
 		rank := b.members[b.settled]
 		if _, voted := b.votes[rank]; !voted && !a.Dead(rank) && !a.returned[rank] {
-			return events
+			break
 		}
 	}
-	if b.members == nil {
+	if round.Growing {
+		return a.decideGrowth(round, b, events)
+	}
+	if !b.isSettled() {
 		return events
 	}
 	delete(a.ballots, round)

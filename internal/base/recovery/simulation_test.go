@@ -58,7 +58,7 @@ func newNetwork(s scenario) *network {
 		n.counted = append(n.counted, make([]bool, size))
 	}
 	for p := range processes {
-		v := NewView(topo.New(s.starts, p), noEndpoints{})
+		v := NewView(topo.New(s.starts, p, len(s.starts)-1), noEndpoints{})
 		v.Connect(true, func(r Request) { n.requests[p] = append(n.requests[p], r) })
 		v.Register(0, n.world)
 		n.views = append(n.views, v)
@@ -91,7 +91,7 @@ func (n *network) receive(p int) {
 	r := n.requests[p][0]
 	n.requests[p] = n.requests[p][1:]
 	n.counted[r.Vote.Number][r.Vote.Rank] = !n.authority.Dead(r.Vote.Rank)
-	n.publish(n.authority.Handle(r))
+	n.publish(n.authority.Handle(0, r))
 }
 
 // publish checks each decision against ULFM's rules, at the moment that it is made.
@@ -256,7 +256,7 @@ func TestAgreementInEveryOrder(t *testing.T) {
 }
 
 func TestRefusedSendWaitsForTheDeath(t *testing.T) {
-	v, finished := NewView(topo.New([]int{0, 1, 2, 3}, 0), noEndpoints{}), false
+	v, finished := NewView(topo.New([]int{0, 1, 2, 3}, 0, 3), noEndpoints{}), false
 	v.Register(0, topo.Range(3))
 	if v.AfterDeath(0, func() { finished = true }); finished {
 		t.Error("the send ended before this process knew of a death")
@@ -269,9 +269,9 @@ func TestRefusedSendWaitsForTheDeath(t *testing.T) {
 func TestDamageReachesAMemberThatNeverGotTheCommunicator(t *testing.T) {
 	const context = 4
 	authority, starts := NewAuthority(), []int{0, 1, 2, 3}
-	has, lacks := NewView(topo.New(starts, 0), noEndpoints{}), NewView(topo.New(starts, 1), noEndpoints{})
+	has, lacks := NewView(topo.New(starts, 0, 3), noEndpoints{}), NewView(topo.New(starts, 1, 3), noEndpoints{})
 	events := authority.Declare([]int{2}, []int{2})
-	has.Connect(true, func(r Request) { events = append(events, authority.Handle(r)...) })
+	has.Connect(true, func(r Request) { events = append(events, authority.Handle(0, r)...) })
 	has.Register(context, topo.Range(3))
 	has.apply(events[0])
 	for _, e := range events {

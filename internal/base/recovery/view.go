@@ -29,6 +29,11 @@ type View struct {
 	survives bool
 	post     func(Request)
 	drops    []func(process int)
+	prepare  func()
+	meets    []func(Arrival, *sync.WaitGroup) []byte
+
+	admitted chan *Decision
+	lastMet  chan struct{} // closed once the last introduction is answered; only applyAll uses it
 
 	changed wait.Signal // an event has been applied
 
@@ -58,7 +63,7 @@ type comm struct {
 // NewView returns the view of a process in whose job all ranks are alive.
 func NewView(table *topo.Table, endpoints Endpoints) *View {
 	return &View{
-		table: table, endpoints: endpoints,
+		table: table, endpoints: endpoints, admitted: make(chan *Decision, 1),
 		deaths: map[int]int{}, comms: map[uint64]*comm{}, revoked: map[uint64]bool{}, rounds: map[Round]*outcome{},
 		recovered: map[int]map[int]bool{},
 	}
@@ -100,6 +105,9 @@ func (v *View) applyAll() {
 }
 
 func (v *View) apply(e Event) {
+	if e.Growth != nil {
+		v.applyGrowth(e.Growth)
+	}
 	switch {
 	case e.Death != nil:
 		v.applyDeath(e.Death)
@@ -201,6 +209,8 @@ func (v *View) Unregister(context uint64) {
 	c := v.comms[context]
 	if c.users--; c.users == 0 && c.lastDeath == 0 {
 		delete(v.comms, context)
+	} else if c.users == 0 {
+		c.group, c.acked = nil, nil
 	}
 }
 

@@ -22,36 +22,90 @@ const (
 	Network                 // any other process
 )
 
-// A Table is one process's view of its job. Only liveness changes once the device is open.
+// A Table is one process's view of its job. Once the device is open, processes only join it and die.
 type Table struct {
-	starts     []int // process p runs ranks starts[p] to starts[p+1]-1
-	self       int   // this process
-	first, own int   // its lowest rank, and how many it has
-	hosts      []int // each process's host; nil if no two share one
-	farthest   Distance
-	dead       []atomic.Bool // by process
+	self       int // this process
+	first, own int // its lowest rank, and how many it has
+
+	starts   atomic.Pointer[[]int] // process p runs ranks starts[p] to starts[p+1]-1
+	peers    ByProcess[peer]
+	shared   atomic.Bool   // another process is on this one's host
+	farthest atomic.Uint32 // a Distance
 }
 
-// New returns the table of process self, in which every process has a host to itself.
-func New(starts []int, self int) *Table {
-	t := &Table{starts: starts, self: self, first: starts[self], own: starts[self+1] - starts[self]}
-	if t.dead = make([]atomic.Bool, t.Processes()); t.Processes() > 1 {
-		t.farthest = Network
+type peer struct {
+	host atomic.Int32 // 1 + what Host returns, or 0 if that is the process itself
+	dead atomic.Bool
+	name atomic.Pointer[string] // of its host, if it came later
+}
+
+// New returns the table of process self, in which every process has a host to itself. A
+// process past the founders, with which the job began, reaches none of the others yet.
+func New(starts []int, self, founders int) *Table {
+	t := &Table{self: self, first: starts[self], own: starts[self+1] - starts[self]}
+	t.starts.Store(new(slices.Clip(starts)))
+	if t.peers.Init(founders); self < founders && founders > 1 {
+		t.farthest.Store(uint32(Network))
 	}
 	return t
 }
 
-// SetHosts records which processes share memory: hosts[p] is the lowest process
+// SetHosts records which founders share memory: hosts[p] is the lowest process
 // on p's host. A device calls it while it opens, with the same list in every process.
 func (t *Table) SetHosts(hosts []int) {
-	t.hosts = hosts
-	if t.Processes() > 1 && slices.Max(hosts) == 0 {
-		t.farthest = Host
+	for p, host := range hosts {
+		t.peers.At(p).host.Store(int32(host + 1))
+		if p != t.self && t.self < len(hosts) && host == hosts[t.self] {
+			t.shared.Store(true)
+		}
+	}
+	if t.shared.Load() && slices.Max(hosts) == 0 {
+		t.farthest.Store(uint32(Host))
 	}
 }
 
-// Processes returns the number of processes in the job.
-func (t *Table) Processes() int { return len(t.starts) - 1 }
+// SetHost is SetHosts for one newcomer. Processes need agree only on which hosts are equal.
+func (t *Table) SetHost(process, host int) { t.peers.At(process).host.Store(int32(host + 1)) }
+
+// Grow adds the processes that it lacks. starts has the first rank of each from the given one on, and then the number of ranks.
+// Like Reach, it has one caller at a time.
+func (t *Table) Grow(from int, starts []int) {
+	if known := *t.starts.Load(); from < len(known) && from+len(starts) > len(known) {
+		t.starts.Store(new(append(known, starts[len(known)-from:]...)))
+	}
+}
+
+// Reach records that the devices now reach a process, whose host has the given name.
+func (t *Table) Reach(process int, hostName string) {
+	distance := Network
+	if t.Host(process) == t.Host(t.self) {
+		distance = Host
+		t.shared.Store(true)
+	}
+	if t.farthest.Store(max(t.farthest.Load(), uint32(distance))); hostName != "" {
+		t.peers.At(process).name.Store(&hostName)
+	}
+}
+
+// HostName returns the name that Reach was given for a process, if any.
+func (t *Table) HostName(process int) string {
+	if name := t.peers.At(process).name.Load(); name != nil {
+		return *name
+	}
+	return ""
+}
+
+// Starts returns the first rank of each process that the job has had so far, and then the number of ranks. It must not be changed.
+func (t *Table) Starts() []int { return *t.starts.Load() }
+
+// Processes returns the number of processes that the job has had so far.
+func (t *Table) Processes() int { return len(t.Starts()) - 1 }
+
+// Runs reports whether a process runs a rank, which may be any number.
+func (t *Table) Runs(process int, rank int64) bool {
+	starts := t.Starts()
+	return int64(starts[process]) <= rank && rank < int64(starts[process+1])
+}
 
 // Self returns the index of this process.
 func (t *Table) Self() int { return t.self }
@@ -60,7 +114,7 @@ func (t *Table) Self() int { return t.self }
 func (t *Table) LocalRanks() (low, high int) { return t.first, t.first + t.own }
 
 // Process returns the index of the process that runs rank.
-func (t *Table) Process(rank int) int { return ProcessOf(t.starts, rank) }
+func (t *Table) Process(rank int) int { return ProcessOf(t.Starts(), rank) }
 
 // ProcessOf is Table.Process for a placement that has no table yet.
 func ProcessOf(starts []int, rank int) int {
@@ -71,12 +125,12 @@ func ProcessOf(starts []int, rank int) int {
 	return p - 1
 }
 
-// Host names the host of a process by the lowest process on it.
+// Host names the host of a process by one of the processes on it.
 func (t *Table) Host(process int) int {
-	if t.hosts == nil {
-		return process
+	if host := t.peers.At(process).host.Load(); host != 0 {
+		return int(host - 1)
 	}
-	return t.hosts[process]
+	return process
 }
 
 // Distance returns how far away a rank is. A negative rank stands for any, and
@@ -89,10 +143,10 @@ func (t *Table) Distance(rank int) Distance {
 }
 
 func (t *Table) beyondHeap(rank int) Distance {
-	switch {
-	case rank < 0 || t.hosts == nil || t.farthest == Host:
-		return t.farthest
-	case t.hosts[t.Process(rank)] == t.hosts[t.self]:
+	switch farthest := Distance(t.farthest.Load()); {
+	case rank < 0 || farthest == Host:
+		return farthest
+	case t.shared.Load() && t.Host(t.Process(rank)) == t.Host(t.self):
 		return Host
 	}
 	return Network
@@ -100,7 +154,10 @@ func (t *Table) beyondHeap(rank int) Distance {
 
 // Alive reports whether the process of a rank is not known to be dead. A rank can
 // also die alone, which package recovery keeps track of.
-func (t *Table) Alive(rank int) bool { return !t.dead[t.Process(rank)].Load() }
+func (t *Table) Alive(rank int) bool { return !t.IsDead(t.Process(rank)) }
 
 // MarkDead records that a process has died.
-func (t *Table) MarkDead(process int) { t.dead[process].Store(true) }
+func (t *Table) MarkDead(process int) { t.peers.At(process).dead.Store(true) }
+
+// IsDead reports whether MarkDead has been called for a process.
+func (t *Table) IsDead(process int) bool { return t.peers.At(process).dead.Load() }

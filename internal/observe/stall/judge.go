@@ -29,6 +29,12 @@ func NewJudge(processes int) *Judge {
 	return &Judge{processes: processes, calm: map[int]Pulse{}, ranks: map[int][]Rank{}}
 }
 
+// Add counts one more process from now on.
+func (j *Judge) Add() {
+	j.processes++
+	j.calm, j.asked, j.answers = map[int]Pulse{}, nil, nil
+}
+
 // Forget leaves a dead process out from now on.
 func (j *Judge) Forget(process int) {
 	j.processes--

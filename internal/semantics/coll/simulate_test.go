@@ -68,7 +68,7 @@ func (l layout) comms() []*Comm {
 	group, comms := topo.NewGroup(l.Order), make([]*Comm, l.size())
 	var memory []processCells
 	for process := range l.Hosts {
-		table := topo.New(l.Starts, process)
+		table := topo.New(l.Starts, process, len(l.Starts)-1)
 		table.SetHosts(l.Hosts)
 		s := share(WorldContext, place(table, group), l.Spins)
 		for _, rank := range s.placement.LocalRanks() {
@@ -258,7 +258,8 @@ func TestNoRankIsABottleneck(t *testing.T) {
 
 func TestSchedulesDoNotGrowWithTheRanks(t *testing.T) {
 	const size = 3000
-	table := topo.New(placed(false, false, size).Starts, 0)
+	starts := placed(false, false, size).Starts
+	table := topo.New(starts, 0, len(starts)-1)
 	c := share(WorldContext, place(table, topo.Range(size)), false).join(nil, 0, false)
 	for _, tc := range everyAlgorithm(rand.New(rand.NewPCG(9, 9)), size) {
 		tc.Count, tc.Root = 1, 0

@@ -52,6 +52,7 @@ type comm struct {
 
 	needs      *topo.Group   // set by NeedAll
 	agreements atomic.Uint64 // calls of Agree and Shrink so far
+	growths    atomic.Uint64 // and of Grow and Spawn
 }
 
 func (r *Rank) newComm(cc *coll.Comm) *Comm {
@@ -176,7 +177,7 @@ func (c *Comm) Free() error {
 	err := c.Usable()
 	switch {
 	case err != nil:
-	case c.context == coll.WorldContext || c.comm == c.owner.Self().comm:
+	case c.context == c.owner.worldContext || c.comm == c.owner.Self().comm:
 		err = fmt.Errorf("%w: the world and Self cannot be freed", ErrComm)
 	default:
 		if err = c.deleteAttributes(); c.freed.Swap(true) {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/caller"
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/xdev"
@@ -26,6 +27,8 @@ type Rank struct {
 	Reproducible   bool
 	// CopiesGifts has a buffer that is Given sent as a copy. It is set before the rank runs.
 	CopiesGifts bool
+	// Admission is the decision that has added the rank to a running job, or nil.
+	Admission *recovery.Decision
 	// LibraryWorld and LibrarySelf are set under mpi.MainMixed.
 	LibraryWorld, LibrarySelf Library
 	// Parent is the context that the job was run under.
@@ -35,12 +38,14 @@ type Rank struct {
 	// Fail ends the job with a cause, and returns.
 	Fail func(error)
 
-	requests    requests
-	fatal       atomic.Pointer[func(error) error] // see RunFatally
-	observers   []Observer
-	observed    bool // one of them has an Enter
-	buffered    bufferedSends
-	doneWaiters atomic.Int32 // goroutines that will close a Request's Done
+	worldContext uint64
+	spawner      *Comm
+	requests     requests
+	fatal        atomic.Pointer[func(error) error] // see RunFatally
+	observers    []Observer
+	observed     bool // one of them has an Enter
+	buffered     bufferedSends
+	doneWaiters  atomic.Int32 // goroutines that will close a Request's Done
 
 	contextOnce sync.Once
 	context     context.Context
@@ -55,8 +60,8 @@ func (r *Rank) Run(body func(world *Comm) error) error {
 	if r.observed {
 		defer caller.Enroll(r)()
 	}
-	size := r.Endpoint.Process().Job().Size()
-	world := r.join(coll.WorldContext, func() *topo.Group { return topo.Range(size) }, 0).backedBy(r.LibraryWorld)
+	world := r.newWorld()
+	r.worldContext = world.context
 	world.SetName("world")
 	err := body(world)
 	if self := r.self.Load(); self != nil && err == nil {

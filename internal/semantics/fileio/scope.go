@@ -195,7 +195,7 @@ func (s *scope) arbitrate() {
 	a.stranded = newStranded(s.parent.Group(), s.parent.ID(), s.parent.Coll().Revoke, func(context uint64) {
 		// The members are not known here. No other communicator in the job has that context.
 		e := s.parent.Owner().Endpoint
-		e.Revoke(context, topo.Range(e.Process().Job().Size()).Ranks())
+		e.Revoke(context, topo.Range(slices.Max(e.Process().Table().Starts())).Ranks())
 	})
 	defer a.stranded.stop()
 	for err == nil && !a.done() {

@@ -14,9 +14,9 @@ import (
 // maxCopy is the most bytes in one system call, during which Go cannot preempt the caller.
 const maxCopy = 1 << 20
 
-// SingleCopy reports whether ReadFrom and WriteTo worked, when the job started,
-// between each of the host's processes and its founder. All of them get the same answer.
-func (h *Host) SingleCopy() bool { return h.singleCopy }
+// SingleCopy reports whether ReadFrom and WriteTo have worked with a process. Among the
+// founders of a job, they were tried between each process and the one that made the host's file.
+func (h *Host) SingleCopy(process int) bool { return h.peer(process).singleCopy }
 
 // ReadFrom fills local from the memory of a process, in one copy by the kernel.
 // That memory must not be on a goroutine's stack, which can move.
@@ -69,8 +69,8 @@ func (h *Host) WriteTo(process int, address uintptr, local []byte, source *Sourc
 }
 
 func (h *Host) pidOf(process int) (int, error) {
-	switch p := h.peers[process]; {
-	case !h.singleCopy:
+	switch p := h.peer(process); {
+	case !p.singleCopy && p != nobody:
 		return 0, syscall.EPERM // its pid may be one of another namespace
 	case p.gone.Load():
 		return 0, syscall.ESRCH // its pid may be another's by now

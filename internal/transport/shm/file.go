@@ -44,10 +44,10 @@ func (h *Host) CreateFile(size int) (*File, error) {
 // The creator's ranks need not call anything meanwhile. From then on, the
 // creator's death fails this process.
 func (h *Host) OpenFile(name Name) (*File, error) {
-	if name.Process < 0 || name.Process >= int64(len(h.peers)) || h.peers[name.Process] == nil {
-		return nil, fmt.Errorf("cannot open memory of process %d, which is not on this host", name.Process)
+	if name.Process < 0 || name.Process >= int64(h.process.Table().Processes()) || h.peer(int(name.Process)) == nobody {
+		return nil, fmt.Errorf("cannot open memory of process %d, which is dead or not on this host: %w", name.Process, xdev.ErrProcFailed)
 	}
-	creator := h.peers[name.Process]
+	creator := h.peer(int(name.Process))
 	h.connect(creator)
 	file, err := h.fetchFile(name)
 	if err != nil {

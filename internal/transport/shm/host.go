@@ -6,7 +6,8 @@
 // host if such a socket reaches from one to the other (join.go).
 //
 // One file holds a status block for each process (wake.go) and an area for each
-// ordered pair of processes (pair.go). A [File] is further memory.
+// ordered pair of processes (pair.go). A [File] is further memory, and
+// a process that joins the job later has a file of its own (newcomer.go).
 // Only Linux has all this; elsewhere no process shares memory with another.
 package shm
 
@@ -16,7 +17,9 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -29,19 +32,24 @@ type Host struct {
 	file    *os.File // the status blocks and the pairs' areas
 
 	// These are set before ready is closed, and do not change.
-	members    []int   // the host's processes, in order
-	peers      []*peer // by process; nil for those of other hosts
-	self       *peer
-	board      *Mapping // the status blocks
-	singleCopy bool
-	ready      chan struct{}
+	founders []card
+	lowest   []int // see groupByHost
+	members  []int // the processes that share file, in order
+	self     *peer
+	board    *Mapping // the status blocks
+	ready    chan struct{}
+
+	peers   topo.ByProcess[atomic.Pointer[peer]] // nil for those of other hosts, and the dead
+	senders atomic.Pointer[[][]int]              // see indexSenders
 
 	signal   wait.Signal
 	doorbell chan struct{}
 
-	mu       sync.Mutex // guards segments and lastID, and orders spawn before Disconnect
+	mu       sync.Mutex // guards these four, and orders spawn before Disconnect
 	segments map[int64]*os.File
 	lastID   int64
+	listed   map[int]*peer // those in peers
+	fetching map[int]context.CancelFunc
 
 	listeners  []*net.UnixListener
 	ctx        context.Context // ends with Disconnect, which closes every socket
@@ -55,7 +63,7 @@ func Of(p *xdev.Process) *Host {
 	return h
 }
 
-// Members returns the processes of the host in order, this one included. The slice must not be changed.
+// Members returns the processes that share this one's file in order, this one included. The slice must not be changed.
 func (h *Host) Members() []int { return h.members }
 
 // Fail reports that a process has ended, or that what is shared with it is broken for
@@ -100,6 +108,9 @@ func (h *Host) Close() {
 		file.Close()
 	}
 	clear(h.segments)
+	for _, p := range h.listed {
+		p.release()
+	}
 	if h.board != nil {
 		h.board.Release()
 	}

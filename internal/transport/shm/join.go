@@ -21,7 +21,7 @@ const (
 	// joinTimeout is how long a process waits for the host's founder before it goes on alone.
 	joinTimeout = 20 * time.Second
 	// version changes with the card, the handshake or the layout of the memory, ipcdev's included.
-	version = 6
+	version = 7
 )
 
 // A card is what a process publishes in the job's exchange.
@@ -39,10 +39,13 @@ type cardHead struct {
 	Founder     int32 // the process that was to make the host's file, or alone
 	Room        int32 // in a founder's card, the most members that its file can serve
 	PID         int32
+	Key         hostKey
 	TroubleSize uint16
 }
 
 const alone = -1
+
+var errOtherBuild = errors.New("it published addresses that this process cannot read: run the same build everywhere")
 
 // Join finds the processes that p can share memory with, and records them in
 // p's topology. It runs open, and adds its own card to the first that open gives
@@ -74,11 +77,12 @@ func Join(p *xdev.Process, open func() error) (*Host, error) {
 // join exchanges rest together with this process's card, and returns every process's rest.
 func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 	h := &Host{
-		process: p, job: p.Job(), segments: make(map[int64]*os.File),
+		process: p, job: p.Job(), segments: map[int64]*os.File{}, listed: map[int]*peer{}, fetching: map[int]context.CancelFunc{},
 		ready: make(chan struct{}), doorbell: make(chan struct{}, 1),
 	}
 	h.ctx, h.disconnect = context.WithCancel(context.Background())
-	own := card{cardHead: cardHead{Version: version, Founder: alone, PID: int32(os.Getpid())}}
+	own := card{cardHead: cardHead{Version: version, Founder: alone, PID: int32(os.Getpid()), Key: ownKey()}}
+	h.peers.Init(h.job.Founders)
 	if supported && !h.job.NoSharedMemory {
 		// Whatever keeps a process from sharing memory leaves it the network.
 		err := h.attach(&own)
@@ -88,6 +92,7 @@ func join(p *xdev.Process, rest []byte) (*Host, [][]byte, error) {
 	}
 	cards, rests, err := exchangeCards(h.job, own, rest)
 	if err == nil {
+		p.View().OnArrival(h.meet) // even with no memory to share, it has to know which hosts the others are on
 		err = h.takeMembers(cards)
 	}
 	if err != nil || h.members == nil {
@@ -106,7 +111,9 @@ func (h *Host) attach(own *card) error {
 	if err := h.listen(h.job.Process); err != nil {
 		return err
 	}
-	h.serve(h.listeners[0])
+	if h.serve(h.listeners[0]); h.job.Process >= h.job.Founders {
+		return h.makeOwnFile(own)
+	}
 	if err := h.listen(anyFounder); err == nil {
 		// It answers even without a file, so that the cards show who would have shared one.
 		defer h.serve(h.listeners[1])
@@ -163,9 +170,12 @@ func exchangeCards(job *xdev.Job, own card, rest []byte) (cards []card, rests []
 	}
 	cards, rests = make([]card, len(all)), make([][]byte, len(all))
 	for i, data := range all {
+		if i >= job.Founders && i != job.Process {
+			continue
+		}
 		var ok bool
 		if cards[i], rests[i], ok = parseCard(data, len(all)); !ok {
-			return nil, nil, fmt.Errorf("%s published addresses that this process cannot read: run the same build everywhere", job.Describe(i))
+			return nil, nil, fmt.Errorf("%s: %w", job.Describe(i), errOtherBuild)
 		}
 	}
 	return cards, rests, nil
@@ -183,8 +193,8 @@ func parseCard(data []byte, processes int) (c card, rest []byte, ok bool) {
 	return c, data[end:], true
 }
 
-// groupByHost returns the lowest process that each process shares memory with, and whether any two share it.
-func groupByHost(cards []card) (lowest []int, shared bool) {
+// groupByHost returns the lowest process that each process shares memory with.
+func groupByHost(cards []card) (lowest []int) {
 	type group struct{ lowest, size int }
 	groups := make(map[int32]group)
 	lowest = make([]int, len(cards))
@@ -195,42 +205,51 @@ func groupByHost(cards []card) (lowest []int, shared bool) {
 		case !found:
 			groups[c.Founder] = group{i, 1}
 		case g.size < int(cards[c.Founder].Room):
-			lowest[i], shared = g.lowest, true
+			lowest[i] = g.lowest
 			groups[c.Founder] = group{g.lowest, g.size + 1}
 		}
 	}
-	return lowest, shared
+	return lowest
 }
 
 // takeMembers takes the host's members from the cards, and maps their status blocks.
 func (h *Host) takeMembers(cards []card) (err error) {
-	lowest, shared := groupByHost(cards)
-	if shared {
-		h.process.Table().SetHosts(lowest)
+	own := cards[h.job.Process]
+	h.founders = cards[:h.job.Founders]
+	h.lowest = groupByHost(h.founders)
+	if h.process.Table().SetHosts(h.lowest); h.job.Process >= len(h.founders) {
+		return h.takeOwnFile(own)
 	}
 	if h.job.Process == 0 {
-		h.warnOfLeftOut(cards, lowest)
+		h.warnOfLeftOut(h.founders, h.lowest)
 	}
-	if !cards[h.job.Process].HasFile {
+	if !own.HasFile {
 		return nil
 	}
 	for _, l := range h.listeners[1:] {
 		l.Close() // everybody who wanted the file has it
 	}
-	h.singleCopy, h.peers = true, make([]*peer, len(cards))
-	for i, c := range cards {
-		if lowest[i] == lowest[h.job.Process] {
-			h.members = append(h.members, i)
-			h.singleCopy = h.singleCopy && c.SingleCopy
-		}
-	}
+	h.members = membersOf(h.lowest, h.job.Process)
 	if h.board, err = newMapping(h.file, 0, boardSize(len(h.members))); err != nil {
 		return fmt.Errorf("cannot map the host's shared memory: %w", err)
 	}
+	singleCopy := !slices.ContainsFunc(h.members, func(process int) bool { return !cards[process].SingleCopy })
+	peers := make([]*peer, len(h.members))
 	for index, process := range h.members {
-		h.peers[process] = &peer{process: process, index: index, pid: int(cards[process].PID), status: statusAt(h.board, index)}
+		peers[index] = &peer{process: process, index: index, pid: int(cards[process].PID), singleCopy: singleCopy, status: statusAt(h.board, index)}
 	}
-	h.self = h.peers[h.job.Process]
+	h.list(peers...)
+	h.self = h.peer(h.job.Process)
 	close(h.ready)
 	return nil
+}
+
+// membersOf returns the founders that share a file with the given one. Lowest is as groupByHost returns it.
+func membersOf(lowest []int, process int) (members []int) {
+	for i := range lowest {
+		if lowest[i] == lowest[process] {
+			members = append(members, i)
+		}
+	}
+	return members
 }

@@ -40,15 +40,36 @@ func poolOffset(members, index int) int64 {
 
 // Pool maps the memory through which a process sends long frames to any other.
 func (h *Host) Pool(of int) (*Mapping, error) {
-	return newMapping(h.file, poolOffset(len(h.members), h.peers[of].index), xdev.PoolSize)
+	p := h.peer(of)
+	if p.pool != nil {
+		return p.pool, nil
+	}
+	return newMapping(h.file, poolOffset(len(h.members), p.index), xdev.PoolSize)
 }
 
-// Area maps the memory through which one process sends to another. It starts
-// zeroed, and has the same size, a power of two, for every pair of the host.
-func (h *Host) Area(from, to int) (*Mapping, error) {
-	members := len(h.members)
-	pair := int64(h.peers[to].index*members + h.peers[from].index)
-	return newMapping(h.file, int64(boardSize(members))+pair*int64(areaSize(members)), areaSize(members))
+// A Pair is the memory through which two processes send to each other. It starts zeroed.
+type Pair struct {
+	In, Out *Mapping // of one size, a power of two
+	// Members is how many processes the host was taken to have when that size was chosen.
+	Members int
+	// Late says that one of the two is a newcomer.
+	Late bool
+}
+
+// Pair maps what this process shares with another, which has not been forgotten.
+func (h *Host) Pair(with int) (pair Pair, err error) {
+	p, members := h.peer(with), len(h.members)
+	if p.in != nil {
+		return Pair{p.in, p.out, p.expected, true}, nil
+	}
+	area := func(from, to *peer) (*Mapping, error) {
+		return newMapping(h.file, int64(boardSize(members))+int64(to.index*members+from.index)*int64(areaSize(members)), areaSize(members))
+	}
+	pair.Members = members
+	if pair.In, err = area(p, h.self); err == nil {
+		pair.Out, err = area(h.self, p)
+	}
+	return pair, err
 }
 
 // A Mapping is shared memory whose addresses stay valid for as long as it is

@@ -106,7 +106,7 @@ func TestEveryProcessFindsTheSameHosts(t *testing.T) {
 }
 
 func TestProcessesOverTheLimitStayAlone(t *testing.T) {
-	lowest, _ := groupByHost(slices.Repeat([]card{{cardHead: cardHead{HasFile: true, Room: MaxMembers}}}, MaxMembers+2))
+	lowest := groupByHost(slices.Repeat([]card{{cardHead: cardHead{HasFile: true, Room: MaxMembers}}}, MaxMembers+2))
 	if got := lowest[MaxMembers-1:]; !slices.Equal(got, []int{0, MaxMembers, MaxMembers + 1}) {
 		t.Errorf("the last hosts are %v", got)
 	}
@@ -198,7 +198,7 @@ func TestAProcessThatEndsOwingABellSilencesNobody(t *testing.T) {
 		}
 	}
 	marked.Store(1)
-	ringer.sendBell(ringer.peers[0])
+	ringer.sendBell(ringer.peer(0))
 	awaitAnswer("a bell")
 	marked.Store(1)
 	ringer.Disconnect()
@@ -209,7 +209,7 @@ var target = make([]byte, 2*maxCopy+1)
 
 func TestSingleCopy(t *testing.T) {
 	h := Of(open(t, plain, plain)[0])
-	if !h.SingleCopy() {
+	if !h.SingleCopy(h.job.Process) {
 		testenv.Missing(t, "the kernel denies process_vm_readv")
 	}
 	data, back := bytes.Repeat([]byte{1, 2, 3}, len(target))[:len(target)], make([]byte, len(target))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -25,7 +24,7 @@ type status struct {
 	parked    atomic.Uint32 // goroutines that may be parked on the Signal
 	signalled atomic.Uint32 // a bell for the Signal is on its way
 	_         [120]byte
-	senders   [MaxMembers / 32]atomic.Uint32 // by index: members that want their area looked at
+	senders   [MaxMembers / 32]atomic.Uint32 // processes that want their area looked at: see senderBit
 }
 
 func boardSize(members int) int { return wholePages(members * int(unsafe.Sizeof(status{}))) }
@@ -34,13 +33,38 @@ func statusAt(board *Mapping, index int) *status { return &raw.Slice[status](boa
 
 // A peer is a process of the host, which may be this one.
 type peer struct {
-	process int
-	index   int // among the members
-	pid     int
-	status  *status
-	dial    sync.Once
-	conn    atomic.Pointer[conn] // set once the handshake is over
-	gone    atomic.Bool
+	process    int
+	index      int // among the members, if it is one
+	pid        int
+	singleCopy bool
+	status     *status
+	// These are set if either of the two is a newcomer.
+	board, pool, in, out *Mapping
+	expected             int // the newer one's Room
+
+	dial sync.Once
+	conn atomic.Pointer[conn] // set once the handshake is over
+	gone atomic.Bool
+}
+
+// nobody stands for a process that is dead, or was when this one came.
+var nobody = func() *peer {
+	p := &peer{process: -1, status: new(status)}
+	p.gone.Store(true)
+	p.dial.Do(func() {})
+	return p
+}()
+
+func (h *Host) peer(process int) *peer {
+	if p := h.peers.At(process).Load(); p != nil {
+		return p
+	}
+	return nobody
+}
+
+// senderBit returns the bit of a process in a status block's senders. Two that share one only cause a look in vain.
+func senderBit(process int) (word int, bit uint32) {
+	return process % MaxMembers / 32, 1 << (process % 32)
 }
 
 // Signal returns what ranks park on while they wait for a word in a segment.
@@ -56,13 +80,13 @@ func (h *Host) Unpark() { h.self.status.parked.Add(^uint32(0)) }
 // Parked reports whether a goroutine of a process has stopped polling while it waits for another process.
 func (h *Host) Parked(process int) bool {
 	defer runtime.KeepAlive(h)
-	return h.peers[process].status.parked.Load() != 0
+	return h.peer(process).status.parked.Load() != 0
 }
 
 // Wake notifies the Signal of a process. Call it after an atomic store that its
 // ranks may wait for. It is one load unless one of them is parked.
 func (h *Host) Wake(process int) {
-	switch p := h.peers[process]; {
+	switch p := h.peer(process); {
 	case p == h.self:
 		h.signal.Notify()
 	case p.status.parked.Load() != 0 && p.status.signalled.Swap(1) == 0:
@@ -87,7 +111,7 @@ func (h *Host) SetAsleep(asleep bool) {
 
 // RingBellIfAsleep rings a process's doorbell, if it has asked for that. Otherwise it is one load.
 func (h *Host) RingBellIfAsleep(process int) {
-	switch p := h.peers[process]; {
+	switch p := h.peer(process); {
 	case p.status.asleep.Load() == 0 || p.status.asleep.Swap(0) == 0:
 	case p == h.self:
 		h.RingOwnBell()
@@ -106,8 +130,9 @@ func (h *Host) RingOwnBell() {
 
 // Announce tells a process to look at its area from this one, and connects to it, so as to hear when it ends.
 func (h *Host) Announce(process int) {
-	p := h.peers[process]
-	p.status.senders[h.self.index/32].Or(1 << (h.self.index % 32))
+	p := h.peer(process)
+	word, bit := senderBit(h.job.Process)
+	p.status.senders[word].Or(bit)
 	p.status.announced.Store(1)
 	h.connect(p)
 }
@@ -119,17 +144,19 @@ func (h *Host) Announced() bool { return h.self.status.announced.Load() != 0 }
 func (h *Host) NewSenders(yield func(process int) bool) {
 	s := h.self.status
 	s.announced.Store(0)
-	for word := range (len(h.members) + 31) / 32 {
-		for set := s.senders[word].Swap(0); set != 0; set &= set - 1 {
-			if index := word*32 + bits.TrailingZeros32(set); index < len(h.members) {
-				yield(h.members[index])
+	for _, processes := range *h.senders.Load() {
+		word, _ := senderBit(processes[0])
+		set := s.senders[word].Swap(0)
+		for i := 0; set != 0 && i < len(processes); i++ {
+			if _, bit := senderBit(processes[i]); set&bit != 0 {
+				yield(processes[i])
 			}
 		}
 	}
 }
 
 // Gone reports whether a process that this one has connected to has died or disconnected.
-func (h *Host) Gone(process int) bool { return h.peers[process].gone.Load() }
+func (h *Host) Gone(process int) bool { return h.peer(process).gone.Load() }
 
 // sendBell sends p one byte. If there is no connection yet, connect sends it once there is.
 func (h *Host) sendBell(p *peer) {
@@ -151,7 +178,12 @@ func (h *Host) connect(p *peer) {
 		called := func() {}
 		if h.Parked(p.process) { // a rank that polled on the only thread would hold up its own bell
 			called = wait.Serving()
-			context.AfterFunc(h.ctx, called)
+			stop := context.AfterFunc(h.ctx, called)
+			served := called
+			called = func() {
+				stop()
+				served()
+			}
 		}
 		h.spawn(func() {
 			c, err := h.call(h.ctx, p.process, request{Kind: wantBells})
@@ -161,7 +193,7 @@ func (h *Host) connect(p *peer) {
 				writeWithoutWaiting(c.UnixConn)
 				_, err = c.Read(make([]byte, 1)) // nothing comes but the end
 			}
-			if h.ctx.Err() != nil {
+			if h.ctx.Err() != nil || p.gone.Load() {
 				return
 			}
 			if meansEnded(err) {

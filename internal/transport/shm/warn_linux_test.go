@@ -101,7 +101,7 @@ func TestOneProcessWithoutTheFileIsBlamed(t *testing.T) {
 	var w warnings
 	h := &Host{job: &xdev.Job{Starts: []int{0, 1, 2, 3}}}
 	w.on('a')(h.job)
-	lowest, _ := groupByHost(cards)
+	lowest := groupByHost(cards)
 	h.warnOfLeftOut(cards, lowest)
 	w.are(t, "lost to 2 of 3", "in process 1 ", "ulimit -n")
 }
@@ -117,7 +117,7 @@ func FuzzCard(f *testing.F) {
 			t.Errorf("%x gives %+v and %x", data, c, rest)
 		}
 		h := &Host{job: &xdev.Job{Starts: []int{0, 1, 2}, Warn: func(string) {}}}
-		lowest, _ := groupByHost([]card{c, c})
+		lowest := groupByHost([]card{c, c})
 		h.warnOfLeftOut([]card{c, c}, lowest)
 	})
 }

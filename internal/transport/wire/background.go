@@ -222,8 +222,8 @@ func (d *Device) stop() {
 		time.Sleep(10 * time.Microsecond)
 	}
 	d.stopErr = d.transport.Close()
-	for i := range d.links {
-		if l := d.links[i].Load(); l != nil {
+	for _, slot := range d.links.All() {
+		if l := slot.Load(); l != nil {
 			l.abort(d.process.Err())
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mpjgo/mpj/internal/base/spin"
+	"github.com/mpjgo/mpj/xdev"
 )
 
 // credits bound what a process must store for one peer. The receiver sets an
@@ -20,15 +21,22 @@ type credits struct {
 // maxAllowance keeps a credit within its 32-bit field.
 const maxAllowance = 1 << 30
 
-// firstAllowance is the allowance that every link starts with, unasked: a quarter of
+// firstAllowance is the allowance that every link between founders starts with, unasked: a quarter of
 // the budget for all of them together.
-func (d *Device) firstAllowance() int { return min(maxAllowance, d.Job().Budget/4/len(d.links)) }
+func (d *Device) firstAllowance() int { return min(maxAllowance, d.Job().Budget/4/d.Job().Founders) }
+
+func (d *Device) firstAllowanceOf(peer int) int {
+	if job := d.Job(); max(peer, job.Process) >= job.Founders {
+		return min(maxAllowance, xdev.NewcomerAllowance(job.Budget, job.Founders))
+	}
+	return d.firstAllowance()
+}
 
 // unusedLinks counts the processes that hybdev reaches without this device, and that
 // need no allowance: those of this host, if there are several. It is known once the transport is open.
 func (d *Device) unusedLinks() (n int) {
 	table := d.process.Table()
-	for process := range d.links {
+	for process := range d.Job().Founders {
 		if table.Host(process) == table.Host(table.Self()) {
 			n++
 		}

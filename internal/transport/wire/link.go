@@ -32,8 +32,8 @@ type Link struct {
 }
 
 func newLink(d *Device, peer int) *Link {
-	l := &Link{device: d, peer: peer}
-	l.openAllowance(d.firstAllowance())
+	l := &Link{device: d, peer: peer, dropped: d.Table().IsDead(peer)}
+	l.openAllowance(d.firstAllowanceOf(peer))
 	return l
 }
 

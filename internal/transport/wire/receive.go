@@ -126,7 +126,7 @@ func (l *Link) frame(h *header, rest []byte) (int, error) {
 		return 0, fmt.Errorf("a frame for rank %d, which is not here", h.to)
 	case h.kind == kindEager:
 		return l.eager(h, to, rest)
-	case int64(h.from) >= int64(job.Size()) || job.ProcessOf(int(h.from)) != l.peer:
+	case !l.device.Table().Runs(l.peer, int64(h.from)):
 		return 0, fmt.Errorf("a frame from rank %d, which is not there", h.from)
 	case h.kind == xdev.Data:
 		in, dest, err := to.Chunk(int(h.from), h.id, int(min(h.env.Context, math.MaxInt)), int(h.size))

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/base/recovery"
 	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -61,9 +62,9 @@ type Device struct {
 	process   *xdev.Process
 	sizes     Sizes
 	transport Transport
-	links     []atomic.Pointer[Link] // by process, made on first use
-	self      sync.Mutex             // held while feeding the link to this process
-	spare     atomic.Pointer[Batch]  // one that is done, and has kept its head
+	links     topo.ByProcess[atomic.Pointer[Link]] // made on first use
+	self      sync.Mutex                           // held while feeding the link to this process
+	spare     atomic.Pointer[Batch]                // one that is done, and has kept its head
 
 	mu     sync.Mutex // guards the making of links, and held
 	held   []*Link    // links that hold frames back, to combine them with later ones
@@ -76,8 +77,9 @@ type Device struct {
 
 // Open starts the protocol. The transport that open returns may use the Device at once.
 func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (xdev.Device, error) {
-	d := &Device{process: p, sizes: sizes, links: make([]atomic.Pointer[Link], p.Job().Processes())}
-	p.Budget().Repay(-d.firstAllowance() * len(d.links))
+	d := &Device{process: p, sizes: sizes}
+	d.links.Init(p.Job().Founders)
+	p.Budget().Repay(-d.firstAllowance() * p.Job().Founders)
 	if err := d.prepare(); err != nil {
 		return nil, err
 	}
@@ -89,8 +91,8 @@ func Open(p *xdev.Process, sizes Sizes, open func(*Device) (Transport, error)) (
 	d.transport = transport
 	p.Budget().Repay(d.firstAllowance() * d.unusedLinks())
 	d.opened.Store(true)
-	for i := range d.links {
-		if l := d.links[i].Load(); l != nil && l.Pending() {
+	for _, slot := range d.links.All() {
+		if l := slot.Load(); l != nil && l.Pending() {
 			d.flush(l) // answers to peers that were quicker
 		}
 	}
@@ -108,17 +110,35 @@ func (d *Device) Job() *xdev.Job { return d.process.Job() }
 // Spins reports whether waiting ranks poll without pause.
 func (d *Device) Spins() bool { return d.process.Spins() }
 
-// Peer returns the link to a process, by its index.
+// Peer returns the link to a process, by its index. That to a dead one takes nothing, and is not kept.
 func (d *Device) Peer(peer int) *Link {
-	if l := d.links[peer].Load(); l != nil {
+	slot := d.links.At(peer)
+	if l := slot.Load(); l != nil {
 		return l
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.links[peer].Load() == nil {
-		d.links[peer].Store(newLink(d, peer))
+	l := slot.Load()
+	if l == nil {
+		if l = newLink(d, peer); !l.dropped {
+			slot.Store(l)
+		}
 	}
-	return d.links[peer].Load()
+	return l
+}
+
+// Table returns where the job's processes are.
+func (d *Device) Table() *topo.Table { return d.process.Table() }
+
+// OnArrival has meet called with the card of each process that is introduced to this one. It must not block.
+func (d *Device) OnArrival(meet func(process int, card []byte)) {
+	d.process.View().OnArrival(func(a recovery.Arrival, _ *sync.WaitGroup) []byte {
+		if d.enter() {
+			defer d.leave()
+			meet(a.Process, a.Card)
+		}
+		return nil
+	})
 }
 
 // LinkTo returns the link to the process of a rank.
@@ -126,8 +146,8 @@ func (d *Device) LinkTo(rank int) *Link { return d.Peer(d.Job().ProcessOf(rank))
 
 // Traffic implements xdev.Carrier.
 func (d *Device) Traffic() (sent, consumed uint64) {
-	for i := range d.links {
-		if l := d.links[i].Load(); l != nil {
+	for _, slot := range d.links.All() {
+		if l := slot.Load(); l != nil {
 			l.mu.Lock()
 			if !l.dropped {
 				sent += l.frames + uint64(len(l.streams)) // each stream has a chunk still to queue
@@ -175,6 +195,8 @@ func (d *Device) drop(peer int) {
 	l.mu.Unlock()
 	dropper.Drop(peer)
 	l.abort(xdev.ErrProcFailed)
+	d.links.At(peer).Store(nil)
+	d.process.Budget().Repay(int(l.allowance.Load()) - d.firstAllowanceOf(peer))
 }
 
 // enter reports whether the transport is still open. If so it stays open until leave.

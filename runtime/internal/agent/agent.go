@@ -65,7 +65,7 @@ func Serve(conn io.ReadWriteCloser, cache string, stdin *os.File, signals <-chan
 	}()
 	go a.reportSignals(signals, gone)
 	if err := a.run(cache, stdin); err != nil {
-		a.fail(control.Failf(control.Direct, 1, "%s cannot start: %w", a.describe(), err))
+		a.fail(control.Failf(control.Direct, 1, "%s cannot start: %w", a.describe(), err).Declaring(a.setup.Process, a.launch.Count))
 	}
 	link.Stdout.Close()
 	link.Stderr.Close()
@@ -211,7 +211,7 @@ func (a *agent) start(site *site, stdin *os.File, running, printing *sync.WaitGr
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.ended {
+	if a.ended || a.released { // newcomers may come too late
 		return errors.New("the job has ended")
 	}
 	if a.group, err = newGroup(null); err != nil {

@@ -40,6 +40,7 @@ type Coordinator struct {
 	inquiry    *inquiry
 	inquiries  int
 	survival
+	growth
 }
 
 // A tally counts each process once.
@@ -106,7 +107,11 @@ func (c *Coordinator) Handle(m Message) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failure != nil || m.Process >= len(c.cards) {
+	if c.failure != nil || m.Process >= len(c.done.seen) {
+		return
+	}
+	if m.Process >= len(c.cards) && (m.Kind == Card || m.Kind == Ready) {
+		c.welcomeLocked(m)
 		return
 	}
 	switch m.Kind {
@@ -116,6 +121,7 @@ func (c *Coordinator) Handle(m Message) {
 			c.broadcast(Message{Kind: Table, Data: JoinCards(c.cards)})
 			// A process sends its next card only after this table, so exchanges cannot overlap.
 			c.carded = tally{seen: make([]bool, len(c.cards))}
+			c.foundersCardedLocked()
 		}
 	case Ready:
 		c.readyLocked(m.Process)

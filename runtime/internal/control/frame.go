@@ -10,7 +10,7 @@ import (
 )
 
 // Version is the protocol's. Both ends must have the same.
-const Version = 1
+const Version = 2
 
 const (
 	magic      = 'M'

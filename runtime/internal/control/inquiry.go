@@ -27,10 +27,12 @@ func (c *Coordinator) consult(m Message) {
 	var pulse stall.Pulse
 	var snapshot stall.Snapshot
 	switch {
-	case m.Process >= len(c.cards):
 	case m.Kind == Calm && json.Unmarshal(m.Data, &pulse) == nil:
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if c.authority.AwaitsNewcomers() { // which is no deadlock
+			return
+		}
 		if question, ok := c.judge.Calm(m.Process, pulse); ok && c.failure == nil && !c.released {
 			c.broadcast(Encoded(Survey, 0, question))
 		}

@@ -28,7 +28,7 @@ const (
 	Failed   Kind = 19 // Failure
 	Suspect  Kind = 20 // Failure: it cannot reach the process that this would declare dead
 	Ask      Kind = 21 // Data: a Question, for the coordinator to pass on
-	Ready    Kind = 22 // under -survive: its device is open
+	Ready    Kind = 22 // under -survive, or from a newcomer: its device is open. Data: its host's name
 	Recover  Kind = 23 // Data: a recovery.Request
 	Calm     Kind = 24 // Data: a stall.Pulse that has stood still
 	Snapshot Kind = 25 // Data: a stall.Snapshot, in answer to a Survey
@@ -42,6 +42,10 @@ const (
 	Begin    Kind = 37 // every process is Ready, so ranks may run and die
 	Recovery Kind = 38 // Data: a recovery.Event. Failure too, if that declares processes dead
 	Survey   Kind = 40 // Data: a stall.Question
+
+	// To one newcomer, which ignores Table and Begin.
+	Roll    Kind = 41 // Data: the founders' cards, as in a Table
+	CatchUp Kind = 42 // Data: a recovery.Event, in place of all before it
 
 	// Between one process and the launcher, under -trace and -report.
 	Records  Kind = 64 // Data: a trace.Batch
@@ -82,6 +86,8 @@ type Member struct {
 // Setup is all that a process needs in order to open its device.
 type Setup struct {
 	settings.Job
+	Growable  bool            `json:"growable,omitempty"` // these two are as in xdev.Job
+	Founders  int             `json:"founders,omitempty"`
 	Remote    bool            `json:"remote,omitempty"`    // the job has several hosts
 	Recording *trace.Settings `json:"recording,omitempty"` // nil unless the processes record
 	ID        uuid.UUID       `json:"id"`
@@ -98,7 +104,7 @@ type Setup struct {
 func NewSetup(job settings.Job, starts []int) Setup {
 	secret := make([]byte, 32)
 	rand.Read(secret)
-	return Setup{Job: job, ID: uuid.New(), Secret: secret, Starts: starts}
+	return Setup{Job: job, ID: uuid.New(), Secret: secret, Starts: starts, Founders: len(starts) - 1}
 }
 
 // Describe names count processes from first on, with their ranks and host.
@@ -110,8 +116,16 @@ func Describe(starts []int, first, count int, host string) string {
 // Describe names the process that s is for.
 func (s *Setup) Describe() string { return Describe(s.Starts, s.Process, 1, s.Host) }
 
-// HostOf names the host of any process, or nothing if the job has only one.
+// IsNewcomer reports whether the process joins a job that runs already.
+func (s *Setup) IsNewcomer() bool { return s.Founders > 0 && s.Process >= s.Founders }
+
+// HostOf names the host of this process or a founder, or nothing if the job has only one.
 func (s *Setup) HostOf(process int) string {
+	if process == s.Process && s.IsNewcomer() && s.Hosts != nil {
+		return s.Host
+	} else if process >= s.Founders {
+		return ""
+	}
 	for process > 0 && s.Hosts[process] == "" {
 		process--
 	}

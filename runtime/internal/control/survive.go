@@ -13,14 +13,14 @@ import (
 // Shrink use the authority in every job.
 type survival struct {
 	authority *recovery.Authority
-	starts    []int // nil without -survive
-	home      int   // the process that the coordinator runs in, or NoProcess
+	starts    []int // of the founders; nil until Place
+	survives  bool
+	home      int // the process that the coordinator runs in, or NoProcess
 	heartbeat time.Duration
 	ready     tally
-	surviving bool   // all processes are ready, and StopSurviving has not been called
-	stopped   bool   // StopSurviving has
-	dead      []bool // by process
-	alive     int    // processes
+	surviving bool // all processes are ready, and StopSurviving has not been called
+	stopped   bool // StopSurviving has
+	alive     int  // processes whose ranks run
 	deaths    []death
 }
 
@@ -33,14 +33,14 @@ type death struct {
 // NoProcess is the home of a coordinator that can outlive every process.
 const NoProcess = -1
 
-// Survive makes the job go on after deaths, once all its processes have opened
-// their devices. home is the process that the coordinator runs in. Call it before
-// the first Ready is handled.
-func (c *Coordinator) Survive(starts []int, home int, heartbeat time.Duration) {
+// Place says which ranks the founders have, and whether the job goes on after deaths, once all have opened their devices.
+// home is the process that the coordinator runs in. Call it before the first message of a process is handled.
+func (c *Coordinator) Place(s *Setup, home int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.starts, c.home, c.heartbeat = starts, home, heartbeat
-	c.ready, c.dead = tally{seen: make([]bool, len(c.cards))}, make([]bool, len(c.cards))
+	c.starts, c.survives, c.home, c.heartbeat, c.hostOf = s.Starts, s.Survive, home, s.Heartbeat, s.HostOf
+	c.ready = tally{seen: make([]bool, len(c.cards))}
+	c.authority.Place(s.Starts)
 }
 
 // StopSurviving makes the next death end the job, as it should once the user has interrupted it.
@@ -48,6 +48,7 @@ func (c *Coordinator) StopSurviving() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.surviving, c.stopped = false, true
+	c.stopGrowingLocked()
 }
 
 // Surviving reports whether the job would go on after a death now.
@@ -58,14 +59,14 @@ func (c *Coordinator) Surviving() bool {
 }
 
 func (c *Coordinator) readyLocked(process int) {
-	if c.starts != nil && c.ready.add(process) {
+	if c.survives && c.ready.add(process) {
 		c.surviving = !c.stopped
 		c.broadcast(Message{Kind: Begin})
 	}
 }
 
 func (c *Coordinator) isDead(process int) bool {
-	return uint(process) < uint(len(c.dead)) && c.dead[process]
+	return c.starts != nil && uint(process) < uint(len(c.done.seen)) && !c.authority.Lives(process)
 }
 
 // shutOut reports whether m comes from a process that was declared dead. An agent
@@ -82,9 +83,7 @@ func (c *Coordinator) recoverLocked(m Message) {
 		c.failLocked(Failf(Direct, 1, "process %d cannot be understood: %w", m.Process, err))
 		return
 	}
-	for _, event := range c.authority.Handle(r) {
-		c.broadcast(Encoded(Recovery, 0, event))
-	}
+	c.publishLocked(c.authority.Handle(m.Process, r))
 }
 
 // survivesLocked declares the deaths that f names, and reports whether the job goes on.
@@ -92,60 +91,69 @@ func (c *Coordinator) survivesLocked(f *Failure) bool {
 	if c.starts == nil || f.Rank == nil && len(f.Dead) == 0 {
 		return false
 	}
-	var ranks, processes []int
+	processes := slices.DeleteFunc(slices.Clone(f.Dead), func(p int) bool { return !c.authority.Lives(p) })
+	ranks := c.authority.RanksOf(processes)
 	if f.Rank != nil && !c.authority.Dead(*f.Rank) {
-		ranks = []int{*f.Rank}
+		ranks = append(ranks, *f.Rank)
 	}
-	for _, process := range f.Dead {
-		if uint(process) < uint(len(c.dead)) && !c.dead[process] {
-			processes = append(processes, process)
-			for rank := c.starts[process]; rank < c.starts[process+1]; rank++ {
-				ranks = append(ranks, rank)
-			}
-		}
-	}
+	neverRan := f.Rank == nil && !slices.ContainsFunc(processes, func(p int) bool { return !c.authority.IsUnadmitted(p) })
 	switch {
-	case len(ranks) == 0:
-		return true // this death is known
+	case len(ranks) == 0, neverRan && (c.released || c.failure != nil):
+		return true // this death is known, or does not matter
+	case neverRan && c.survives:
 	case !c.surviving || c.failure != nil || slices.Contains(processes, c.home):
 		return false
 	case c.released && f.Cause == Exited:
 		return false // a status after the end, such as the race detector's, is the program's verdict
 	}
-	for _, process := range processes {
-		c.dead[process] = true
-		c.alive--
-		c.judge.Forget(process)
-	}
+	dying := slices.DeleteFunc(slices.Clone(ranks), c.authority.Dead)
 	// A rank that had returned loses nothing by being killed. An exit is the program's own doing.
-	c.deaths = append(c.deaths, death{f, slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool {
-		return c.authority.Dead(rank) || c.authority.Returned(rank) && f.Cause != Exited
-	})})
-	events := c.authority.Declare(ranks, processes)
-	c.Say("died: " + f.Text)
-	if c.authority.Deaths() >= c.starts[len(c.starts)-1] {
-		c.failure = c.deaths[0].endsJob("no rank has survived")
-		c.end()
-		return true
-	}
-	for _, event := range events {
-		m := Encoded(Recovery, 0, event)
-		if event.Death != nil && len(processes) > 0 {
-			m.Failure = &Failure{Cause: Direct, Status: 1, Text: "the job goes on without this process: " + f.Text, Dead: processes}
+	lost := slices.DeleteFunc(slices.Clone(dying), func(rank int) bool { return c.authority.Returned(rank) && f.Cause != Exited })
+	if c.Say("died: " + f.Text); !neverRan {
+		c.deaths = append(slices.DeleteFunc(c.deaths, c.isRecovered), death{f, lost})
+		if c.authority.Survivors() <= len(dying) {
+			c.failure = c.deaths[0].endsJob("no rank has survived")
+			c.end()
+			return true
 		}
-		c.broadcast(m)
 	}
+	if c.replaceLocked(slices.DeleteFunc(dying, c.authority.Returned)) && f.Rank != nil {
+		processes = c.emptiedBy(*f.Rank)
+	}
+	c.declareLocked(ranks, processes, "the job goes on without this process: "+f.Text)
+	return true
+}
+
+// declareLocked makes ranks and processes dead. Those processes end with text as their failure.
+func (c *Coordinator) declareLocked(ranks, processes []int, text string) {
+	for _, process := range processes {
+		if !c.authority.IsUnadmitted(process) {
+			c.alive--
+			c.judge.Forget(process)
+		}
+		delete(c.newCards, process)
+	}
+	events := c.authority.Declare(ranks, processes)
+	m := Encoded(Recovery, 0, events[0])
+	if len(processes) > 0 {
+		m.Failure = &Failure{Cause: Direct, Status: 1, Text: text, Dead: processes}
+	}
+	c.broadcast(m)
+	c.publishLocked(events[1:])
 	for _, process := range processes {
 		c.doneLocked(process)
 	}
-	return true
+}
+
+func (c *Coordinator) isRecovered(d death) bool {
+	return !slices.ContainsFunc(d.unfinished, func(rank int) bool { return !c.authority.Recovered(rank) })
 }
 
 // unrecoveredLocked returns the failure of a job whose processes are all done,
 // if no survivor has acknowledged some death or shrunk it away.
 func (c *Coordinator) unrecoveredLocked() *Failure {
 	for _, d := range c.deaths {
-		if slices.ContainsFunc(d.unfinished, func(rank int) bool { return !c.authority.Recovered(rank) }) {
+		if !c.isRecovered(d) {
 			line, _, _ := strings.Cut(d.Text, "\n")
 			f := d.endsJob("no survivor recovered from this death with Shrink or AckFailed, so the job has failed: " + line)
 			f.Dead = d.Dead
@@ -171,7 +179,7 @@ func (c *Coordinator) separate(accuser int, f *Failure) {
 	if c.released || c.isDead(accuser) {
 		return
 	}
-	if slices.Contains(f.Dead, c.home) {
+	if slices.Contains(f.Dead, c.home) || c.authority.IsUnadmitted(accuser) && !slices.ContainsFunc(f.Dead, c.isDead) {
 		f.Dead = []int{accuser}
 	}
 	if lost := f.Dead; c.surviving && len(lost) == 1 {

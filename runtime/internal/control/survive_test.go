@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mpjgo/mpj/internal/base/recovery"
+	"github.com/mpjgo/mpj/runtime/settings"
 )
 
 // accusations returns the processes that are declared dead, in order, once each pair's first has accused its second.
@@ -19,7 +20,7 @@ func accusations(t *testing.T, home int, pairs ...[2]int) (dead []int) {
 			}
 		})
 		c.Say = func(string) {}
-		c.Survive([]int{0, 1, 2, 3}, home, 0)
+		c.Place(&Setup{Job: settings.Job{Survive: true, Heartbeat: 0}, Starts: []int{0, 1, 2, 3}}, home)
 		for process := range 3 {
 			c.Handle(Message{Kind: Ready, Process: process})
 		}
@@ -52,7 +53,7 @@ func TestDeathOfAProcessWhoseRanksHaveReturned(t *testing.T) {
 	for cause, fails := range map[Cause]bool{Killed: false, Lost: false, Exited: true} {
 		c := NewCoordinator(2, 0, func(Message) {})
 		c.Say = func(string) {}
-		c.Survive([]int{0, 1, 2}, NoProcess, 0)
+		c.Place(&Setup{Job: settings.Job{Survive: true, Heartbeat: 0}, Starts: []int{0, 1, 2}}, NoProcess)
 		for process := range 2 {
 			c.Handle(Message{Kind: Ready, Process: process})
 		}
@@ -70,7 +71,7 @@ func TestALostHostIsOneDeathAlthoughADeviceNoticesFirst(t *testing.T) {
 		var said []string
 		c := NewCoordinator(3, EchoWait, func(Message) {})
 		c.Say = func(line string) { said = append(said, line) }
-		c.Survive([]int{0, 1, 2, 3}, NoProcess, 8*time.Second)
+		c.Place(&Setup{Job: settings.Job{Survive: true, Heartbeat: 8 * time.Second}, Starts: []int{0, 1, 2, 3}}, NoProcess)
 		for process := range 3 {
 			c.Handle(Message{Kind: Ready, Process: process})
 		}

@@ -20,13 +20,13 @@ type Question struct {
 
 // Reaches reports whether a message from the coordinator is meant for a process.
 func (m *Message) Reaches(process int) bool {
-	return m.Kind != Recorded && m.Kind != Asked || m.Process == process
+	return m.Kind != Recorded && m.Kind != Asked && m.Kind != Roll && m.Kind != CatchUp || m.Process == process
 }
 
 // forward passes a Question on.
 func (c *Coordinator) forward(m Message) {
 	var q Question
-	if json.Unmarshal(m.Data, &q) != nil || uint(q.To) >= uint(len(c.cards)) {
+	if json.Unmarshal(m.Data, &q) != nil || q.To < 0 {
 		return
 	}
 	c.mu.Lock()

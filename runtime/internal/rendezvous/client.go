@@ -36,7 +36,7 @@ func Dial(ctx context.Context, addresses []string, process int, secret []byte, p
 }
 
 // Join introduces the link's process, and waits until every process of the job has come.
-// If the job fails first it returns why, and no setup.
+// If the job is over first it returns no setup, and the failure if there is one.
 func (l *Link) Join(self *control.Member) (*control.Setup, *control.Failure) {
 	var err error
 	m := control.Message{Kind: control.Join}
@@ -47,7 +47,7 @@ func (l *Link) Join(self *control.Member) (*control.Setup, *control.Failure) {
 	switch {
 	case err != nil:
 		return nil, control.Failf(control.Lost, 1, "%w: %w", ErrServerGone, err)
-	case m.Kind == control.End:
+	case m.Kind == control.End, m.Kind == control.Release:
 		return nil, m.Failure
 	case m.Kind != control.Welcome:
 		return nil, control.Failf(control.Lost, 1, "process 0 answered with a message of kind %d", m.Kind)

@@ -9,11 +9,11 @@ import (
 	"github.com/mpjgo/mpj/xdev"
 )
 
-// register gives p its place in the job, or says why it cannot have it.
-func (s *Server) register(process int, p *peer) error {
+// register gives p its place in the job, or says why it cannot have it, or that it is to be a newcomer.
+func (s *Server) register(process int, p *peer) (late bool, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if process < len(s.peers) && s.peers[process] != nil && s.starts == nil {
+	if process < len(s.peers) && s.peers[process] != nil && s.setup == nil {
 		// Either the earlier process has died unnoticed and p replaces it, or two have one index.
 		earlier := s.peers[process]
 		for s.ping(earlier); s.peers[process] == earlier && earlier.pings > 0; {
@@ -21,12 +21,14 @@ func (s *Server) register(process int, p *peer) error {
 		}
 	}
 	switch {
-	case p.Processes != len(s.peers) || process >= len(s.peers):
-		return fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same %s", p.Processes, len(s.peers), s.settings.Source.Name("MPJ_COUNT"))
-	case s.peers[process] != nil:
-		return fmt.Errorf("a process on %s has that index already: give each its own %s", s.peers[process].Host, s.settings.Source.Name("MPJ_INDEX"))
 	case p.Ranks < 1 || p.Ranks > xdev.MaxRanks:
-		return fmt.Errorf("it has %d ranks", p.Ranks)
+		return false, fmt.Errorf("it has %d ranks", p.Ranks)
+	case s.door.Open && (s.setup != nil || process >= len(s.peers)):
+		return true, nil
+	case p.Processes != len(s.peers) || process >= len(s.peers):
+		return false, fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same %s", p.Processes, len(s.peers), s.settings.Source.Name("MPJ_COUNT"))
+	case s.peers[process] != nil:
+		return false, fmt.Errorf("a process on %s has that index already: give each its own %s", s.peers[process].Host, s.settings.Source.Name("MPJ_INDEX"))
 	}
 	s.peers[process] = p
 	s.joined++
@@ -41,7 +43,7 @@ func (s *Server) register(process int, p *peer) error {
 			s.ping(p)
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // ping asks a process to repeat its Join. The caller holds mu.
@@ -70,7 +72,7 @@ func (s *Server) answered(p *peer) {
 func (s *Server) withdraw(process int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starts != nil {
+	if s.setup != nil {
 		return false
 	}
 	s.pings -= s.peers[process].pings
@@ -82,22 +84,26 @@ func (s *Server) withdraw(process int) bool {
 
 // welcome starts the job, now that all its processes are known. The caller holds mu.
 func (s *Server) welcome() {
-	s.closeListeners()
-	s.starts = []int{0}
-	ranks, names, remote := map[string]int{}, map[int]string{}, false
+	if !s.door.Open {
+		s.closeListeners()
+	}
+	starts := []int{0}
+	ranks, names, remote := map[string]int{}, map[int]string{}, s.door.Remote
 	for i, p := range s.peers {
-		s.starts = append(s.starts, s.starts[i]+p.Ranks)
+		starts = append(starts, starts[i]+p.Ranks)
 		ranks[p.Pool] += p.Ranks
 		if i == 0 || p.Host != s.peers[i-1].Host {
 			names[i] = p.Host
 		}
 		remote = remote || p.Machine != s.peers[0].Machine
 	}
-	setup := control.NewSetup(s.settings, s.starts)
-	setup.Remote = remote
+	setup := control.NewSetup(s.settings, starts)
+	setup.Remote, setup.Growable = remote, s.door.Open
 	if remote {
 		setup.Hosts = names
 	}
+	s.setup, s.poolRanks = &setup, ranks
+	s.changed.Broadcast()
 	for i, p := range s.peers {
 		own := setup
 		own.Process, own.Host, own.HostRanks, own.Secret = i, p.Host, ranks[p.Pool], p.conn.mask(&setup)
@@ -111,7 +117,7 @@ func (s *Server) missing() string {
 	defer s.mu.Unlock()
 	var absent []string
 	for i, p := range s.peers {
-		if s.starts == nil && (p == nil || p.pings > 0 && s.joined == len(s.peers)) {
+		if s.setup == nil && (p == nil || p.pings > 0 && s.joined == len(s.peers)) {
 			absent = append(absent, strconv.Itoa(i))
 		}
 	}

@@ -28,7 +28,7 @@ func newForming(t *testing.T) forming {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { l.Close() })
-	f := forming{T: t, server: Serve([]net.Listener{l}, allHave(testSecret), settings.Job{}, 3, 30*time.Second), address: l.Addr().String()}
+	f := forming{T: t, server: Serve([]net.Listener{l}, allHave(testSecret), settings.Job{}, 3, 30*time.Second, Door{}), address: l.Addr().String()}
 	f.first = f.join(f.server.Local())
 	return f
 }

@@ -27,7 +27,7 @@ func listen(t *testing.T) net.Listener {
 // serve starts the server of a job of two.
 func serve(t *testing.T, secret []byte, job settings.Job) (_ *Server, address string) {
 	l := listen(t)
-	s := Serve([]net.Listener{l}, allHave(secret), job, 2, time.Hour)
+	s := Serve([]net.Listener{l}, allHave(secret), job, 2, time.Hour, Door{})
 	t.Cleanup(s.Close)
 	return s, l.Addr().String()
 }

@@ -22,19 +22,22 @@ type Server struct {
 	secretOf    func(process int) []byte
 	settings    settings.Job
 	coordinator *control.Coordinator
-	survive     sync.Once // not under mu, which the coordinator's broadcasts take
+	door        Door
+	placing     sync.Once // not under mu, which the coordinator's broadcasts take
 	beater      *beater.Beater
 	finished    chan struct{}   // closed when the job is over and the other processes have hung up
 	open        context.Context // ended by Close
 	cancel      func()          // ends open and the limit on forming
 
-	mu        sync.Mutex // guards the rest, and each peer's pings
-	changed   sync.Cond  // a peer has answered a ping, or has been removed
-	pings     int        // unanswered, over all peers
-	peers     []*peer    // by process
+	mu        sync.Mutex    // guards the rest, and each peer's pings
+	changed   sync.Cond     // a peer has answered a ping or has been removed, or the job has formed or is over
+	pings     int           // unanswered, over all peers
+	peers     []*peer       // the founders, by process
+	newcomers map[int]*peer // those that are connected
 	joined    int
 	connected int
-	starts    []int // nil until the job has formed
+	setup     *control.Setup // nil until the job has formed
+	poolRanks map[string]int // by Member.Pool, of those that are connected
 	outcome   *control.Message
 }
 
@@ -46,11 +49,14 @@ type peer struct {
 
 // Serve forms a job of count processes, which have limit to arrive. secretOf
 // returns the secret that a process must know, or nil. It may be given any number.
-func Serve(listeners []net.Listener, secretOf func(process int) []byte, job settings.Job, count int, limit time.Duration) *Server {
-	s := &Server{listeners: listeners, secretOf: secretOf, settings: job, peers: make([]*peer, count), finished: make(chan struct{})}
+func Serve(listeners []net.Listener, secretOf func(process int) []byte, job settings.Job, count int, limit time.Duration, door Door) *Server {
+	s := &Server{listeners: listeners, secretOf: secretOf, settings: job, door: door, newcomers: map[int]*peer{}, peers: make([]*peer, count), finished: make(chan struct{})}
 	s.changed.L = &s.mu
 	s.coordinator = control.NewCoordinator(count, control.EchoWait, s.broadcast)
 	s.coordinator.WarnTo(job.Logger)
+	if door.Open {
+		s.coordinator.AwaitNewcomers()
+	}
 	s.beater = beater.New(beat, job.Heartbeat)
 	var endOpen func()
 	s.open, endOpen = context.WithCancel(context.Background())
@@ -119,7 +125,7 @@ func (s *Server) admit(socket net.Conn, keep func() bool) {
 		}
 		return secret
 	})
-	if errors.Is(err, secure.ErrEncryption) {
+	if errors.Is(err, secure.ErrEncryption) && !s.takesNewcomers() {
 		s.fail(control.Direct, "process 0 refuses process %d: %w: give all the same %s", caller.Process, err, s.settings.Source.Name("-tls"))
 	}
 	if err != nil || !keep() {
@@ -149,43 +155,69 @@ func (s *Server) serve(link *Link) {
 			link.Close()
 		}
 	}()
-	if err := s.register(process, p); err != nil {
+	if late, err := s.register(process, p); late {
+		s.serveNewcomer(p, &silent)
+		return
+	} else if err != nil {
 		f := control.Failf(control.Direct, 1, "process %d on %s cannot join: %w", process, join.Member.Host, err)
 		conn.Post(control.Message{Kind: control.End, Failure: f})
-		conn.Flush(time.Second)
-		s.coordinator.Fail(f)
+		if conn.Flush(time.Second); !s.takesNewcomers() {
+			s.coordinator.Fail(f)
+		}
 		return
 	}
-	for {
-		var m control.Message
-		if m, err = conn.Receive(); err != nil {
-			break
-		}
-		if m.Process = process; m.Kind == control.Join {
-			s.answered(p)
-		} else {
-			if m.Kind == control.Ready { // so the job has formed, and starts is final
-				s.survive.Do(func() { s.coordinator.Survive(s.starts, 0, s.settings.Heartbeat) })
-			}
-			s.coordinator.Handle(m)
-		}
-	}
+	err = s.relay(process, p)
 	if !s.withdraw(process) {
 		cause, how := link.Explain(err, silent.Load(), s.settings.Source)
-		s.lose(process, cause, how)
+		s.lose(s.setup.Starts, process, p, cause, how)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.setup != nil && s.peers[process] == p {
+		s.poolRanks[p.Pool] -= p.Ranks
+	}
 	if process != 0 {
 		s.connected--
 		s.closeIfFinished()
 	}
 }
 
-// lose ends a job that has formed, because a process has died. It does nothing if the job is over.
-func (s *Server) lose(process int, cause control.Cause, how string) {
+// relay passes a process's messages to the coordinator, and returns the error that ends them.
+func (s *Server) relay(process int, p *peer) error {
+	for {
+		m, err := p.conn.Receive()
+		if err != nil {
+			return err
+		}
+		if m.Process = process; m.Kind == control.Join {
+			s.answered(p)
+		} else {
+			s.place()
+			s.coordinator.Handle(m)
+		}
+	}
+}
+
+func (s *Server) hasFormed() bool {
 	s.mu.Lock()
-	over, who := s.outcome != nil, control.Describe(s.starts, process, 1, s.peers[process].Host)
+	defer s.mu.Unlock()
+	return s.setup != nil
+}
+
+// takesNewcomers reports whether a caller is one, whose mistakes do not end the job.
+func (s *Server) takesNewcomers() bool { return s.door.Open && s.hasFormed() }
+
+// place tells the coordinator of the job, once that has formed.
+func (s *Server) place() {
+	if s.hasFormed() {
+		s.placing.Do(func() { s.coordinator.Place(s.setup, 0) })
+	}
+}
+
+// lose reports the death of a process of a job that has formed. It does nothing if the job is over.
+func (s *Server) lose(starts []int, process int, p *peer, cause control.Cause, how string) {
+	s.mu.Lock()
+	over, who := s.outcome != nil, control.Describe(starts, process, 1, p.Host)
 	s.mu.Unlock()
 	if !over {
 		s.coordinator.Fail(control.Failf(cause, 1, "%s %s", who, how).Declaring(process, 1))
@@ -195,13 +227,23 @@ func (s *Server) lose(process int, cause control.Cause, how string) {
 func (s *Server) broadcast(m control.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	over := m.Kind == control.Release || m.Kind == control.End
+	if over && s.setup != nil {
+		s.closeListeners() // first, or a process that goes on to another job at this address would come to this one
+	}
 	for i, p := range s.peers {
 		if p != nil && m.Reaches(i) {
 			p.conn.Post(m)
 		}
 	}
-	if m.Kind == control.Release || m.Kind == control.End {
+	for i, p := range s.newcomers {
+		if m.Reaches(i) {
+			p.conn.Post(m)
+		}
+	}
+	if over {
 		s.outcome = &m
+		s.changed.Broadcast()
 		s.closeIfFinished()
 	}
 }
