@@ -45,6 +45,7 @@ var recipes = []recipe{
 	{"docs/surviving.md", "package main", func(t *testing.T, b block) {
 		inModule(t, b.text).prints("mpjrun -survive -np 4 -instances all main.go 2>/dev/null", b.output)
 	}},
+	{"docs/growing.md", "mpjrun -np 4 -instances", session{before: copyExamples, want: "^4 ranks again at step 120$|^4 identical .* verified$", times: 2}.test},
 	{"docs/growing.md", "package main", func(t *testing.T, b block) {
 		inModule(t, b.text).prints("mpjrun -survive -respawn 2 -np 4 -instances all main.go 2>/dev/null", b.output)
 	}},

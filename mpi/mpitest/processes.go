@@ -56,10 +56,22 @@ func RunProcesses(t *testing.T, cfg mpi.Config, body func(world *mpi.Comm) error
 // up to restarts times, and [mpi.Restarts] tells body. The test ends if the last start fails.
 func RunWithRestarts(t *testing.T, cfg mpi.Config, restarts int, body func(world *mpi.Comm) error) (output string) {
 	t.Helper()
+	return runProcesses(t, cfg, restarts, 0, body)
+}
+
+// RunWithRespawns is [RunProcesses] under mpjrun's -respawn, which needs cfg.Survive:
+// up to respawns newcomers start in place of the dead, for [mpi.Comm.Grow] to admit.
+func RunWithRespawns(t *testing.T, cfg mpi.Config, respawns int, body func(world *mpi.Comm) error) (output string) {
+	t.Helper()
+	return runProcesses(t, cfg, 0, respawns, body)
+}
+
+func runProcesses(t *testing.T, cfg mpi.Config, restarts, respawns int, body func(*mpi.Comm) error) string {
+	t.Helper()
 	if jobTest == t.Name() {
 		mpi.Main(strict(t, cfg.Survive, body))
 	}
-	output, err := runJob(t, cfg, restarts)
+	output, err := runJob(t, cfg, restarts, respawns)
 	if err != nil {
 		t.Fatalf("mpitest: %v\n%s", err, output)
 	}
@@ -68,7 +80,7 @@ func RunWithRestarts(t *testing.T, cfg mpi.Config, restarts int, body func(world
 
 // Kill ends the calling process at once, with all its ranks, as SIGKILL or a power cut does.
 // Call it at the point where a rank should die, or through time.AfterFunc. It panics
-// outside a job of [RunProcesses] or [RunWithRestarts], where it would end go test.
+// outside a job of [RunProcesses] or its variants, where it would end go test.
 func Kill() {
 	if jobTest == "" {
 		panic("mpitest: Kill needs real processes: use RunProcesses")
@@ -105,9 +117,9 @@ func strict(t *testing.T, survive bool, body func(*mpi.Comm) error) func(*mpi.Co
 	}
 }
 
-func runJob(t *testing.T, cfg mpi.Config, restarts int) (string, error) {
-	if cfg.NP < 1 || restarts < 0 {
-		return "", fmt.Errorf("%d ranks and %d restarts: give at least 1 and 0", cfg.NP, restarts)
+func runJob(t *testing.T, cfg mpi.Config, restarts, respawns int) (string, error) {
+	if cfg.NP < 1 || restarts < 0 || respawns < 0 {
+		return "", fmt.Errorf("%d ranks, %d restarts and %d respawns: give at least 1, 0 and 0", cfg.NP, restarts, respawns)
 	}
 	if err := claim(t); err != nil {
 		return "", err
@@ -117,7 +129,7 @@ func runJob(t *testing.T, cfg mpi.Config, restarts int) (string, error) {
 		return "", err
 	}
 	c := settings.Defaults()
-	c.Job, c.Restarts = settings.Of(cfg), restarts
+	c.Job, c.Restarts, c.Respawn = settings.Of(cfg), restarts, respawns
 	c.Heartbeat = max(cmp.Or(cfg.Heartbeat, settings.DefaultHeartbeat), 0)
 	if c.Instances == 0 && (c.Device == "" || c.Device == "hybdev") {
 		c.Instances = xdev.MaxRanks

@@ -34,7 +34,7 @@ func TestEachRankHasAProcess(t *testing.T) {
 		if output != "3 processes\n" {
 			t.Errorf("the output is %q", output)
 		}
-		if _, err := runJob(t, mpi.Config{NP: 1}, 0); err == nil {
+		if _, err := runJob(t, mpi.Config{NP: 1}, 0, 0); err == nil {
 			t.Error("a second job was accepted")
 		}
 	})
@@ -90,7 +90,7 @@ func TestSurvivingHidesNoFailure(t *testing.T) {
 					return nil
 				})
 			}
-			output, err := runJob(t, cfg, 0) // RunProcesses would end this test
+			output, err := runJob(t, cfg, 0, 0) // RunProcesses would end this test
 			if wantOutput(t, output, want, "rank 1 failed"); err == nil {
 				t.Errorf("the job succeeded:\n%s", output)
 			}
