@@ -184,7 +184,7 @@ func (j *job) describe() string {
 		return ""
 	}
 	const perRank = 300 * time.Microsecond
-	return j.coordinator.Describe(time.Second + time.Duration(j.plan.Starts[len(j.plan.Starts)-1])*perRank)
+	return j.coordinator.Describe(time.Second + time.Duration(j.plan.Starts[len(j.plan.Starts)-1]+len(j.coordinator.Admitted()))*perRank)
 }
 
 // quit says what the ranks are doing before they get SIGQUIT, on which Go prints all stacks and exits.

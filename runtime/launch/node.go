@@ -109,7 +109,10 @@ func (n *node) run() {
 	n.job.timeLimit.Do(n.job.limitTime)
 	setup := n.job.setup
 	if n.isNewcomers() {
-		setup.Starts, setup.HostRanks, setup.Recording = n.starts, n.hostRanks, nil
+		setup.Starts, setup.HostRanks = n.starts, n.hostRanks
+		if r := n.job.recording; r != nil {
+			r.Grow(n.starts)
+		}
 	} else {
 		setup.HostRanks = n.job.pools.count(n.job.starting, n.pool, n.starts[n.First+n.Count]-n.starts[n.First])
 	}

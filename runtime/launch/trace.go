@@ -72,6 +72,7 @@ func (j *job) planRecording() error {
 		return nil
 	}
 	r.Job, j.recording, j.setup.Recording = profile.NewJob(j.plan.Starts, hosts.Own()), r, &trace.Settings{CPU: c.CPUProfile != "", OnlyCPU: c.Trace == "" && c.Report == ""}
+	j.setup.Recording.BinWidth = r.BinWidth()
 	if c.Trace != "" {
 		j.setup.Recording.Calls = int64(cmp.Or(c.TraceLimit, defaultTraceLimit))
 	}
@@ -212,11 +213,12 @@ func (j *job) finishRecording(status int) int {
 			say("warning: %v", err)
 		}
 	}
-	info := profile.Info{Command: j.config.Command, Device: j.setup.Device}
+	info := profile.Info{Command: j.config.Command, Device: j.setup.Device, Admitted: j.coordinator.Admitted()}
 	if status != 0 {
 		info.Failure = cmp.Or(j.coordinator.Failure().Text, fmt.Sprint("exit status ", status))
 	}
-	heard, size := r.Finish(info), j.plan.Starts[len(j.plan.Starts)-1]
+	heard := r.Finish(info)
+	processes, size := r.Ran()
 	for _, f := range r.files {
 		err := errors.New("no rank was heard from")
 		if heard > 0 {
@@ -231,7 +233,7 @@ func (j *job) finishRecording(status int) int {
 		say("warning: %d of the %d ranks left no records", size-heard, size)
 	}
 	if missing := r.MissingCPUProfiles(); heard > 0 && missing > 0 && j.config.CPUProfile != "" {
-		say("warning: %d of the %d processes left no CPU profile", missing, len(j.plan.Starts)-1)
+		say("warning: %d of the %d processes left no CPU profile", missing, processes)
 	}
 	if after, cut := r.Cut(); cut && j.config.Trace != "" {
 		say("warning: the trace is complete only for the first %v, when it reached -trace-limit %d", after.Round(time.Microsecond), j.setup.Recording.Calls)

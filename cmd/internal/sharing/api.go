@@ -14,7 +14,7 @@ var apiPackages = []string{"checkpoint", "mpi", "mpi/mpitest", "mpjbuf", "npy", 
 
 // inputs are the names of the slices that they only read. Any other is taken to be written.
 const inputs = "send src in mine s parts values tasks opts *Counts *Types types displs blockLens indices fields " +
-	"periods coords remain sources degrees dests *[Ww]eights index edges ranks ranges *sizes starts distribs dargs skip"
+	"periods coords remain sources degrees dests *[Ww]eights index edges ranks ranges *sizes starts distribs dargs skip args"
 
 // apiEffect returns the effect of a function of this library.
 func apiEffect(fn *types.Func) effect {

@@ -39,10 +39,12 @@ func (a *Authority) Refuse(spawn Round, why string) []Event {
 	return a.failGrowth(spawn, &Refusal{Reason: Unavailable, Text: why})
 }
 
-// AwaitsNewcomers reports whether the ranks of some Grow or Spawn wait for nothing else.
+// AwaitsNewcomers reports whether the ranks of some Grow or Spawn wait for nothing but newcomers that may come.
+// Those that only another death would bring do not count.
 func (a *Authority) AwaitsNewcomers() bool {
+	coming := a.supply.Anytime || slices.ContainsFunc(a.unadmitted, func(p int) bool { return !a.waits(p) })
 	for round, b := range a.ballots {
-		if round.Growing && b.failure == nil && b.isSettled() {
+		if round.Growing && b.failure == nil && b.isSettled() && (coming || b.ordered) {
 			return true
 		}
 	}

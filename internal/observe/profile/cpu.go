@@ -22,7 +22,7 @@ const (
 // MissingCPUProfiles counts the processes of a finished job that sent no profile.
 func (j *Job) MissingCPUProfiles() (missing int) {
 	for _, p := range j.processes {
-		if p.profile == nil {
+		if p.ran && p.profile == nil {
 			missing++
 		}
 	}

@@ -22,6 +22,9 @@ package profile
 // The version rises only when a field goes or changes its meaning, so what reads an older trace of
 // format 1 reads a new one.
 //
+// Newcomers and children are numbered after all earlier ranks, and ranks counts the numbers given
+// out. Each of them may add calls beyond -trace-limit: its share of that, among all ranks so far.
+//
 // Processes send their records every 0.1 s, and less often in a job of more than 50 processes. One
 // that is killed or calls os.Exit loses what it had not sent.
 //

@@ -49,8 +49,8 @@ type tick struct {
 }
 
 // ticks returns up to 16 round ranks, or 8 if their numbers are long, each at the middle of its cell.
-func ticks(ranks int) (list []tick) {
-	step, width := 1, trace.BinWidth(ranks)
+func ticks(ranks, width int) (list []tick) {
+	step := 1
 	for step*16 < ranks || ranks > 100 && step*8 < ranks {
 		step *= 2
 	}
@@ -61,7 +61,7 @@ func ticks(ranks int) (list []tick) {
 }
 
 func (j *Job) heat() heat {
-	h := heat{Side: j.bins, Least: math.MaxInt64, Ticks: ticks(len(j.ranks))}
+	h := heat{Side: j.bins, Least: math.MaxInt64, Ticks: ticks(len(j.ranks), j.width)}
 	var used []int
 	for i, t := range j.traffic {
 		if t.Messages > 0 {
@@ -102,8 +102,7 @@ func (j *Job) heat() heat {
 }
 
 func (j *Job) binName(bin int) string {
-	width := trace.BinWidth(len(j.ranks))
-	return rankRange(bin*width, min((bin+1)*width, len(j.ranks))-1)
+	return rankRange(bin*j.width, min((bin+1)*j.width, len(j.ranks))-1)
 }
 
 // level places a number of bytes between 0 and 1, on a logarithmic scale.

@@ -26,18 +26,22 @@ type Info struct {
 	Command []string
 	Device  string
 	Failure string // empty if it succeeded
+	// Admitted lists the newcomers, by process, whose ranks have run. Nothing is expected from the others.
+	Admitted []int
 }
 
 // A Job collects batches from any goroutine, until Finish.
 type Job struct {
-	starts    []int
+	founders  int // processes
+	binWidth  int // of the Traffic in batches
 	ownClock  string
 	wallAhead int64 // the time of day less trace.Now
 
 	mu        sync.Mutex // guards the rest until Finish, after which it is only read
 	finished  bool
 	info      Info
-	processes []process
+	starts    []int
+	processes []*process
 	ranks     []rank
 	clocks    map[string]*clock
 	labels    []trace.Label
@@ -45,6 +49,7 @@ type Job struct {
 	comms     map[string]*sum
 	places    map[trace.Label]*sum // by Call and Place
 	regions   map[string]bool
+	width     int // the ranks in a row of traffic: a multiple of binWidth
 	bins      int
 	traffic   []trace.Traffic // bins × bins, by source
 	sizes     [trace.SizeClasses]trace.SizeCount
@@ -52,6 +57,7 @@ type Job struct {
 }
 
 type process struct {
+	ran     bool // it is a founder, or Finish has found it admitted
 	host    string
 	clock   *clock // nil until it is heard from
 	now     int64  // of its last batch
@@ -82,16 +88,48 @@ func addTo[K comparable](sums map[K]*sum, key K, t sum) {
 
 // NewJob returns the collector of a job placed as starts says. host is this machine's name in it.
 func NewJob(starts []int, host string) *Job {
-	size := starts[len(starts)-1]
-	width := trace.BinWidth(size)
+	width := trace.BinWidth(starts[len(starts)-1])
 	j := &Job{
-		starts: starts, ownClock: trace.Clock(host), wallAhead: time.Now().UnixNano() - trace.Now(),
-		processes: make([]process, len(starts)-1), ranks: make([]rank, size), bins: (size + width - 1) / width,
+		founders: len(starts) - 1, binWidth: width, width: width, ownClock: trace.Clock(host), wallAhead: time.Now().UnixNano() - trace.Now(),
 		clocks: map[string]*clock{}, labelled: map[trace.Label]int32{}, comms: map[string]*sum{},
 		places: map[trace.Label]*sum{}, regions: map[string]bool{},
 	}
-	j.traffic = make([]trace.Traffic, j.bins*j.bins)
+	j.Grow(starts)
 	return j
+}
+
+// BinWidth returns what the job's processes must have as that of their trace.Settings.
+func (j *Job) BinWidth() int { return j.binWidth }
+
+// Grow makes room for the processes of starts that are new. It comes before any batch that names their ranks.
+func (j *Job) Grow(starts []int) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.finished || len(starts) <= len(j.starts) {
+		return
+	}
+	j.starts, j.ranks = starts, append(j.ranks, make([]rank, starts[len(starts)-1]-len(j.ranks))...)
+	for len(j.processes) < len(starts)-1 {
+		j.processes = append(j.processes, &process{ran: len(j.processes) < j.founders})
+	}
+	old, oldBins, oldWidth := j.traffic, j.bins, j.width
+	for j.width*trace.MaxBins < len(j.ranks) {
+		j.width *= 2 // so that each old cell lies within a new one
+	}
+	j.bins = (len(j.ranks) + j.width - 1) / j.width
+	if j.bins == oldBins && j.width == oldWidth {
+		return
+	}
+	j.traffic = make([]trace.Traffic, j.bins*j.bins)
+	for i, t := range old {
+		j.addTraffic(i/oldBins*oldWidth, i%oldBins*oldWidth, t)
+	}
+}
+
+// addTraffic adds t to the cell of two ranks.
+func (j *Job) addTraffic(from, to int, t trace.Traffic) {
+	cell := &j.traffic[from/j.width*j.bins+to/j.width]
+	cell.Messages, cell.Bytes = cell.Messages+t.Messages, cell.Bytes+t.Bytes
 }
 
 // Add takes a batch from a process. One that it refuses changes nothing.
@@ -107,15 +145,15 @@ func (j *Job) Add(process int, data []byte) error {
 }
 
 func (j *Job) add(process int, b *trace.Batch) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	if !j.fits(process, b) {
 		return errors.New("they do not fit the job; build mpjrun and the program from one version")
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
 	if j.finished {
 		return nil
 	}
-	p := &j.processes[process]
+	p := j.processes[process]
 	if j.clocks[b.Clock] == nil {
 		j.clocks[b.Clock] = &clock{own: b.Clock == j.ownClock, period: firstPeriod, guess: b.Wall - b.Now - j.wallAhead}
 	}
@@ -134,10 +172,11 @@ func (j *Job) add(process int, b *trace.Batch) error {
 
 // fits reports whether every index in b is in range.
 func (j *Job) fits(process int, b *trace.Batch) bool {
+	bins := (len(j.ranks) + j.binWidth - 1) / j.binWidth
 	return !slices.ContainsFunc(b.Ranks, func(a trace.Activity) bool {
 		return sort.SearchInts(j.starts, a.Rank+1)-1 != process ||
 			slices.ContainsFunc(a.Calls, func(c trace.Call) bool { return uint(c.Label) >= uint(len(a.Totals)) }) ||
-			slices.ContainsFunc(slices.Concat(a.Traffic, a.Fetched), func(t trace.Traffic) bool { return uint(t.Bin) >= uint(j.bins) }) ||
+			slices.ContainsFunc(slices.Concat(a.Traffic, a.Fetched), func(t trace.Traffic) bool { return uint(t.Bin) >= uint(bins) }) ||
 			slices.ContainsFunc(a.Sizes, func(c trace.SizeCount) bool { return c.Class >= trace.SizeClasses })
 	}) && uint(process) < uint(len(j.processes))
 }
@@ -158,16 +197,11 @@ func (j *Job) addActivity(p *process, a *trace.Activity) {
 	if len(a.Calls)+len(a.Messages) > 0 {
 		r.calls, r.messages = append(r.calls, a.Calls), append(r.messages, a.Messages)
 	}
-	own := a.Rank / trace.BinWidth(len(j.ranks))
-	add := func(from, to int, t trace.Traffic) {
-		cell := &j.traffic[from*j.bins+to]
-		cell.Messages, cell.Bytes = cell.Messages+t.Messages, cell.Bytes+t.Bytes
-	}
 	for _, t := range a.Traffic {
-		add(own, int(t.Bin), t)
+		j.addTraffic(a.Rank, int(t.Bin)*j.binWidth, t)
 	}
 	for _, t := range a.Fetched {
-		add(int(t.Bin), own, t)
+		j.addTraffic(int(t.Bin)*j.binWidth, a.Rank, t)
 	}
 	for _, c := range a.Sizes {
 		j.sizes[c.Class].Messages += c.Messages
@@ -201,6 +235,9 @@ func (j *Job) Finish(info Info) (heard int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.finished, j.info = true, info
+	for _, process := range info.Admitted {
+		j.processes[process].ran = true
+	}
 	for r := range j.heard {
 		heard++
 		end := r.process.now
@@ -219,6 +256,16 @@ func (j *Job) Finish(info Info) (heard int) {
 	j.match()
 	j.order()
 	return heard
+}
+
+// Ran counts the processes and the ranks of a finished job, less the newcomers that were never admitted.
+func (j *Job) Ran() (processes, ranks int) {
+	for i, p := range j.processes {
+		if p.ran {
+			processes, ranks = processes+1, ranks+j.starts[i+1]-j.starts[i]
+		}
+	}
+	return processes, ranks
 }
 
 // heard yields the ranks that sent anything.

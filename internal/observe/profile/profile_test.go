@@ -15,7 +15,7 @@ import (
 
 // ring returns the batches of one process whose ranks each send to the next.
 func ring(ranks int, host string) (batches [][]byte) {
-	p := trace.NewProcess(trace.Settings{Calls: int64(2 * ranks)}, []int{0, ranks}, 0, host, func(b []byte) { batches = append(batches, b) })
+	p := trace.NewProcess(trace.Settings{Calls: int64(2 * ranks), BinWidth: trace.BinWidth(ranks)}, []int{0, ranks}, 0, host, func(b []byte) { batches = append(batches, b) })
 	for i := range ranks {
 		r := p.Rank(i)
 		r.Begin()
@@ -58,6 +58,40 @@ func TestTenThousandRanksWithHostileNames(t *testing.T) {
 	}
 }
 
+func TestTrafficIsKeptWhenTheJobOutgrowsTheMatrix(t *testing.T) {
+	j := NewJob([]int{0, 4}, "host")
+	send := func(starts []int, process, from, to int) {
+		j.Grow(starts)
+		p := trace.NewProcess(trace.Settings{BinWidth: j.BinWidth()}, starts, process, "host", func(b []byte) {
+			if err := j.Add(process, b); err != nil {
+				t.Fatal(err)
+			}
+		})
+		s := p.Rank(from).Enter(trace.Label{Call: "Send"}, to, 0)
+		s.Send(trace.Envelope{Peer: to, Bytes: 10})
+		s.Leave()
+		p.Flush()
+	}
+	send([]int{0, 4}, 0, 1, 3)
+	send([]int{0, 4, 300}, 1, 299, 2)
+	send([]int{0, 4, 300, 1000, 1001}, 2, 999, 298)
+	send([]int{0, 4}, 0, 2, 999) // a founder knows only the placement that it began with
+	j.Finish(Info{Admitted: []int{1, 2}})
+	var got []string
+	for _, pair := range j.heat().Heaviest {
+		got = append(got, fmt.Sprint(pair.From, ">", pair.To, ":", pair.Bytes))
+	}
+	if want := "[0–3>0–3:10 0–3>996–999:10 296–299>0–3:10 996–999>296–299:10]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+	if processes, ranks := j.Ran(); processes != 3 || ranks != 1000 || j.MissingCPUProfiles() != 3 {
+		t.Errorf("%d processes and %d ranks ran, and %d left no profile", processes, ranks, j.MissingCPUProfiles())
+	}
+	if err := j.WriteReport(io.Discard); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestClockFollowsADriftInBoundedMemory(t *testing.T) {
 	offset := func(at int64) int64 { return int64(time.Hour) + at/20_000 } // 50 ppm, which is 4 s a day
 	c, random := &clock{period: firstPeriod}, rand.New(rand.NewPCG(1, 2))
@@ -79,7 +113,7 @@ func TestMessagesCorrectClocks(t *testing.T) {
 	j := NewJob([]int{0, 1, 2, 3}, "")
 	for i, wrong := range []int64{0, -500, -900} { // each message really takes 10
 		j.processes[i].clock = &clock{guess: wrong}
-		j.clocks[fmt.Sprint(i)], j.ranks[i].process = j.processes[i].clock, &j.processes[i]
+		j.clocks[fmt.Sprint(i)], j.ranks[i].process = j.processes[i].clock, j.processes[i]
 		j.arrows = append(j.arrows, arrow{end{&trace.Message{At: 1000}, int32(i)}, end{&trace.Message{At: 1010}, int32(i+1) % 3}})
 	}
 	j.order()

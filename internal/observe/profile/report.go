@@ -91,8 +91,9 @@ func (j *Job) WriteReport(w io.Writer) error {
 	from, to := j.extent()
 	p := &page{
 		Version: FormatVersion, Command: clip(strings.Join(j.info.Command, " ")), Device: j.info.Device, Failure: clip(j.info.Failure),
-		Ranks: len(j.ranks), Processes: len(j.processes), Elapsed: to - from, BinWidth: trace.BinWidth(len(j.ranks)), Heat: j.heat(),
+		Elapsed: to - from, BinWidth: j.width, Heat: j.heat(),
 	}
+	p.Processes, p.Ranks = j.Ran()
 	hosts := map[string]bool{}
 	for r := range j.heard {
 		hosts[r.process.host] = true
@@ -172,7 +173,7 @@ func (p *page) addRanks(j *Job) {
 	p.Columns = make([]column, j.bins)
 	for bin := range p.Columns {
 		c, heard := &p.Columns[bin], int64(0)
-		*c = column{bin * p.BinWidth, min((bin+1)*p.BinWidth, p.Ranks) - 1, make([]int64, len(p.Shares))}
+		*c = column{bin * p.BinWidth, min((bin+1)*p.BinWidth, len(j.ranks)) - 1, make([]int64, len(p.Shares))}
 		for number := c.First; number <= c.Last; number++ {
 			if r := &j.ranks[number]; r.process != nil {
 				row := p.rankRow(number, r)

@@ -72,3 +72,17 @@ func TestReportOfIrregularRanksIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestPeersAreRightWhenTheDeadLeaveGaps(t *testing.T) {
+	s := new(Snapshot)
+	for _, rank := range []int{0, 1, 2, 6, 7, 8} {
+		goal := wait.Goal{Kind: wait.Receiving, Peer: rank + 6}
+		if s.Ranks = append(s.Ranks, Rank{Rank: rank}); rank < 3 {
+			s.Ranks[rank].Waits = []Wait{{Call: "Recv", Goals: []wait.Goal{goal}}}
+		}
+	}
+	// The peer is rank+6, which is rank-3 among 9 numbers, and would be rank itself among the 6 that live.
+	if report := Describe(map[int]*Snapshot{0: s}); !strings.Contains(report, "ranks 0-2: Recv from rank-3,") {
+		t.Error(report)
+	}
+}

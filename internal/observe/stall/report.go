@@ -21,7 +21,7 @@ const (
 )
 
 // Describe says what the ranks in the snapshots are doing, in indented lines.
-// It names ranks by their number in the world.
+// It names ranks by their number in the job.
 func Describe(snapshots map[int]*Snapshot) string {
 	var ranks []Rank
 	var unbuffered bool
@@ -29,8 +29,22 @@ func Describe(snapshots map[int]*Snapshot) string {
 		ranks, unbuffered = append(ranks, s.Ranks...), s.Policy.Unbuffered
 	}
 	slices.SortFunc(ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
-	lines := slices.Concat(describeCycle(findCycle(ranks)), describeGroups(ranks), describeUnmatched(ranks), advise(ranks, unbuffered))
+	lines := slices.Concat(describeCycle(findCycle(ranks)), describeGroups(ranks), describeUnmatched(ranks), advise(ranks, unbuffered), describeNewcomers(ranks))
 	return "  " + strings.Join(lines, "\n  ")
+}
+
+// describeNewcomers explains numbers that the program itself never sees.
+func describeNewcomers(ranks []Rank) []string {
+	var newcomers []int
+	for _, r := range ranks {
+		if r.Newcomer {
+			newcomers = append(newcomers, r.Rank)
+		}
+	}
+	if newcomers == nil {
+		return nil
+	}
+	return []string{spans(newcomers) + " came by Grow or Spawn: such ranks are numbered after all earlier ones, and the world here is the one that the job began with"}
 }
 
 // findCycle returns ranks that each wait for the next, and the last for the first, or nil.
@@ -107,13 +121,14 @@ func describeGroups(ranks []Rank) (lines []string) {
 		}
 	}
 	for _, g := range groups[:min(len(groups), shownGroups)] {
-		line, regular := g.describe(len(ranks))
+		size := ranks[len(ranks)-1].Rank + 1 // the dead leave gaps
+		line, regular := g.describe(size)
 		if len(g.ranks) > smallGroup || regular && (len(g.ranks) > 2 || len(messages(g.waits[0])) == 0) {
 			lines = append(lines, line)
 			continue
 		}
 		for i := range g.ranks {
-			line, _ = (&group{g.ranks[i : i+1], g.waits[i : i+1], g.returned}).describe(len(ranks))
+			line, _ = (&group{g.ranks[i : i+1], g.waits[i : i+1], g.returned}).describe(size)
 			lines = append(lines, line)
 		}
 	}

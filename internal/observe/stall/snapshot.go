@@ -43,6 +43,7 @@ type Snapshot struct {
 // A Rank is what one rank is doing.
 type Rank struct {
 	Rank      int
+	Newcomer  bool        `json:",omitempty"` // a Grow or a Spawn has added it
 	Returned  bool        `json:",omitempty"` // its body has; it may still linger
 	Idle      bool        `json:",omitempty"` // it waits for nothing in MPI, and perhaps for work
 	Waits     []Wait      `json:",omitempty"`
@@ -148,7 +149,7 @@ func (s *survey) classify(all []*goroutine) {
 }
 
 func (s *survey) describeRanks() {
-	endpoints := s.process.Endpoints()
+	job, endpoints := s.process.Job(), s.process.Endpoints()
 	s.Ranks = make([]Rank, len(endpoints))
 	background := make([][]wait.Goal, len(endpoints)) // of our goroutines, which work for requests
 	for i, e := range endpoints {
@@ -170,7 +171,7 @@ func (s *survey) describeRanks() {
 	}
 	for i, e := range endpoints {
 		r := &s.Ranks[i]
-		r.Rank = e.Rank()
+		r.Rank, r.Newcomer = e.Rank(), job.Process >= job.Founders
 		s.complete(r, background[i])
 		r.Unmatched = nearestUnmatched(e, r.Waits)
 	}

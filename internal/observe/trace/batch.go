@@ -14,8 +14,11 @@ import (
 
 // Settings say what a job records.
 type Settings struct {
-	// Calls is how many calls the whole job may put on the timeline. Totals have no limit.
+	// Calls is how many calls the founders together may put on the timeline. A newcomer's
+	// rank may add its share of that, among all ranks so far. Totals have no limit.
 	Calls int64 `json:"calls,omitempty"`
+	// BinWidth is how many ranks share a bin of Traffic. It stays the same when the job grows.
+	BinWidth int `json:"binWidth"`
 	// CPU asks each process for a CPU profile. OnlyCPU leaves the calls unobserved.
 	CPU     bool `json:"cpu,omitempty"`
 	OnlyCPU bool `json:"onlyCPU,omitempty"`
@@ -32,7 +35,7 @@ const (
 	MaxBins = 256
 )
 
-// BinWidth returns how many ranks share a row of the traffic matrix.
+// BinWidth returns how many ranks share a row of the traffic matrix, in a job that starts with so many.
 func BinWidth(ranks int) int { return (ranks + MaxBins - 1) / MaxBins }
 
 // A Batch is what has happened in a process since its last one.

@@ -50,7 +50,7 @@ func NewProcess(s Settings, starts []int, process int, host string, send func(ba
 	first, size := starts[process], starts[processes]
 	p := &Process{
 		host: host, clock: Clock(host), send: send, answered: s.Dir == nil,
-		period: max(period, time.Duration(processes)*periodPerProcess), binWidth: BinWidth(size),
+		period: max(period, time.Duration(processes)*periodPerProcess), binWidth: max(s.BinWidth, 1),
 		first: first, ranks: make([]Rank, starts[process+1]-first), wake: make(chan struct{}, 1),
 	}
 	if !p.answered {

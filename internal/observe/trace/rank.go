@@ -25,8 +25,8 @@ type Rank struct {
 	changed bool
 	next    Activity
 	labels  map[Label]int32 // indices of next.Totals
-	bins    [MaxBins]uint16 // indices of next.Traffic, plus one
-	fetched [MaxBins]uint16 // the same for next.Fetched
+	bins    []int32         // by bin: indices of next.Traffic, plus one
+	fetched []int32         // the same for next.Fetched
 	regions []*Region       // those in progress, by lane
 	lanes   []*Span         // the calls in progress; nil where a lane is free
 	open    int
@@ -216,13 +216,17 @@ func (r *Rank) address(peer int, count int64, size int) {
 	r.addTraffic(&r.next.Traffic, &r.bins, peer, count, size)
 }
 
-func (r *Rank) addTraffic(list *[]Traffic, index *[MaxBins]uint16, peer int, count int64, size int) {
-	bin := int32(peer / r.process.binWidth)
-	if index[bin] == 0 {
-		*list = append(*list, Traffic{Bin: bin})
-		index[bin] = uint16(len(*list))
+func (r *Rank) addTraffic(list *[]Traffic, index *[]int32, peer int, count int64, size int) {
+	bin := peer / r.process.binWidth
+	if bin >= len(*index) {
+		*index = append(*index, make([]int32, bin+1-len(*index))...)
 	}
-	t := &(*list)[index[bin]-1]
+	at := &(*index)[bin]
+	if *at == 0 {
+		*list = append(*list, Traffic{Bin: int32(bin)})
+		*at = int32(len(*list))
+	}
+	t := &(*list)[*at-1]
 	t.Messages, t.Bytes = t.Messages+count, t.Bytes+count*int64(size)
 }
 
@@ -245,8 +249,8 @@ func (r *Rank) take() (a Activity, changed bool) {
 	a, r.changed = r.next, false
 	r.next = Activity{Rank: a.Rank, State: a.State}
 	clear(r.labels)
-	clear(r.bins[:])
-	clear(r.fetched[:])
+	clear(r.bins)
+	clear(r.fetched)
 	for _, g := range r.regions {
 		if g != nil {
 			a.Open = append(a.Open, OpenCall{g.call, g.label, r.busyUntil(max(Now(), r.now)) - g.busy})

@@ -14,6 +14,7 @@ type growth struct {
 	respawns int // that are left
 	hostOf   func(founder int) string
 
+	admitted       []int // processes
 	foundersCarded bool
 	newCards       map[int][]byte // of the newcomers that are not yet Ready
 }
@@ -39,6 +40,13 @@ func (c *Coordinator) AwaitNewcomers() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.authority.SetSupply(recovery.Supply{Anytime: true})
+}
+
+// Admitted returns the newcomers, by process, that a Grow or a Spawn has admitted so far.
+func (c *Coordinator) Admitted() []int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clip(c.admitted)
 }
 
 // stopGrowingLocked is for a job that the user has asked to end.
@@ -167,6 +175,7 @@ func (c *Coordinator) publishLocked(events []recovery.Event) {
 		if event.Decision == nil || event.Decision.Admission == nil {
 			continue
 		}
+		c.admitted = append(c.admitted, event.Decision.Admission.Processes...)
 		for _, process := range event.Decision.Admission.Processes {
 			c.done.seen[process], c.done.count, c.alive = false, c.done.count-1, c.alive+1
 			c.judge.Add()
