@@ -3,7 +3,9 @@ kind: Kustomization
 resources:
   - service.yaml
   - job.yaml
-# components: [checkpoints] # for a program that saves its state, and resumes
+components:
+  # - checkpoints # for a program that saves its state, and resumes
+  # - survive # for one that outlasts a pod, and admits its replacement with Grow
 images:
   - name: app
     newName: registry.example.com/app # your image

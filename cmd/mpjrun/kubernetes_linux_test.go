@@ -185,14 +185,30 @@ func (c *controlPlane) followsLogs() {
 	c.kubectl("-n six " + string(regexp.MustCompile(`kubectl (logs .*)`).FindSubmatch(manual)[1]))
 }
 
+// applyWith applies the manifests, with one of their components, in a new namespace.
+func (c *controlPlane) applyWith(component, namespace string) {
+	text, err := os.ReadFile("../../deploy/kustomization.yaml")
+	must(err)
+	write(c.T, c.dir+"/deploy/kustomization.yaml", strings.Replace(string(text), "# - "+component, "- "+component, 1))
+	c.kubectl("create namespace " + namespace)
+	c.kubectl("label namespace " + namespace + " pod-security.kubernetes.io/warn=restricted")
+	c.kubectl("apply -k deploy --validate=strict -n " + namespace)
+}
+
+// survivingPods returns the pods that the component survive gives. It then ends pod 0 well, while
+// the others wait as a replacement does that comes after the job's end. That must complete the Job.
+func (c *controlPlane) survivingPods() []pod {
+	c.applyWith("survive", "surviving")
+	c.kubectl("config set-context --current --namespace surviving")
+	pods := c.pods()
+	c.kubectl(`patch --subresource status -p {"status":{"phase":"Succeeded"}} pod ` + c.awaitPod(0, ""))
+	c.kubectl("wait --for condition=Complete --timeout 40s job/mpj")
+	return pods
+}
+
 // mountsCheckpoints has the API server validate the manifests with their component.
 func (c *controlPlane) mountsCheckpoints() {
-	text, err := os.ReadFile(c.dir + "/deploy/kustomization.yaml")
-	must(err)
-	write(c.T, c.dir+"/deploy/kustomization.yaml", strings.Replace(string(text), "# components:", "components:", 1))
-	c.kubectl("create namespace resuming")
-	c.kubectl("label namespace resuming pod-security.kubernetes.io/warn=restricted")
-	c.kubectl("apply -n resuming -k deploy --validate=strict")
+	c.applyWith("checkpoints", "resuming")
 	claim := c.kubectl("get job mpj -n resuming -o jsonpath={..claimName}")
 	c.kubectl("get pvc -n resuming " + string(claim))
 	if path := c.kubectl("get job mpj -n resuming -o jsonpath={..mountPath}"); string(path) != "/checkpoints" || len(claim) == 0 {
@@ -309,9 +325,12 @@ func TestKubernetes(t *testing.T) {
 	c.replacesPods()
 	c.followsLogs()
 	c.mountsCheckpoints()
+	surviving := c.survivingPods()
 	for _, daemon := range c.daemons {
 		daemon.signal(daemon.cmd.Process.Pid, syscall.SIGKILL)
 	}
+
+	t.Run("a replacement joins", func(t *testing.T) { replacementJoins(t, surviving) })
 
 	root, user := buildImage(t, "./examples/hello")
 	dns := newNameServer(t, cluster.Head)
@@ -353,5 +372,33 @@ func TestKubernetes(t *testing.T) {
 	for i, j := range jobs {
 		const line = "hello from rank %d of 8, who heard from rank %d"
 		j.ends(0, "").prints(fmt.Sprintf(line, 2*i, (2*i+7)%8), fmt.Sprintf(line, 2*i+1, 2*i))
+	}
+}
+
+// replacementJoins evicts one pod, and loses the node of another.
+func replacementJoins(t *testing.T, pods []pod) {
+	cluster := netns.New(t, 6)
+	root, user := buildImage(t, "./cmd/mpjrun/testdata/regrow")
+	dns := newNameServer(t, cluster.Head)
+	write(t, root+"/etc/resolv.conf", "search default.svc.cluster.local\noptions ndots:5\nnameserver "+cluster.Head.Addr(0)+"\n")
+	dns.publish(pods[0].name, cluster.Hosts[0])
+	jobs := make([]*job, len(pods))
+	run := func(i, host int) {
+		cmd := asPID1(t, cluster.Hosts[host], slices.Concat([]string{"--root", root, "--setuid", user, "--setgid", user}, pods[i].command, []string{"8", "2"})...)
+		cmd.Env = append([]string{"MPJ_HEARTBEAT=3s"}, pods[i].env...)
+		jobs[i] = start(t, cmd)
+	}
+	for i := range pods {
+		run(i, i)
+	}
+	jobs[0].printed("whole after 0", 2)
+	jobs[2].signal(jobs[2].pid1(), syscall.SIGTERM)
+	run(2, 4)
+	jobs[0].printed("whole after 1", 2)
+	must(cluster.Cut(cluster.Hosts[1], 0))
+	run(1, 5)
+	jobs[0].ends(0, `mpj: died: process 2 .* on node2 .*\nmpj: died: process 1 .*`)
+	for _, j := range jobs[1:] {
+		j.ends(0, "").printed("whole after 2", 2)
 	}
 }

@@ -107,5 +107,8 @@ func (m *member) runUntil(ctx context.Context, body func(*Rank) error) error {
 	if m.failure == nil {
 		return nil
 	}
+	if ctx.Err() != nil && errors.Is(m.failure.Err, errExpelled) {
+		return fmt.Errorf("%w (%s)", context.Cause(ctx), m.failure.Text)
+	}
 	return outcome(m.failure, m.setup.Starts)
 }

@@ -146,8 +146,8 @@ func (c *config) jobFor(s *series, plan *hosts.Plan) (_ *job, err error) {
 func (j *job) place(plan *hosts.Plan) error {
 	j.plan, j.setup = plan, control.NewSetup(j.config.Job, plan.Starts)
 	j.setup.Growable = !j.config.IsNative() && j.config.Device != device.Shared
-	if mayUseOthers := j.config.Respawn > 0 && len(j.series.hosts) > 1; len(plan.Nodes) > 1 || mayUseOthers {
-		j.setup.Remote = j.hasRemoteHost() || mayUseOthers && slices.ContainsFunc(j.series.hosts, func(h hosts.Host) bool { return !h.Local() })
+	if mayUseOthers := j.mayGrowOntoRemoteHost(); len(plan.Nodes) > 1 || mayUseOthers {
+		j.setup.Remote = j.hasRemoteHost() || mayUseOthers
 		j.setup.Hosts = map[int]string{}
 		for _, node := range plan.Nodes {
 			j.setup.Hosts[node.First] = node.Name

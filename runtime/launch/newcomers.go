@@ -28,6 +28,14 @@ type starter struct {
 
 type place struct{ host, ranks int }
 
+// mayGrowOntoRemoteHost reports whether newcomers may start on listed hosts that have no founder, so that
+// even a job on one host must listen beyond loopback. A scheduler's hosts may forbid logins, so only -respawn asks for those.
+func (j *job) mayGrowOntoRemoteHost() bool {
+	c, listed := j.config, j.series.hosts
+	asked := c.Respawn > 0 || c.Hosts != "" || c.MachinesFile != ""
+	return asked && j.setup.Growable && len(listed) > 1 && slices.ContainsFunc(listed, func(h hosts.Host) bool { return !h.Local() })
+}
+
 func newStarter(j *job, founders []*node) *starter {
 	s := &starter{job: j, places: map[int]place{}, programs: map[string]*program{}}
 	used := map[string]bool{}

@@ -23,7 +23,7 @@ func (s *Server) register(process int, p *peer) (late bool, _ error) {
 	switch {
 	case p.Ranks < 1 || p.Ranks > xdev.MaxRanks:
 		return false, fmt.Errorf("it has %d ranks", p.Ranks)
-	case s.door.Open && (s.setup != nil || process >= len(s.peers)):
+	case s.door.Open && p.Processes == len(s.peers) && (s.setup != nil || process >= len(s.peers)):
 		return true, nil
 	case p.Processes != len(s.peers) || process >= len(s.peers):
 		return false, fmt.Errorf("it counts %d processes, and process 0 counts %d: give all the same %s", p.Processes, len(s.peers), s.settings.Source.Name("MPJ_COUNT"))

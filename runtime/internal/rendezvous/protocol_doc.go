@@ -15,5 +15,8 @@ package rendezvous
 //
 // Until Welcome, a process that hangs up or falls silent only frees its index. If a Join claims an
 // index that is taken, the server asks the earlier process to repeat its own: an answer fails the
-// job, and otherwise the newcomer takes its place. With MPJ_RENDEZVOUS, a process that loses
+// job, and otherwise the later process takes its place. With MPJ_RENDEZVOUS, a process that loses
 // process 0 before Welcome dials again.
+//
+// If its Door is open, the server listens until the job is over. It numbers each newcomer after
+// all earlier processes, and says so in that one's Welcome.

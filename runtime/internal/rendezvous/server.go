@@ -125,7 +125,7 @@ func (s *Server) admit(socket net.Conn, keep func() bool) {
 		}
 		return secret
 	})
-	if errors.Is(err, secure.ErrEncryption) && !s.takesNewcomers() {
+	if errors.Is(err, secure.ErrEncryption) && !s.isNewcomer(int(caller.Process)) {
 		s.fail(control.Direct, "process 0 refuses process %d: %w: give all the same %s", caller.Process, err, s.settings.Source.Name("-tls"))
 	}
 	if err != nil || !keep() {
@@ -161,7 +161,7 @@ func (s *Server) serve(link *Link) {
 	} else if err != nil {
 		f := control.Failf(control.Direct, 1, "process %d on %s cannot join: %w", process, join.Member.Host, err)
 		conn.Post(control.Message{Kind: control.End, Failure: f})
-		if conn.Flush(time.Second); !s.takesNewcomers() {
+		if conn.Flush(time.Second); !s.isNewcomer(process) {
 			s.coordinator.Fail(f)
 		}
 		return
@@ -191,10 +191,14 @@ func (s *Server) relay(process int, p *peer) error {
 		}
 		if m.Process = process; m.Kind == control.Join {
 			s.answered(p)
-		} else {
-			s.place()
-			s.coordinator.Handle(m)
+			continue
 		}
+		s.place()
+		if m.Kind == control.Failed && len(m.Failure.Dead) == 0 && process >= len(s.peers) {
+			// A newcomer that gives up before it is admitted leaves alone, and is not heard after this.
+			s.coordinator.Withdraw(process, m.Failure.Text)
+		}
+		s.coordinator.Handle(m)
 	}
 }
 
@@ -204,8 +208,10 @@ func (s *Server) hasFormed() bool {
 	return s.setup != nil
 }
 
-// takesNewcomers reports whether a caller is one, whose mistakes do not end the job.
-func (s *Server) takesNewcomers() bool { return s.door.Open && s.hasFormed() }
+// isNewcomer reports whether a caller with this index is one. Its mistakes do not end the job.
+func (s *Server) isNewcomer(index int) bool {
+	return s.door.Open && (index >= len(s.peers) || s.hasFormed())
+}
 
 // place tells the coordinator of the job, once that has formed.
 func (s *Server) place() {
