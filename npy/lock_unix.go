@@ -7,13 +7,11 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mpjgo/mpj/internal/base/filelock"
 )
 
-// lockAlone reports whether nobody else has a lock on f, and keeps it so.
-// On a file system without locks, nobody has.
-func lockAlone(f *os.File) bool {
-	return !errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK)
-}
+func lockAlone(f *os.File) bool { return filelock.TryAlone(f) }
 
 // lockShared waits until nobody else has locked f alone.
 func lockShared(f *os.File) {

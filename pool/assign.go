@@ -140,7 +140,7 @@ func (w *workerState) give(t task) {
 
 // send sends w the batch that the dealer began to make at start.
 func (d *dealer) send(w *workerState, start time.Time) {
-	err := mpi.SendValue(d.comm, batch{Tasks: w.inputs}, w.rank.number, tagFirstWorker+w.number)
+	err := mpi.SendValue(w.rank.comm, batch{Tasks: w.inputs}, w.rank.address, tagFirstWorker+w.number)
 	if err != nil && !errors.Is(err, mpi.ErrProcFailed) { // the next receive tells of a death
 		d.stop(err)
 		return

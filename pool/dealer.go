@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ type client struct {
 	// done takes the outcome of a task. The result is nil if there is none.
 	done           func(index int, result []byte, err error) error
 	checkSignature func(signature) error
+	converter
 }
 
 const unknown = -1
@@ -37,9 +39,11 @@ const unknown = -1
 type dealer struct {
 	client
 	roster
-	comm *mpi.Comm
-	crew *crew // rank 0's
-	line progressLine
+	recruiter
+	comm    *mpi.Comm
+	crew    *crew // rank 0's
+	line    progressLine
+	journal *journal // or nil
 
 	taken        int // tasks from the client
 	drained      bool
@@ -52,13 +56,26 @@ type dealer struct {
 
 // deal returns once every living rank has said farewell, or the job has failed.
 func deal(c *mpi.Comm, k *crew, program client) error {
-	d := &dealer{client: program, roster: newRoster(c), comm: k.comm, crew: k, line: progressLine{to: k.progress, total: program.count}}
+	d := &dealer{client: program, roster: newRoster(k.comm), comm: k.comm, crew: k, line: progressLine{to: k.progress, total: program.count}}
 	defer d.line.end()
 	defer func() {
 		if d.present > 0 { // the job has failed, or the program's iterator or done has panicked
 			k.breakUp(errors.New("rank 0 stopped dealing"))
 		}
 	}()
+	defer func() { _ = d.closeJournal() }() // if it is still open, the call has failed already
+	if k.elastic && d.survives {            // no other job gets newcomers
+		if err := d.startRecruiting(); err != nil {
+			d.stop(err)
+		} else {
+			defer d.endRecruiting()
+		}
+	}
+	if k.journalPath != "" && k.tasks.Err() == nil {
+		if err := d.resume(); err != nil {
+			d.stop(d.journalError(err))
+		}
+	}
 	for wake := (time.Time{}); d.present > 0; wake = d.advance() {
 		switch r, rank, err := d.receive(wake); {
 		case err == nil:
@@ -78,7 +95,7 @@ func deal(c *mpi.Comm, k *crew, program client) error {
 
 var errNoReport = errors.New("no report came in time")
 
-// receive waits for a report. If wake is not zero, it gives up then with errNoReport.
+// receive waits for a report. If wake is not zero, it gives up then with errNoReport, as it does after news from elastic.go.
 func (d *dealer) receive(wake time.Time) (r report, rank int, err error) {
 	if renew := time.Now().Add(renewEvery); d.hasDeadlines && (wake.IsZero() || renew.Before(wake)) {
 		wake = renew
@@ -88,13 +105,25 @@ func (d *dealer) receive(wake time.Time) (r report, rank int, err error) {
 		var cancel func()
 		ctx, cancel = context.WithDeadlineCause(ctx, wake, errNoReport)
 		defer cancel()
+	}
+	var interrupt context.CancelCauseFunc
+	if d.news != nil {
+		ctx, interrupt = context.WithCancelCause(ctx)
+		defer interrupt(nil)
+	}
+	if ctx != d.crew.broken {
 		c = c.WithContext(ctx)
 	}
 	// Waiting on the channel, and not in Wait, leaves the CPU to this rank's workers.
 	incoming := mpi.IrecvValue[report](c, mpi.AnySource, tagReport)
-	<-incoming.Request().Done()
+	select {
+	case <-incoming.Request().Done():
+	case news := <-d.news:
+		interrupt(errNoReport)
+		defer news()
+	}
 	r, status, err := incoming.Wait()
-	if errors.Is(err, context.DeadlineExceeded) && errors.Is(context.Cause(ctx), errNoReport) {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && errors.Is(context.Cause(ctx), errNoReport) {
 		err = errNoReport
 	}
 	return r, status.Source, err
@@ -102,15 +131,21 @@ func (d *dealer) receive(wake time.Time) (r report, rank int, err error) {
 
 // advance deals what it can, and ends the call if nothing is left. It returns when to try again if no report comes, or the zero time.
 func (d *dealer) advance() (wake time.Time) {
+	if d.spares() && time.Now().After(d.spareUntil) {
+		d.spareUntil = time.Time{}
+		d.chooseOpenRanks()
+	}
 	if !d.stopping {
-		wake = d.dealToIdle()
+		if wake = d.dealToIdle(); d.spares() && (wake.IsZero() || d.spareUntil.Before(wake)) {
+			wake = d.spareUntil
+		}
 	}
 	if d.drained && d.backlog.len() == 0 && d.busy == 0 {
 		d.stop(nil)
 	}
 	if d.stopping {
 		for _, w := range d.idle {
-			_ = mpi.SendValue(d.comm, batch{Dismissed: true}, w.rank.number, tagFirstWorker+w.number) // a worker that has died needs no dismissal
+			_ = mpi.SendValue(w.rank.comm, batch{Dismissed: true}, w.rank.address, tagFirstWorker+w.number) // a worker that has died needs no dismissal
 		}
 		d.idle = d.idle[:0]
 	}
@@ -122,14 +157,20 @@ func (d *dealer) stop(err error) {
 	if d.stopping {
 		return
 	}
-	d.stopping, d.verdict = true, err
+	err = cmp.Or(err, d.closeJournal())
+	if d.stopping, d.verdict = true, err; d.stopRecruiting != nil {
+		d.stopRecruiting()
+	}
 	d.crew.stopTasks(err)
-	verdict := errwire.Of(err)
 	for _, rank := range d.ranks {
-		if !rank.dead {
-			_ = mpi.SendValue(d.comm, verdict, rank.number, tagVerdict) // the next receive tells of a death
+		if !rank.dead && rank.comm != nil {
+			d.sendVerdict(rank)
 		}
 	}
+}
+
+func (d *dealer) sendVerdict(rank *rankState) {
+	_ = mpi.SendValue(rank.comm, errwire.Of(d.verdict), rank.address, tagVerdict) // the next receive tells of a death
 }
 
 func (d *dealer) take(r report, rank *rankState) {
@@ -167,6 +208,7 @@ func (d *dealer) takeResults(r *results, w *workerState) {
 	if failed {
 		successes--
 	}
+	d.keep(w, &r.Values, successes)
 	for i := range w.tasks {
 		switch t := &w.tasks[i]; {
 		case i < successes:
@@ -204,16 +246,28 @@ func (d *dealer) deliver(index int, result []byte, err error) {
 	}
 }
 
-// takeBackFromDead takes back the tasks of ranks that have died.
+// takeBackFromDead takes back the tasks of the communicator's ranks that have died.
 func (d *dealer) takeBackFromDead() {
-	failed := d.comm.AckFailed()
-	members := make([]int, failed.Size())
+	var dead []*rankState
+	for _, number := range ranksIn(d.comm.AckFailed(), d.comm) {
+		dead = append(dead, d.ranks[number])
+	}
+	d.takeBackFrom(dead)
+}
+
+// ranksIn returns the ranks in c of a group of its members.
+func ranksIn(g mpi.Group, c *mpi.Comm) []int {
+	members := make([]int, g.Size())
 	for i := range members {
 		members[i] = i
 	}
-	dead, _ := failed.TranslateRanks(members, d.comm.Group()) // these are all its members
-	for _, number := range dead {
-		if rank := d.ranks[number]; !rank.dead {
+	ranks, _ := g.TranslateRanks(members, c.Group()) // these are all its members
+	return ranks
+}
+
+func (d *dealer) takeBackFrom(dead []*rankState) {
+	for _, rank := range dead {
+		if !rank.dead {
 			d.markDead(rank)
 			for _, w := range rank.workers {
 				if w.busy {

@@ -15,6 +15,8 @@ type settings struct {
 	workerCount, retries int
 	deadline             time.Duration
 	progress             io.Writer
+	elastic              bool
+	journalPath          string
 }
 
 // maxWorkers is the most workers of one rank.
@@ -59,6 +61,30 @@ func Deadline(d time.Duration) Option {
 func Progress(w io.Writer) Option {
 	return Option{func(s *settings) error {
 		s.progress = w
+		return nil
+	}}
+}
+
+// Elastic has rank 0 admit the job's newcomers during the call, and deal tasks to them. Every rank gives it.
+//
+// A newcomer runs the program from its start, and joins the call that is under way, and the elastic ones after it.
+// Its other pool calls return nil at once. Its world serves only for pool calls: others fail with mpi.ErrRevoked.
+func Elastic() Option {
+	return Option{func(s *settings) error {
+		s.elastic = true
+		return nil
+	}}
+}
+
+// Journal has rank 0 keep each task that succeeds, with its result, in the file at path. A later call with
+// that path, as after a restart, delivers those results first, and runs only the other tasks. It fails
+// if the file has other tasks, is damaged before its last record, or is in use. Delete the file to start afresh.
+func Journal(path string) Option {
+	return Option{func(s *settings) error {
+		if path == "" {
+			return fmt.Errorf("%w: the journal's path is empty; name a file", mpi.ErrArg)
+		}
+		s.journalPath = path
 		return nil
 	}}
 }

@@ -104,6 +104,7 @@ func clientOf[In, Out any](count int, next func() (In, bool), done func(int, Out
 			return done(index, out, err)
 		},
 		checkSignature: checkSignature[In, Out],
+		converter:      codecs[In, Out]{inputs, outputs},
 	}
 }
 
@@ -114,6 +115,9 @@ func run[In, Out any](parent *mpi.Comm, program client, work func(context.Contex
 	}
 	if parent.IsInter() {
 		return fmt.Errorf("%w: it is an intercommunicator; Merge it first", mpi.ErrComm)
+	}
+	if skip, skipErr := skips(parent, s.elastic); skip || skipErr != nil {
+		return cmp.Or(err, skipErr)
 	}
 	c, commErr := privateCopy(parent)
 	if commErr != nil {

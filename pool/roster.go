@@ -17,10 +17,14 @@ type roster struct {
 	busy      int            // workers that have a batch
 	busyWell  int            // those of them that are not sick
 	open      int            // workers of open ranks
-	ungreeted int            // living ranks that have yet to greet
-	present   int            // living ranks that have yet to say farewell
+	ungreeted int            // living ranks of the call's communicator that have yet to greet
+	present   int            // living ranks that have yet to say farewell, and goroutines of elastic.go that have yet to end
 	deaths    int
 	history   history
+
+	processes  map[int]*processState // by number in the job
+	recruiting bool                  // newcomers may come
+	spareUntil time.Time             // while they may, the dealer's process gets no task before this
 }
 
 type processState struct {
@@ -29,10 +33,13 @@ type processState struct {
 }
 
 type rankState struct {
-	number  int
-	process *processState
-	workers []*workerState // nil until its greeting
-	retries int
+	number   int
+	comm     *mpi.Comm // that reaches it; nil until a newcomer has made the call
+	address  int       // its rank in comm
+	newcomer bool      // it is in an annex
+	process  *processState
+	workers  []*workerState // nil until its greeting
+	retries  int
 
 	open       bool // it may get tasks
 	dead, left bool
@@ -54,18 +61,27 @@ type workerState struct {
 }
 
 func newRoster(c *mpi.Comm) roster {
-	inner := (*core.Comm)(c)
-	job := inner.Owner().Endpoint.Process()
-	r := roster{survives: job.View().Survives(), ungreeted: c.Size(), present: c.Size()}
-	processes := map[int]*processState{}
-	for number, worldRank := range inner.Group().Ranks() {
-		p := job.Table().Process(worldRank)
-		if processes[p] == nil {
-			processes[p] = new(processState)
-		}
-		r.ranks = append(r.ranks, &rankState{number: number, process: processes[p]})
+	survives := (*core.Comm)(c).Owner().Endpoint.Process().View().Survives()
+	r := roster{survives: survives, ungreeted: c.Size(), processes: map[int]*processState{}}
+	for address, rank := range r.add(c, 0) {
+		rank.comm, rank.address = c, address
 	}
 	return r
+}
+
+// add enters the ranks of c from first on, and returns them. An annex's are from 1.
+func (r *roster) add(c *mpi.Comm, first int) (added []*rankState) {
+	inner := (*core.Comm)(c)
+	table := inner.Owner().Endpoint.Process().Table()
+	for _, worldRank := range inner.Group().Ranks()[first:] {
+		p := table.Process(worldRank)
+		if r.processes[p] == nil {
+			r.processes[p] = new(processState)
+		}
+		added = append(added, &rankState{number: len(r.ranks) + len(added), process: r.processes[p], newcomer: first > 0})
+	}
+	r.ranks, r.present = append(r.ranks, added...), r.present+len(added)
+	return added
 }
 
 func (r *roster) enrol(rank *rankState, g *greeting) {
@@ -74,7 +90,9 @@ func (r *roster) enrol(rank *rankState, g *greeting) {
 		rank.workers = append(rank.workers, &workerState{rank: rank, number: number, batchSize: 1})
 	}
 	r.idle = append(r.idle, rank.workers...)
-	r.ungreeted--
+	if !rank.newcomer {
+		r.ungreeted--
+	}
 	r.chooseOpenRanks()
 }
 
@@ -82,7 +100,10 @@ func (r *roster) enrol(rank *rankState, g *greeting) {
 func (r *roster) markDead(rank *rankState) {
 	rank.dead = true
 	r.deaths++
-	if rank.workers == nil {
+	if rank.comm != nil {
+		r.spareUntil = time.Now().Add(replacementTime)
+	}
+	if rank.workers == nil && !rank.newcomer {
 		r.ungreeted--
 	}
 	if !rank.left {
@@ -114,6 +135,9 @@ func (r *roster) chooseOpenRanks() {
 			least = min(least, handicap(rank))
 		}
 	}
+	if r.spares() {
+		least = min(least, 1)
+	}
 	r.open = 0
 	for _, rank := range r.ranks {
 		if rank.open = !rank.dead && handicap(rank) == least; rank.open {
@@ -121,6 +145,9 @@ func (r *roster) chooseOpenRanks() {
 		}
 	}
 }
+
+// spares reports whether the dealer's process leaves the tasks to a replacement.
+func (r *roster) spares() bool { return r.recruiting && !r.spareUntil.IsZero() }
 
 func (r *roster) setBusy(w *workerState, busy bool) {
 	change := -1

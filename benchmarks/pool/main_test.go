@@ -8,5 +8,5 @@ import (
 )
 
 func TestRuns(t *testing.T) {
-	programs.OnEveryDevice(t, 2, func(world *mpi.Comm) error { return run(world, 100, 2) }, "rate ", "efficiency ")
+	programs.OnEveryDevice(t, 2, func(world *mpi.Comm) error { return run(world, 100, 2) }, "rate ", "efficiency ", "journal ")
 }

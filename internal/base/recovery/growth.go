@@ -158,7 +158,7 @@ func (a *Authority) admit(round Round, b *ballot, events []Event) []Event {
 	d := &Decision{Round: round}
 	if len(processes) > 0 {
 		d.NewContext = first.NewContext
-		d.Admission = &Admission{Processes: processes, Members: RunsOf(topo.NewGroup(b.members)), Newcomers: RunsOf(topo.NewGroup(ranks)), Spawned: from == round}
+		d.Admission = &Admission{Processes: processes, Members: RunsOf(topo.NewGroup(b.members)), Newcomers: RunsOf(topo.NewGroup(ranks)), Spawned: from == round, Errand: first.Wish.Errand}
 		a.unadmitted = slices.DeleteFunc(a.unadmitted, func(p int) bool { _, taken := slices.BinarySearch(processes, p); return taken })
 		// These ranks may all be replaced in their turn, and nobody who saw the deaths be left to return.
 		for _, v := range b.votes {

@@ -100,6 +100,7 @@ type Vote struct {
 type Wish struct {
 	AtLeast int      `json:"atLeast,omitempty"`
 	Spawn   *Command `json:"spawn,omitempty"`
+	Errand  int      `json:"errand,omitempty"` // for the Admission
 }
 
 // A Command is what a Spawn runs. Its words are bytes, since JSON would rewrite what is not UTF-8.
@@ -138,6 +139,7 @@ type Admission struct {
 	Members   Runs  `json:"members"`
 	Newcomers Runs  `json:"newcomers"`
 	Spawned   bool  `json:"spawned,omitempty"`
+	Errand    int   `json:"errand,omitempty"` // what the newcomers are admitted for, or 0 for a program's own Grow
 }
 
 // A Refusal says why a Grow or a Spawn has failed.

@@ -24,8 +24,11 @@ const (
 var ErrNoNewcomers = errors.New("the processes cannot be had")
 
 // Grow returns c with the newcomers that wait, once that makes atLeast ranks. It returns a cause.
-func (c *Comm) Grow(atLeast int) (*Comm, error) {
-	d, err := c.wish("Grow", recovery.Wish{AtLeast: max(atLeast, 0)})
+func (c *Comm) Grow(atLeast int) (*Comm, error) { return c.GrowFor(0, atLeast) }
+
+// GrowFor is Grow with an errand: a number that tells the newcomers what they are admitted for.
+func (c *Comm) GrowFor(errand, atLeast int) (*Comm, error) {
+	d, err := c.wish("Grow", recovery.Wish{AtLeast: max(atLeast, 0), Errand: errand})
 	if err != nil {
 		return nil, err
 	}
@@ -119,6 +122,14 @@ func (r *Rank) newWorld() *Comm {
 
 // IsNewcomer reports whether a Grow has admitted the rank.
 func (r *Rank) IsNewcomer() bool { return r.Admission != nil && !r.Admission.Admission.Spawned }
+
+// Errand returns what GrowFor was given, if c is the world of a newcomer that it has admitted, and otherwise 0.
+func (c *Comm) Errand() int {
+	if c.Usable() != nil || c.owner.Admission == nil || c.context != c.owner.worldContext {
+		return 0
+	}
+	return c.owner.Admission.Admission.Errand
+}
 
 // Spawner returns a child's intercommunicator to the ranks that have spawned it, or nil.
 func (r *Rank) Spawner() *Comm { return r.spawner }
