@@ -5,13 +5,17 @@ import "fmt"
 // maxPending is the most messages that may wait for one rank to receive them.
 const maxPending = 1 << 22
 
-// claim removes and returns the oldest posted receive that matches env, or nil.
-func (e *Endpoint) claim(env *Envelope) *Request {
+// claim removes and returns the oldest posted receive that matches a message of size bytes, or nil.
+func (e *Endpoint) claim(env *Envelope, size int) *Request {
 	if s := e.server(env); s != nil {
+		e.CountReceived(size)
 		return s.Claim(*env)
 	}
 	e.mu.Lock()
 	r := e.claimLocked(env)
+	if r != nil {
+		e.counters.received.add(size)
+	}
 	e.mu.Unlock()
 	return r
 }
@@ -43,11 +47,15 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 // TryDeliver is Deliver, but does nothing and reports false if the message would have to be stored.
 func (e *Endpoint) TryDeliver(env *Envelope, payload []byte) bool {
 	if s := e.server(env); s != nil {
+		e.CountReceived(len(payload))
 		s.Serve(*env, payload)
 		return true
 	}
 	e.mu.Lock()
 	r := e.claimLocked(env)
+	if r != nil {
+		e.counters.received.add(len(payload))
+	}
 	if r != nil && len(payload) <= MaxFrame {
 		r.FinishLocked(r.fill(env, payload))
 		e.mu.Unlock()

@@ -55,9 +55,11 @@ type contextSet struct {
 	absent [16]uint64        // contexts that were not found lately, so that most messages need no look-up
 }
 
+// goldenRatio spreads a key over the top bits of their product.
+const goldenRatio = 0x9e3779b97f4a7c15
+
 // absentSlot returns the only place in absent that may hold context.
 func (s *contextSet) absentSlot(context uint64) *uint64 {
-	const goldenRatio = 0x9e3779b97f4a7c15
 	return &s.absent[context*goldenRatio>>60]
 }
 

@@ -28,7 +28,8 @@ type Endpoint struct {
 	posted     queue      // receives that no message has matched
 	unexpected queue      // messages that no receive has matched
 	routes
-	spare []*Request
+	spare    []*Request
+	counters counters
 	progress
 	sends     sendTable
 	offers    queue

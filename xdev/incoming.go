@@ -80,7 +80,7 @@ func (in *Incoming) Nudge() {
 func (e *Endpoint) Expect(env *Envelope, size int, lender Lender) *Incoming {
 	in := e.newIncoming(env, size)
 	in.begun, in.lender = true, lender
-	r := e.claim(env)
+	r := e.claim(env, size)
 	if r != nil {
 		in.settled, in.receive = true, in.accept(r)
 		return in
@@ -135,7 +135,7 @@ func (e *Endpoint) requested(over Link, f *Frame) error {
 		_ = l.Post(Frame{Kind: End, From: e.rank, To: f.From, ID: f.ID}) // if the link has ended, so has the send
 		return nil
 	}
-	r := e.claim(&f.Envelope)
+	r := e.claim(&f.Envelope, f.Size)
 	in := e.newIncoming(&f.Envelope, f.Size)
 	if in.link, in.From, in.ID, in.Address = l, f.From, f.ID, f.Address; l.Direct {
 		in.Payload, in.given = f.Payload, f.Given

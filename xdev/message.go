@@ -66,6 +66,7 @@ func (m *Message) release() {
 
 // fetchLocked moves a message that is in no queue to the receive that matched it.
 func (e *Endpoint) fetchLocked(m *Message, r *Request) {
+	e.counters.received.add(m.Size)
 	e.mu.Unlock()
 	if m.incoming != nil {
 		m.incoming.settle(r, nil)

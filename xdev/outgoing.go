@@ -61,12 +61,12 @@ func (e *Endpoint) SendLocked(r *Request) {
 		r.FinishLocked(err)
 		return
 	}
-	if e.delegate != nil {
-		e.delegateLocked(Delegate.Start, r)
-		return
-	}
 	if r.Buffer.Layout != nil && e.packLocked(r) {
 		r.FinishLocked(nil)
+		return
+	}
+	if e.counters.sent.of(r.Peer).add(r.Buffer.Len); e.delegate != nil {
+		e.delegateLocked(Delegate.Start, r)
 		return
 	}
 	l, limit := e.process.link(r.Peer), e.process.job.EagerLimit

@@ -50,7 +50,11 @@ func (e *Endpoint) TrySyncLocked(to int, env *Envelope, data []byte) bool {
 	if race.Enabled && w.budget == nil {
 		race.Order()
 	}
-	return s.word.Load() == word.withKind(accepted)
+	if s.word.Load() != word.withKind(accepted) {
+		return false
+	}
+	w.sent.add(len(data))
+	return true
 }
 
 // answerLocked consumes the next frame, which is in s, if it is a proposal, and reports whether it was.
@@ -72,6 +76,7 @@ func (e *Endpoint) answerLocked(in *Reader, s *Slot) bool {
 		return true
 	}
 	e.posted.remove(found)
+	e.counters.received.add(size)
 	err := found.request.fill(&env, in.payload(s, size))
 	in.Advance(size, 0)
 	found.request.FinishLocked(err)

@@ -14,7 +14,8 @@ type Writer struct {
 	slotLimit  uint64 // the position at which the slots may have run out
 	spent      uint64 // the Cost of the eager messages so far
 	spendLimit uint64
-	plainBelow int // the size below which the Endpoint may write a message
+	plainBelow int   // the size below which the Endpoint may write a message
+	sent       Tally // the messages that the Endpoint has written
 	ring
 
 	// These are the header's, when last loaded.

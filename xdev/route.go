@@ -55,7 +55,12 @@ func (e *Endpoint) ConnectIn(from int, r *Reader) {
 func (e *Endpoint) Disconnect(peer int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	*e.growTo(peer) = route{}
+	r := e.growTo(peer)
+	if r.out != nil && r.out.sent.Messages > 0 {
+		t := e.counters.sent.of(peer)
+		*t = t.plus(r.out.sent)
+	}
+	*r = route{}
 }
 
 // Mutex returns e's lock, for what shares it: a device that uses a ring's end beside e, or the owner of a Request.

@@ -87,7 +87,7 @@ func (e *Endpoint) TakeLocked(from int, want *Envelope, into []byte, how Manner)
 	if in.order(); !s.has(want) || s.stamp != want.Stamp || int(size) != len(into) && (how&Filling != 0 || int(size) > len(into)) {
 		return -1
 	}
-	if in.skip(size) {
+	if e.counters.received.add(int(size)); in.skip(size) {
 		move(into, s.inline[:size])
 	} else {
 		in.pop(into, s, int(size))
@@ -120,7 +120,9 @@ func (e *Endpoint) takeFromLinkLocked(from int, want *Envelope, into []byte, how
 	}
 	e.mu.Unlock()
 	size := taker.Take(e.rank, *want, into, how)
-	e.mu.Lock()
+	if e.mu.Lock(); size >= 0 {
+		e.counters.received.add(size)
+	}
 	return size
 }
 
@@ -150,7 +152,7 @@ func (e *Endpoint) readLocked(in *Reader) bool {
 		}
 		r.received.Context, r.received.Tag, r.received.Type, r.received.Source = r.Context, r.Tag, r.Type, r.Source
 		r.received.Stamp, r.size = s.stamp, int(size)
-		if in.skip(size) {
+		if e.counters.received.add(int(size)); in.skip(size) {
 			move(r.Buffer.Data, s.inline[:size])
 		} else {
 			in.pop(r.Buffer.Data, s, int(size))
@@ -181,6 +183,7 @@ func (e *Endpoint) matchLocked(in *Reader, s *Slot, size int, mayStore bool) (co
 		}
 		return mayStore
 	}
+	e.counters.received.add(size)
 	err := r.fill(&env, in.payload(s, size))
 	in.Advance(size, Cost(size))
 	r.FinishLocked(err)

@@ -38,7 +38,7 @@ func (e *Endpoint) TrySendLocked(to int, env *Envelope, data []byte, more bool) 
 	} else if !w.put(s, env, data) {
 		return e.sendWithRoomLocked(w, to, env, data, more)
 	}
-	switch {
+	switch w.sent.add(len(data)); {
 	case !w.Watched():
 		e.knockLocked(w)
 	case more:
@@ -69,7 +69,9 @@ func (e *Endpoint) tryLinkLocked(to int, env *Envelope, data []byte, more bool) 
 	}
 	e.mu.Unlock()
 	sent := e.process.link(to).TrySend(e.rank, to, *env, data, more)
-	e.mu.Lock()
+	if e.mu.Lock(); sent {
+		e.counters.sent.of(to).add(len(data))
+	}
 	return sent
 }
 
@@ -104,6 +106,7 @@ func (e *Endpoint) writeLongLocked(w *Writer, env *Envelope, data []byte) bool {
 		return false
 	}
 	w.Spend(len(data))
+	w.sent.add(len(data))
 	s, start := &w.slots[w.position%ringSlots], wait.Now()
 	copyLong(room, data, streams)
 	if w.publish(s, env, len(data)); !streams {
@@ -128,6 +131,7 @@ func (e *Endpoint) writeLocked(w *Writer, env *Envelope, payload Buffer) bool {
 	if !e.fillLocked(w, payload) {
 		return false
 	}
+	w.sent.add(payload.Len)
 	if w.publish(&w.slots[w.position%ringSlots], env, payload.Len); !w.Watched() {
 		e.knockLocked(w)
 	}

@@ -32,6 +32,7 @@ var cases = []struct {
 	{"mismatch", pair, 0, mismatches},
 	{"layouts", pair, 0, layouts},
 	{"probe", pair, 0, probes},
+	{"counts", []int{2, 4}, 0, counts},
 	{"cancel", pair, 0, cancels},
 	{"cancel-race", pair, 0, cancelRaces},
 	{"unattended", pair, 0, unattended},
@@ -79,6 +80,32 @@ func everySize(r *rank) {
 			r.expect(send, nil)
 		}
 	}
+}
+
+// counts sends each size in each mode, often enough for a pair to get its ring.
+func counts(r *rank) {
+	next, prev := (r.me+1)%r.size, (r.me+r.size-1)%r.size
+	var want xdev.Tally
+	for _, size := range sizes {
+		data, env := pattern(size), xdev.Envelope{Source: int32(prev), Type: byteType}
+		for mode := range 4 {
+			var send *xdev.Request
+			if mode < 2 || !r.TrySend(next, &xdev.Envelope{Source: int32(r.me), Type: byteType}, data, false) {
+				send = r.isend(next, 0, data, func(q *xdev.Request) { q.Sync = mode == 0 })
+			}
+			r.Lock()
+			taken := mode == 3 && r.TakeLocked(prev, &env, make([]byte, size), xdev.Patient) >= 0
+			if r.Unlock(); !taken {
+				r.recv(prev, 0, data)
+			}
+			if send != nil {
+				r.expect(send, nil)
+			}
+			want.Messages, want.Bytes = want.Messages+1, want.Bytes+int64(size)
+		}
+	}
+	got, to := r.Counts(), r.SentTo()
+	r.check(got.Sent == want && got.Received == want && len(to) == 1 && to[next] == want, "counted %+v and by peer %+v, want %+v each way", got, to, want)
 }
 
 // keepsOrder has every rank send a mix of sizes and modes to every rank, which receives with wildcards.

@@ -48,6 +48,7 @@ type Waiter struct {
 	background bool        // other goroutines bring what comes from the network
 	spinning   atomic.Bool // one goroutine polls for long; the rank's others park
 	parked     parked
+	waited     stopwatch
 	goroutines atomic.Int64 // of the process, not counting newcomers
 
 	// These belong to the goroutine that set spinning.
@@ -69,15 +70,25 @@ func (w *Waiter) NetworkInBackground() { w.background = true }
 // has returned true it is not called again. from is the distance of the farthest
 // rank that ready depends on.
 func (w *Waiter) Until(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
-	for {
-		if w.poll(from, cancel, ready) || w.Sleep(from, cancel, ready, signals...) {
-			return true
-		}
+	if w.pollBriefly(from, ready) {
+		return true
+	}
+	w.waited.start()
+	defer w.waited.stop()
+	for !w.pollPatiently(from, cancel, ready) && !w.Sleep(from, cancel, ready, signals...) {
 		if closed(cancel) {
 			return false
 		}
+		if w.pollBriefly(from, ready) {
+			break
+		}
 	}
+	return true
 }
+
+// Waited returns for how long any goroutine has been in Until, up to now. The first
+// polls of each call are left out, since reading the clock would slow the shortest waits.
+func (w *Waiter) Waited() time.Duration { return w.waited.read() }
 
 // Sleep parks once, without polling first, and returns what ready says after it.
 func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
@@ -98,16 +109,23 @@ func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() 
 	return ok || ready()
 }
 
-// poll reports whether ready became true before patience ran out.
-func (w *Waiter) poll(from topo.Distance, cancel <-chan struct{}, ready func() bool) bool {
+// pollBriefly reports whether ready became true within a few polls. It does not read the clock.
+func (w *Waiter) pollBriefly(from topo.Distance, ready func() bool) bool {
 	if !w.spin && from == topo.Heap {
 		return w.yield(ready)
 	}
 	network := from == topo.Network
-	stride := w.stride(network)
-	if ok, _ := w.burst(stride, network, ready); ok {
-		return true
+	ok, _ := w.burst(w.stride(network), network, ready)
+	return ok
+}
+
+// pollPatiently follows pollBriefly, and reports whether ready became true before patience ran out.
+func (w *Waiter) pollPatiently(from topo.Distance, cancel <-chan struct{}, ready func() bool) bool {
+	if !w.spin && from == topo.Heap {
+		return false
 	}
+	network := from == topo.Network
+	stride := w.stride(network)
 	crowded := w.spin && w.makeWayForNewcomers() // their threads may share a CPU with this rank or its peer
 	if network && w.background || serving.Load() > 0 && Oversubscribed() || w.spinning.Swap(true) {
 		return w.yield(ready)
