@@ -220,9 +220,10 @@ func TestLateArrivalWorksWhileTheOthersAreBusy(t *testing.T) {
 	var processes sync.WaitGroup
 	for index := range 3 {
 		r := mpi.Rendezvous{Addr: listener.Addr().String(), Index: index, Count: 2, Secret: "sixteen or more characters"}
-		if index == 0 {
+		switch index {
+		case 0:
 			r.Addr, r.Listener = "", listener
-		} else if index == 2 {
+		case 2:
 			<-started.Done()
 		}
 		processes.Go(func() {
