@@ -101,9 +101,8 @@ func (h *Host) meet(a recovery.Arrival, pending *sync.WaitGroup) (rest []byte) {
 		defer cancel()
 		p, err := h.fetchPeer(ctx, a.Process, c)
 		h.mu.Lock()
-		wanted := h.fetching[a.Process] != nil
-		delete(h.fetching, a.Process)
-		if err == nil && wanted {
+		if err == nil && h.fetching[a.Process] != nil { // after an error, the entry stays for Forget to end the wait below
+			delete(h.fetching, a.Process)
 			h.listLocked(p)
 		}
 		if h.mu.Unlock(); err != nil && ctx.Err() == nil {
