@@ -23,7 +23,7 @@ type Rendezvous struct {
 
 // Join is [Run] for a job of several processes. Each calls it with its own Index, and
 // runs cfg.NP ranks. It waits up to five minutes for the others, or until ctx ends.
-// Each has its own cfg.Iface, and all the same cfg.Plaintext.
+// Each has its own Iface, Name, Logger, Stdout and Stderr, and all the same cfg.Plaintext.
 // The rest of process 0's cfg holds for the whole job, and its Logger gets the warnings.
 //
 // It returns once this process's bodies have, and the job is over. A failure anywhere,

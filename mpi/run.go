@@ -1,11 +1,11 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
 	"runtime/pprof"
-	"strconv"
 	"time"
 
 	"github.com/mpjgo/mpj/internal/observe/check"
@@ -44,7 +44,13 @@ type Config struct {
 	Survive bool
 	// Logger takes the job's warnings: deadlock reports, the deaths that it survives, and shared memory that it cannot have.
 	// Without one they go to standard error. With one, nothing does but what ranks write there.
+	// It, or else slog.Default, also gets the job's start and end at debug level, and the records of [Comm.Logger].
 	Logger *slog.Logger
+	// Name, unless empty, is the attribute "job" of the job's log records, and the pprof label "job" of its ranks.
+	Name string
+	// Stdout and Stderr get what ranks write to [Comm.Stdout] and [Comm.Stderr], in place of the process's
+	// streams. The job makes one Write at a time, so both may be the same bytes.Buffer.
+	Stdout, Stderr io.Writer
 
 	// Plaintext is mpjrun's -tls=false: [Join] does not encrypt between hosts. It must be the same in every process.
 	Plaintext bool
@@ -67,10 +73,10 @@ func Run(ctx context.Context, cfg Config, body func(world *Comm) error) error {
 // asRank gives a rank of the runtime its core, and the observers that the job asks for.
 func asRank(ctx context.Context, body func(*Comm) error) func(*boot.Rank) error {
 	return func(b *boot.Rank) error {
-		// The goroutines that the rank starts inherit the label.
-		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels("rank", strconv.Itoa(b.Endpoint.Rank()))))
+		// The goroutines that the rank starts inherit the labels.
+		pprof.SetGoroutineLabels(pprof.WithLabels(ctx, pprof.Labels(b.Labels()...)))
 		r := &core.Rank{Endpoint: b.Endpoint, Host: b.Host, Stdout: b.Stdout, Stderr: b.Stderr, Reproducible: b.Reproducible, Abort: b.Abort, Parent: ctx}
-		r.Fail, r.LibraryWorld, r.LibrarySelf, r.Admission = b.Fail, b.World, b.Self, b.Admission
+		r.Fail, r.LibraryWorld, r.LibrarySelf, r.Admission, r.Logger = b.Fail, b.World, b.Self, b.Admission, b.Logger
 		if b.Monitor != nil {
 			r.Attach(core.Observer{Bound: b.Monitor.Expect})
 		}
@@ -94,3 +100,10 @@ func (c *Comm) Stdout() io.Writer { return c.core().Owner().Stdout }
 
 // Stderr is like Stdout, for standard error.
 func (c *Comm) Stderr() io.Writer { return c.core().Owner().Stderr }
+
+// Logger returns [Config]'s Logger, or else slog.Default, with two attributes: "job" if
+// the job has a Name, and "rank", the caller's number in the whole job.
+func (c *Comm) Logger() *slog.Logger {
+	r := c.core().Owner()
+	return cmp.Or(r.Logger, slog.Default()).With("rank", r.Endpoint.Rank())
+}

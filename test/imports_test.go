@@ -63,6 +63,14 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
+func TestProgramsDoNotLinkHTTP(t *testing.T) {
+	t.Parallel()
+	linked := strings.Fields(newTerminal(t, root).run("go list -deps ./mpi"))
+	if !slices.Contains(linked, "net") || slices.Contains(linked, "net/http") {
+		t.Errorf("package mpi must import net but not net/http, and imports %q", linked)
+	}
+}
+
 func TestProgramsLinkThreeModules(t *testing.T) {
 	t.Parallel()
 	want := []string{"github.com/google/uuid", "github.com/hashicorp/yamux", module, "golang.org/x/sys"}

@@ -8,7 +8,7 @@ const maxPending = 1 << 22
 // claim removes and returns the oldest posted receive that matches a message of size bytes, or nil.
 func (e *Endpoint) claim(env *Envelope, size int) *Request {
 	if s := e.server(env); s != nil {
-		e.CountReceived(size)
+		e.countReceived(size)
 		return s.Claim(*env)
 	}
 	e.mu.Lock()
@@ -47,7 +47,7 @@ func (e *Endpoint) Deliver(env *Envelope, payload []byte, lender Lender) (stored
 // TryDeliver is Deliver, but does nothing and reports false if the message would have to be stored.
 func (e *Endpoint) TryDeliver(env *Envelope, payload []byte) bool {
 	if s := e.server(env); s != nil {
-		e.CountReceived(len(payload))
+		e.countReceived(len(payload))
 		s.Serve(*env, payload)
 		return true
 	}

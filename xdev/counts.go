@@ -66,8 +66,16 @@ func (e *Endpoint) visitPeersLocked(visit func(peer int, sent Tally)) {
 	}
 }
 
-// CountReceived counts a message that has reached the rank in some other way than through a receive of e's. It needs no lock.
-func (e *Endpoint) CountReceived(size int) {
+// Count adds what the rank has moved without e, as through memory that ranks share. SentTo leaves it out.
+func (e *Endpoint) Count(sent, received Tally) {
+	c := &e.counters
+	e.mu.Lock()
+	c.sent.others, c.received = c.sent.others.plus(sent), c.received.plus(received)
+	e.mu.Unlock()
+}
+
+// countReceived is for a caller that does not hold the lock.
+func (e *Endpoint) countReceived(size int) {
 	e.counters.unlockedMessages.Add(1)
 	e.counters.unlockedBytes.Add(int64(size))
 }
@@ -79,7 +87,7 @@ const maxTalliedPeers = 256
 type peerTallies struct {
 	slots  []peerTally // a free one has no messages
 	used   int
-	others Tally // of the peers that found no room
+	others Tally // of the peers that found no room, and from Count
 }
 
 type peerTally struct {

@@ -37,5 +37,5 @@ func (e *Endpoint) delegateProbe(p *Probe, wait bool, cancel <-chan struct{}) (b
 // SetReceived tells a receive of a Delegate's which message it has matched.
 func (r *Request) SetReceived(env *Envelope, size int) {
 	r.received, r.size = *env, size
-	r.endpoint.CountReceived(size)
+	r.endpoint.countReceived(size)
 }

@@ -26,6 +26,10 @@ type Rendezvous struct {
 // Join is Run for one process of a job of several, which has job.NP ranks here.
 // It reads no environment, takes no signal and never exits the process.
 func Join(ctx context.Context, r Rendezvous, job settings.Job, body func(*Rank) error) error {
+	return embed(ctx, job, body, func(job settings.Job, body func(*Rank) error) error { return r.join(ctx, job, body) })
+}
+
+func (r Rendezvous) join(ctx context.Context, job settings.Job, body func(*Rank) error) error {
 	if r.Listener != nil {
 		defer r.Listener.Close()
 	}

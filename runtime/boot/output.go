@@ -2,6 +2,7 @@ package boot
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -11,15 +12,35 @@ import (
 // It lets a line that ends in CRLF be written in pieces, and still come out whole.
 const progressDelay = 20 * time.Millisecond
 
-// A stream is the standard output or error that a process's ranks share.
+// A stream is the standard output or error that ranks share.
 type stream struct {
-	file **os.File // followed at each write, since programs and tests replace os.Stdout
+	to io.Writer
 
-	mu   sync.Mutex  // guards open, and orders the writes. It is taken after a lineWriter's
+	mu   *sync.Mutex // guards open, and orders the writes. It is taken after a lineWriter's
 	open *lineWriter // whose unfinished line came last
 }
 
-var stdout, stderr = stream{file: &os.Stdout}, stream{file: &os.Stderr}
+// A fileVariable is followed at each write, since programs and tests replace os.Stdout.
+type fileVariable struct{ file **os.File }
+
+func (v fileVariable) Write(p []byte) (int, error) { return (*v.file).Write(p) }
+
+var (
+	stdout = stream{to: fileVariable{&os.Stdout}, mu: new(sync.Mutex)}
+	stderr = stream{to: fileVariable{&os.Stderr}, mu: new(sync.Mutex)}
+)
+
+// streamsTo returns a job's streams, which are the process's for a nil writer.
+func streamsTo(out, errOut io.Writer) (_, _ *stream) {
+	mu := new(sync.Mutex) // one for both, since they may be the same writer
+	streamTo := func(w io.Writer, otherwise *stream) *stream {
+		if w == nil {
+			return otherwise
+		}
+		return &stream{to: w, mu: mu}
+	}
+	return streamTo(out, &stdout), streamTo(errOut, &stderr)
+}
 
 // write first ends a line that another rank left unfinished, unless text redraws it.
 func (s *stream) write(from *lineWriter, text []byte) error {
@@ -31,7 +52,7 @@ func (s *stream) write(from *lineWriter, text []byte) error {
 	if s.open = nil; text[len(text)-1] != '\n' {
 		s.open = from
 	}
-	_, err := (*s.file).Write(text)
+	_, err := s.to.Write(text)
 	return err
 }
 

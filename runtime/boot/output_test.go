@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,7 +30,7 @@ func TestProgressLinesShow(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer file.Close()
-			to := &stream{file: &file}
+			to := &stream{to: file, mu: new(sync.Mutex)}
 			ranks, want := []*lineWriter{{to: to, tag: tag}, {to: to}}, ""
 			for _, s := range steps {
 				fmt.Fprint(ranks[s.rank], s.text)

@@ -2,6 +2,7 @@ package boot
 
 import (
 	"io"
+	"log/slog"
 	"runtime"
 	"strconv"
 	"strings"
@@ -22,6 +23,9 @@ type Rank struct {
 	// Stdout and Stderr write whole lines, known to be this rank's. A line with a
 	// carriage return in it shows progress, and does not wait for its end.
 	Stdout, Stderr io.Writer
+	// JobName is empty, and Logger nil, under Main. Logger's records have the name.
+	JobName string
+	Logger  *slog.Logger
 	// Trace records the rank for -trace and -report. It is nil without them.
 	Trace *trace.Rank
 	// Host names the machine, as the user did if there is a list of hosts.
@@ -51,6 +55,18 @@ func (r *Rank) init(m *member, endpoint *xdev.Endpoint) {
 		r.stderr.tag = r.stdout.tag
 	}
 	r.Stdout, r.Stderr = &r.stdout, &r.stderr
+}
+
+// Labels returns the keys and values of the pprof labels for the rank's goroutines.
+func (r *Rank) Labels() []string {
+	labels := []string{"rank", strconv.Itoa(r.Endpoint.Rank())}
+	if r.JobName != "" {
+		labels = append(labels, "job", r.JobName)
+	}
+	if r.Monitor != nil {
+		labels = append(labels, r.Monitor.Labels()...)
+	}
+	return labels
 }
 
 // Abort ends the job with the given status, and the calling goroutine as

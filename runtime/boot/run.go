@@ -27,6 +27,10 @@ func stoppedBy(ctx context.Context) *control.Failure {
 // cause of failure: an error, panic, Goexit or Abort, or the end of ctx.
 // It never exits the process.
 func Run(ctx context.Context, job settings.Job, body func(*Rank) error) error {
+	return embed(ctx, job, body, func(job settings.Job, body func(*Rank) error) error { return runHere(ctx, job, body) })
+}
+
+func runHere(ctx context.Context, job settings.Job, body func(*Rank) error) error {
 	job.Heartbeat = 0 // nothing in one process falls silent
 	setup, err := setUp(job)
 	if err != nil {

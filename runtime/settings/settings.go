@@ -5,6 +5,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"reflect"
 	"time"
@@ -43,7 +44,10 @@ type Job struct {
 	Grace       time.Duration // zero for the defaults
 	JoinTimeout time.Duration // likewise
 
-	Logger *slog.Logger `json:"-"` // nil for standard error
+	// Only an mpi.Config sets these, and for its own process.
+	Name           string       `json:"-"`
+	Logger         *slog.Logger `json:"-"` // nil for standard error
+	Stdout, Stderr io.Writer    `json:"-"` // nil for the process's
 }
 
 // Launch holds the settings that only mpjrun acts on.

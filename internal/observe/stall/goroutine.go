@@ -25,6 +25,8 @@ type goroutine struct {
 	monitor  uint64   // the one that knows it as a rank's own goroutine, or 0
 	rank     int
 	test     bool // it runs a test function
+	handles  bool // it runs an HTTP handler
+	library  bool // some of its stack is our code
 
 	resolved bool
 	root     *goroutine // see origin
@@ -129,6 +131,7 @@ func parseGoroutine(header, body string) *goroutine {
 	for _, caller := range site.Callers(stack) {
 		g.callers = append(g.callers, strings.Clone(caller))
 	}
+	g.library = slices.ContainsFunc(stack, site.Frame.Library)
 	g.activity = activityOf(g.state, stack)
 	return g
 }
@@ -145,6 +148,8 @@ func (g *goroutine) noteFrame(function, arguments string) {
 		g.rank = int(rank)
 	case "testing.tRunner":
 		g.test = true
+	default:
+		g.handles = g.handles || strings.HasSuffix(function, ".ServeHTTP")
 	}
 }
 
@@ -164,7 +169,6 @@ func activityOf(state string, stack []site.Frame) activity {
 		}
 		serves = serves || f.InDevice() || slices.ContainsFunc(background, func(s string) bool { return strings.HasPrefix(f.Function, s) })
 	}
-	accepts := func(f site.Frame) bool { return f.Function == "internal/poll.(*FD).Accept" }
 	switch {
 	case serves, strings.HasPrefix(state, "chan "), strings.HasPrefix(state, "sync"),
 		slices.Contains([]string{"select", "semacquire", "coroutine", "finalizer wait", "cleanup wait"}, state):
@@ -174,6 +178,8 @@ func activityOf(state string, stack []site.Frame) activity {
 	}
 	return working
 }
+
+func accepts(f site.Frame) bool { return f.Function == "internal/poll.(*FD).Accept" }
 
 // origin returns the nearest of g and its ancestors that is a rank or a test. It
 // returns nil if there is none, or if the line is broken by one that has ended.

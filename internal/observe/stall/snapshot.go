@@ -117,7 +117,8 @@ func (s *survey) mayWake(format string, args ...any) {
 }
 
 // classify goes through the goroutines. It passes over those that descend from
-// another job's ranks, or from a test that did not start this job. Any other may wake it.
+// another job's ranks, or from a test that did not start this job. Any other may wake it,
+// but see handler.go.
 func (s *survey) classify(all []*goroutine) {
 	ancestors := map[*goroutine]bool{}
 	for _, g := range all {
@@ -131,7 +132,7 @@ func (s *survey) classify(all []*goroutine) {
 			}
 		}
 	}
-	for _, g := range all {
+	for _, g := range s.withoutServer(all, ancestors) {
 		switch root := g.origin(); {
 		case root != nil && root.monitor == s.id:
 			s.helpers[root.rank] = max(s.helpers[root.rank], g.activity)

@@ -53,11 +53,12 @@ type processCells struct {
 
 // cells is a process's view of the mapping. The member that acts for the team uses it.
 type cells struct {
-	all   []processCells
-	self  int
-	phase uint64 // meetings so far
-	host  *shm.Host
-	peers []int // the other processes, by their index in the job
+	all     []processCells
+	self    int
+	phase   uint64 // meetings so far
+	counted int    // the number of the last call that has been counted
+	host    *shm.Host
+	peers   []int // the other processes, by their index in the job
 }
 
 func ownCell(at, n int) ref       { return ref{at: at, len: n, space: inOwnCell} }
@@ -96,7 +97,10 @@ func (c *cells) missing() int {
 }
 
 func (c *cells) meet(k *call) {
-	c.arrive(k)
+	if c.arrive(k); c.counted != k.env.Tag && k.members() == 1 { // a larger team has counted the call as it met
+		c.counted = k.env.Tag
+		k.countShared()
+	}
 	for polls := meetingPolls; c.missing() >= 0; polls-- {
 		if polls > 0 && k.comm.team.spins {
 			continue

@@ -161,8 +161,12 @@ func (k *call) enter(s *step) {
 		return
 	}
 	k.publish(s)
+	last := k.arrive()
+	if len(t.members) > 1 {
+		k.countShared()
+	}
 	switch {
-	case k.arrive():
+	case last:
 		k.compareCalls()
 		if k.checkIntact(); s.count > 0 {
 			t.unit = k.unit
@@ -188,6 +192,16 @@ func (k *call) enter(s *step) {
 	default:
 		k.steps, k.unit = k.steps[s.count:], t.unit
 	}
+}
+
+// countShared counts a call that moves its data through shared memory, as one message each way.
+// It comes just after the rank's arrival, when there is little to do but wait for the others.
+func (k *call) countShared() {
+	sent, received := k.Send.Len, k.Recv.Len
+	if k.Kind == Bcast && k.Root == k.comm.Rank {
+		sent, received = received, 0
+	}
+	k.comm.Endpoint.Count(xdev.Tally{Messages: 1, Bytes: int64(sent)}, xdev.Tally{Messages: 1, Bytes: int64(received)})
 }
 
 // awaitEntry reports false if the rank gave up before all had arrived.

@@ -9,6 +9,7 @@ package core
 import (
 	"context"
 	"io"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ type Rank struct {
 	Endpoint       *xdev.Endpoint
 	Host           string
 	Stdout, Stderr io.Writer
+	Logger         *slog.Logger // the job's, or nil for slog.Default
 	Reproducible   bool
 	// CopiesGifts has a buffer that is Given sent as a copy. It is set before the rank runs.
 	CopiesGifts bool

@@ -53,7 +53,9 @@ func (c *comm) Send(t datatype.Type, data []byte, dest, tag int) (bool, error) {
 		return false, nil
 	}
 	err := translate(c.native.Send(e, dest, tag))
-	c.leave()
+	if c.leave(); err == nil {
+		c.device.endpoint.Count(xdev.Tally{Messages: 1, Bytes: int64(len(data))}, xdev.Tally{})
+	}
 	return true, err
 }
 
@@ -69,6 +71,8 @@ func (c *comm) Recv(t datatype.Type, into []byte, source, tag int) (core.Status,
 	}
 	if err = translate(err); err == nil && s.Count < 0 {
 		s.Count, err = 0, errPartial(t)
+	} else if err == nil {
+		c.device.endpoint.Count(xdev.Tally{}, xdev.Tally{Messages: 1, Bytes: int64(s.Count * t.Size())})
 	}
 	return core.Status{Source: s.Source, Tag: s.Tag, Count: s.Count}, true, err
 }
