@@ -3,11 +3,14 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -21,7 +24,7 @@ import (
 )
 
 // growers are the programs whose jobs grow, by name.
-var growers = map[string]func(*mpi.Comm) error{"churn": churn, "family": spawnFamily, "grow": growTo}
+var growers = map[string]func(*mpi.Comm) error{"churn": churn, "family": spawnFamily, "grow": growTo, "impatient": spawnImpatiently, "halves": growHalves}
 
 func killSelf() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) }
 
@@ -33,7 +36,9 @@ func regrow(c *mpi.Comm, size int, before func(), after func(error)) (*mpi.Comm,
 			return nil, err
 		}
 		before()
-		_ = c.Free() // a world cannot be freed
+		if err = c.Free(); err != nil && c.IsNewcomer() { // a founder's world cannot be freed
+			return nil, err
+		}
 		grown, err := survivors.Grow(size)
 		if after(err); !errors.Is(err, mpi.ErrProcFailed) {
 			if err == nil && grown != survivors {
@@ -202,4 +207,36 @@ func meet(world, inter *mpi.Comm, isChild bool) error {
 		fmt.Fprintln(world.Stdout(), world.Rank(), "of", world.Size(), "is", all.Rank(), "of", all.Size())
 	}
 	return err
+}
+
+// spawnImpatiently gives Spawns ever longer to finish, and then waits until only the children of those that did are left.
+func spawnImpatiently(c *mpi.Comm) error {
+	if parent := c.Parent(); parent != nil {
+		return nil
+	}
+	wanted := 0
+	for limit := 50 * time.Microsecond; wanted < 6; limit += limit / 4 {
+		ctx, cancel := context.WithTimeout(context.Background(), limit)
+		_, err := c.WithContext(ctx).Spawn(2, os.Args[0], "impatient")
+		if cancel(); err == nil {
+			wanted += 2
+		} else if !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+	for {
+		out, err := exec.Command("pgrep", "-P", strconv.Itoa(os.Getppid()), "-f", "app impatient").Output()
+		if err != nil || len(strings.Fields(string(out))) <= 1+wanted {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// growHalves has rank 0 alone wait for a newcomer, which only the death of rank 1 could bring. That waits for rank 0.
+func growHalves(c *mpi.Comm) (err error) {
+	if c.Rank() == 0 {
+		_, err = c.Self().Grow(2)
+	}
+	return cmp.Or(err, c.Barrier())
 }

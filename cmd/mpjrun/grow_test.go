@@ -126,8 +126,15 @@ func TestSpawn(t *testing.T) {
 	}
 }
 
+func TestCancelledSpawnsLeaveNoChildAndNoHang(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "pgrep")
+	launched(t, "-np", "1", app, "impatient").ends(0, "")
+}
+
 func TestGrowThatNobodyCanAnswerFails(t *testing.T) {
 	t.Parallel()
 	launched(t, "-np", "2", "-survive", app, "grow", "3").ends(1, `(?s).*Grow: the processes cannot be had: it asks for 3 ranks, and with all newcomers there will be 2: .*-respawn.*`)
+	launched(t, "-np", "2", "-survive", "-respawn", "1", "-check", app, "halves").ends(1, `(?s).*deadlock.*rank 0: .*Grow.*`)
 	launched(t, "-np", "2", "-respawn", "1", app, "grow", "2").ends(2, `(?s)mpjrun: -respawn .* add -survive.*`)
 }

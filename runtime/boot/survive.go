@@ -67,7 +67,12 @@ func (m *member) applyEvent(msg control.Message) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.caughtUp = m.caughtUp || msg.Kind == control.CatchUp
+	if msg.Kind == control.CatchUp {
+		if m.caughtUp || !slices.ContainsFunc(event.Growth.Arrivals, func(a recovery.Arrival) bool { return a.Process == m.setup.Process }) {
+			return
+		}
+		m.caughtUp = true
+	}
 	switch view := m.view.Load(); {
 	case m.setup.IsNewcomer() && !m.caughtUp:
 	case view == nil:

@@ -140,8 +140,20 @@ func (s *starter) Spawn(order recovery.Order) {
 			s.job.coordinator.Refuse(order.Round, err)
 		} else {
 			s.job.runNodes(nodes)
+			s.release(nodes)
 		}
 	})
+}
+
+// release gives back the room of children that have all ended.
+func (s *starter) release(nodes []*node) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, n := range nodes {
+		host := slices.IndexFunc(s.hosts, func(h hosts.Host) bool { return h.Name == n.Name })
+		s.load[host] -= n.Count
+		s.children[host] -= n.Count
+	}
 }
 
 func (s *starter) placeChildren(order recovery.Order, p *program) (nodes []*node, err error) {

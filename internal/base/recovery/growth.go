@@ -116,11 +116,22 @@ func (a *Authority) obstacle(round Round, b *ballot) *Refusal {
 		return a.spawnObstacle(round, b)
 	}
 	coming := len(b.members) + len(a.RanksOf(a.childrenOf(Round{})))
-	othersMayDie := a.Survivors()-len(a.returned) > len(b.members)
-	if coming < wish.AtLeast && !a.supply.Anytime && (!a.supply.Replacements || !othersMayDie) {
+	if coming < wish.AtLeast && !a.supply.Anytime && (!a.supply.Replacements || !a.othersMayBeReplaced(b)) {
 		return &Refusal{Reason: Unavailable, Text: fmt.Sprintf("it asks for %d ranks, and with all newcomers there will be %d: ask for fewer, or give mpjrun -survive and a greater -respawn", wish.AtLeast, coming)}
 	}
 	return nil
+}
+
+// othersMayBeReplaced reports whether a rank runs that has no vote in b, and whose death would bring a newcomer.
+func (a *Authority) othersMayBeReplaced(b *ballot) bool {
+	for process := range a.live {
+		for rank := a.starts[process]; rank < a.starts[process+1] && !a.IsSpawned(process) && !a.IsUnadmitted(process); rank++ {
+			if _, votes := b.votes[rank]; !votes && !a.Dead(rank) && !a.returned[rank] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (a *Authority) spawnObstacle(round Round, b *ballot) *Refusal {

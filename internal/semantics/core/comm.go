@@ -173,11 +173,12 @@ func (c *Comm) Intra() error {
 
 // Free deletes c's attributes, drops its unreceived messages, and ends its use. Those
 // of collectives stay: one that is pending may not have posted all its receives yet.
+// A newcomer's world can be freed, since the older ranks can free it.
 func (c *Comm) Free() error {
 	err := c.Usable()
 	switch {
 	case err != nil:
-	case c.context == c.owner.worldContext || c.comm == c.owner.Self().comm:
+	case c.context == c.owner.worldContext && !c.owner.IsNewcomer() || c.comm == c.owner.Self().comm:
 		err = fmt.Errorf("%w: the world and Self cannot be freed", ErrComm)
 	default:
 		if err = c.deleteAttributes(); c.freed.Swap(true) {

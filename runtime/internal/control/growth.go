@@ -158,9 +158,8 @@ func (c *Coordinator) welcomeLocked(m Message) {
 	events, introduced, catchUp := c.authority.Ready(recovery.Arrival{Process: m.Process, Card: c.newCards[m.Process], Host: string(m.Data)})
 	delete(c.newCards, m.Process)
 	c.publishLocked(events)
-	all := Encoded(CatchUp, 0, catchUp)
-	for _, all.Process = range introduced {
-		c.broadcast(all)
+	if len(introduced) > 0 {
+		c.broadcast(Encoded(CatchUp, introduced[0], catchUp))
 	}
 }
 

@@ -43,9 +43,9 @@ const (
 	Recovery Kind = 38 // Data: a recovery.Event. Failure too, if that declares processes dead
 	Survey   Kind = 40 // Data: a stall.Question
 
-	// To one newcomer, which ignores Table and Begin.
-	Roll    Kind = 41 // Data: the founders' cards, as in a Table
-	CatchUp Kind = 42 // Data: a recovery.Event, in place of all before it
+	// To newcomers, which ignore Table and Begin.
+	Roll    Kind = 41 // Data: the founders' cards, as in a Table. For Process alone
+	CatchUp Kind = 42 // Data: a recovery.Event, in place of all before it. For those from Process on that it introduces
 
 	// Between one process and the launcher, under -trace and -report.
 	Records  Kind = 64 // Data: a trace.Batch

@@ -74,6 +74,9 @@ func (c *Coordinator) isDead(process int) bool {
 func (c *Coordinator) shutOut(m Message) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if m.Kind == Card && c.isDead(m.Process) { // a newcomer that was given up before it had started
+		c.broadcast(obituary(recovery.Event{}, []int{m.Process}, "it is not wanted any more"))
+	}
 	return c.isDead(m.Process) && (m.Kind != Failed || len(m.Failure.Dead) == 0)
 }
 
@@ -134,15 +137,20 @@ func (c *Coordinator) declareLocked(ranks, processes []int, text string) {
 		delete(c.newCards, process)
 	}
 	events := c.authority.Declare(ranks, processes)
-	m := Encoded(Recovery, 0, events[0])
-	if len(processes) > 0 {
-		m.Failure = &Failure{Cause: Direct, Status: 1, Text: text, Dead: processes}
-	}
-	c.broadcast(m)
+	c.broadcast(obituary(events[0], processes, text))
 	c.publishLocked(events[1:])
 	for _, process := range processes {
 		c.doneLocked(process)
 	}
+}
+
+// obituary returns the message for an event, which also ends some processes with text as their failure.
+func obituary(event recovery.Event, processes []int, text string) Message {
+	m := Encoded(Recovery, 0, event)
+	if len(processes) > 0 {
+		m.Failure = &Failure{Cause: Direct, Status: 1, Text: text, Dead: processes}
+	}
+	return m
 }
 
 func (c *Coordinator) isRecovered(d death) bool {

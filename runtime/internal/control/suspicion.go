@@ -20,7 +20,10 @@ type Question struct {
 
 // Reaches reports whether a message from the coordinator is meant for a process.
 func (m *Message) Reaches(process int) bool {
-	return m.Kind != Recorded && m.Kind != Asked && m.Kind != Roll && m.Kind != CatchUp || m.Process == process
+	if m.Kind == CatchUp {
+		return process >= m.Process
+	}
+	return m.Kind != Recorded && m.Kind != Asked && m.Kind != Roll || m.Process == process
 }
 
 // forward passes a Question on.
