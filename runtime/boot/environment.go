@@ -28,7 +28,7 @@ func (e *environment) number(name string, low, high int) int {
 type part struct {
 	settings.Job
 	index, count int
-	recording    *trace.Settings // of mpjrun, under an MPI library's launcher
+	Recording    *trace.Settings // of mpjrun, under an MPI library's launcher
 }
 
 // readPart takes the settings from the environment.

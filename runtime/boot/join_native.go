@@ -100,7 +100,7 @@ func nativePart(world *libmpi.World) (part, error) {
 			return p, err
 		}
 		job.NP, job.JoinTimeout = 1, p.JoinTimeout
-		p.Job, p.recording, started = job.Job, job.Recording, job.Processes
+		p.Job, p.Recording, started = job.Job, job.Recording, job.Processes
 		if job.Starts != nil && started == world.Size {
 			p.NP = job.Starts[p.index+1] - job.Starts[p.index]
 		}
@@ -135,7 +135,7 @@ func (p part) meetNative(world *libmpi.World) (*member, leaver, error) {
 	}
 	m, leave, err := p.meetInvited(v)
 	if err == nil && m.setup != nil {
-		m.setup.CPUs, m.setup.Recording = cpus, p.recording
+		m.setup.CPUs, m.setup.Recording = cpus, p.Recording
 	}
 	return m, leave, err
 }

@@ -46,7 +46,7 @@ func TestFrames(t *testing.T) {
 			}
 		}
 	}
-	if got := string(encode(t, Message{Kind: Card, Process: 258, Data: []byte("ab")})); got != "M\x01\x11\x00\x00\x00\x01\x02\x00\x00\x00\x00\x00\x00\x00\x02ab" {
+	if got := string(encode(t, Message{Kind: Card, Process: 258, Data: []byte("ab")})); got != "M\x02\x11\x00\x00\x00\x01\x02\x00\x00\x00\x00\x00\x00\x00\x02ab" {
 		t.Errorf("the wire format has changed: %q", got)
 	}
 	for _, m := range []Message{{Kind: End}, {Kind: Join}, {Kind: Welcome, Setup: &Setup{Starts: []int{0, 1}, Process: 1}}} {
@@ -59,7 +59,7 @@ func TestFrames(t *testing.T) {
 func TestStatedLengthAllocatesLittle(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := Read(bytes.NewReader([]byte("M\x01\x11\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0f\xff\xff\xff")))
+	_, err := Read(bytes.NewReader([]byte("M\x02\x11\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0f\xff\xff\xff")))
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; err == nil || used > 1<<20 {
 		t.Errorf("%d bytes allocated, %v", used, err)
