@@ -175,7 +175,7 @@ func (c *Comm) alltoall(a *blockArgs, send *operand, out division, recv *operand
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
 	if raw.Meet(send.data, recv.data) {
-		a.InPlace, err = inPlace(a.Send, a.Recv)
+		err = markInPlace(&a.Args)
 	}
 	return err
 }

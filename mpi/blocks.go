@@ -34,7 +34,7 @@ func errLengths(t datatype.Type, what string, want, got int) error {
 
 // sameSlice reports whether a call was given one non-empty slice twice, to use in one way.
 func sameSlice(a, b *operand) bool {
-	return a.layout == b.layout && a.count == b.count && same(xdev.Contiguous(a.data), xdev.Contiguous(b.data))
+	return a.count == b.count && same(xdev.Contiguous(a.data), xdev.Contiguous(b.data)) && datatype.Equal(a.layout, b.layout)
 }
 
 // equalBlocks sets the empty b to the operand as n equal blocks, and returns the bytes in each.

@@ -22,7 +22,7 @@ func origin(b xdev.Buffer) uintptr {
 
 // same reports whether two buffers are the same elements, and not none.
 func same(a, b xdev.Buffer) bool {
-	return a.Len > 0 && a.Len == b.Len && a.Layout == b.Layout && origin(a) == origin(b)
+	return a.Len > 0 && a.Len == b.Len && origin(a) == origin(b) && datatype.Equal(a.Layout, b.Layout)
 }
 
 // inPlace reports whether send and recv are the same, and fails if they overlap otherwise.
@@ -35,6 +35,15 @@ func inPlace(send, recv xdev.Buffer) (bool, error) {
 		return false, errOverlap
 	}
 	return false, nil
+}
+
+// markInPlace is inPlace for a collective's buffers. It gives both one of their two
+// equal datatypes, since the algorithms tell by address what is in place already.
+func markInPlace(a *coll.Args) (err error) {
+	if a.InPlace, err = inPlace(a.Send, a.Recv); a.InPlace {
+		a.Recv.Layout = a.Send.Layout
+	}
+	return err
 }
 
 // only returns b as a list of one block.

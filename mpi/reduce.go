@@ -278,7 +278,7 @@ func (c *Comm) reductionBuffers(a *coll.Args, send, recv *operand, r role) (err 
 		return errLengths(a.Type, "send has", a.Send.Len, a.Recv.Len)
 	}
 	if raw.Meet(send.data, recv.data) {
-		a.InPlace, err = inPlace(a.Send, a.Recv)
+		err = markInPlace(a)
 	}
 	return err
 }
@@ -299,7 +299,9 @@ func (c *Comm) reduceScatter(a *blockArgs, send, recv *operand, shares division,
 	if a.Recv, err = recv.own(c.Rank(), mine, a.Type, writing); err != nil {
 		return err
 	}
-	if a.InPlace = same(a.Recv, mine); !a.InPlace && datatype.Meet(a.Send, a.Recv) {
+	if a.InPlace = same(a.Recv, mine); a.InPlace {
+		a.Recv.Layout = mine.Layout // see markInPlace
+	} else if datatype.Meet(a.Send, a.Recv) {
 		return errOverlap
 	}
 	return nil
