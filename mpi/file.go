@@ -72,3 +72,16 @@ func (f *File) Lines() iter.Seq2[[]byte, error] {
 		f.engine().Lines()(yield)
 	}
 }
+
+// Records yields this rank's records of a CSV file, as a csv.Reader with that Comma reads them. Every
+// record goes to exactly one rank, in rank order, and the first goes to rank 0. The caller may keep them.
+// Line ends, a byte order mark and files that are not text are as for [File.Lines].
+//
+// The call is collective, and checks the whole file. The loop waits for no other rank, so any may leave it early.
+// The file's first bad record ends every rank's sequence with a *csv.ParseError, which has its line in the
+// file, and no rank gets a later record. A record is also bad if it has another number of fields than the
+// first. One above 1 GiB is [ErrLimit]. The file must not change while any rank is reading it.
+func (f *File) Records(separator rune) iter.Seq2[[]string, error] {
+	defer f.engine().Begin(core.Span{Name: "File.Records"})()
+	return f.engine().Records(separator)
+}

@@ -39,11 +39,7 @@ func (f *File) lines(yield func([]byte) bool) error {
 	if err != nil {
 		return err
 	}
-	bound := func(rank int) int64 {
-		r, ranks := int64(rank), int64(f.comm.Size())
-		return start + (end-start)/ranks*r + min(r, (end-start)%ranks)
-	}
-	lo, hi := bound(f.comm.Rank()), bound(f.comm.Rank()+1)
+	lo, hi := shareOf(start, end, f.comm.Rank(), f.comm.Size())
 	s := scanner{f: f, end: end, ending: ending, room: make([]byte, min(64<<10, max(hi-lo, 4<<10)))}
 	at := lo
 	if lo > start {

@@ -57,3 +57,11 @@ func notText(head []byte) string {
 	}
 	return ""
 }
+
+// shareOf returns a rank's equal share of the bytes from start to end.
+func shareOf(start, end int64, rank, size int) (lo, hi int64) {
+	bound := func(r int64) int64 {
+		return start + (end-start)/int64(size)*r + min(r, (end-start)%int64(size))
+	}
+	return bound(int64(rank)), bound(int64(rank) + 1)
+}
