@@ -71,7 +71,7 @@ func (k *sorter[T]) drawPivots(s []T, open []*cutSearch, random *rand.Rand) ([][
 	for i, q := range open {
 		through[i] = q.hi - q.lo
 	}
-	if err := Scan[int](k.c, through, through, Sum[int]()); err != nil {
+	if err := Scan(k.c, through, through, Sum); err != nil {
 		return nil, err
 	}
 	var mine []pivot[T]
@@ -103,7 +103,7 @@ func (k *sorter[T]) narrow(s []T, open []*cutSearch, pivots [][]pivot[T]) error 
 			})
 		}
 	}
-	if err := Allreduce[int](k.c, below, allBelow, Sum[int]()); err != nil {
+	if err := Allreduce(k.c, below, allBelow, Sum); err != nil {
 		return err
 	}
 	for i, q := range open {

@@ -117,6 +117,10 @@ var recipes = []recipe{
 	{"docs/files.md", "package main\n\nimport (\n\t\"fmt\"\n\t\"path/filepath\"", func(t *testing.T, b block) {
 		inModule(t, b.text).prints(buildApp+"; "+mpjrun()+" -np 4 ./app >/dev/null; "+mpjrun()+" -np 3 ./app", b.output)
 	}},
+	{"docs/files.md", "package main\n\nimport (\n\t\"bytes\"", func(t *testing.T, b block) {
+		const write = `printf 'id,town\r\n1,Rome\r\n2,"Bern,\nBE"\r\n3,Rome\r\n4,Oslo\r\n' >in.csv; `
+		inModule(t, b.text).prints(write+buildApp+"; "+mpjrun()+" -np 3 ./app; cat out.csv", "id,town\n2,\"Bern,\nBE\"\n4,Oslo\n1,Rome\n3,Rome\n")
+	}},
 
 	{"docs/embedding.md", "package main", func(t *testing.T, b block) {
 		s := inModule(t, b.text)

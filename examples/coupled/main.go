@@ -44,7 +44,8 @@ func run(world *mpi.Comm) error {
 
 // solve returns the caller's rows of an n by n plate.
 func solve(c *mpi.Comm, n int) ([]float64, error) {
-	rows := n*(c.Rank()+1)/c.Size() - n*c.Rank()/c.Size()
+	lo, hi := mpi.BlockRange(n, c.Rank(), c.Size())
+	rows := hi - lo
 	if n < c.Size() {
 		return nil, errors.New("the plate has fewer rows than there are solvers")
 	}

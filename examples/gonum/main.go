@@ -79,7 +79,7 @@ func (b block) split(n int) []block {
 	rows, cols := b.A.Dims()
 	parts := make([]block, n)
 	for i := range parts {
-		if from, to := i*rows/n, (i+1)*rows/n; from < to {
+		if from, to := mpi.BlockRange(rows, i, n); from < to {
 			parts[i] = block{b.A.Slice(from, to, 0, cols).(*mat.Dense), b.B.SliceVec(from, to).(*mat.VecDense)}
 		}
 	}

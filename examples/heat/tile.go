@@ -42,8 +42,9 @@ func newTile(world *mpi.Comm, n int) (*tile, error) {
 		return t, nil
 	}
 	i, j := rank/cols, rank%cols
-	t.top, t.left = n*i/rows, n*j/cols
-	t.height, t.width = n*(i+1)/rows-t.top, n*(j+1)/cols-t.left
+	top, bottom := mpi.BlockRange(n, i, rows)
+	left, right := mpi.BlockRange(n, j, cols)
+	t.top, t.left, t.height, t.width = top, left, bottom-top, right-left
 	t.now = make([]float64, (t.height+2)*(t.width+2))
 	t.next = make([]float64, len(t.now))
 	for y := range t.height {

@@ -22,7 +22,8 @@ type row struct {
 	Cells []float64
 }
 
-func ownerOf(index, n, ranks int) int { return int(int64(index) * int64(ranks) / int64(n)) }
+// ownerOf returns the rank whose mpi.BlockRange holds a row.
+func ownerOf(index, n, ranks int) int { return int((int64(index+1)*int64(ranks) - 1) / int64(n)) }
 
 // exact returns a cell after some steps. The field is a sum of sine waves, and a step only scales each by a known factor.
 func exact(n, index, column, steps int) (sum float64) {
@@ -36,10 +37,8 @@ func exact(n, index, column, steps int) (sum float64) {
 }
 
 func initialStrip(n, rank, ranks int) (strip []row) {
-	for index := range n {
-		if ownerOf(index, n, ranks) != rank {
-			continue
-		}
+	lo, hi := mpi.BlockRange(n, rank, ranks)
+	for index := lo; index < hi; index++ {
 		r := row{index, make([]float64, n+2)}
 		for column := 1; column <= n; column++ {
 			r.Cells[column] = exact(n, index, column, 0)

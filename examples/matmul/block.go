@@ -1,12 +1,17 @@
 package main
 
+import "github.com/mpjgo/mpj/mpi"
+
 // A span is the indices from from up to, but not including, to.
 type span struct{ from, to int }
 
 func (s span) len() int { return s.to - s.from }
 
 // share returns the ith of parts nearly equal spans of n indices. It may be empty.
-func share(n, parts, i int) span { return span{n * i / parts, n * (i + 1) / parts} }
+func share(n, parts, i int) span {
+	from, to := mpi.BlockRange(n, i, parts)
+	return span{from, to}
+}
 
 // owner returns the share that holds index k.
 func owner(n, parts, k int) int { return ((k+1)*parts - 1) / n }
