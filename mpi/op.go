@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
@@ -41,6 +42,10 @@ type reducer struct {
 
 // Sum adds. Integers wrap around.
 func Sum[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Sum}} }
+
+// Avg takes the mean, in the forms of Reduce, Allreduce and ReduceScatter. That of integers is exact, and then
+// truncated toward zero. They and Float16s are summed in a wider type, so as not to overflow, and take longer.
+func Avg[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Avg}} }
 
 // Prod multiplies.
 func Prod[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Prod}} }
@@ -82,7 +87,7 @@ func MinLoc[T Real]() Reducer[Loc[T]] { return locate[T](kernel.MinLoc) }
 func MaxLoc[T Real]() Reducer[Loc[T]] { return locate[T](kernel.MaxLoc) }
 
 func locate[T Real](op kernel.Op) Reducer[Loc[T]] {
-	return Reducer[Loc[T]]{reducer{builtin: op, value: reflect.TypeFor[T]().Kind()}}
+	return Reducer[Loc[T]]{reducer{builtin: op, value: half.KindOf(reflect.TypeFor[T]())}}
 }
 
 // NewOp returns the user's own operation, which must be associative. combine sets
@@ -127,7 +132,13 @@ func (r reducer) resolve(op *coll.Op, t datatype.Type) error {
 	if r.builtin != 0 {
 		op.Builtin, op.Kernel = r.builtin, kernel.Lookup(r.builtin, kind)
 	}
-	if op.Kernel == nil {
+	switch {
+	case op.Kernel != nil:
+	case r.builtin == kernel.Avg:
+		return fmt.Errorf("%w: Avg is for Reduce, Allreduce and ReduceScatter; use Sum, and divide", ErrArg)
+	case r.builtin != 0 && r.builtin < kernel.Avg:
+		return fmt.Errorf("%w: %v does not apply to %v; use an integer type", ErrArg, r.builtin, t)
+	default:
 		return fmt.Errorf("%w: the operation is nil, or only for windows; pass one such as mpi.Sum", ErrArg)
 	}
 	op.Exact = kind < reflect.Float32 || r.builtin != kernel.Sum && r.builtin != kernel.Prod

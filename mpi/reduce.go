@@ -6,6 +6,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
+	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/coll"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 )
@@ -234,7 +235,12 @@ func (c *Comm) checkReduction(a *coll.Args, send, recv *operand, op reducer, opt
 	if op.user != nil {
 		a.Op.Instance = coll.CommonUnit(max(1, send.unit()), max(1, recv.unit()))
 	}
-	return op.resolve(&a.Op, a.Type)
+	if op.builtin != kernel.Avg || a.Kind == coll.Scan || a.Kind == coll.Exscan {
+		return op.resolve(&a.Op, a.Type)
+	}
+	err := reducer{builtin: kernel.Sum}.resolve(&a.Op, a.Type)
+	a.Op.Builtin = kernel.Avg
+	return err
 }
 
 func (c *Comm) reduce(a *coll.Args, send, recv *operand, op reducer, root int, opts []Option) error {

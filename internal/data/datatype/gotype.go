@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/data/value"
 )
 
@@ -127,7 +128,6 @@ func (ps *pieces) extend(l *Layout, offset, count int) {
 	}
 }
 
-// primitiveOf returns the signature of a type that is no array or struct.
 func primitiveOf(t reflect.Type) Type {
 	switch t {
 	case reflect.TypeFor[Packed]():
@@ -135,5 +135,5 @@ func primitiveOf(t reflect.Type) Type {
 	case reflect.TypeFor[value.Byte]():
 		return ValueType
 	}
-	return primitive(t.Kind(), int(t.Size()))
+	return Primitive(half.KindOf(t), int(t.Size()))
 }

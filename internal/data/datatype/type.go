@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+
+	"github.com/mpjgo/mpj/internal/base/half"
 )
 
 // A Type is the signature of an element type, as it travels with a message.
@@ -33,13 +35,13 @@ type Packed byte
 // Size returns the size of one element in bytes.
 func (t Type) Size() int { return int(uint32(t)) }
 
-// Kind returns the kind of a primitive, reflect.Struct for a type with several
+// Kind returns the kind of a primitive as half.KindOf does, reflect.Struct for a type with several
 // primitives, and reflect.Invalid for packed data and encoded values.
 func (t Type) Kind() reflect.Kind {
 	switch {
 	case t&composite != 0:
 		return reflect.Struct
-	case t>>32 > Type(reflect.Complex128):
+	case t>>32 > Type(half.KindBFloat16):
 		return reflect.Invalid
 	}
 	return reflect.Kind(t >> 32)
@@ -54,7 +56,7 @@ func (t Type) String() string {
 	case t == ValueType:
 		return "encoded value"
 	case t&composite == 0:
-		return t.Kind().String()
+		return half.KindName(t.Kind())
 	}
 	if l := OfType(t); l != nil {
 		return l.contents.Elem.String()
@@ -62,4 +64,5 @@ func (t Type) String() string {
 	return fmt.Sprintf("struct#%08x of %d bytes", uint32(t>>32), t.Size())
 }
 
-func primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }
+// Primitive returns the signature of a type that is no array or struct.
+func Primitive(kind reflect.Kind, size int) Type { return Type(kind)<<32 | Type(size) }

@@ -1,5 +1,5 @@
 // Package kernel combines two vectors element by element: the arithmetic of
-// MPI's twelve reduction operations.
+// MPI's twelve reduction operations, and of the mean.
 //
 // A result's bits depend on the operands alone, not on their order, their
 // alignment or the CPU. To that end:
@@ -13,6 +13,8 @@ package kernel
 import (
 	"reflect"
 	"strconv"
+
+	"github.com/mpjgo/mpj/internal/base/half"
 )
 
 // Op is a built-in reduction operation. The zero Op is none.
@@ -32,18 +34,25 @@ const (
 	BXor
 	MinLoc
 	MaxLoc
+	// Avg has no Func. See Mean.
+	Avg
+
+	// These serve a Mean. The last two convert a into dst, between a float of 16 bits and float32.
+	divide
+	widen
+	narrow
 )
 
 var opNames = [...]string{
 	Sum: "Sum", Prod: "Prod", Min: "Min", Max: "Max",
 	LAnd: "LAnd", LOr: "LOr", LXor: "LXor",
 	BAnd: "BAnd", BOr: "BOr", BXor: "BXor",
-	MinLoc: "MinLoc", MaxLoc: "MaxLoc",
+	MinLoc: "MinLoc", MaxLoc: "MaxLoc", Avg: "Avg",
 }
 
 // String returns the name of the operation's constant.
 func (op Op) String() string {
-	if op < Sum || op > MaxLoc {
+	if op < Sum || op > Avg {
 		return "Op(" + strconv.Itoa(int(op)) + ")"
 	}
 	return opNames[op]
@@ -62,7 +71,7 @@ type Loc[T any] struct {
 }
 
 // table holds a Func for each operation and kind of element that go together.
-type table [MaxLoc + 1][reflect.Complex128 + 1]Func
+type table [narrow + 1][half.KindBFloat16 + 1]Func
 
 var best, plain = fastest(), portable()
 
@@ -70,7 +79,7 @@ var best, plain = fastest(), portable()
 // given kind, or nil if op does not apply to it. For MinLoc and MaxLoc, kind is
 // that of the Loc's Value.
 func Lookup(op Op, kind reflect.Kind) Func {
-	if op > MaxLoc || kind > reflect.Complex128 {
+	if op > MaxLoc || kind > half.KindBFloat16 {
 		return nil
 	}
 	return best[op][kind]
@@ -79,7 +88,7 @@ func Lookup(op Op, kind reflect.Kind) Func {
 // Short returns a Func that has less to set up than Lookup's, if there is one for vectors of whole elements, at least one, and of up to size bytes.
 func Short(op Op, kind reflect.Kind, size int) Func {
 	switch {
-	case op >= MinLoc || kind > reflect.Complex128 || size >= block:
+	case op >= MinLoc || kind > half.KindBFloat16 || size >= block:
 		return nil
 	case size == 8 && scalars[op][kind] != nil && (kind != reflect.Int || strconv.IntSize == 64):
 		return scalars[op][kind]

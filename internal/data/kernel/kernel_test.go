@@ -155,7 +155,7 @@ func TestLookupRefusesWhatMakesNoSense(t *testing.T) {
 }
 
 func TestOpString(t *testing.T) {
-	for op, want := range map[Op]string{0: "Op(0)", Sum: "Sum", MaxLoc: "MaxLoc", 13: "Op(13)"} {
+	for op, want := range map[Op]string{0: "Op(0)", Sum: "Sum", MaxLoc: "MaxLoc", 14: "Op(14)"} {
 		if op.String() != want {
 			t.Errorf("got %v, want %s", op, want)
 		}

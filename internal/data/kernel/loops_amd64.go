@@ -2,21 +2,31 @@
 
 package kernel
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/mpjgo/mpj/internal/base/half"
+)
 
 var avx2Loops = []vectorLoop{
 	{avx2SumF32, Sum, []reflect.Kind{reflect.Float32, reflect.Complex64}},
 	{avx2SumF64, Sum, []reflect.Kind{reflect.Float64, reflect.Complex128}},
+	{avx2SumH16, Sum, []reflect.Kind{half.KindFloat16}},
+	{avx2SumB16, Sum, []reflect.Kind{half.KindBFloat16}},
 	{avx2SumI8, Sum, []reflect.Kind{reflect.Int8, reflect.Uint8}},
 	{avx2SumI16, Sum, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{avx2SumI32, Sum, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{avx2SumI64, Sum, []reflect.Kind{reflect.Int64, reflect.Int, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx2ProdF32, Prod, []reflect.Kind{reflect.Float32}},
 	{avx2ProdF64, Prod, []reflect.Kind{reflect.Float64}},
+	{avx2ProdH16, Prod, []reflect.Kind{half.KindFloat16}},
+	{avx2ProdB16, Prod, []reflect.Kind{half.KindBFloat16}},
 	{avx2ProdI16, Prod, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{avx2ProdI32, Prod, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{avx2MinF32, Min, []reflect.Kind{reflect.Float32}},
 	{avx2MinF64, Min, []reflect.Kind{reflect.Float64}},
+	{avx2MinH16, Min, []reflect.Kind{half.KindFloat16}},
+	{avx2MinB16, Min, []reflect.Kind{half.KindBFloat16}},
 	{avx2MinS8, Min, []reflect.Kind{reflect.Int8}},
 	{avx2MinU8, Min, []reflect.Kind{reflect.Uint8}},
 	{avx2MinS16, Min, []reflect.Kind{reflect.Int16}},
@@ -27,6 +37,8 @@ var avx2Loops = []vectorLoop{
 	{avx2MinU64, Min, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx2MaxF32, Max, []reflect.Kind{reflect.Float32}},
 	{avx2MaxF64, Max, []reflect.Kind{reflect.Float64}},
+	{avx2MaxH16, Max, []reflect.Kind{half.KindFloat16}},
+	{avx2MaxB16, Max, []reflect.Kind{half.KindBFloat16}},
 	{avx2MaxS8, Max, []reflect.Kind{reflect.Int8}},
 	{avx2MaxU8, Max, []reflect.Kind{reflect.Uint8}},
 	{avx2MaxS16, Max, []reflect.Kind{reflect.Int16}},
@@ -35,6 +47,14 @@ var avx2Loops = []vectorLoop{
 	{avx2MaxU32, Max, []reflect.Kind{reflect.Uint32}},
 	{avx2MaxS64, Max, []reflect.Kind{reflect.Int64, reflect.Int}},
 	{avx2MaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
+	{avx2DivideH16, divide, []reflect.Kind{half.KindFloat16}},
+	{avx2DivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{avx2WidenH16, widen, []reflect.Kind{half.KindFloat16}},
+	{avx2WidenB16, widen, []reflect.Kind{half.KindBFloat16}},
+	{avx2NarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
+	{avx2NarrowB16, narrow, []reflect.Kind{half.KindBFloat16}},
+	{avx2DivideF32, divide, []reflect.Kind{reflect.Float32}},
+	{avx2DivideF64, divide, []reflect.Kind{reflect.Float64}},
 	{avx2BAnd, BAnd, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx2BOr, BOr, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx2BXor, BXor, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
@@ -42,16 +62,22 @@ var avx2Loops = []vectorLoop{
 
 func avx2SumF32(dst, a, b *byte, n int)
 func avx2SumF64(dst, a, b *byte, n int)
+func avx2SumH16(dst, a, b *byte, n int)
+func avx2SumB16(dst, a, b *byte, n int)
 func avx2SumI8(dst, a, b *byte, n int)
 func avx2SumI16(dst, a, b *byte, n int)
 func avx2SumI32(dst, a, b *byte, n int)
 func avx2SumI64(dst, a, b *byte, n int)
 func avx2ProdF32(dst, a, b *byte, n int)
 func avx2ProdF64(dst, a, b *byte, n int)
+func avx2ProdH16(dst, a, b *byte, n int)
+func avx2ProdB16(dst, a, b *byte, n int)
 func avx2ProdI16(dst, a, b *byte, n int)
 func avx2ProdI32(dst, a, b *byte, n int)
 func avx2MinF32(dst, a, b *byte, n int)
 func avx2MinF64(dst, a, b *byte, n int)
+func avx2MinH16(dst, a, b *byte, n int)
+func avx2MinB16(dst, a, b *byte, n int)
 func avx2MinS8(dst, a, b *byte, n int)
 func avx2MinU8(dst, a, b *byte, n int)
 func avx2MinS16(dst, a, b *byte, n int)
@@ -62,6 +88,8 @@ func avx2MinS64(dst, a, b *byte, n int)
 func avx2MinU64(dst, a, b *byte, n int)
 func avx2MaxF32(dst, a, b *byte, n int)
 func avx2MaxF64(dst, a, b *byte, n int)
+func avx2MaxH16(dst, a, b *byte, n int)
+func avx2MaxB16(dst, a, b *byte, n int)
 func avx2MaxS8(dst, a, b *byte, n int)
 func avx2MaxU8(dst, a, b *byte, n int)
 func avx2MaxS16(dst, a, b *byte, n int)
@@ -70,6 +98,14 @@ func avx2MaxS32(dst, a, b *byte, n int)
 func avx2MaxU32(dst, a, b *byte, n int)
 func avx2MaxS64(dst, a, b *byte, n int)
 func avx2MaxU64(dst, a, b *byte, n int)
+func avx2DivideH16(dst, a, b *byte, n int)
+func avx2DivideB16(dst, a, b *byte, n int)
+func avx2WidenH16(dst, a, b *byte, n int)
+func avx2WidenB16(dst, a, b *byte, n int)
+func avx2NarrowH16(dst, a, b *byte, n int)
+func avx2NarrowB16(dst, a, b *byte, n int)
+func avx2DivideF32(dst, a, b *byte, n int)
+func avx2DivideF64(dst, a, b *byte, n int)
 func avx2BAnd(dst, a, b *byte, n int)
 func avx2BOr(dst, a, b *byte, n int)
 func avx2BXor(dst, a, b *byte, n int)
@@ -77,17 +113,23 @@ func avx2BXor(dst, a, b *byte, n int)
 var avx512Loops = []vectorLoop{
 	{avx512SumF32, Sum, []reflect.Kind{reflect.Float32, reflect.Complex64}},
 	{avx512SumF64, Sum, []reflect.Kind{reflect.Float64, reflect.Complex128}},
+	{avx512SumH16, Sum, []reflect.Kind{half.KindFloat16}},
+	{avx512SumB16, Sum, []reflect.Kind{half.KindBFloat16}},
 	{avx512SumI8, Sum, []reflect.Kind{reflect.Int8, reflect.Uint8}},
 	{avx512SumI16, Sum, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{avx512SumI32, Sum, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{avx512SumI64, Sum, []reflect.Kind{reflect.Int64, reflect.Int, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512ProdF32, Prod, []reflect.Kind{reflect.Float32}},
 	{avx512ProdF64, Prod, []reflect.Kind{reflect.Float64}},
+	{avx512ProdH16, Prod, []reflect.Kind{half.KindFloat16}},
+	{avx512ProdB16, Prod, []reflect.Kind{half.KindBFloat16}},
 	{avx512ProdI16, Prod, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{avx512ProdI32, Prod, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{avx512ProdI64, Prod, []reflect.Kind{reflect.Int64, reflect.Int, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512MinF32, Min, []reflect.Kind{reflect.Float32}},
 	{avx512MinF64, Min, []reflect.Kind{reflect.Float64}},
+	{avx512MinH16, Min, []reflect.Kind{half.KindFloat16}},
+	{avx512MinB16, Min, []reflect.Kind{half.KindBFloat16}},
 	{avx512MinS8, Min, []reflect.Kind{reflect.Int8}},
 	{avx512MinU8, Min, []reflect.Kind{reflect.Uint8}},
 	{avx512MinS16, Min, []reflect.Kind{reflect.Int16}},
@@ -98,6 +140,8 @@ var avx512Loops = []vectorLoop{
 	{avx512MinU64, Min, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512MaxF32, Max, []reflect.Kind{reflect.Float32}},
 	{avx512MaxF64, Max, []reflect.Kind{reflect.Float64}},
+	{avx512MaxH16, Max, []reflect.Kind{half.KindFloat16}},
+	{avx512MaxB16, Max, []reflect.Kind{half.KindBFloat16}},
 	{avx512MaxS8, Max, []reflect.Kind{reflect.Int8}},
 	{avx512MaxU8, Max, []reflect.Kind{reflect.Uint8}},
 	{avx512MaxS16, Max, []reflect.Kind{reflect.Int16}},
@@ -106,6 +150,14 @@ var avx512Loops = []vectorLoop{
 	{avx512MaxU32, Max, []reflect.Kind{reflect.Uint32}},
 	{avx512MaxS64, Max, []reflect.Kind{reflect.Int64, reflect.Int}},
 	{avx512MaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
+	{avx512DivideH16, divide, []reflect.Kind{half.KindFloat16}},
+	{avx512DivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{avx512WidenH16, widen, []reflect.Kind{half.KindFloat16}},
+	{avx512WidenB16, widen, []reflect.Kind{half.KindBFloat16}},
+	{avx512NarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
+	{avx512NarrowB16, narrow, []reflect.Kind{half.KindBFloat16}},
+	{avx512DivideF32, divide, []reflect.Kind{reflect.Float32}},
+	{avx512DivideF64, divide, []reflect.Kind{reflect.Float64}},
 	{avx512BAnd, BAnd, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512BOr, BOr, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512BXor, BXor, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
@@ -113,17 +165,23 @@ var avx512Loops = []vectorLoop{
 
 func avx512SumF32(dst, a, b *byte, n int)
 func avx512SumF64(dst, a, b *byte, n int)
+func avx512SumH16(dst, a, b *byte, n int)
+func avx512SumB16(dst, a, b *byte, n int)
 func avx512SumI8(dst, a, b *byte, n int)
 func avx512SumI16(dst, a, b *byte, n int)
 func avx512SumI32(dst, a, b *byte, n int)
 func avx512SumI64(dst, a, b *byte, n int)
 func avx512ProdF32(dst, a, b *byte, n int)
 func avx512ProdF64(dst, a, b *byte, n int)
+func avx512ProdH16(dst, a, b *byte, n int)
+func avx512ProdB16(dst, a, b *byte, n int)
 func avx512ProdI16(dst, a, b *byte, n int)
 func avx512ProdI32(dst, a, b *byte, n int)
 func avx512ProdI64(dst, a, b *byte, n int)
 func avx512MinF32(dst, a, b *byte, n int)
 func avx512MinF64(dst, a, b *byte, n int)
+func avx512MinH16(dst, a, b *byte, n int)
+func avx512MinB16(dst, a, b *byte, n int)
 func avx512MinS8(dst, a, b *byte, n int)
 func avx512MinU8(dst, a, b *byte, n int)
 func avx512MinS16(dst, a, b *byte, n int)
@@ -134,6 +192,8 @@ func avx512MinS64(dst, a, b *byte, n int)
 func avx512MinU64(dst, a, b *byte, n int)
 func avx512MaxF32(dst, a, b *byte, n int)
 func avx512MaxF64(dst, a, b *byte, n int)
+func avx512MaxH16(dst, a, b *byte, n int)
+func avx512MaxB16(dst, a, b *byte, n int)
 func avx512MaxS8(dst, a, b *byte, n int)
 func avx512MaxU8(dst, a, b *byte, n int)
 func avx512MaxS16(dst, a, b *byte, n int)
@@ -142,6 +202,14 @@ func avx512MaxS32(dst, a, b *byte, n int)
 func avx512MaxU32(dst, a, b *byte, n int)
 func avx512MaxS64(dst, a, b *byte, n int)
 func avx512MaxU64(dst, a, b *byte, n int)
+func avx512DivideH16(dst, a, b *byte, n int)
+func avx512DivideB16(dst, a, b *byte, n int)
+func avx512WidenH16(dst, a, b *byte, n int)
+func avx512WidenB16(dst, a, b *byte, n int)
+func avx512NarrowH16(dst, a, b *byte, n int)
+func avx512NarrowB16(dst, a, b *byte, n int)
+func avx512DivideF32(dst, a, b *byte, n int)
+func avx512DivideF64(dst, a, b *byte, n int)
 func avx512BAnd(dst, a, b *byte, n int)
 func avx512BOr(dst, a, b *byte, n int)
 func avx512BXor(dst, a, b *byte, n int)

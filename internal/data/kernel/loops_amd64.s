@@ -64,6 +64,131 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx2SumH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2SumH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y1
+	VCVTPH2PS (DX)(SI*1), Y2
+	VADDPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y1
+	VCVTPH2PS 16(DX)(SI*1), Y2
+	VADDPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y1
+	VCVTPH2PS 32(DX)(SI*1), Y2
+	VADDPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y1
+	VCVTPH2PS 48(DX)(SI*1), Y2
+	VADDPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2SumB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2SumB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VADDPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VADDPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    32(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VADDPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    48(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VADDPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
+	VZEROUPPER
+	RET
+
 // func avx2SumI8(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·avx2SumI8(SB), NOSPLIT, $0-32
@@ -222,6 +347,131 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx2ProdH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2ProdH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y1
+	VCVTPH2PS (DX)(SI*1), Y2
+	VMULPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y1
+	VCVTPH2PS 16(DX)(SI*1), Y2
+	VMULPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y1
+	VCVTPH2PS 32(DX)(SI*1), Y2
+	VMULPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y1
+	VCVTPH2PS 48(DX)(SI*1), Y2
+	VMULPS    Y1, Y2, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2ProdB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2ProdB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    32(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    48(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y2, Y3, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
+	VZEROUPPER
+	RET
+
 // func avx2ProdI16(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·avx2ProdI16(SB), NOSPLIT, $0-32
@@ -337,6 +587,147 @@ loop:
 	ADDQ      $0x40, SI
 	CMPQ      SI, BX
 	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2MinH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2MinH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y1
+	VCVTPH2PS (DX)(SI*1), Y3
+	VMINPS    Y1, Y3, Y2
+	VMINPS    Y3, Y1, Y4
+	VORPS     Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y1
+	VCVTPH2PS 16(DX)(SI*1), Y3
+	VMINPS    Y1, Y3, Y2
+	VMINPS    Y3, Y1, Y4
+	VORPS     Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y1
+	VCVTPH2PS 32(DX)(SI*1), Y3
+	VMINPS    Y1, Y3, Y2
+	VMINPS    Y3, Y1, Y4
+	VORPS     Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y1
+	VCVTPH2PS 48(DX)(SI*1), Y3
+	VMINPS    Y1, Y3, Y2
+	VMINPS    Y3, Y1, Y4
+	VORPS     Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2MinB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2MinB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMINPS       Y2, Y4, Y3
+	VMINPS       Y4, Y2, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMINPS       Y2, Y4, Y3
+	VMINPS       Y4, Y2, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    32(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMINPS       Y2, Y4, Y3
+	VMINPS       Y4, Y2, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    48(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMINPS       Y2, Y4, Y3
+	VMINPS       Y4, Y2, Y5
+	VORPS        Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
 	VZEROUPPER
 	RET
 
@@ -610,6 +1001,147 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx2MaxH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2MaxH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y1
+	VCVTPH2PS (DX)(SI*1), Y3
+	VMAXPS    Y1, Y3, Y2
+	VMAXPS    Y3, Y1, Y4
+	VANDPS    Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y1
+	VCVTPH2PS 16(DX)(SI*1), Y3
+	VMAXPS    Y1, Y3, Y2
+	VMAXPS    Y3, Y1, Y4
+	VANDPS    Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y1
+	VCVTPH2PS 32(DX)(SI*1), Y3
+	VMAXPS    Y1, Y3, Y2
+	VMAXPS    Y3, Y1, Y4
+	VANDPS    Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y1
+	VCVTPH2PS 48(DX)(SI*1), Y3
+	VMAXPS    Y1, Y3, Y2
+	VMAXPS    Y3, Y1, Y4
+	VANDPS    Y4, Y2, Y2
+	VCMPPS    $0x03, Y1, Y3, Y1
+	VBLENDVPS Y1, Y0, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2MaxB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2MaxB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMAXPS       Y2, Y4, Y3
+	VMAXPS       Y4, Y2, Y5
+	VANDPS       Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMAXPS       Y2, Y4, Y3
+	VMAXPS       Y4, Y2, Y5
+	VANDPS       Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    32(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMAXPS       Y2, Y4, Y3
+	VMAXPS       Y4, Y2, Y5
+	VANDPS       Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    48(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMAXPS       Y2, Y4, Y3
+	VMAXPS       Y4, Y2, Y5
+	VANDPS       Y5, Y3, Y3
+	VCMPPS       $0x03, Y2, Y4, Y2
+	VBLENDVPS    Y2, Y0, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y2
+	VPSRLD       $0x1f, Y2, Y2
+	VPADDD       Y1, Y3, Y3
+	VPADDD       Y2, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X2
+	VPACKUSDW    X2, X3, X2
+	VMOVUPS      X2, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
+	VZEROUPPER
+	RET
+
 // func avx2MaxS8(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX2
 TEXT ·avx2MaxS8(SB), NOSPLIT, $0-32
@@ -810,6 +1342,368 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx2DivideH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2DivideH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y1
+	VCVTPH2PS (DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y1
+	VCVTPH2PS 16(DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y1
+	VCVTPH2PS 32(DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y1
+	VCVTPH2PS 48(DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2DivideB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2DivideB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    16(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    32(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    48(DX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
+	VZEROUPPER
+	RET
+
+// func avx2WidenH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2WidenH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         BX, BX
+
+loop:
+	VCVTPH2PS (CX)(BX*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*2)
+	VCVTPH2PS 16(CX)(BX*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(BX*2)
+	VCVTPH2PS 32(CX)(BX*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 64(AX)(BX*2)
+	VCVTPH2PS 48(CX)(BX*1), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 96(AX)(BX*2)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2WidenB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2WidenB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         BX, BX
+
+loop:
+	VPMOVZXWD (CX)(BX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*2)
+	VPMOVZXWD 16(CX)(BX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(BX*2)
+	VPMOVZXWD 32(CX)(BX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 64(AX)(BX*2)
+	VPMOVZXWD 48(CX)(BX*1), Y1
+	VPSLLD    $0x10, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 96(AX)(BX*2)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2NarrowH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2NarrowH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*2), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)(BX*1)
+	VMOVUPS   32(CX)(BX*2), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 16(AX)(BX*1)
+	VMOVUPS   64(CX)(BX*2), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 32(AX)(BX*1)
+	VMOVUPS   96(CX)(BX*2), Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 48(AX)(BX*1)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2NarrowB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2NarrowB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x00007fff00007fff, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS      (CX)(BX*2), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, (AX)(BX*1)
+	VMOVUPS      32(CX)(BX*2), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 16(AX)(BX*1)
+	VMOVUPS      64(CX)(BX*2), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 32(AX)(BX*1)
+	VMOVUPS      96(CX)(BX*2), Y2
+	VCMPPS       $0x03, Y2, Y2, Y3
+	VBLENDVPS    Y3, Y0, Y2, Y2
+	VPSLLD       $0x0f, Y2, Y3
+	VPSRLD       $0x1f, Y3, Y3
+	VPADDD       Y1, Y2, Y2
+	VPADDD       Y3, Y2, Y2
+	VPSRLD       $0x10, Y2, Y2
+	VEXTRACTI128 $0x01, Y2, X3
+	VPACKUSDW    X3, X2, X3
+	VMOVUPS      X3, 48(AX)(BX*1)
+	ADDQ         $0x40, BX
+	CMPQ         BX, DX
+	JB           loop
+	VZEROUPPER
+	RET
+
+// func avx2DivideF32(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2DivideF32(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VMOVUPS   (CX)(SI*1), Y1
+	VMOVUPS   (DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(SI*1)
+	VMOVUPS   32(CX)(SI*1), Y1
+	VMOVUPS   32(DX)(SI*1), Y2
+	VDIVPS    Y2, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VBLENDVPS Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2DivideF64(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2DivideF64(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	XORQ         SI, SI
+
+loop:
+	VMOVUPS   (CX)(SI*1), Y1
+	VMOVUPS   (DX)(SI*1), Y2
+	VDIVPD    Y2, Y1, Y1
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VBLENDVPD Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, (AX)(SI*1)
+	VMOVUPS   32(CX)(SI*1), Y1
+	VMOVUPS   32(DX)(SI*1), Y2
+	VDIVPD    Y2, Y1, Y1
+	VCMPPD    $0x03, Y1, Y1, Y2
+	VBLENDVPD Y2, Y0, Y1, Y1
+	VMOVUPS   Y1, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
 // func avx2BAnd(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX
 TEXT ·avx2BAnd(SB), NOSPLIT, $0-32
@@ -926,6 +1820,85 @@ loop:
 	VCMPPD    $0x03, Z1, Z1, K1
 	VBLENDMPD Z0, Z1, K1, Z1
 	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512SumH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512SumH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z1
+	VCVTPH2PS (DX)(SI*1), Z2
+	VADDPS    Z1, Z2, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z1
+	VCVTPH2PS 32(DX)(SI*1), Z2
+	VADDPS    Z1, Z2, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512SumB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512SumB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD (DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VADDPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, 32(AX)(SI*1)
 	ADDQ      $0x40, SI
 	CMPQ      SI, BX
 	JB        loop
@@ -1062,6 +2035,85 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx512ProdH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512ProdH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z1
+	VCVTPH2PS (DX)(SI*1), Z2
+	VMULPS    Z1, Z2, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z1
+	VCVTPH2PS 32(DX)(SI*1), Z2
+	VMULPS    Z1, Z2, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512ProdB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512ProdB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD (DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VMULPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VMULPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
 // func avx512ProdI16(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512ProdI16(SB), NOSPLIT, $0-32
@@ -1170,6 +2222,93 @@ loop:
 	VCMPPD    $0x03, Z1, Z2, K1
 	VBLENDMPD Z0, Z3, K1, Z3
 	VMOVUPS   Z3, (AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512MinH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512MinH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z1
+	VCVTPH2PS (DX)(SI*1), Z3
+	VMINPS    Z1, Z3, Z2
+	VMINPS    Z3, Z1, Z4
+	VORPS     Z4, Z2, Z2
+	VCMPPS    $0x03, Z1, Z3, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z1
+	VCVTPH2PS 32(DX)(SI*1), Z3
+	VMINPS    Z1, Z3, Z2
+	VMINPS    Z3, Z1, Z4
+	VORPS     Z4, Z2, Z2
+	VCMPPS    $0x03, Z1, Z3, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512MinB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512MinB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD (DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMINPS    Z2, Z4, Z3
+	VMINPS    Z4, Z2, Z5
+	VORPS     Z5, Z3, Z3
+	VCMPPS    $0x03, Z2, Z4, K1
+	VBLENDMPS Z0, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z2
+	VPSRLD    $0x1f, Z2, Z2
+	VPADDD    Z1, Z3, Z3
+	VPADDD    Z2, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMINPS    Z2, Z4, Z3
+	VMINPS    Z4, Z2, Z5
+	VORPS     Z5, Z3, Z3
+	VCMPPS    $0x03, Z2, Z4, K1
+	VBLENDMPS Z0, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z2
+	VPSRLD    $0x1f, Z2, Z2
+	VPADDD    Z1, Z3, Z3
+	VPADDD    Z2, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, 32(AX)(SI*1)
 	ADDQ      $0x40, SI
 	CMPQ      SI, BX
 	JB        loop
@@ -1390,6 +2529,93 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx512MaxH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512MaxH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z1
+	VCVTPH2PS (DX)(SI*1), Z3
+	VMAXPS    Z1, Z3, Z2
+	VMAXPS    Z3, Z1, Z4
+	VANDPS    Z4, Z2, Z2
+	VCMPPS    $0x03, Z1, Z3, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z1
+	VCVTPH2PS 32(DX)(SI*1), Z3
+	VMAXPS    Z1, Z3, Z2
+	VMAXPS    Z3, Z1, Z4
+	VANDPS    Z4, Z2, Z2
+	VCMPPS    $0x03, Z1, Z3, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512MaxB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512MaxB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD (DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMAXPS    Z2, Z4, Z3
+	VMAXPS    Z4, Z2, Z5
+	VANDPS    Z5, Z3, Z3
+	VCMPPS    $0x03, Z2, Z4, K1
+	VBLENDMPS Z0, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z2
+	VPSRLD    $0x1f, Z2, Z2
+	VPADDD    Z1, Z3, Z3
+	VPADDD    Z2, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMAXPS    Z2, Z4, Z3
+	VMAXPS    Z4, Z2, Z5
+	VANDPS    Z5, Z3, Z3
+	VCMPPS    $0x03, Z2, Z4, K1
+	VBLENDMPS Z0, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z2
+	VPSRLD    $0x1f, Z2, Z2
+	VPADDD    Z1, Z3, Z3
+	VPADDD    Z2, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
 // func avx512MaxS8(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512MaxS8(SB), NOSPLIT, $0-32
@@ -1547,6 +2773,258 @@ loop:
 	ADDQ    $0x40, SI
 	CMPQ    SI, BX
 	JB      loop
+	VZEROUPPER
+	RET
+
+// func avx512DivideH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512DivideH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z1
+	VCVTPH2PS (DX)(SI*1), Z2
+	VDIVPS    Z2, Z1, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z1
+	VCVTPH2PS 32(DX)(SI*1), Z2
+	VDIVPS    Z2, Z1, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512DivideB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512DivideB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD (DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VDIVPS    Z3, Z2, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VPMOVZXWD 32(DX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VDIVPS    Z3, Z2, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512WidenH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512WidenH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         BX, BX
+
+loop:
+	VCVTPH2PS (CX)(BX*1), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)(BX*2)
+	VCVTPH2PS 32(CX)(BX*1), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS   Z1, 64(AX)(BX*2)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512WidenB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512WidenB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         BX, BX
+
+loop:
+	VPMOVZXWD (CX)(BX*1), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)(BX*2)
+	VPMOVZXWD 32(CX)(BX*1), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS   Z1, 64(AX)(BX*2)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512NarrowH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512NarrowH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*2), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, (AX)(BX*1)
+	VMOVUPS   64(CX)(BX*2), Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VCVTPS2PH $0x00, Z1, 32(AX)(BX*1)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512NarrowB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512NarrowB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), DX
+	MOVQ         $0x7fc000007fc00000, BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x00007fff00007fff, BX
+	VMOVQ        BX, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*2), Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, (AX)(BX*1)
+	VMOVUPS   64(CX)(BX*2), Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z0, Z2, K1, Z2
+	VPSLLD    $0x0f, Z2, Z3
+	VPSRLD    $0x1f, Z3, Z3
+	VPADDD    Z1, Z2, Z2
+	VPADDD    Z3, Z2, Z2
+	VPSRLD    $0x10, Z2, Z2
+	VPMOVDW   Z2, 32(AX)(BX*1)
+	ADDQ      $0x40, BX
+	CMPQ      BX, DX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512DivideF32(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512DivideF32(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VMOVUPS   (CX)(SI*1), Z1
+	VMOVUPS   (DX)(SI*1), Z2
+	VDIVPS    Z2, Z1, Z1
+	VCMPPS    $0x03, Z1, Z1, K1
+	VBLENDMPS Z0, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512DivideF64(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512DivideF64(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x7ff8000000000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	XORQ         SI, SI
+
+loop:
+	VMOVUPS   (CX)(SI*1), Z1
+	VMOVUPS   (DX)(SI*1), Z2
+	VDIVPD    Z2, Z1, Z1
+	VCMPPD    $0x03, Z1, Z1, K1
+	VBLENDMPD Z0, Z1, K1, Z1
+	VMOVUPS   Z1, (AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
 	VZEROUPPER
 	RET
 

@@ -2,22 +2,32 @@
 
 package kernel
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/mpjgo/mpj/internal/base/half"
+)
 
 var neonLoops = []vectorLoop{
 	{neonSumF32, Sum, []reflect.Kind{reflect.Float32, reflect.Complex64}},
 	{neonSumF64, Sum, []reflect.Kind{reflect.Float64, reflect.Complex128}},
+	{neonSumH16, Sum, []reflect.Kind{half.KindFloat16}},
+	{neonSumB16, Sum, []reflect.Kind{half.KindBFloat16}},
 	{neonSumI8, Sum, []reflect.Kind{reflect.Int8, reflect.Uint8}},
 	{neonSumI16, Sum, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{neonSumI32, Sum, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{neonSumI64, Sum, []reflect.Kind{reflect.Int64, reflect.Int, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{neonProdF32, Prod, []reflect.Kind{reflect.Float32}},
 	{neonProdF64, Prod, []reflect.Kind{reflect.Float64}},
+	{neonProdH16, Prod, []reflect.Kind{half.KindFloat16}},
+	{neonProdB16, Prod, []reflect.Kind{half.KindBFloat16}},
 	{neonProdI8, Prod, []reflect.Kind{reflect.Int8, reflect.Uint8}},
 	{neonProdI16, Prod, []reflect.Kind{reflect.Int16, reflect.Uint16}},
 	{neonProdI32, Prod, []reflect.Kind{reflect.Int32, reflect.Uint32}},
 	{neonMinF32, Min, []reflect.Kind{reflect.Float32}},
 	{neonMinF64, Min, []reflect.Kind{reflect.Float64}},
+	{neonMinH16, Min, []reflect.Kind{half.KindFloat16}},
+	{neonMinB16, Min, []reflect.Kind{half.KindBFloat16}},
 	{neonMinS8, Min, []reflect.Kind{reflect.Int8}},
 	{neonMinU8, Min, []reflect.Kind{reflect.Uint8}},
 	{neonMinS16, Min, []reflect.Kind{reflect.Int16}},
@@ -28,6 +38,8 @@ var neonLoops = []vectorLoop{
 	{neonMinU64, Min, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{neonMaxF32, Max, []reflect.Kind{reflect.Float32}},
 	{neonMaxF64, Max, []reflect.Kind{reflect.Float64}},
+	{neonMaxH16, Max, []reflect.Kind{half.KindFloat16}},
+	{neonMaxB16, Max, []reflect.Kind{half.KindBFloat16}},
 	{neonMaxS8, Max, []reflect.Kind{reflect.Int8}},
 	{neonMaxU8, Max, []reflect.Kind{reflect.Uint8}},
 	{neonMaxS16, Max, []reflect.Kind{reflect.Int16}},
@@ -36,6 +48,14 @@ var neonLoops = []vectorLoop{
 	{neonMaxU32, Max, []reflect.Kind{reflect.Uint32}},
 	{neonMaxS64, Max, []reflect.Kind{reflect.Int64, reflect.Int}},
 	{neonMaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
+	{neonDivideH16, divide, []reflect.Kind{half.KindFloat16}},
+	{neonDivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{neonWidenH16, widen, []reflect.Kind{half.KindFloat16}},
+	{neonWidenB16, widen, []reflect.Kind{half.KindBFloat16}},
+	{neonNarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
+	{neonNarrowB16, narrow, []reflect.Kind{half.KindBFloat16}},
+	{neonDivideF32, divide, []reflect.Kind{reflect.Float32}},
+	{neonDivideF64, divide, []reflect.Kind{reflect.Float64}},
 	{neonBAnd, BAnd, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{neonBOr, BOr, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{neonBXor, BXor, []reflect.Kind{reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64, reflect.Int, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uint, reflect.Uintptr}},
@@ -43,17 +63,23 @@ var neonLoops = []vectorLoop{
 
 func neonSumF32(dst, a, b *byte, n int)
 func neonSumF64(dst, a, b *byte, n int)
+func neonSumH16(dst, a, b *byte, n int)
+func neonSumB16(dst, a, b *byte, n int)
 func neonSumI8(dst, a, b *byte, n int)
 func neonSumI16(dst, a, b *byte, n int)
 func neonSumI32(dst, a, b *byte, n int)
 func neonSumI64(dst, a, b *byte, n int)
 func neonProdF32(dst, a, b *byte, n int)
 func neonProdF64(dst, a, b *byte, n int)
+func neonProdH16(dst, a, b *byte, n int)
+func neonProdB16(dst, a, b *byte, n int)
 func neonProdI8(dst, a, b *byte, n int)
 func neonProdI16(dst, a, b *byte, n int)
 func neonProdI32(dst, a, b *byte, n int)
 func neonMinF32(dst, a, b *byte, n int)
 func neonMinF64(dst, a, b *byte, n int)
+func neonMinH16(dst, a, b *byte, n int)
+func neonMinB16(dst, a, b *byte, n int)
 func neonMinS8(dst, a, b *byte, n int)
 func neonMinU8(dst, a, b *byte, n int)
 func neonMinS16(dst, a, b *byte, n int)
@@ -64,6 +90,8 @@ func neonMinS64(dst, a, b *byte, n int)
 func neonMinU64(dst, a, b *byte, n int)
 func neonMaxF32(dst, a, b *byte, n int)
 func neonMaxF64(dst, a, b *byte, n int)
+func neonMaxH16(dst, a, b *byte, n int)
+func neonMaxB16(dst, a, b *byte, n int)
 func neonMaxS8(dst, a, b *byte, n int)
 func neonMaxU8(dst, a, b *byte, n int)
 func neonMaxS16(dst, a, b *byte, n int)
@@ -72,6 +100,14 @@ func neonMaxS32(dst, a, b *byte, n int)
 func neonMaxU32(dst, a, b *byte, n int)
 func neonMaxS64(dst, a, b *byte, n int)
 func neonMaxU64(dst, a, b *byte, n int)
+func neonDivideH16(dst, a, b *byte, n int)
+func neonDivideB16(dst, a, b *byte, n int)
+func neonWidenH16(dst, a, b *byte, n int)
+func neonWidenB16(dst, a, b *byte, n int)
+func neonNarrowH16(dst, a, b *byte, n int)
+func neonNarrowB16(dst, a, b *byte, n int)
+func neonDivideF32(dst, a, b *byte, n int)
+func neonDivideF64(dst, a, b *byte, n int)
 func neonBAnd(dst, a, b *byte, n int)
 func neonBOr(dst, a, b *byte, n int)
 func neonBXor(dst, a, b *byte, n int)

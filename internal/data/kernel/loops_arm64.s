@@ -60,6 +60,72 @@ loop:
 	BHI loop
 	RET
 
+// func neonSumH16(dst, a, b *byte, n int)
+TEXT ·neonSumH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x4E22D400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x4E23D421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonSumB16(dst, a, b *byte, n int)
+TEXT ·neonSumB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x4E22D400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x4E23D421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
 // func neonSumI8(dst, a, b *byte, n int)
 TEXT ·neonSumI8(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
@@ -194,6 +260,72 @@ loop:
 	BHI loop
 	RET
 
+// func neonProdH16(dst, a, b *byte, n int)
+TEXT ·neonProdH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x6E22DC00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x6E23DC21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonProdB16(dst, a, b *byte, n int)
+TEXT ·neonProdB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x6E22DC00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x6E23DC21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
 // func neonProdI8(dst, a, b *byte, n int)
 TEXT ·neonProdI8(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
@@ -306,6 +438,72 @@ loop:
 	WORD $0x6EF71E03 // bif v3.16b, v16.16b, v23.16b
 	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0)
 	SUBS $64, R3
+	BHI loop
+	RET
+
+// func neonMinH16(dst, a, b *byte, n int)
+TEXT ·neonMinH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x4EA2F400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x4EA3F421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonMinB16(dst, a, b *byte, n int)
+TEXT ·neonMinB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x4EA2F400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x4EA3F421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
 	BHI loop
 	RET
 
@@ -527,6 +725,72 @@ loop:
 	BHI loop
 	RET
 
+// func neonMaxH16(dst, a, b *byte, n int)
+TEXT ·neonMaxH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x4E22F400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x4E23F421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonMaxB16(dst, a, b *byte, n int)
+TEXT ·neonMaxB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x4E22F400 // fmax v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x4E23F421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
 // func neonMaxS8(dst, a, b *byte, n int)
 TEXT ·neonMaxS8(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0
@@ -682,6 +946,228 @@ loop:
 	WORD $0x6EF61CC2 // bif v2.16b, v6.16b, v22.16b
 	WORD $0x6EE73477 // cmhi v23.2d, v3.2d, v7.2d
 	WORD $0x6EF71CE3 // bif v3.16b, v7.16b, v23.16b
+	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0)
+	SUBS $64, R3
+	BHI loop
+	RET
+
+// func neonDivideH16(dst, a, b *byte, n int)
+TEXT ·neonDivideH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x6E22FC00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x6E23FC21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonDivideB16(dst, a, b *byte, n int)
+TEXT ·neonDivideB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x6E22FC00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x6E23FC21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonWidenH16(dst, a, b *byte, n int)
+TEXT ·neonWidenH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VST1.P [V0.B16, V1.B16], 32(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonWidenB16(dst, a, b *byte, n int)
+TEXT ·neonWidenB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E613881 // shll2 v1, v4
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VST1.P [V0.B16, V1.B16], 32(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonNarrowH16(dst, a, b *byte, n int)
+TEXT ·neonNarrowH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 32(R1), [V0.B16, V1.B16]
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonNarrowB16(dst, a, b *byte, n int)
+TEXT ·neonNarrowB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 32(R1), [V0.B16, V1.B16]
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonDivideF32(dst, a, b *byte, n int)
+TEXT ·neonDivideF32(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P 64(R2), [V4.B16, V5.B16, V6.B16, V7.B16]
+	WORD $0x6E24FC00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x6E25FC21 // fdiv v1.4s, v1.4s, v5.4s
+	WORD $0x4E21E435 // fcmeq v21.4s, v1.4s, v1.4s
+	WORD $0x6EF51E01 // bif v1.16b, v16.16b, v21.16b
+	WORD $0x6E26FC42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x4E22E456 // fcmeq v22.4s, v2.4s, v2.4s
+	WORD $0x6EF61E02 // bif v2.16b, v16.16b, v22.16b
+	WORD $0x6E27FC63 // fdiv v3.4s, v3.4s, v7.4s
+	WORD $0x4E23E477 // fcmeq v23.4s, v3.4s, v3.4s
+	WORD $0x6EF71E03 // bif v3.16b, v16.16b, v23.16b
+	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0)
+	SUBS $64, R3
+	BHI loop
+	RET
+
+// func neonDivideF64(dst, a, b *byte, n int)
+TEXT ·neonDivideF64(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x7FF8000000000000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 64(R1), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P 64(R2), [V4.B16, V5.B16, V6.B16, V7.B16]
+	WORD $0x6E64FC00 // fdiv v0.2d, v0.2d, v4.2d
+	WORD $0x4E60E414 // fcmeq v20.2d, v0.2d, v0.2d
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x6E65FC21 // fdiv v1.2d, v1.2d, v5.2d
+	WORD $0x4E61E435 // fcmeq v21.2d, v1.2d, v1.2d
+	WORD $0x6EF51E01 // bif v1.16b, v16.16b, v21.16b
+	WORD $0x6E66FC42 // fdiv v2.2d, v2.2d, v6.2d
+	WORD $0x4E62E456 // fcmeq v22.2d, v2.2d, v2.2d
+	WORD $0x6EF61E02 // bif v2.16b, v16.16b, v22.16b
+	WORD $0x6E67FC63 // fdiv v3.2d, v3.2d, v7.2d
+	WORD $0x4E63E477 // fcmeq v23.2d, v3.2d, v3.2d
+	WORD $0x6EF71E03 // bif v3.16b, v16.16b, v23.16b
 	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R0)
 	SUBS $64, R3
 	BHI loop

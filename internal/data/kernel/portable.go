@@ -3,6 +3,8 @@ package kernel
 import (
 	"math"
 	"reflect"
+
+	"github.com/mpjgo/mpj/internal/base/half"
 )
 
 type integer interface {
@@ -30,6 +32,9 @@ func portable() *table {
 	addInteger[uintptr](t)
 	addOrdered[float32](t)
 	addOrdered[float64](t)
+	t[divide][reflect.Float32], t[divide][reflect.Float64] = quotient[float32], quotient[float64]
+	addNarrowFloat(t, half.KindFloat16, half.NewFloat16)
+	addNarrowFloat(t, half.KindBFloat16, half.NewBFloat16)
 	t[Sum][reflect.Complex64] = sum[float32]
 	t[Sum][reflect.Complex128] = sum[float64]
 	t[Prod][reflect.Complex64] = complexProd[float32]
@@ -78,6 +83,13 @@ func prod[T ordered](dst, a, b []byte) {
 	d, x, y := views[T](dst, a, b)
 	for i := range d {
 		d[i] = canonical(x[i] * y[i])
+	}
+}
+
+func quotient[T float](dst, a, b []byte) {
+	d, x, y := views[T](dst, a, b)
+	for i := range d {
+		d[i] = canonical(x[i] / y[i])
 	}
 }
 

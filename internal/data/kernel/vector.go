@@ -17,7 +17,7 @@ const (
 )
 
 // A vectorLoop is an operation in assembly, and the kinds that it serves.
-// Its n counts bytes, and must be a positive multiple of block.
+// Its n counts bytes, those of the narrower side in a conversion, and must be a positive multiple of block.
 type vectorLoop struct {
 	run   func(dst, a, b *byte, n int)
 	op    Op
@@ -47,7 +47,11 @@ func (s instructionSet) table() *table {
 	t := portable()
 	for _, loop := range s.loops {
 		for _, kind := range loop.kinds {
-			t[loop.op][kind] = vectorize(loop.run, t[loop.op][kind])
+			if tail := t[loop.op][kind]; loop.op < widen {
+				t[loop.op][kind] = vectorize(loop.run, tail)
+			} else {
+				t[loop.op][kind] = vectorizeConversion(loop.run, tail)
+			}
 		}
 	}
 	return t
@@ -64,6 +68,21 @@ func vectorize(run func(dst, a, b *byte, n int), tail Func) Func {
 			}
 		}
 		tail(dst, a, b)
+	}
+}
+
+// vectorizeConversion is vectorize for widen and narrow.
+func vectorizeConversion(run func(dst, a, b *byte, n int), tail Func) Func {
+	return func(dst, src, _ []byte) {
+		short := min(len(dst), len(src))
+		if 2*short != max(len(dst), len(src)) {
+			panic("kernel: the sides of a conversion differ in length")
+		}
+		for short >= block {
+			n := runStride(run, dst[:short], src, src)
+			dst, src, short = dst[len(dst)/short*n:], src[len(src)/short*n:], short-n
+		}
+		tail(dst, src, nil)
 	}
 }
 

@@ -80,6 +80,9 @@ func TestVectorLoopsMatchPortable(t *testing.T) {
 			}
 			fast := set.table()
 			for _, loop := range set.loops {
+				if loop.op >= widen { // TestEveryFloat16 has these
+					continue
+				}
 				for _, kind := range loop.kinds {
 					t.Run(fmt.Sprint(loop.op, "/", kind), func(t *testing.T) {
 						f, ref := fast[loop.op][kind], reference[loop.op][kind]

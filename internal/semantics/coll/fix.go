@@ -5,6 +5,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
+	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/xdev"
 )
 
@@ -98,7 +99,7 @@ func (c *Comm) Learn(key *Key, blocking bool, args *Args, blockArgs *BlockArgs) 
 }
 
 func mayFix(args *Args, blockArgs *BlockArgs) bool {
-	return args.Varying && !args.InPlace && args.Op.User == nil && max(blockArgs.Sends.N, blockArgs.Recvs.N) <= maxFixedBlocks
+	return args.Varying && !args.InPlace && args.Op.User == nil && args.Op.Builtin != kernel.Avg && max(blockArgs.Sends.N, blockArgs.Recvs.N) <= maxFixedBlocks
 }
 
 // fixPersistent gives a persistent call a fixed schedule, if it can have one.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
@@ -43,6 +44,9 @@ func nativeType(t datatype.Type, op kernel.Op) (int, bool) {
 	case kind == reflect.Complex128:
 		return libmpi.Complex128, op != kernel.Prod
 	}
+	if half.Is(t.Kind()) {
+		return libmpi.Uint16, op == 0
+	}
 	return libmpi.Byte, t.Kind() == reflect.Bool && op == 0
 }
 
@@ -52,7 +56,7 @@ func fitsLibrary(k *call) bool {
 	if _, known := nativeKinds[k.Kind]; !known || k.Size <= nativeLeast || k.comm.Reproducible || k.Op.User != nil {
 		return false
 	}
-	if slices.Contains([]kernel.Op{kernel.LAnd, kernel.LOr, kernel.LXor, kernel.MinLoc, kernel.MaxLoc}, k.Op.Builtin) {
+	if slices.Contains([]kernel.Op{kernel.LAnd, kernel.LOr, kernel.LXor, kernel.MinLoc, kernel.MaxLoc, kernel.Avg}, k.Op.Builtin) {
 		return false
 	}
 	if k.Varying && (k.Kind != ReduceScatter || slices.Min(k.blockArgs.Sends.Counts) != slices.Max(k.blockArgs.Sends.Counts)) {

@@ -1,5 +1,7 @@
 package coll
 
+import "github.com/mpjgo/mpj/internal/data/kernel"
+
 // A planner makes the schedule of one call. Its stage is the call as a whole, until
 // run hands a part of it to an algorithm. Only the planner consults the tables.
 type planner struct {
@@ -16,6 +18,9 @@ func plan(b *builder, k *call) {
 	}}
 	p.nameBlocks(k)
 	result := p.out
+	if k.Op.Builtin == kernel.Avg {
+		p.add(step{action: doTask, task: widenElements})
+	}
 	p.prepareBuffers(k)
 	switch blocking := k.blocking && !c.force.flat; {
 	case k.Kind == split:
@@ -38,6 +43,10 @@ func plan(b *builder, k *call) {
 		p.overTeams()
 	default:
 		p.overLevels(heapLevel)
+	}
+	if k.Op.Builtin == kernel.Avg && p.out.len > 0 {
+		p.wait()
+		p.add(step{action: doTask, a: p.out, task: finishMeans})
 	}
 	if k.Kind.Reduces() && k.Recv.Layout != nil {
 		p.copy(result, p.out)

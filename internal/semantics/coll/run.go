@@ -5,6 +5,7 @@ import (
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
+	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/internal/semantics/p2p"
 	"github.com/mpjgo/mpj/xdev"
 )
@@ -21,6 +22,7 @@ type call struct {
 	stopsAtUserOp bool            // advance stops before a user's operation
 	cancel        <-chan struct{} // of a blocking call
 	err           error
+	mean          *mean // of an Avg
 
 	steps  []step // those still to take, of the schedule or of a loop's turn
 	loop   loop
@@ -72,6 +74,9 @@ func (k *call) setArgs(args *Args, blockArgs *BlockArgs) {
 			k.blockArgs = new(BlockArgs)
 		}
 		*k.blockArgs = *blockArgs
+	}
+	if args.Op.Builtin == kernel.Avg {
+		k.becomeSum()
 	}
 }
 
@@ -125,6 +130,9 @@ func (k *call) toFirstStep() {
 func (k *call) forget() {
 	if k.entered != 0 && !k.inline {
 		k.unpublish()
+	}
+	if k.mean != nil {
+		k.mean = nil
 	}
 	if k.merger.dst != nil {
 		k.merger = merger{}

@@ -225,7 +225,7 @@ func (c *cache) add(k *call, want shape, evicted **schedule) *schedule {
 		shape: want, signature: signatureOf(k), op: Op{Builtin: k.Op.Builtin, Exact: k.Op.Exact, Kernel: k.Op.Kernel},
 		steps: append(s.steps[:0], b.steps...), scratch: append(s.scratch[:0], b.scratch...), usesCells: b.usesCells, counts: s.counts[:0], next: c[k.Kind],
 	}
-	if s.stamp, s.recallAs = s.signature.stamp(), want.form; k.comm.Boundary != 0 {
+	if s.stamp, s.recallAs = s.signature.stamp(), want.form; k.comm.Boundary != 0 || k.Op.Builtin == kernel.Avg {
 		s.recallAs = neverRecalled
 	}
 	if short := kernel.Short(k.Op.Builtin, k.Type.Kind(), k.Size); short != nil {

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/semantics/core"
 	"github.com/mpjgo/mpj/internal/transport/libmpi"
@@ -18,7 +19,7 @@ import (
 // datatypes finds the library's datatype for an element type. What a layout selects is packed
 // first, since a message matches any datatype that has the same primitives in the same order.
 type datatypes struct {
-	primitives [reflect.Complex128 + 1]libmpi.Datatype // by kind
+	primitives [half.KindBFloat16 + 1]libmpi.Datatype // by kind
 	bytes      libmpi.Datatype
 	made       sync.Map // from a datatype.Type to its libmpi.Datatype
 	layouts    sync.Map // from the datatype.Type that a TypeStruct has made up to its *datatype.Layout
@@ -30,6 +31,7 @@ func (d *datatypes) init() {
 		reflect.Bool: libmpi.Bool, reflect.Int8: libmpi.Int8, reflect.Int16: libmpi.Int16, reflect.Int32: libmpi.Int32, reflect.Int64: libmpi.Int64,
 		reflect.Uint8: libmpi.Uint8, reflect.Uint16: libmpi.Uint16, reflect.Uint32: libmpi.Uint32, reflect.Uint64: libmpi.Uint64,
 		reflect.Int: libmpi.Int32 + word, reflect.Uint: libmpi.Uint32 + word, reflect.Uintptr: libmpi.Uint32 + word,
+		half.KindFloat16: libmpi.Uint16, half.KindBFloat16: libmpi.Uint16,
 		reflect.Float32: libmpi.Float32, reflect.Float64: libmpi.Float64, reflect.Complex64: libmpi.Complex64, reflect.Complex128: libmpi.Complex128,
 	} {
 		d.primitives[kind] = libmpi.NamedType(name)

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/data/datatype"
 	"github.com/mpjgo/mpj/internal/data/kernel"
@@ -35,6 +36,10 @@ func (k *collective) describeReduction(a *coll.Args, blockArgs *coll.BlockArgs) 
 	case a.Op.User != nil:
 		unit = max(unit, a.Op.Instance)
 		err = k.userOp(a, unit)
+	case a.Op.Builtin == kernel.Avg:
+		err = fmt.Errorf("%w; use Sum, and divide", core.ErrUnderMixed("Avg"))
+	case half.Is(a.Type.Kind()):
+		err = fmt.Errorf("%w; use float32, or NewOp", core.ErrUnderMixed("a built-in reduction of "+a.Type.String()))
 	case a.Op.Builtin == kernel.MinLoc || a.Op.Builtin == kernel.MaxLoc:
 		k.Op = libmpi.Builtin(a.Op.Builtin)
 		err = k.pairs(k.types.primitivesOf(a.Type))
@@ -109,7 +114,7 @@ func (k *collective) pairs(loc *datatype.Layout) error {
 	}
 	name, known := pairTypes[value.Elem().Kind()]
 	if !known || bits.UintSize != 64 {
-		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.ErrUnderMixed("MinLoc or MaxLoc of "+value.Elem().Kind().String()))
+		return fmt.Errorf("%w; use float32, float64, int16, int32, int64 or int, on a 64-bit host", core.ErrUnderMixed("MinLoc or MaxLoc of "+value.Elem().String()))
 	}
 	const locSize, locIndex = 16, 8
 	pairIndex := max(value.Extent(), 4)

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/data/kernel"
 	"github.com/mpjgo/mpj/mpjbuf"
 	"github.com/mpjgo/mpj/xdev"
@@ -36,7 +37,7 @@ func (op Op) kernel() kernel.Func { return kernel.Lookup(op.Op, reflect.Kind(op.
 func (op Op) elementSize() int {
 	const word = bits.UintSize / 8
 	size := [...]int{
-		reflect.Bool: 1, reflect.Int8: 1, reflect.Uint8: 1, reflect.Int16: 2, reflect.Uint16: 2,
+		reflect.Bool: 1, reflect.Int8: 1, reflect.Uint8: 1, reflect.Int16: 2, reflect.Uint16: 2, half.KindFloat16: 2, half.KindBFloat16: 2,
 		reflect.Int32: 4, reflect.Uint32: 4, reflect.Float32: 4, reflect.Int: word, reflect.Uint: word, reflect.Uintptr: word,
 		reflect.Int64: 8, reflect.Uint64: 8, reflect.Float64: 8, reflect.Complex64: 8, reflect.Complex128: 16,
 	}[op.Kind]

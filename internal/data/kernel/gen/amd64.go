@@ -57,17 +57,20 @@ func (c x86) function(name string, l loop) {
 	c.SignatureExpr("func" + signature)
 	arg := func(name string) reg.Register { return c.Load(c.Param(name), c.GP64()) }
 	dst, a, b, n := arg("dst"), arg("a"), arg("b"), arg("n")
-	nan := c.vector()
-	if l.class == 'F' {
-		bits := c.GP64()
-		c.MOVQ(operand.U64(l.quietNaN()), bits)
-		c.VMOVQ(bits, nan.AsX())
-		c.VPBROADCASTQ(nan.AsX(), nan)
+	var nan, belowHalf reg.VecVirtual
+	if l.class == 'F' || l.isNarrow() {
+		nan = c.constant(l.quietNaN())
+	}
+	if l.class == 'B' && l.op != "widen" {
+		belowHalf = c.constant(0x00007FFF00007FFF)
 	}
 	i := c.GP64()
 	c.XORQ(i, i)
 	c.Label("loop")
-	for offset := 0; offset < block; offset += c.size {
+	for offset := 0; offset < block && l.isNarrow(); offset += c.size / 2 {
+		c.narrowFloats(l, dst, a, b, operand.Mem{Index: i, Scale: 1, Disp: offset}, nan, belowHalf)
+	}
+	for offset := 0; offset < block && !l.isNarrow(); offset += c.size {
 		at := func(base reg.Register) operand.Mem { return operand.Mem{Base: base, Index: i, Scale: 1, Disp: offset} }
 		x, y, r := c.vector(), c.vector(), c.vector()
 		c.VMOVUPS(at(a), x)
@@ -86,14 +89,72 @@ func (c x86) function(name string, l loop) {
 	c.RET()
 }
 
+func (c x86) constant(value uint64) reg.VecVirtual {
+	bits, v := c.GP64(), c.vector()
+	c.MOVQ(operand.U64(value), bits)
+	c.VMOVQ(bits, v.AsX())
+	c.VPBROADCASTQ(v.AsX(), v)
+	return v
+}
+
+// narrowFloats does one vector's worth of float32s, whose 16-bit forms are at a place in each operand.
+func (c x86) narrowFloats(l loop, dst, a, b reg.Register, place operand.Mem, nan, belowHalf reg.VecVirtual) {
+	at := func(base reg.Register, scale int) operand.Mem {
+		return operand.Mem{Base: base, Index: place.Index, Scale: uint8(scale), Disp: place.Disp * scale}
+	}
+	load := func(base reg.Register) reg.VecVirtual {
+		v := c.vector()
+		switch {
+		case l.op == "narrow":
+			c.VMOVUPS(at(base, 2), v)
+		case l.class == 'H':
+			c.VCVTPH2PS(at(base, 1), v)
+		default:
+			c.VPMOVZXWD(at(base, 1), v)
+			c.VPSLLD(operand.U8(16), v, v)
+		}
+		return v
+	}
+	r := load(a)
+	if x := r; l.op == "widen" || l.op == "narrow" {
+		c.floats(l, x, x, r, nan)
+	} else {
+		r = c.vector()
+		c.floats(l, x, load(b), r, nan)
+	}
+	if l.op == "widen" {
+		c.VMOVUPS(r, at(dst, 2))
+		return
+	}
+	if l.class == 'H' {
+		const nearestEven = operand.U8(0)
+		c.VCVTPS2PH(nearestEven, r, at(dst, 1))
+		return
+	}
+	odd := c.vector() // the last bit that is kept, which decides a tie
+	c.VPSLLD(operand.U8(15), r, odd)
+	c.VPSRLD(operand.U8(31), odd, odd)
+	c.VPADDD(belowHalf, r, r)
+	c.VPADDD(odd, r, r)
+	c.VPSRLD(operand.U8(16), r, r)
+	if c.size == 64 {
+		c.VPMOVDW(r, at(dst, 1))
+		return
+	}
+	upper := c.XMM()
+	c.VEXTRACTI128(operand.U8(1), r, upper)
+	c.VPACKUSDW(upper, r.AsX(), upper)
+	c.VMOVUPS(upper, at(dst, 1))
+}
+
 type instruction = func(...operand.Op)
 
 func (c x86) floats(l loop, x, y, r, nan operand.Op) {
 	add, mul, least, most, compare, blend := c.VADDPS, c.VMULPS, c.VMINPS, c.VMAXPS, c.VCMPPS, c.VBLENDVPS
-	blendMasked := c.VBLENDMPS
+	divide, blendMasked := c.VDIVPS, c.VBLENDMPS
 	if l.bits == 64 {
 		add, mul, least, most, compare, blend = c.VADDPD, c.VMULPD, c.VMINPD, c.VMAXPD, c.VCMPPD, c.VBLENDVPD
-		blendMasked = c.VBLENDMPD
+		divide, blendMasked = c.VDIVPD, c.VBLENDMPD
 	}
 	// Given two zeros, VMIN and VMAX return the second. Taking both orders and
 	// merging the sign bits puts -0 below +0.
@@ -109,6 +170,9 @@ func (c x86) floats(l loop, x, y, r, nan operand.Op) {
 		x, y = r, r
 	case "Prod":
 		mul(x, y, r)
+		x, y = r, r
+	case "divide":
+		divide(y, x, r)
 		x, y = r, r
 	case "Min":
 		bothOrders(least, c.VORPS)

@@ -24,14 +24,14 @@ const (
 // A loop is one operation on one type of lane.
 type loop struct {
 	op    string // the name of a kernel.Op
-	class byte   // Float, Signed, Unsigned, or I for integers of either sign
+	class byte   // Float, Half for Float16, BFloat16, Signed, Unsigned, or I for integers of either sign
 	bits  int    // 0 for integers of every width
 }
 
 func loops() []loop {
 	var all []loop
 	for _, op := range []string{"Sum", "Prod", "Min", "Max"} {
-		all = append(all, loop{op, 'F', 32}, loop{op, 'F', 64})
+		all = append(all, loop{op, 'F', 32}, loop{op, 'F', 64}, loop{op, 'H', 16}, loop{op, 'B', 16})
 		for _, bits := range []int{8, 16, 32, 64} {
 			if op == "Min" || op == "Max" {
 				all = append(all, loop{op, 'S', bits}, loop{op, 'U', bits})
@@ -40,19 +40,25 @@ func loops() []loop {
 			}
 		}
 	}
-	return append(all, loop{"BAnd", 'I', 0}, loop{"BOr", 'I', 0}, loop{"BXor", 'I', 0})
+	for _, op := range []string{"divide", "widen", "narrow"} {
+		all = append(all, loop{op, 'H', 16}, loop{op, 'B', 16})
+	}
+	return append(all, loop{"divide", 'F', 32}, loop{"divide", 'F', 64}, loop{"BAnd", 'I', 0}, loop{"BOr", 'I', 0}, loop{"BXor", 'I', 0})
 }
 
 func (l loop) name(isa string) string {
 	if l.bits == 0 {
 		return isa + l.op
 	}
-	return fmt.Sprintf("%s%s%c%d", isa, l.op, l.class, l.bits)
+	return fmt.Sprintf("%s%s%s%c%d", isa, strings.ToUpper(l.op[:1]), l.op[1:], l.class, l.bits)
 }
+
+// isNarrow reports whether the loop's lanes are floats of 16 bits, which it computes with as float32.
+func (l loop) isNarrow() bool { return l.class == 'H' || l.class == 'B' }
 
 // quietNaN returns 64 bits of the loop's lanes, each the canonical NaN.
 func (l loop) quietNaN() uint64 {
-	if l.bits == 32 {
+	if l.bits <= 32 {
 		return 0x7FC000007FC00000
 	}
 	return 0x7FF8000000000000
@@ -60,10 +66,13 @@ func (l loop) quietNaN() uint64 {
 
 // kinds lists the reflect.Kinds that the loop serves, on a 64-bit machine.
 func (l loop) kinds() []string {
+	if l.isNarrow() {
+		return []string{map[byte]string{'H': "half.KindFloat16", 'B': "half.KindBFloat16"}[l.class]}
+	}
 	if l.class == 'F' {
-		kinds := []string{fmt.Sprint("Float", l.bits)}
+		kinds := []string{fmt.Sprint("reflect.Float", l.bits)}
 		if l.op == "Sum" {
-			kinds = append(kinds, fmt.Sprint("Complex", 2*l.bits))
+			kinds = append(kinds, fmt.Sprint("reflect.Complex", 2*l.bits))
 		}
 		return kinds
 	}
@@ -78,7 +87,7 @@ func (l loop) kinds() []string {
 		{"Uintptr", 'U', 64},
 	} {
 		if (l.class == 'I' || l.class == k.class) && (l.bits == 0 || l.bits == k.bits) {
-			kinds = append(kinds, k.name)
+			kinds = append(kinds, "reflect."+k.name)
 		}
 	}
 	return kinds
@@ -93,11 +102,11 @@ type isa struct {
 // write stores the assembly for an architecture, and the Go that declares and lists it.
 func write(arch string, asm []byte, sets ...isa) error {
 	var b bytes.Buffer
-	b.WriteString(header + "package kernel\n\nimport \"reflect\"\n")
+	b.WriteString(header + "package kernel\n\nimport (\n\"reflect\"\n\n\"github.com/mpjgo/mpj/internal/base/half\"\n)\n")
 	for _, set := range sets {
 		fmt.Fprintf(&b, "\nvar %sLoops = []vectorLoop{\n", set.name)
 		for _, l := range set.loops {
-			fmt.Fprintf(&b, "{%s, %s, []reflect.Kind{reflect.%s}},\n", l.name(set.name), l.op, strings.Join(l.kinds(), ", reflect."))
+			fmt.Fprintf(&b, "{%s, %s, []reflect.Kind{%s}},\n", l.name(set.name), l.op, strings.Join(l.kinds(), ", "))
 		}
 		b.WriteString("}\n\n")
 		for _, l := range set.loops {

@@ -1,0 +1,55 @@
+package kernel
+
+import (
+	"reflect"
+
+	"github.com/mpjgo/mpj/internal/base/half"
+)
+
+// A narrowFloat is computed with in float32, and rounded to nearest even after each operation.
+type narrowFloat interface {
+	half.Float16 | half.BFloat16
+	Float32() float32
+}
+
+func addNarrowFloat[H narrowFloat](t *table, kind reflect.Kind, round func(float32) H) {
+	for op, f := range map[Op]func(x, y float32) float32{
+		Sum:    func(x, y float32) float32 { return x + y },
+		Prod:   func(x, y float32) float32 { return x * y },
+		Min:    func(x, y float32) float32 { return min(x, y) },
+		Max:    func(x, y float32) float32 { return max(x, y) },
+		divide: func(x, y float32) float32 { return x / y },
+	} {
+		t[op][kind] = func(dst, a, b []byte) {
+			d, x, y := views[H](dst, a, b)
+			for i := range d {
+				d[i] = round(canonical(f(x[i].Float32(), y[i].Float32())))
+			}
+		}
+	}
+	for op, pick := range map[Op]func(x, y float32) float32{
+		MinLoc: func(x, y float32) float32 { return min(x, y) },
+		MaxLoc: func(x, y float32) float32 { return max(x, y) },
+	} {
+		t[op][kind] = func(dst, a, b []byte) {
+			d, x, y := views[Loc[H]](dst, a, b)
+			for i := range d {
+				p, q := Loc[float32]{x[i].Value.Float32(), x[i].Index}, Loc[float32]{y[i].Value.Float32(), y[i].Index}
+				winner := locate(pick(p.Value, q.Value), p, q)
+				d[i] = Loc[H]{round(winner.Value), winner.Index}
+			}
+		}
+	}
+	t[widen][kind] = func(dst, src, _ []byte) {
+		wide := view[float32](dst)
+		for i, h := range view[H](src) {
+			wide[i] = canonical(h.Float32())
+		}
+	}
+	t[narrow][kind] = func(dst, src, _ []byte) {
+		narrowed := view[H](dst)
+		for i, f := range view[float32](src) {
+			narrowed[i] = round(canonical(f))
+		}
+	}
+}
