@@ -147,7 +147,10 @@ var recipes = []recipe{
 	{"docs/one-sided.md", "shmem.Main", fragment("shmem.go", "")},
 	{"docs/one-sided.md", "win, err", fragment("window.go", "")},
 
-	{"docs/profiling.md", "mpjrun", session{
+	{"docs/profiling.md", "mpjrun -np 8 -status", session{
+		before: copyExamples, cluster: true, replace: []string{"100000", "10 2>&1"}, want: `^mpjrun: status at http://127\.0\.0\.1:8080/\?token=\w+$`,
+	}.test},
+	{"docs/profiling.md", "mpjrun -np 8 -report", session{
 		before: copyExamples, after: `grep -l '<html' out.html; grep -l traceEvents out.json; ls cpu.prof`, want: `^(out\.html|out\.json|cpu\.prof)$`, times: 3,
 	}.test},
 	{"docs/profiling.md", "end := world.Region", func(t *testing.T, b block) {

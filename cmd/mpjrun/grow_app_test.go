@@ -24,7 +24,7 @@ import (
 )
 
 // growers are the programs whose jobs grow, by name.
-var growers = map[string]func(*mpi.Comm) error{"churn": churn, "family": spawnFamily, "grow": growTo, "impatient": spawnImpatiently, "halves": growHalves}
+var growers = map[string]func(*mpi.Comm) error{"churn": churn, "family": spawnFamily, "grow": growTo, "impatient": spawnImpatiently, "halves": growHalves, "watched": watched}
 
 func killSelf() { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) }
 
@@ -173,6 +173,28 @@ func growTo(c *mpi.Comm) (err error) {
 	}
 	sum, err := mpi.AllreduceOne(c, c.Rank(), mpi.Sum)
 	fmt.Fprintln(c.Stdout(), "rank", c.Rank(), "of", c.Size(), "sum", sum, "newcomer", c.IsNewcomer())
+	return err
+}
+
+// watched has rank 0 send 1000 bytes to rank 1, and then sleep while the others wait for it. Once the file that its first argument
+// names is there, rank 0 removes it and fails, with the second as its text. If they survive that, they admit a newcomer, and all sleep.
+func watched(c *mpi.Comm) (err error) {
+	if c.IsNewcomer() {
+		time.Sleep(time.Hour)
+	}
+	if c.Rank() == 0 {
+		must(mpi.Send(c, make([]byte, 1000), 1, 0))
+		for os.Remove(os.Args[2]) != nil {
+			time.Sleep(20 * time.Millisecond)
+		}
+		return errors.New(os.Args[3])
+	}
+	for err == nil {
+		_, err = mpi.Recv(c, make([]byte, 1000), 0, 0) // @watchedRecv
+	}
+	if _, err = regrow(c, c.Size(), func() {}, func(error) {}); err == nil {
+		time.Sleep(time.Hour)
+	}
 	return err
 }
 

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mpjgo/mpj/cmd/internal/statusserver"
 	"github.com/mpjgo/mpj/cmd/internal/verdict"
 	"github.com/mpjgo/mpj/runtime/launch"
 	"github.com/mpjgo/mpj/runtime/settings"
@@ -52,7 +53,7 @@ func run(args []string, judge launch.Judge) int {
 		return 0
 	}
 	s.Command = flags.Args()
-	return launch.Run(s, judge)
+	return launch.Run(s, judge, statusserver.Start)
 }
 
 // isSwitchAndValue reports whether a flag that is on by default is followed by a word that would turn it off.

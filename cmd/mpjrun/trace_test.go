@@ -255,16 +255,21 @@ func TestTraceAlignsClocks(t *testing.T) {
 	}
 }
 
+// browse returns the document that Chromium makes of a page. args end with its URL.
+func browse(t *testing.T, command func(string, ...string) *exec.Cmd, args ...string) string {
+	t.Helper()
+	flags := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom")
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox")
+	}
+	return start(t, command(testenv.Program(t, "chromium"), append(append(flags, "--user-data-dir="+t.TempDir()), args...)...)).wait().stdout.String()
+}
+
 func TestReportInABrowser(t *testing.T) {
 	testenv.Long(t)
-	chromium := testenv.Program(t, "chromium")
 	flags, _, report := outputs(t)
 	launched(t, append(flags, "-np", "256", app, "mpi", "mix")...).ends(0, "")
-	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom")
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
-	dom := start(t, exec.Command(chromium, append(args, "--user-data-dir="+t.TempDir(), "file://"+report)...)).wait().stdout.String()
+	dom := browse(t, exec.Command, "file://"+report)
 	if !strings.Contains(dom, "&lt;script&gt;alert(1)&lt;/script&gt;") || strings.Contains(dom, "<script") || strings.Count(dom, "<img") != 1 ||
 		strings.Count(dom, `<div title="rank `) != 256 {
 		t.Errorf("want the name as text, one picture and 256 columns:\n%.3000s", dom)

@@ -200,5 +200,5 @@ func init() {
 		_, _ = io.Copy(io.Discard, test) // any end means that the test has gone
 		os.Exit(1)
 	}()
-	os.Exit(launch.Run(c, nil))
+	os.Exit(launch.Run(c, nil, nil))
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
+	"github.com/mpjgo/mpj/internal/observe/status"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/device"
@@ -34,15 +35,18 @@ const maxProcesses = 4096
 // A config is what the user has asked for.
 type config struct {
 	settings.Settings
-	judge Judge // nil to place the ranks without reading the program
+	judge   Judge // nil to place the ranks without reading the program
+	serve   StatusServer
+	watcher *status.Watcher // nil without -status
 }
 
 // Run runs a job on this process's standard streams and signals, and returns
 // the status to exit with. It keeps the signals, so the caller should then exit.
-func Run(s settings.Settings, judge Judge) int {
+// Only -status needs serve.
+func Run(s settings.Settings, judge Judge, serve StatusServer) int {
 	agent.ReapOrphans()
 	status := make(chan int)
-	go func() { status <- (&config{s, judge}).run() }() // the reaper would take the children of this goroutine
+	go func() { status <- (&config{Settings: s, judge: judge, serve: serve}).run() }() // the reaper would take the children of this goroutine
 	return <-status
 }
 
@@ -58,6 +62,10 @@ func (c *config) run() int {
 			fmt.Fprintln(os.Stderr, "mpjrun: -dry-run does not read the program, so it cannot know the verdict: if ranks may write a variable that they share, each gets a process")
 		}
 		return printPlan(j.plan)
+	}
+	if err := c.serveStatus(); err != nil {
+		fmt.Fprintln(os.Stderr, "mpjrun:", err)
+		return statusUsage
 	}
 	j, status := runWithRestarts(j)
 	j.explainRace(status)
@@ -108,6 +116,9 @@ func (c *config) job() (*job, error) {
 	}
 	if c.Restarts > 0 && c.IsNative() {
 		return nil, errors.New("nativedev's processes belong to the MPI library's launcher, which mpjrun does not restart: use hybdev, or drop -restarts")
+	}
+	if c.Status != "" && c.IsNative() {
+		return nil, errors.New("nativedev's processes have no link to mpjrun, so -status cannot ask them: use hybdev, or -report in place of -status")
 	}
 	s := &series{hosts: list, np: np, device: c.Choice, instances: c.Instances}
 	plan, err := s.place(list)

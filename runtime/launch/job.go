@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/mpjgo/mpj/internal/observe/stall"
 	"github.com/mpjgo/mpj/runtime/internal/agent"
 	"github.com/mpjgo/mpj/runtime/internal/control"
 	"github.com/mpjgo/mpj/runtime/internal/hosts"
@@ -79,7 +80,11 @@ func (j *job) run(work func(), signals <-chan os.Signal) int {
 	j.agentSignals, j.terminated = make(chan syscall.Signal, 8), map[poster]bool{}
 	j.coordinator.Place(&j.setup, control.NoProcess)
 	j.output = newOutput(j.config.TagOutput, j.outputFailed)
-	j.coordinator.Say = func(text string) { j.notices.add(func() { j.output.say(text) }) }
+	j.coordinator.Say = func(text string) {
+		j.config.watcher.Note(text)
+		j.notices.add(func() { j.output.say(text) })
+	}
+	j.config.watcher.Follow(j.coordinator, j.series.restarts)
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
@@ -98,6 +103,7 @@ func (j *job) run(work func(), signals <-chan os.Signal) int {
 		return 0
 	}
 	if f.Text != "" {
+		j.config.watcher.Note(f.Text)
 		j.printFailure(f.Text, abandoned)
 	}
 	return f.Status
@@ -178,13 +184,12 @@ func (j *job) runNodes(nodes []*node) {
 	wg.Wait()
 }
 
-// describe says what the ranks are doing. A process that has many takes longer to answer.
+// describe says what the ranks are doing.
 func (j *job) describe() string {
 	if j.config.IsNative() { // its processes have no link to us
 		return ""
 	}
-	const perRank = 300 * time.Microsecond
-	return j.coordinator.Describe(time.Second + time.Duration(j.plan.Starts[len(j.plan.Starts)-1]+len(j.coordinator.Admitted()))*perRank)
+	return j.coordinator.Describe(stall.AnswerTime(j.plan.Starts[len(j.plan.Starts)-1] + len(j.coordinator.Admitted())))
 }
 
 // quit says what the ranks are doing before they get SIGQUIT, on which Go prints all stacks and exits.

@@ -119,6 +119,7 @@ func (n *node) run() {
 	setup.Process, setup.Host = n.First, n.name()
 	if n.job.attach(link.Control, control.Message{Kind: control.Start, Setup: &setup, Launch: &n.launch}) {
 		n.job.log("starting %s", n.describe())
+		n.job.config.watcher.Place(n.First, n.Count, n.name())
 		n.serve(link)
 		n.job.detach(link.Control)
 		n.job.log("%s has finished", n.name())

@@ -116,6 +116,7 @@ func (j *job) successor(pause time.Duration) (*job, error) {
 	} else if len(lost) > 0 {
 		text += ", on the same hosts, as the others lack the slots (-oversubscribe would use them)"
 	}
+	j.config.watcher.Note(text)
 	j.output.say(text)
 	return j.config.jobFor(s, plan)
 }

@@ -67,7 +67,8 @@ type Launch struct {
 
 	Race                      bool
 	Trace, Report, CPUProfile string
-	TraceLimit                int // zero for the default
+	Status                    string // the address to serve it at, with a host; empty for none
+	TraceLimit                int    // zero for the default
 
 	Restarts, Respawn        int
 	Timeout                  time.Duration // zero for none

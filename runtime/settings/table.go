@@ -57,6 +57,7 @@ func (s *Settings) table() []row {
 		{"trace-limit", "", positive(&s.TraceLimit), "put at most `N` calls in the trace (default 1000000)"},
 		{"report", "", name(&s.Report), "write a summary of time and traffic to the HTML file `F`"},
 		{"cpuprofile", "", name(&s.CPUProfile), "write one CPU profile of all processes, with ranks as labels, to the file `F`"},
+		{"status", "", parsed(&s.Status, parseStatusAddress), "serve a live page, JSON and metrics of the job at `ADDR`: a port on loopback (0 for any), or HOST:PORT"},
 		{"dry-run", "", on(&s.DryRun), `print "rank host instance" for each rank, and start nothing`},
 		{"v", "", on(&s.Verbose), "tell of each step of the launch"},
 		{"allow-run-as-root", "", on(new(bool)), "nothing: root needs no permission"},

@@ -1,9 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -104,4 +106,14 @@ func parseLimit(s string) (time.Duration, error) {
 		limit = math.MaxInt64
 	}
 	return limit, err
+}
+
+// parseStatusAddress puts a port that has no host on loopback.
+func parseStatusAddress(s string) (string, error) {
+	host, port, err := net.SplitHostPort(s)
+	if err != nil {
+		host, port = "", s
+	}
+	_, err = strconv.ParseUint(port, 10, 16)
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), unless(err == nil, "give a port up to 65535, such as 8080, or HOST:PORT")
 }

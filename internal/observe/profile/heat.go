@@ -60,10 +60,13 @@ func ticks(ranks, width int) (list []tick) {
 	return list
 }
 
-func (j *Job) heat() heat {
-	h := heat{Side: j.bins, Least: math.MaxInt64, Ticks: ticks(len(j.ranks), j.width)}
+// heatOf takes a square of cells, by source, each of which sums width × width ranks.
+func heatOf(traffic []trace.Traffic, ranks, width int) heat {
+	bins := (ranks + width - 1) / width
+	binName := func(bin int) string { return rankRange(bin*width, min((bin+1)*width, ranks)-1) }
+	h := heat{Side: bins, Least: math.MaxInt64, Ticks: ticks(ranks, width)}
 	var used []int
-	for i, t := range j.traffic {
+	for i, t := range traffic {
 		if t.Messages > 0 {
 			used = append(used, i)
 			h.Messages, h.Bytes, h.Least, h.Most = h.Messages+t.Messages, h.Bytes+t.Bytes, min(h.Least, t.Bytes), max(h.Most, t.Bytes)
@@ -71,16 +74,16 @@ func (j *Job) heat() heat {
 	}
 	h.Least = min(h.Least, h.Most/16) // or traffic that is nearly even would look stark
 	describe := func(i int) pair {
-		return pair{j.binName(i / j.bins), j.binName(i % j.bins), j.traffic[i], h.level(j.traffic[i].Bytes) > 0.4}
+		return pair{binName(i / bins), binName(i % bins), traffic[i], h.level(traffic[i].Bytes) > 0.4}
 	}
 	// The first colour stands for no traffic, and the rest are the ramp.
 	palette := color.Palette{color.RGBA{246, 247, 249, 255}}
 	for i := range 255 {
 		palette = append(palette, shade(float64(i)/254))
 	}
-	picture := image.NewPaletted(image.Rect(0, 0, j.bins, j.bins), palette)
+	picture := image.NewPaletted(image.Rect(0, 0, bins, bins), palette)
 	for _, i := range used {
-		picture.Pix[i] = 1 + uint8(254*h.level(j.traffic[i].Bytes))
+		picture.Pix[i] = 1 + uint8(254*h.level(traffic[i].Bytes))
 	}
 	var file bytes.Buffer
 	_ = png.Encode(&file, picture) // it is not empty, and a Buffer takes every write
@@ -91,18 +94,14 @@ func (j *Job) heat() heat {
 	}
 	h.Ramp += ")"
 
-	for i := 0; j.bins <= maxCells && i < len(j.traffic); i++ {
+	for i := 0; bins <= maxCells && i < len(traffic); i++ {
 		h.Cells = append(h.Cells, describe(i))
 	}
-	slices.SortStableFunc(used, func(a, b int) int { return cmp.Compare(j.traffic[b].Bytes, j.traffic[a].Bytes) })
+	slices.SortStableFunc(used, func(a, b int) int { return cmp.Compare(traffic[b].Bytes, traffic[a].Bytes) })
 	for _, i := range used[:min(len(used), maxPairs)] {
 		h.Heaviest = append(h.Heaviest, describe(i))
 	}
 	return h
-}
-
-func (j *Job) binName(bin int) string {
-	return rankRange(bin*j.width, min((bin+1)*j.width, len(j.ranks))-1)
 }
 
 // level places a number of bytes between 0 and 1, on a logarithmic scale.

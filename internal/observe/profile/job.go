@@ -1,5 +1,5 @@
 // Package profile gathers what package trace records in a job's processes, and
-// writes it as a Chrome trace, a page or a CPU profile. Only mpjrun links it.
+// writes it as a Chrome trace, a page or a CPU profile. It also draws the page of -status. Only mpjrun links it.
 package profile
 
 import (

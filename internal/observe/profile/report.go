@@ -2,18 +2,23 @@ package profile
 
 import (
 	"cmp"
-	_ "embed" // for the page
+	"embed"
 	"html/template"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mpjgo/mpj/internal/observe/trace"
 )
 
-//go:embed report.html
-var pageText string
+//go:embed *.html
+var pageFiles embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(formats).ParseFS(pageFiles, "*.html"))
+})
 
 // ReportStart begins every report.
 const ReportStart = "<!doctype html>\n<html lang=\"en\" data-format=\"mpj-report\""
@@ -84,14 +89,10 @@ type commRow struct {
 
 // WriteReport writes a finished job as one page that needs no other file and runs no script.
 func (j *Job) WriteReport(w io.Writer) error {
-	t, err := template.New("").Funcs(formats).Parse(pageText)
-	if err != nil {
-		return err
-	}
 	from, to := j.extent()
 	p := &page{
 		Version: FormatVersion, Command: clip(strings.Join(j.info.Command, " ")), Device: j.info.Device, Failure: clip(j.info.Failure),
-		Elapsed: to - from, BinWidth: j.width, Heat: j.heat(),
+		Elapsed: to - from, BinWidth: j.width, Heat: heatOf(j.traffic, len(j.ranks), j.width),
 	}
 	p.Processes, p.Ranks = j.Ran()
 	hosts := map[string]bool{}
@@ -109,7 +110,7 @@ func (j *Job) WriteReport(w io.Writer) error {
 	}
 	slices.SortStableFunc(p.Comms, func(a, b commRow) int { return cmp.Compare(b.Time, a.Time) })
 	p.Comms, p.MoreComms = firstRows(p.Comms, maxCommRows)
-	return t.Execute(w, p)
+	return templates().ExecuteTemplate(w, "report.html", p)
 }
 
 // firstRows returns up to n rows, and how many it leaves out.

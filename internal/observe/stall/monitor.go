@@ -66,6 +66,7 @@ type Pulse struct {
 // A Monitor watches the ranks of one process.
 type Monitor struct {
 	id      uint64
+	began   time.Time
 	process *xdev.Process
 	policy  Policy
 	calm    func(Pulse)
@@ -94,7 +95,7 @@ func Start(process *xdev.Process, policy Policy, calm func(Pulse)) *Monitor {
 	if policy.Patience == 0 {
 		policy.Patience = DefaultPatience
 	}
-	m := &Monitor{id: monitors.Add(1), process: process, policy: policy, calm: calm, ranks: make([]rankState, len(process.Endpoints()))}
+	m := &Monitor{id: monitors.Add(1), began: time.Now(), process: process, policy: policy, calm: calm, ranks: make([]rankState, len(process.Endpoints()))}
 	if _, counts := process.Device().(xdev.Carrier); policy.Patience > 0 && (counts || process.Job().Processes() == 1) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -185,6 +186,9 @@ func (m *Monitor) look() {
 // one that computes, the question comes again and again, and a dump stops the
 // world. So unless the Judge insists, the last answer stands for a while.
 func (m *Monitor) Snapshot(q Question, asked time.Time) *Snapshot {
+	if q.BinWidth > 0 {
+		return m.snapshotWithUsage(q, asked)
+	}
 	m.mu.Lock()
 	last, reusable := m.last, asked.Before(m.reuseUntil)
 	m.mu.Unlock()

@@ -33,6 +33,18 @@ func Describe(snapshots map[int]*Snapshot) string {
 	return "  " + strings.Join(lines, "\n  ")
 }
 
+// Doing words what a rank does, as in "Recv from 3, tag 0". Of several waits it takes the first, and returns that too.
+func (r *Rank) Doing() (text string, w Wait) {
+	if len(r.Waits) > 0 {
+		w = r.Waits[0]
+	}
+	placeless := w
+	placeless.Place = ""
+	line, _ := (&group{[]int{r.Rank}, []Wait{placeless}, r.Returned}).describe(0)
+	_, text, _ = strings.Cut(line, ": ")
+	return text, w
+}
+
 // describeNewcomers explains numbers that the program itself never sees.
 func describeNewcomers(ranks []Rank) []string {
 	var newcomers []int

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mpjgo/mpj/internal/base/wait"
 	"github.com/mpjgo/mpj/internal/data/datatype"
@@ -27,6 +28,13 @@ type Question struct {
 	Fresh bool
 	// Always asks for the ranks even of a process that is at work.
 	Always bool
+	// BinWidth, unless it is zero, asks for a Usage too. So many ranks in a row count as one end of a Flow.
+	BinWidth int `json:",omitempty"`
+}
+
+// AnswerTime is how long to wait for the snapshots of a job. A process that has many ranks takes longer to answer.
+func AnswerTime(ranks int) time.Duration {
+	return time.Second + time.Duration(ranks)*300*time.Microsecond
 }
 
 // A Snapshot is the state of one process.
@@ -38,6 +46,7 @@ type Snapshot struct {
 	Working bool   // a goroutine is at work
 	MayWake string `json:",omitempty"` // what may still wake the job
 	Ranks   []Rank `json:",omitempty"`
+	Usage   *Usage `json:",omitempty"`
 }
 
 // A Rank is what one rank is doing.

@@ -25,7 +25,7 @@ type Coordinator struct {
 
 	broadcast func(Message)
 	echoWait  time.Duration
-	inquiring sync.Mutex // held by Describe
+	inquiring sync.Mutex // held by Inquire
 
 	mu         sync.Mutex // guards the rest, and orders the broadcasts
 	cards      [][]byte

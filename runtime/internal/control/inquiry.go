@@ -14,7 +14,7 @@ func Encoded(kind Kind, process int, v any) Message {
 	return Message{Kind: kind, Process: process, Data: data}
 }
 
-// An inquiry collects the snapshots for Describe. Its rounds are negative, and the judge's positive.
+// An inquiry collects the snapshots for Inquire. Its rounds are negative, and the judge's positive.
 type inquiry struct {
 	round    int
 	asked    int // processes
@@ -53,27 +53,26 @@ func (c *Coordinator) weigh(process int, s *stall.Snapshot) (report error, fatal
 			close(q.complete)
 		}
 	}
-	if c.failure != nil || c.released {
+	if c.failure != nil || c.released || s.Usage != nil { // watching a job must change no verdict
 		return nil, false
 	}
 	return c.judge.Answer(process, s)
 }
 
-// Describe asks the processes what their ranks are doing, stuck or not, and
-// waits up to limit for them. It returns lines that each follow a newline, or
-// nothing if the job is over.
-func (c *Coordinator) Describe(limit time.Duration) string {
+// Inquire asks the processes what their ranks are doing, stuck or not, and waits up to limit for them. binWidth is as in
+// a stall.Question. It returns the answers by process, and how many are missing. It asks nobody if the job is over.
+func (c *Coordinator) Inquire(binWidth int, limit time.Duration) (answers map[int]*stall.Snapshot, silent int) {
 	c.inquiring.Lock()
 	defer c.inquiring.Unlock()
 	c.mu.Lock()
 	if c.failure != nil || c.released {
 		c.mu.Unlock()
-		return ""
+		return nil, 0
 	}
 	c.inquiries++
 	q := &inquiry{-c.inquiries, c.alive, map[int]*stall.Snapshot{}, make(chan struct{})}
 	c.inquiry = q
-	c.broadcast(Encoded(Survey, 0, stall.Question{Round: q.round, Always: true}))
+	c.broadcast(Encoded(Survey, 0, stall.Question{Round: q.round, Always: true, BinWidth: binWidth}))
 	c.mu.Unlock()
 	select {
 	case <-q.complete:
@@ -82,12 +81,31 @@ func (c *Coordinator) Describe(limit time.Duration) string {
 	c.mu.Lock()
 	c.inquiry = nil
 	c.mu.Unlock()
-	var text string
-	if len(q.answers) > 0 {
-		text = "\n" + stall.Describe(q.answers)
+	return q.answers, q.asked - len(q.answers)
+}
+
+// Describe words the result of Inquire, in lines that each follow a newline.
+func (c *Coordinator) Describe(limit time.Duration) (text string) {
+	answers, silent := c.Inquire(0, limit)
+	if len(answers) > 0 {
+		text = "\n" + stall.Describe(answers)
 	}
-	if silent := q.asked - len(q.answers); silent > 0 {
-		text += fmt.Sprintf("\n  %d of %d processes did not answer: they are stopped, or their ranks have not started", silent, q.asked)
+	if silent > 0 {
+		text += fmt.Sprintf("\n  %d of %d processes did not answer: they are stopped, or their ranks have not started", silent, silent+len(answers))
 	}
 	return text
+}
+
+// Roster returns the placement of all the processes that the job has had, its dead ranks
+// in order, and whether it is over. It comes after Place.
+func (c *Coordinator) Roster() (starts, dead []int, over bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	starts = c.authority.Starts()
+	for rank := range starts[len(starts)-1] {
+		if c.authority.Dead(rank) {
+			dead = append(dead, rank)
+		}
+	}
+	return starts, dead, c.failure != nil || c.released
 }
