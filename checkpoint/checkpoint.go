@@ -7,14 +7,16 @@
 //		return npy.Save(world, filepath.Join(folder, "field.npy"), local, block)
 //	})
 //
-// Both calls are collective, and fail at all ranks or at none. Every host must see
+// All calls are collective, and fail at all ranks or at none. Every host must see
 // the directory, and only one job at a time may save into it.
 package checkpoint
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/mpjgo/mpj/internal/base/durable"
 	"github.com/mpjgo/mpj/internal/base/netfs"
@@ -38,7 +40,7 @@ func Keep(n int) Option { return Option{func(s *settings) { s.keep = n }} }
 // checkpoints, and any damaged ones that follow the last whole one.
 //
 // A rank's write may return an error early, and Save then returns it at every rank. Others'
-// calls of package npy or on an [mpi.File] in the folder fail with it, and c stays usable.
+// calls of package npy, of [SaveValue] or on an [mpi.File] in the folder fail with it, and c stays usable.
 // Any other collective on c that the rank skips revokes c. If write waits for that rank
 // in any other send, receive or collective, that call's communicator or file is revoked.
 //
@@ -54,10 +56,7 @@ func Save(c *mpi.Comm, dir string, write func(folder string) error, opts ...Opti
 			o.apply(&s)
 		}
 	}
-	if err := save(c, dir, write, s); err != nil {
-		return coreOf(c).Return(fmt.Errorf("checkpoint: Save in %s: %w", dir, err))
-	}
-	return nil
+	return finish(c, "Save", dir, save(c, dir, write, s))
 }
 
 func save(c *mpi.Comm, dir string, write func(string) error, s settings) (err error) {
@@ -137,10 +136,8 @@ func deleteOld(c *mpi.Comm, entries []entry, keep int) error {
 // manifest or gives an I/O error is skipped, with a warning on rank 0's [mpi.Comm.Stderr]. It is an error if all are skipped.
 func Latest(c *mpi.Comm, dir string) (folder string, found bool, err error) {
 	path, err := latest(c, dir)
-	if err != nil {
-		return "", false, coreOf(c).Return(fmt.Errorf("checkpoint: Latest in %s: %w", dir, err))
-	} else if path == "" {
-		return "", false, nil
+	if err != nil || path == "" {
+		return "", false, finish(c, "Latest", dir, err)
 	}
 	return filepath.Join(path, dataFolder), true, nil
 }
@@ -172,23 +169,56 @@ func latest(c *mpi.Comm, dir string) (path string, err error) {
 	return "", checkNoneAnywhere(c, dir)
 }
 
+// Ranks returns how many ranks saved the checkpoint whose folder [Latest] has returned.
+func Ranks(c *mpi.Comm, folder string) (int, error) {
+	n, err := ranks(c, folder)
+	return n, finish(c, "Ranks", folder, err)
+}
+
+func ranks(c *mpi.Comm, folder string) (int, error) {
+	if err := enter(c, "checkpoint.Ranks", folder, nil); err != nil {
+		return 0, err
+	}
+	text, err := core.FromFirst(coreOf(c), stepName, func() (string, error) {
+		m, err := manifestOf(folder)
+		if errors.Is(err, errForeign) {
+			if _, err = netfs.Stat(folder); err == nil {
+				err = fmt.Errorf("%w: it is not the folder of a finished checkpoint; give the one that Latest returns", mpi.ErrArg)
+			}
+		}
+		return strconv.Itoa(m.ranks), err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(text)
+}
+
+// finish returns the result of an exported call. Under mpi.ErrorsAreFatal, an error ends the job instead.
+func finish(c *mpi.Comm, call, dir string, err error) error {
+	if err != nil {
+		return coreOf(c).Return(fmt.Errorf("checkpoint: %s in %s: %w", call, dir, err))
+	}
+	return nil
+}
+
 func coreOf(c *mpi.Comm) *core.Comm { return (*core.Comm)(c) }
 
 // stepName names all but the first step of a call. The first has shown that the ranks are in the same call.
-const stepName = "checkpoint.Save or Latest"
+const stepName = "a call of package checkpoint"
 
 // allOrNone returns an error at every rank if any has one.
 func allOrNone(c *mpi.Comm, own error) error { return coreOf(c).AllOrNone(stepName, own) }
 
 // enter is the first step of a call. It checks that all ranks name the same directory, and that none has failed.
-func enter(c *mpi.Comm, call, dir string, own error) error {
+func enter(c *mpi.Comm, call, dir string, own error, terms ...core.Term) error {
 	if err := fileio.Enter(coreOf(c), dir); err != nil {
 		return err
 	}
 	if dir == "" {
 		own = fmt.Errorf(`%w: the directory's name is empty; use "." for the working directory`, mpi.ErrArg)
 	}
-	return coreOf(c).AllOrNone(call, own, core.Same("the directory", dir))
+	return coreOf(c).AllOrNone(call, own, append(terms, core.Same("the directory", dir))...)
 }
 
 func errNotShared(c *mpi.Comm, how string) error {

@@ -126,8 +126,11 @@ func TestAFailedSaveLeavesNothing(t *testing.T) {
 func TestEveryCallIsFatal(t *testing.T) {
 	dir := t.TempDir()
 	for name, call := range map[string]func(*mpi.Comm){
-		"Save":   func(c *mpi.Comm) { _ = checkpoint.Save(c, dir, func(string) error { return fs.ErrPermission }) },
-		"Latest": func(c *mpi.Comm) { _, _, _ = checkpoint.Latest(c, "") },
+		"Save":      func(c *mpi.Comm) { _ = checkpoint.Save(c, dir, func(string) error { return fs.ErrPermission }) },
+		"Ranks":     func(c *mpi.Comm) { _, _ = checkpoint.Ranks(c, dir) },
+		"SaveValue": func(c *mpi.Comm) { _ = checkpoint.SaveValue(c, dir, "", 1) },
+		"LoadValue": func(c *mpi.Comm) { _, _ = checkpoint.LoadValue[int](c, dir, "none") },
+		"Latest":    func(c *mpi.Comm) { _, _, _ = checkpoint.Latest(c, "") },
 	} {
 		err := mpi.Run(t.Context(), mpi.Config{NP: 2}, mpi.ErrorsAreFatal(call))
 		if text := fmt.Sprint(err); !strings.Contains(text, "checkpoint_test.go:") || !strings.Contains(text, "checkpoint: "+name) {

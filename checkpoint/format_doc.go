@@ -24,6 +24,9 @@ package checkpoint
 //
 // Version 1 still opens. Its files holds a size for each plain path, and it has no checksums.
 //
+// A file of SaveValue is one of the program's files. It holds the value's encoding and nothing
+// else, which internal/data/value describes.
+//
 // # Pruning
 //
 // Save deletes damaged checkpoints back to the last whole one, and does not count them among those

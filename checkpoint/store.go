@@ -100,18 +100,38 @@ func listFiles(data string) (files []file, err error) {
 var errForeign = errors.New("not a checkpoint")
 
 func readManifest(folder string) (manifest, error) {
-	f, err := netfs.OpenFile(filepath.Join(folder, manifestName), os.O_RDONLY, 0)
+	text, err := readFile(filepath.Join(folder, manifestName))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return manifest{}, errForeign
 	} else if err != nil {
 		return manifest{}, err
 	}
-	defer f.Close()
-	text, err := io.ReadAll(f)
-	if err != nil {
-		return manifest{}, err
-	}
 	return parseManifest(text)
+}
+
+// manifestOf returns the manifest that lies beside a data folder.
+func manifestOf(data string) (manifest, error) {
+	data, err := filepath.Abs(data)
+	if err != nil || filepath.Base(data) != dataFolder {
+		return manifest{}, cmp.Or(err, errForeign)
+	}
+	return readManifest(filepath.Dir(data))
+}
+
+// readFile is os.ReadFile for a file that another host may have written.
+func readFile(path string) ([]byte, error) {
+	f, err := netfs.OpenFile(path, os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, info.Size())
+	_, err = io.ReadFull(f, data)
+	return data, err
 }
 
 func writeManifest(folder string, m manifest) error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	"github.com/mpjgo/mpj/internal/semantics/core"
@@ -60,7 +61,7 @@ func selectBox[T any](c *mpi.Comm, call, name string, local []T, b Block, opts [
 }
 
 func checkBox[T any](local []T, b Block, opts []mpi.Option) (s selection, err error) {
-	if s.dtype, err = dtypeOf[T](); err != nil {
+	if s.dtype, err = dtypeOf(reflect.TypeFor[T]()); err != nil {
 		return s, err
 	}
 	if _, err := byteSize(b.Shape, s.dtype.size); err != nil {

@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
+	"math"
 	"strings"
 
 	"github.com/mpjgo/mpj/mpi"
@@ -15,8 +14,10 @@ import (
 
 const (
 	magic = "\x93NUMPY"
-	// maxHeader is far above any header of an array of numbers: NumPy itself refuses 10,000 bytes.
+	// maxHeader holds records of some thousand fields. NumPy itself refuses 10,000 bytes by default.
 	maxHeader = 1 << 16
+	// maxRecord is the size of the largest record, as in NumPy.
+	maxRecord = min(math.MaxInt32, maxBytes)
 	// maxPrefix is the magic, the version and the header's length.
 	maxPrefix = len(magic) + 2 + 4
 )
@@ -38,12 +39,15 @@ func tuple(shape []int) string {
 	return "(" + text + ")"
 }
 
-// encodeHeader returns a header of version 1, which holds any shape of up to maxDims.
-func encodeHeader(d dtype, shape []int) []byte {
+// encodeHeader returns a header of version 1.
+func encodeHeader(d dtype, shape []int) ([]byte, error) {
 	const prefix = len(magic) + 2 + 2
-	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': %s, }", d.descr(), tuple(shape))
+	text := fmt.Sprintf("{'descr': %s, 'fortran_order': False, 'shape': %s, }", d.descr(), tuple(shape))
 	text += strings.Repeat(" ", 63-(prefix+len(text))%64) + "\n"
-	return append(binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text))), text...)
+	if len(text) >= maxHeader {
+		return nil, fmt.Errorf("%w: the fields take a header of %d bytes, and the most is %d; use arrays in place of many fields", mpi.ErrLimit, len(text), maxHeader)
+	}
+	return append(binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text))), text...), nil
 }
 
 var errCutHeader = fmt.Errorf("%w: the file is cut short inside its header", io.ErrUnexpectedEOF)
@@ -71,68 +75,94 @@ func parseHeader(start []byte, fileSize int64) (h header, err error) {
 		return h, fmt.Errorf("the file has version %d.%d of NumPy's format; versions 1.0 to 3.0 are known", major, minor)
 	}
 	if length > maxHeader {
-		return h, fmt.Errorf("%w: the header claims %d bytes, and that of an array of numbers has at most %d", mpi.ErrLimit, length, maxHeader)
+		return h, fmt.Errorf("%w: the header claims %d bytes, and the most is %d", mpi.ErrLimit, length, maxHeader)
 	}
 	if int(length) > len(rest) {
 		return h, errCutHeader
 	}
-	if h, err = parseDict(string(rest[:length])); err != nil {
+	if h, err = parseDict(decodeText(rest[:length], major)); err != nil {
 		return h, err
 	}
 	h.length = len(start) - len(rest) + int(length)
 	size, err := byteSize(h.shape, h.dtype.size)
 	if have := fileSize - int64(h.length); err == nil && have < int64(size) {
-		err = fmt.Errorf("%w: the file is cut short: it holds %v of shape %s, which takes %d bytes, and has %d", io.ErrUnexpectedEOF, h.dtype, tuple(h.shape), size, have)
+		err = fmt.Errorf("%w: the file is cut short: it holds %.500v of shape %s, which takes %d bytes, and has %d", io.ErrUnexpectedEOF, h.dtype, tuple(h.shape), size, have)
 	}
 	return h, err
 }
 
-// entry matches a key of the header's Python dict with its value: a string, a
-// truth value, a tuple of integers, or the bracket that opens a list.
-var entry = regexp.MustCompile(`^\s*['"](descr|fortran_order|shape)['"]\s*:\s*('[^']*'|"[^"]*"|True|False|\([\d\s,L]*\)|\[)\s*(,?)`)
-
-func parseDict(text string) (h header, err error) {
-	damaged := fmt.Errorf("the file's header is damaged: %.200q", strings.TrimSpace(text))
-	rest, more := strings.CutPrefix(strings.TrimSpace(text), "{")
-	seen := map[string]bool{}
-	for m := entry.FindStringSubmatch(rest); m != nil && more; m = entry.FindStringSubmatch(rest) {
-		switch key, value := m[1], m[2]; {
-		case key == "descr" && value == "[":
-			return h, fmt.Errorf("%w: the file holds a structured array, %.100s; save each field as an array of its own", mpi.ErrType, strings.TrimSpace(rest))
-		case key == "descr" && (value[0] == '\'' || value[0] == '"'):
-			h.dtype, err = parseDescr(value[1 : len(value)-1])
-		case key == "fortran_order" && (value == "True" || value == "False"):
-			h.fortran = value == "True"
-		case key == "shape" && value[0] == '(':
-			if h.shape = parseShape(value); h.shape == nil {
-				err = damaged
-			}
-		default:
-			err = damaged
-		}
-		if err != nil {
-			return h, err
-		}
-		seen[m[1]], rest, more = true, rest[len(m[0]):], m[3] != ""
+// decodeText reads a header's text, which is Latin-1 before version 3.
+func decodeText(text []byte, major byte) string {
+	if major >= 3 {
+		return string(text)
 	}
-	if len(seen) != 3 || strings.TrimSpace(rest) != "}" {
-		return h, damaged
+	runes := make([]rune, len(text))
+	for i, b := range text {
+		runes[i] = rune(b)
 	}
-	return h, nil
+	return string(runes)
 }
 
-// parseShape returns nil for a bad tuple. Python 2 wrote an L after a long integer.
-func parseShape(text string) []int {
-	shape := []int{}
-	if text = strings.TrimSpace(text[1 : len(text)-1]); text == "" {
-		return shape
+var errDamaged = errors.New("the file's header is damaged")
+
+func parseDict(text string) (h header, err error) {
+	dict, rest, ok := parseLiteral(text, 0)
+	ok = ok && dict.kind == '{' && skipSpace(rest) == ""
+	entries := map[string]literal{}
+	for i := 0; ok && i < len(dict.items); i += 2 {
+		entries[dict.items[i].text] = dict.items[i+1]
 	}
-	for field := range strings.SplitSeq(strings.TrimSuffix(text, ","), ",") {
-		n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(field), "L"))
+	order := entries["fortran_order"]
+	h.fortran, err = order.text == "True", errDamaged
+	if h.shape, ok = entries["shape"].shape(); ok && len(entries) == 3 && order.kind == 'w' && (h.fortran || order.text == "False") {
+		h.dtype, err = parseDescr(entries["descr"])
+	}
+	if errors.Is(err, errDamaged) {
+		err = fmt.Errorf("%w: %.200q", err, strings.TrimSpace(text))
+	}
+	return h, err
+}
+
+// parseDescr is the inverse of [dtype.descr].
+func parseDescr(descr literal) (dtype, error) {
+	if descr.kind == '\'' {
+		return parseCode(descr.text)
+	} else if descr.kind != '[' {
+		return dtype{}, errDamaged
+	}
+	d := dtype{kind: record}
+	for _, entry := range descr.items {
+		f, err := parseField(entry)
 		if err != nil {
-			return nil
+			return d, err
 		}
-		shape = append(shape, n)
+		size, err := byteSize(f.shape, f.dtype.size)
+		if f.offset, d.size = d.size, d.size+size; err != nil || d.size > maxRecord {
+			return d, fmt.Errorf("%w: the file's records are above %d bytes, or a field has over %d dimensions", mpi.ErrLimit, maxRecord, maxDims)
+		}
+		if f.name != "" || f.dtype.kind != 'V' { // or else it is padding
+			d.fields = append(d.fields, f)
+		}
 	}
-	return shape
+	return d, nil
+}
+
+// parseField reads (name, descr) or (name, descr, shape). A name may be (title, name).
+func parseField(entry literal) (f field, err error) {
+	if entry.kind == '{' || len(entry.items) < 2 || len(entry.items) > 3 {
+		return f, errDamaged
+	}
+	name := entry.items[0]
+	if len(name.items) == 2 {
+		name = name.items[1]
+	}
+	ok := true
+	if len(entry.items) == 3 {
+		f.shape, ok = entry.items[2].shape()
+	}
+	if f.name = name.text; !ok || name.kind != '\'' {
+		return f, errDamaged
+	}
+	f.dtype, err = parseDescr(entry.items[1])
+	return f, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/mpjgo/mpj/internal/base/raw"
 	"github.com/mpjgo/mpj/internal/semantics/core"
@@ -20,13 +21,23 @@ func Shape(c *mpi.Comm, name string) (shape []int, err error) {
 	return shape, finish(c, "Shape", name, err)
 }
 
+// DType returns the type of the array in a file, as NumPy's dtype.str has it: "<f8", ">i4" or
+// "|b1". For a structured array it returns the list of fields, as in "[('x', '<f8'), ('id', '<i8')]".
+func DType(c *mpi.Comm, name string) (descr string, err error) {
+	err = withHeader(c, name, func(_ *mpi.File, h header) error {
+		descr = strings.Trim(h.dtype.descr(), "'")
+		return nil
+	})
+	return descr, finish(c, "DType", name, err)
+}
+
 // Load reads this rank's box of the array in a file into local, in row-major order.
 // The boxes may overlap, and need not cover the array. [mpi.As] selects the box in
-// a slice that has ghost cells. Those keep their values, but nothing else may use
-// them during the call.
+// a slice that has ghost cells. Those keep their values.
 //
-// The file may have either byte order, and C or Fortran order. Its type must be T,
-// except that float16 loads into float32.
+// The file may have either byte order, and C or Fortran order. T must hold every value of
+// its type: float64 takes float32, int32 and bool, but not int64. A struct must have a record's
+// fields, in any order. Their names may differ in case and underscores.
 func Load[T any](c *mpi.Comm, name string, local []T, b Block, opts ...mpi.Option) error {
 	return finish(c, "Load", name, load(c, name, local, b, opts))
 }
@@ -37,16 +48,17 @@ func load[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option
 		return err
 	}
 	return withHeader(c, name, func(f *mpi.File, h header) error {
-		if err := h.dtype.loadsAs(s.dtype); err != nil {
+		conv, err := match(field{dtype: h.dtype}, field{dtype: s.dtype}, "")
+		if err != nil {
 			return err
 		}
 		if !slices.Equal(h.shape, b.Shape) {
-			return fmt.Errorf("%w: the file holds %v of shape %s, and the block has the shape %s", mpi.ErrCount, h.dtype, tuple(h.shape), tuple(b.Shape))
+			return fmt.Errorf("%w: the file holds %.500v of shape %s, and the block has the shape %s", mpi.ErrCount, h.dtype, tuple(h.shape), tuple(b.Shape))
 		}
-		if h.dtype.is(float16) {
-			return readHalves(c, f, h, s, local, opts)
+		if conv.changesNothing() {
+			return read(c, f, h, s, mpi.TypeOf[T](), local, opts)
 		}
-		return read(c, f, h, s, local, opts)
+		return readConverted(c, f, h, s, conv, local, opts)
 	})
 }
 
@@ -89,40 +101,38 @@ func withHeader(c *mpi.Comm, name string, use func(*mpi.File, header) error) (er
 	return use(f, h)
 }
 
-func read[T any](c *mpi.Comm, f *mpi.File, h header, s selection, local []T, opts []mpi.Option) error {
-	place, err := s.inFile(mpi.TypeOf[T](), h.fortran)
+// read reads the box as the file has it. elem is one of the file's elements.
+func read[T any](c *mpi.Comm, f *mpi.File, h header, s selection, elem mpi.Datatype, local []T, opts []mpi.Option) error {
+	place, err := s.inFile(elem, h.fortran)
 	if err := coreOf(c).AllOrNone("npy.Load", err); err != nil {
 		return err
 	}
-	// Only mpi knows which elements the options select. Swapping all of them before
-	// and after the read leaves the others as they were, and needs no second buffer.
-	data := raw.Bytes(local)
-	h.dtype.swap(data)
 	_, err = mpi.ReadAtAll(f, int64(h.length), local, append(slices.Clip(opts), place)...)
-	h.dtype.swap(data)
-	if h.dtype.kind == 'b' {
-		for i, b := range data {
-			if b > 1 { // true to NumPy, and no valid bool in Go
-				data[i] = 1
-			}
-		}
-	}
 	return err
 }
 
-// readHalves reads a file of float16 into local, whose elements are float32.
-func readHalves[T any](c *mpi.Comm, f *mpi.File, h header, s selection, local []T, opts []mpi.Option) error {
-	halves := make([]uint16, s.elements)
-	if err := read(c, f, h, s, halves, nil); err != nil {
+// readConverted reads the file's bytes into the end of local, and converts them there. It takes
+// more memory only if the options select a part of local, or the file's elements are the larger.
+func readConverted[T any](c *mpi.Comm, f *mpi.File, h header, s selection, conv conversion, local []T, opts []mpi.Option) error {
+	box := local
+	if len(opts) > 0 {
+		box = make([]T, s.elements)
+	}
+	dst := raw.Bytes(box)
+	var src []byte
+	if size := s.elements * h.dtype.size; size <= len(dst) {
+		src = dst[len(dst)-size:]
+	} else {
+		src = make([]byte, size)
+	}
+	elem, _ := mpi.TypeContiguous(h.dtype.size, mpi.TypeOf[byte]()) // the size is at most maxRecord
+	err := read(c, f, h, s, elem, src, nil)
+	if err != nil {
+		clear(src) // they are no valid values
 		return err
 	}
-	wide := make([]float32, len(halves))
-	for i, half := range halves {
-		wide[i] = widen(half)
-	}
-	packed, err := mpi.Pack(nil, wide)
-	if err == nil {
-		_, err = mpi.Unpack(packed, local, opts...)
+	if conv.run(dst, src); len(opts) > 0 {
+		_, err = mpi.Unpack(raw.Slice[mpi.Packed](dst), local, opts...)
 	}
 	return coreOf(c).AllOrNone("npy.Load", err)
 }

@@ -68,6 +68,8 @@ func box(c *mpi.Comm) (b npy.Block, padded, indices []int) {
 // cell is the test arrays' element at an index, as the script's array function has it.
 func cell[T any](i int) (v T) {
 	switch r := reflect.ValueOf(&v).Elem(); {
+	case r.Type() == reflect.TypeFor[mpi.Float16]():
+		r.SetUint(uint64(mpi.NewFloat16(float32(i-70) / 4)))
 	case r.CanInt():
 		r.SetInt(int64(i - 70))
 	case r.CanUint():
@@ -133,7 +135,7 @@ np.save('large', np.asfortranarray(np.arange(600000.).reshape(100000, 2, 3)))
 		err := errors.Join(
 			loadAndSave[bool](c, dir, "b1"), loadAndSave[int8](c, dir, "i1"), loadAndSave[int16](c, dir, "i2"), loadAndSave[int32](c, dir, "i4"),
 			loadAndSave[int64](c, dir, "i8"), loadAndSave[uint8](c, dir, "u1"), loadAndSave[uint16](c, dir, "u2"), loadAndSave[uint32](c, dir, "u4"),
-			loadAndSave[uint64](c, dir, "u8"), loadAndSave[float32](c, dir, "f2"), loadAndSave[float32](c, dir, "f4"), loadAndSave[float64](c, dir, "f8"),
+			loadAndSave[uint64](c, dir, "u8"), loadAndSave[mpi.Float16](c, dir, "f2"), loadAndSave[float32](c, dir, "f4"), loadAndSave[float64](c, dir, "f8"),
 			loadAndSave[complex64](c, dir, "c8"), loadAndSave[complex128](c, dir, "c16"),
 			npy.Load(c, in("scalar"), scalar, npy.Block{}), npy.Save(c, in("scalar2"), scalar[:c.Rank()%2], npy.Block{}),
 			npy.Load[float64](c, in("empty"), nil, empty), npy.Save[float64](c, in("empty2"), nil, empty),
@@ -158,7 +160,7 @@ np.save('large', np.asfortranarray(np.arange(600000.).reshape(100000, 2, 3)))
 	})
 	python(t, dir, arrays+`
 for code in codes:
-    got, want = np.load(code + '.npy'), array(code.replace('f2', 'f4'))
+    got, want = np.load(code + '.npy'), array(code)
     assert got.dtype == want.dtype and np.array_equal(got, want), code
 assert np.load('scalar2.npy').shape == () and np.load('scalar2.npy') == 2.5
 assert np.load('empty2.npy').shape == (3, 0, 2)
@@ -171,7 +173,7 @@ func TestErrorsSayWhatTheFileHolds(t *testing.T) {
 	python(t, dir, `
 import pickle
 a = np.arange(6.)
-for name, b in dict(ints=a.astype('i4'), square=a.reshape(2, 3), objects=a.astype(object), strings=a.astype('U3'),
+for name, b in dict(ints=a.astype('i8'), square=a.reshape(2, 3), objects=a.astype(object), strings=a.astype('U3'),
         records=a.astype('f8,i4'), long=a.astype(np.longdouble), good=a).items():
     np.save(name, b)
 np.savez(open('archive.npy', 'wb'), a=a)
@@ -186,7 +188,7 @@ for name, data in dict(cut=good[:-1], short=good[:40], nothing=b'', text=b'1,2,3
 			name, text string
 			cause      error
 		}{
-			{"ints", "holds int32", mpi.ErrType}, {"square", "shape (2, 3)", mpi.ErrCount}, {"objects", "pickled", mpi.ErrType},
+			{"ints", "holds int64", mpi.ErrType}, {"square", "shape (2, 3)", mpi.ErrCount}, {"objects", "pickled", mpi.ErrType},
 			{"strings", "strings", mpi.ErrType}, {"records", "structured", mpi.ErrType}, {"long", "astype", mpi.ErrType},
 			{"archive", ".npz", nil}, {"pickle", "Python pickle", nil}, {"text", "1,2,3", nil}, {"later", "version 4.0", nil},
 			{"cut", "takes 48 bytes, and has 47", io.ErrUnexpectedEOF}, {"short", "header", io.ErrUnexpectedEOF}, {"nothing", "header", io.ErrUnexpectedEOF},
@@ -244,6 +246,7 @@ func TestEveryCallIsFatal(t *testing.T) {
 	for name, call := range map[string]func(*mpi.Comm){
 		"Save":  func(c *mpi.Comm) { _ = npy.Save[int](c, path, nil, npy.Block{}) },
 		"Load":  func(*mpi.Comm) { _ = npy.Load(nil, path, []int{0}, npy.Block{}) },
+		"DType": func(c *mpi.Comm) { _, _ = npy.DType(c, path) },
 		"Shape": func(c *mpi.Comm) { _, _ = npy.Shape(c, path) },
 	} {
 		err := mpi.Run(t.Context(), mpi.Config{NP: 2}, mpi.ErrorsAreFatal(call))

@@ -1,6 +1,7 @@
 package npy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -32,13 +33,13 @@ func save[T any](c *mpi.Comm, name string, local []T, b Block, opts []mpi.Option
 		return err
 	}
 	place, err := s.inFile(mpi.TypeOf[T](), false)
-	if err := coreOf(c).AllOrNone("npy.Save", err); err != nil {
+	header, headerErr := encodeHeader(s.dtype, b.Shape)
+	if err := coreOf(c).AllOrNone("npy.Save", cmp.Or(err, headerErr)); err != nil {
 		return err
 	}
-	var header []byte
-	start := int64(len(encodeHeader(s.dtype, b.Shape)))
-	if c.Rank() == 0 {
-		header = encodeHeader(s.dtype, b.Shape)
+	start := int64(len(header))
+	if c.Rank() != 0 {
+		header = nil
 	}
 	return replace(c, name, func(f *mpi.File) error {
 		if err := mpi.WriteAtAll(f, 0, header); err != nil {
