@@ -78,7 +78,7 @@ func TestTrafficIsKeptWhenTheJobOutgrowsTheMatrix(t *testing.T) {
 	send([]int{0, 4}, 0, 2, 999) // a founder knows only the placement that it began with
 	j.Finish(Info{Admitted: []int{1, 2}})
 	var got []string
-	for _, pair := range j.heat().Heaviest {
+	for _, pair := range heatOf(j.traffic, len(j.ranks), j.width).Heaviest {
 		got = append(got, fmt.Sprint(pair.From, ">", pair.To, ":", pair.Bytes))
 	}
 	if want := "[0–3>0–3:10 0–3>996–999:10 296–299>0–3:10 996–999>296–299:10]"; fmt.Sprint(got) != want {
