@@ -111,7 +111,7 @@ type particle struct {
 		Wave complex128
 	}
 	Weight mpi.Float16 `npy:"it's \"é\\重"`
-	label  [3]byte
+	label  [3]byte     //nolint:unused // Load and Save reach it
 }
 
 const records = `
