@@ -54,6 +54,13 @@ func (k *sorter[T]) sort(s []T) ([]T, error) {
 	before := sum(lengths[:k.c.Rank()])
 	k.total = sum(lengths)
 	lo, hi := BlockRange(k.total, k.c.Rank(), k.c.Size())
+	if k.total <= gatherMax {
+		all, err := k.sortEverywhere(s)
+		if err != nil {
+			return nil, err
+		}
+		return slices.Clone(all[lo:hi]), nil
+	}
 
 	borrowed := true // s is the caller's memory
 	if share := k.total / k.c.Size(); slices.Max(lengths) > share+share/4+unevenSlack {
@@ -81,6 +88,32 @@ func (k *sorter[T]) sort(s []T) ([]T, error) {
 	}
 	mergesort.Merge(result, runs, scratch, k.cmp)
 	return result, nil
+}
+
+// gatherMax is the most elements that every rank merges in less time than it takes to find the cuts.
+const gatherMax = 2048
+
+// sortEverywhere returns all ranks' elements, sorted.
+func (k *sorter[T]) sortEverywhere(s []T) ([]T, error) {
+	scratch := make([]T, k.total/2)
+	mergesort.Sort(s, scratch, k.cmp)
+	parts, err := allgatherParts(k.c, s, k.plain)
+	if err != nil {
+		return nil, core.CauseOf(err)
+	}
+	all, runs := slices.Concat(parts...), make([]int, len(parts))
+	for i, part := range parts {
+		runs[i] = len(part)
+	}
+	mergesort.Merge(all, runs, scratch, k.cmp)
+	return all, nil
+}
+
+func allgatherParts[E any](c *Comm, mine []E, plain bool) ([][]E, error) {
+	if plain {
+		return AllgatherSlices(c, mine)
+	}
+	return AllgatherValue(c, mine)
 }
 
 // unevenSlack is how many extra elements a rank sorts in less time than it takes to pass them on.

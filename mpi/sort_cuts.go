@@ -80,10 +80,7 @@ func (k *sorter[T]) drawPivots(s []T, open []*cutSearch, random *rand.Rand) ([][
 			mine = append(mine, pivot[T]{i, at, s[at]})
 		}
 	}
-	if k.plain {
-		return AllgatherSlices(k.c, mine)
-	}
-	return AllgatherValue(k.c, mine)
+	return allgatherParts(k.c, mine, k.plain)
 }
 
 // narrow drops each search's pivot, and the candidates on the side of it that does not hold the cut.

@@ -49,7 +49,7 @@ var sortKeys = map[string]func(r *rand.Rand, i int) int{
 func wantStableSort[T comparable](c *mpi.Comm, element func(key, i int) T, compare func(a, b T) int) error {
 	random := rand.New(rand.NewPCG(3, uint64(c.Size())))
 	for name, key := range inOrder(sortKeys) {
-		for _, n := range []int{0, 1 + random.IntN(9), 300 + random.IntN(900)} {
+		for _, n := range []int{0, 1 + random.IntN(9), random.IntN(300), 2100 + random.IntN(500)} {
 			all := make([]T, n)
 			for i := range all {
 				all[i] = element(key(random, i), i)
@@ -88,16 +88,16 @@ func TestSortFuncEqualsTheSerialStableSort(t *testing.T) {
 		return wantStableSort(world, func(key, i int) named { return named{strconv.Itoa(key), i} }, func(a, b named) int { return cmp.Compare(a.Key, b.Key) })
 	}
 	onEveryDevice(t, 3, body)
-	for _, np := range []int{1, 2, 5, 16} {
+	for _, np := range []int{1, 2, 7} {
 		mpitest.Run(t, np, body)
 	}
 }
 
 func TestSortFuncFailsAtEveryRank(t *testing.T) {
 	mpitest.Run(t, 3, func(world *mpi.Comm) error {
-		compare, elements := cmp.Compare[int], make([]any, 300)
+		compare, elements := cmp.Compare[int], make([]any, 3000)
 		if world.Rank() == 0 {
-			compare, elements[299] = nil, func() {}
+			compare, elements[2999] = nil, func() {}
 		} else {
 			elements = nil
 		}
@@ -112,12 +112,12 @@ func TestSortFuncLosesNothingUnderAContradictoryOrder(t *testing.T) {
 	mpitest.Run(t, 5, func(world *mpi.Comm) error {
 		random := rand.New(rand.NewPCG(4, uint64(world.Rank())))
 		for range 30 {
-			got, err := mpi.SortFunc(world, series(4*world.Rank(), 4), func(_, _ int) int { return random.IntN(3) - 1 })
+			got, err := mpi.SortFunc(world, series(500*world.Rank(), 500), func(_, _ int) int { return random.IntN(3) - 1 })
 			if errors.Is(err, mpi.ErrArg) {
 				continue
 			}
 			all, gatherErr := mpi.AllgatherSlices(world, got)
-			if err := wantSlice("elements", cmp.Or(err, gatherErr), slices.Sorted(slices.Values(slices.Concat(all...))), series(0, 20)); err != nil {
+			if err := wantSlice("elements", cmp.Or(err, gatherErr), slices.Sorted(slices.Values(slices.Concat(all...))), series(0, 2500)); err != nil {
 				return err
 			}
 		}
