@@ -44,7 +44,7 @@ func (t *transport) greet(socket net.Conn, process int) (*secure.Call, error) {
 // answer returns the index of the process that dialed.
 func (t *transport) answer(socket net.Conn) (*secure.Conn, int, error) {
 	conn, dialer, err := t.party(intro{}).Answer(socket, func(dialer intro) []byte {
-		if dialer.From >= uint32(t.wire.Table().Processes()) || int(dialer.From) == t.job.Process || dialer.To != t.job.ProcessID(t.job.Process) {
+		if dialer.From >= uint32(t.table.Processes()) || int(dialer.From) == t.job.Process || dialer.To != t.job.ProcessID(t.job.Process) {
 			return nil
 		}
 		return t.job.Secret

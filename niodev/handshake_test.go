@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/mpjgo/mpj/internal/base/topo"
 	"github.com/mpjgo/mpj/internal/transport/netaddr"
 	"github.com/mpjgo/mpj/internal/transport/secure"
 	"github.com/mpjgo/mpj/xdev"
@@ -19,7 +20,8 @@ import (
 )
 
 func testTransport(process int) *transport {
-	return &transport{job: &xdev.Job{ID: uuid.UUID{1}, Secret: []byte("secret"), Starts: []int{0, 1, 2, 3}, Process: process}}
+	starts := []int{0, 1, 2, 3}
+	return &transport{job: &xdev.Job{ID: uuid.UUID{1}, Secret: []byte("secret"), Starts: starts, Process: process}, table: topo.New(starts, 0, 3)}
 }
 
 // shake runs both sides, and returns what the listener made of the dialer.

@@ -38,8 +38,9 @@ type carrier interface {
 
 type transport struct {
 	carrier
-	wire *wire.Device
-	job  *xdev.Job
+	wire  *wire.Device
+	job   *xdev.Job
+	table *topo.Table
 	options
 	local []netip.Prefix
 	peers topo.ByProcess[peer]
@@ -73,7 +74,7 @@ type options struct {
 
 func open(p *xdev.Process, o options) (xdev.Device, error) {
 	return wire.Open(p, sizes, func(w *wire.Device) (wire.Transport, error) {
-		t := &transport{wire: w, job: w.Job(), options: o}
+		t := &transport{wire: w, job: w.Job(), table: w.Table(), options: o}
 		t.peers.Init(t.job.Founders)
 		t.ctx, t.cancel = context.WithCancel(context.Background())
 		if err := t.open(); err != nil {

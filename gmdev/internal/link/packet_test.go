@@ -43,7 +43,7 @@ func TestLayoutIsAsDocumented(t *testing.T) {
 		false: slices.Concat(encrypted, gcm.Seal(nil, encrypted, body, nil)),
 		true:  slices.Concat(plain, body, gcm.Seal(nil, plain, nil, body)),
 	} {
-		n := New(Config{Key: []byte("key"), Self: 1, Cards: []Card{{ID: 0xa}, {ID: 0xb}}, Plain: func(int) bool { return isPlain }})
+		n := New(Config{Key: []byte("key"), Self: 1, Cards: []Card{{ID: 0xa, Addrs: make([]Addr, 1)}, {ID: 0xb}}, Plain: func(int) bool { return isPlain }})
 		n.peer(0).sequence = 2<<23 + 7
 		h := header{kind: kindData, urgent: true, lane: 5, ack: ack{0x1c, [7]uint16{1, 2, 3, 4, 5, 6, 7}}, number: 0x20, offset: 0x24}
 		if got := n.sealed(0, h, "hi"); !bytes.Equal(got, want) {
