@@ -70,7 +70,8 @@ func (w *Waiter) NetworkInBackground() { w.background = true }
 // has returned true it is not called again. from is the distance of the farthest
 // rank that ready depends on.
 func (w *Waiter) Until(from topo.Distance, cancel <-chan struct{}, ready func() bool, signals ...*Signal) bool {
-	if w.pollBriefly(from, ready) {
+	network := from == topo.Network
+	if ok, _ := w.burst(w.stride(network), network, ready); ok { // without reading the clock
 		return true
 	}
 	w.waited.start()
@@ -78,9 +79,6 @@ func (w *Waiter) Until(from topo.Distance, cancel <-chan struct{}, ready func() 
 	for !w.pollPatiently(from, cancel, ready) && !w.Sleep(from, cancel, ready, signals...) {
 		if closed(cancel) {
 			return false
-		}
-		if w.pollBriefly(from, ready) {
-			break
 		}
 	}
 	return true
@@ -109,20 +107,10 @@ func (w *Waiter) Sleep(from topo.Distance, cancel <-chan struct{}, ready func() 
 	return ok || ready()
 }
 
-// pollBriefly reports whether ready became true within a few polls. It does not read the clock.
-func (w *Waiter) pollBriefly(from topo.Distance, ready func() bool) bool {
-	if !w.spin && from == topo.Heap {
-		return w.yield(ready)
-	}
-	network := from == topo.Network
-	ok, _ := w.burst(w.stride(network), network, ready)
-	return ok
-}
-
-// pollPatiently follows pollBriefly, and reports whether ready became true before patience ran out.
+// pollPatiently reports whether ready became true before patience ran out.
 func (w *Waiter) pollPatiently(from topo.Distance, cancel <-chan struct{}, ready func() bool) bool {
 	if !w.spin && from == topo.Heap {
-		return false
+		return w.yield(ready)
 	}
 	network := from == topo.Network
 	stride := w.stride(network)
