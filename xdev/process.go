@@ -137,14 +137,31 @@ func (p *Process) link(peer int) *link { return &p.links[p.distance(peer)] }
 // Fail ends the process's part in the job: blocked and later calls return err.
 // Only the first call counts. The caller must hold no lock that a [Link] takes.
 func (p *Process) Fail(err error) {
+	if p.record(err) {
+		p.endCalls(err)
+	}
+}
+
+// FailSoon is Fail for a caller that may hold any lock. Err has the error at once, and the calls end a moment later.
+func (p *Process) FailSoon(err error) {
+	if p.record(err) {
+		go p.endCalls(err)
+	}
+}
+
+// record reports whether err is the process's first failure.
+func (p *Process) record(err error) bool {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.err != nil {
-		p.mu.Unlock()
-		return
+		return false
 	}
 	p.err = err
-	p.mu.Unlock()
 	close(p.failed)
+	return true
+}
+
+func (p *Process) endCalls(err error) {
 	for _, e := range p.endpoints {
 		e.fail(err)
 	}

@@ -158,7 +158,7 @@ func enterLibrary(k *call, s *step, _ int) {
 func (k *call) fatal(err error) error {
 	if err != nil {
 		err = fmt.Errorf("%w: %w", xdev.ErrProcFailed, err)
-		go k.endpoint.Process().Fail(err) // the caller may be the device
+		k.endpoint.Process().FailSoon(err) // the caller may be the device
 	}
 	return err
 }
