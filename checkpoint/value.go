@@ -32,6 +32,9 @@ func writeValue[T any](folder, path string, v T) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", mpi.ErrType, err)
 	}
+	if err = os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
 	return os.WriteFile(path, data, 0o666)
 }
 

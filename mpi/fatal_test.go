@@ -2,8 +2,11 @@ package mpi_test
 
 import (
 	"context"
+	"encoding/csv"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -163,5 +166,23 @@ func TestTasksAfterAnAbandonedOneAreFatal(t *testing.T) {
 	})
 	if !errors.Is(err, mpi.ErrArg) {
 		t.Errorf("the job ended with %v", err)
+	}
+}
+
+func TestBadRecordIsFatal(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "in.csv")
+	if err := os.WriteFile(path, []byte("n,v\nx\nb,2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	err := mpi.Run(t.Context(), mpi.Config{NP: 1}, mpi.ErrorsAreFatal(func(c *mpi.Comm) {
+		f, _ := mpi.FileOpen(c, path, os.O_RDONLY)
+		for record := range f.Records(',') {
+			if record == nil {
+				t.Error("the loop goes on")
+			}
+		}
+	}))
+	if !errors.Is(err, csv.ErrFieldCount) {
+		t.Errorf("got %v", err)
 	}
 }

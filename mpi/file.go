@@ -83,5 +83,7 @@ func (f *File) Lines() iter.Seq2[[]byte, error] {
 // first. One above 1 GiB is [ErrLimit]. The file must not change while any rank is reading it.
 func (f *File) Records(separator rune) iter.Seq2[[]string, error] {
 	defer f.engine().Begin(core.Span{Name: "File.Records"})()
-	return f.engine().Records(separator)
+	records := f.engine().Records(separator)
+	// This frame shows ErrorsAreFatal that an error goes to the program.
+	return func(yield func([]string, error) bool) { records(yield) }
 }

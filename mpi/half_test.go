@@ -142,6 +142,25 @@ func TestFloat16IsAFloat(t *testing.T) {
 	}
 }
 
+func TestManyBFloat16sAddUpWithoutDrift(t *testing.T) {
+	for _, cfg := range []mpi.Config{{NP: 250}, {NP: 600}, {NP: 48, Device: "hybdev", Instances: 2}} {
+		err := mpi.Run(t.Context(), cfg, func(c *mpi.Comm) error {
+			for _, n := range []int{1, 20_000} {
+				own, got, last := make([]mpi.BFloat16, n), make([]mpi.BFloat16, n), []float32{0}
+				mpi.Narrow(own, slices.Repeat([]float32{1.5078125}, n))
+				want, err := 1.5078125*float32(c.Size()), mpi.Allreduce(c, own, got, mpi.Sum)
+				if mpi.Widen(last, got[n-1:]); err != nil || math.Abs(float64(last[0]/want-1)) > 0.01 {
+					return errors.Join(fmt.Errorf("got %v, want %v", last, want), err)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			t.Errorf("%d ranks: %v", cfg.NP, err)
+		}
+	}
+}
+
 func benchmarkAllreduce[T mpi.Number](b *testing.B, one T) {
 	b.Helper()
 	for name, op := range map[string]mpi.Op[T]{"Sum": mpi.Sum[T], "Avg": mpi.Avg[T]} {

@@ -1,6 +1,11 @@
 package shmem
 
 import (
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/mpjgo/mpj/internal/base/half"
 	"github.com/mpjgo/mpj/internal/semantics/rma"
 	"github.com/mpjgo/mpj/mpi"
 )
@@ -74,24 +79,44 @@ func CompareSwap[T Integer](a *Array[T], target, index int, old, next T) (T, err
 
 // Add adds v to an element of a target atomically. It wraps around.
 func Add[T Integer](a *Array[T], target, index int, v T) error {
-	return a.apply("Add", target, index, rma.Add, uint64(v))
+	return add(a, "Add", target, index, v)
+}
+
+// errFloat is for the floats of 16 bits, which Go's constraints take for integers.
+var errFloat = fmt.Errorf("%w: the elements are floats; use integers, or a window's Accumulate", ErrArg)
+
+func isFloat[T Integer]() bool {
+	return unsafe.Sizeof(T(0)) == 2 && half.Is(half.KindOf(reflect.TypeFor[T]()))
+}
+
+func add[T Integer](a *Array[T], call string, target, index int, v T) error {
+	if isFloat[T]() {
+		return a.pe.failAt(call, target, errFloat)
+	}
+	return a.apply(call, target, index, rma.Add, uint64(v))
+}
+
+func fetchAdd[T Integer](a *Array[T], call string, target, index int, v T) (T, error) {
+	if isFloat[T]() {
+		return 0, a.pe.failAt(call, target, errFloat)
+	}
+	old, err := a.fetch(call, target, index, rma.Add, uint64(v), 0)
+	return T(old), err
 }
 
 // FetchAdd is Add, and returns the old value.
 func FetchAdd[T Integer](a *Array[T], target, index int, v T) (T, error) {
-	old, err := a.fetch("FetchAdd", target, index, rma.Add, uint64(v), 0)
-	return T(old), err
+	return fetchAdd(a, "FetchAdd", target, index, v)
 }
 
 // Inc is Add of 1.
 func Inc[T Integer](a *Array[T], target, index int) error {
-	return a.apply("Inc", target, index, rma.Add, 1)
+	return add(a, "Inc", target, index, 1)
 }
 
 // FetchInc is Inc, and returns the old value.
 func FetchInc[T Integer](a *Array[T], target, index int) (T, error) {
-	old, err := a.fetch("FetchInc", target, index, rma.Add, 1, 0)
-	return T(old), err
+	return fetchAdd(a, "FetchInc", target, index, 1)
 }
 
 // And is Add with bitwise and.

@@ -56,6 +56,8 @@ func (c *condition[T]) check() error {
 	switch {
 	case err != nil:
 		return err
+	case c.cmp > NE && isFloat[T]():
+		return errFloat
 	case c.cmp > LE:
 		return fmt.Errorf("%w: comparison %d; use EQ, NE, GT, GE, LT or LE", ErrArg, c.cmp)
 	case c.skip != nil && len(c.skip) != c.n:

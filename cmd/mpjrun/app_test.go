@@ -234,7 +234,7 @@ var acts = map[string]func(rank) error{
 		return err
 	},
 	"settings": func(r rank) error {
-		job := r.Endpoint.Process().Job()
+		job := *r.Endpoint.Process().Job()
 		job.Network.Rename = nil
 		r.say(job.EagerLimit, job.Budget, r.Reproducible, job.Network, job.HostRanks)
 		return nil

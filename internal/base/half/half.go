@@ -4,7 +4,6 @@ package half
 import (
 	"math"
 	"reflect"
-	"strconv"
 )
 
 // A Float16 holds the bits of an IEEE 754 binary16: 5 of exponent and 10 of fraction.
@@ -88,9 +87,3 @@ func NewBFloat16(f float32) BFloat16 {
 
 // Float32 returns the same number.
 func (h BFloat16) Float32() float32 { return math.Float32frombits(uint32(h) << 16) }
-
-// String returns the number, and not its bits.
-func (h Float16) String() string { return strconv.FormatFloat(float64(h.Float32()), 'g', -1, 32) }
-
-// String returns the number, and not its bits.
-func (h BFloat16) String() string { return strconv.FormatFloat(float64(h.Float32()), 'g', -1, 32) }

@@ -1,6 +1,8 @@
 package half
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
 	"testing"
 )
@@ -39,3 +41,19 @@ func checkEveryValue[H interface {
 
 func TestFloat16(t *testing.T)  { checkEveryValue(t, NewFloat16, 10) }
 func TestBFloat16(t *testing.T) { checkEveryValue(t, NewBFloat16, 7) }
+
+func TestTextHasTheNumber(t *testing.T) {
+	type pair struct {
+		F Float16
+		B BFloat16
+	}
+	var back pair
+	p := pair{NewFloat16(1.5), NewBFloat16(-2)}
+	text, err := json.Marshal(p)
+	if err == nil {
+		err = json.Unmarshal(text, &back)
+	}
+	if got := fmt.Sprintf("%v %.2f %s", p, p.B, text); err != nil || back != p || got != `{1.5 -2} -2.00 {"F":1.5,"B":-2}` {
+		t.Errorf("%s, and back %v: %v", got, back, err)
+	}
+}

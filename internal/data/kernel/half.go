@@ -53,3 +53,9 @@ func addNarrowFloat[H narrowFloat](t *table, kind reflect.Kind, round func(float
 		}
 	}
 }
+
+// Widen converts floats of 16 bits, of the given kind, to as many float32s.
+func Widen(kind reflect.Kind, dst, src []byte) { best[widen][kind](dst, src, nil) }
+
+// Narrow undoes Widen, and rounds to nearest even.
+func Narrow(kind reflect.Kind, dst, src []byte) { best[narrow][kind](dst, src, nil) }

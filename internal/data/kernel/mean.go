@@ -33,9 +33,9 @@ func MeanOf(kind reflect.Kind, count int) Mean {
 	case kind == half.KindBFloat16 && count <= mostBFloat16s: // it has the range of a float32
 		return Mean{kind, 1, nil, func(_, sums []byte) { divideBy(kind, sums, half.NewBFloat16(float32(count))) }}
 	case half.Is(kind):
-		return Mean{reflect.Float32, 2, func(sums, elements []byte) { best[widen][kind](sums, elements, nil) }, func(means, sums []byte) {
+		return Mean{reflect.Float32, 2, func(sums, elements []byte) { Widen(kind, sums, elements) }, func(means, sums []byte) {
 			divideBy(reflect.Float32, sums, float32(count))
-			best[narrow][kind](means, sums, nil)
+			Narrow(kind, means, sums)
 		}}
 	}
 	return integerMeans[kind](int64(count))

@@ -1,6 +1,9 @@
 package coll
 
-import "github.com/mpjgo/mpj/internal/data/kernel"
+import (
+	"github.com/mpjgo/mpj/internal/base/half"
+	"github.com/mpjgo/mpj/internal/data/kernel"
+)
 
 // A planner makes the schedule of one call. Its stage is the call as a whole, until
 // run hands a part of it to an algorithm. Only the planner consults the tables.
@@ -105,9 +108,16 @@ func (p *planner) prepareBuffers(k *call) {
 	}
 }
 
+// longestChain is the most floats of 16 bits that are added one after another. The error grows
+// with the length of such a chain, and only with the depth of a tree.
+const longestChain = 4
+
 // mayRegroup reports whether a reduction may follow the placement, rather than tree.go.
 func (p planner) mayRegroup() bool {
 	op := p.shape.op
+	if op == roundingOp && half.Is(p.shape.typ.Kind()) && p.comm.Group.Size() > longestChain {
+		return false
+	}
 	return op == exactOp || !p.comm.Reproducible && (p.comm.consecutive || op != orderedUserOp)
 }
 
