@@ -44,7 +44,7 @@ type reducer struct {
 func Sum[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Sum}} }
 
 // Avg takes the mean, in the forms of Reduce, Allreduce and ReduceScatter. That of integers is exact, and then
-// truncated toward zero. They and Float16s are summed in a wider type, so as not to overflow, and take longer.
+// truncated toward zero. They, and more than two Float16s, are summed in a wider type, so as not to overflow, and take longer.
 func Avg[T Number]() Reducer[T] { return Reducer[T]{reducer{builtin: kernel.Avg}} }
 
 // Prod multiplies.

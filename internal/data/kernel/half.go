@@ -14,11 +14,12 @@ type narrowFloat interface {
 
 func addNarrowFloat[H narrowFloat](t *table, kind reflect.Kind, round func(float32) H) {
 	for op, f := range map[Op]func(x, y float32) float32{
-		Sum:    func(x, y float32) float32 { return x + y },
-		Prod:   func(x, y float32) float32 { return x * y },
-		Min:    func(x, y float32) float32 { return min(x, y) },
-		Max:    func(x, y float32) float32 { return max(x, y) },
-		divide: func(x, y float32) float32 { return x / y },
+		Sum:      func(x, y float32) float32 { return x + y },
+		Prod:     func(x, y float32) float32 { return x * y },
+		Min:      func(x, y float32) float32 { return min(x, y) },
+		Max:      func(x, y float32) float32 { return max(x, y) },
+		divide:   func(x, y float32) float32 { return x / y },
+		midpoint: func(x, y float32) float32 { return x/2 + y/2 },
 	} {
 		t[op][kind] = func(dst, a, b []byte) {
 			d, x, y := views[H](dst, a, b)

@@ -32,7 +32,8 @@ func checkEveryValue[H narrowFloat](t *testing.T, kind reflect.Kind, round func(
 		kernels := set.table()
 		for op, exact := range map[Op]func(x, y float64) float64{
 			Sum: func(x, y float64) float64 { return x + y }, Prod: func(x, y float64) float64 { return x * y }, divide: func(x, y float64) float64 { return x / y },
-			Min: func(x, y float64) float64 { return min(x, y) }, Max: func(x, y float64) float64 { return max(x, y) },
+			midpoint: func(x, y float64) float64 { return (x + y) / 2 },
+			Min:      func(x, y float64) float64 { return min(x, y) }, Max: func(x, y float64) float64 { return max(x, y) },
 		} {
 			for _, other := range others {
 				kernels[op][kind](raw.Bytes(got), raw.Bytes(all), raw.Bytes(other))

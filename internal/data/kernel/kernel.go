@@ -39,6 +39,7 @@ const (
 
 	// These serve a Mean. The last two convert a into dst, between a float of 16 bits and float32.
 	divide
+	midpoint
 	widen
 	narrow
 )

@@ -49,6 +49,8 @@ var avx2Loops = []vectorLoop{
 	{avx2MaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx2DivideH16, divide, []reflect.Kind{half.KindFloat16}},
 	{avx2DivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{avx2MidpointH16, midpoint, []reflect.Kind{half.KindFloat16}},
+	{avx2MidpointB16, midpoint, []reflect.Kind{half.KindBFloat16}},
 	{avx2WidenH16, widen, []reflect.Kind{half.KindFloat16}},
 	{avx2WidenB16, widen, []reflect.Kind{half.KindBFloat16}},
 	{avx2NarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
@@ -100,6 +102,8 @@ func avx2MaxS64(dst, a, b *byte, n int)
 func avx2MaxU64(dst, a, b *byte, n int)
 func avx2DivideH16(dst, a, b *byte, n int)
 func avx2DivideB16(dst, a, b *byte, n int)
+func avx2MidpointH16(dst, a, b *byte, n int)
+func avx2MidpointB16(dst, a, b *byte, n int)
 func avx2WidenH16(dst, a, b *byte, n int)
 func avx2WidenB16(dst, a, b *byte, n int)
 func avx2NarrowH16(dst, a, b *byte, n int)
@@ -152,6 +156,8 @@ var avx512Loops = []vectorLoop{
 	{avx512MaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{avx512DivideH16, divide, []reflect.Kind{half.KindFloat16}},
 	{avx512DivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{avx512MidpointH16, midpoint, []reflect.Kind{half.KindFloat16}},
+	{avx512MidpointB16, midpoint, []reflect.Kind{half.KindBFloat16}},
 	{avx512WidenH16, widen, []reflect.Kind{half.KindFloat16}},
 	{avx512WidenB16, widen, []reflect.Kind{half.KindBFloat16}},
 	{avx512NarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
@@ -204,6 +210,8 @@ func avx512MaxS64(dst, a, b *byte, n int)
 func avx512MaxU64(dst, a, b *byte, n int)
 func avx512DivideH16(dst, a, b *byte, n int)
 func avx512DivideB16(dst, a, b *byte, n int)
+func avx512MidpointH16(dst, a, b *byte, n int)
+func avx512MidpointB16(dst, a, b *byte, n int)
 func avx512WidenH16(dst, a, b *byte, n int)
 func avx512WidenB16(dst, a, b *byte, n int)
 func avx512NarrowH16(dst, a, b *byte, n int)

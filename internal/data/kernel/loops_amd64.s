@@ -1467,6 +1467,153 @@ loop:
 	VZEROUPPER
 	RET
 
+// func avx2MidpointH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2, F16C
+TEXT ·avx2MidpointH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x3f0000003f000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPH2PS (DX)(SI*1), Y3
+	VMULPS    Y0, Y3, Y3
+	VADDPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, (AX)(SI*1)
+	VCVTPH2PS 16(CX)(SI*1), Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPH2PS 16(DX)(SI*1), Y3
+	VMULPS    Y0, Y3, Y3
+	VADDPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 16(AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPH2PS 32(DX)(SI*1), Y3
+	VMULPS    Y0, Y3, Y3
+	VADDPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 32(AX)(SI*1)
+	VCVTPH2PS 48(CX)(SI*1), Y2
+	VMULPS    Y0, Y2, Y2
+	VCVTPH2PS 48(DX)(SI*1), Y3
+	VMULPS    Y0, Y3, Y3
+	VADDPS    Y2, Y3, Y2
+	VCMPPS    $0x03, Y2, Y2, Y3
+	VBLENDVPS Y3, Y1, Y2, Y2
+	VCVTPS2PH $0x00, Y2, 48(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx2MidpointB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX2
+TEXT ·avx2MidpointB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x3f0000003f000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Y2
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD    (CX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VPMOVZXWD    (DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VADDPS       Y3, Y4, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y2, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKUSDW    X4, X3, X4
+	VMOVUPS      X4, (AX)(SI*1)
+	VPMOVZXWD    16(CX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VPMOVZXWD    16(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VADDPS       Y3, Y4, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y2, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKUSDW    X4, X3, X4
+	VMOVUPS      X4, 16(AX)(SI*1)
+	VPMOVZXWD    32(CX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VPMOVZXWD    32(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VADDPS       Y3, Y4, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y2, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKUSDW    X4, X3, X4
+	VMOVUPS      X4, 32(AX)(SI*1)
+	VPMOVZXWD    48(CX)(SI*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMULPS       Y0, Y3, Y3
+	VPMOVZXWD    48(DX)(SI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMULPS       Y0, Y4, Y4
+	VADDPS       Y3, Y4, Y3
+	VCMPPS       $0x03, Y3, Y3, Y4
+	VBLENDVPS    Y4, Y1, Y3, Y3
+	VPSLLD       $0x0f, Y3, Y4
+	VPSRLD       $0x1f, Y4, Y4
+	VPADDD       Y2, Y3, Y3
+	VPADDD       Y4, Y3, Y3
+	VPSRLD       $0x10, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VPACKUSDW    X4, X3, X4
+	VMOVUPS      X4, 48(AX)(SI*1)
+	ADDQ         $0x40, SI
+	CMPQ         SI, BX
+	JB           loop
+	VZEROUPPER
+	RET
+
 // func avx2WidenH16(dst *byte, a *byte, b *byte, n int)
 // Requires: AVX, AVX2, F16C
 TEXT ·avx2WidenH16(SB), NOSPLIT, $0-32
@@ -2849,6 +2996,99 @@ loop:
 	VPADDD    Z3, Z2, Z2
 	VPSRLD    $0x10, Z2, Z2
 	VPMOVDW   Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512MidpointH16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512MidpointH16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x3f0000003f000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	XORQ         SI, SI
+
+loop:
+	VCVTPH2PS (CX)(SI*1), Z2
+	VMULPS    Z0, Z2, Z2
+	VCVTPH2PS (DX)(SI*1), Z3
+	VMULPS    Z0, Z3, Z3
+	VADDPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z1, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, (AX)(SI*1)
+	VCVTPH2PS 32(CX)(SI*1), Z2
+	VMULPS    Z0, Z2, Z2
+	VCVTPH2PS 32(DX)(SI*1), Z3
+	VMULPS    Z0, Z3, Z3
+	VADDPS    Z2, Z3, Z2
+	VCMPPS    $0x03, Z2, Z2, K1
+	VBLENDMPS Z1, Z2, K1, Z2
+	VCVTPS2PH $0x00, Z2, 32(AX)(SI*1)
+	ADDQ      $0x40, SI
+	CMPQ      SI, BX
+	JB        loop
+	VZEROUPPER
+	RET
+
+// func avx512MidpointB16(dst *byte, a *byte, b *byte, n int)
+// Requires: AVX, AVX512F
+TEXT ·avx512MidpointB16(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         a+8(FP), CX
+	MOVQ         b+16(FP), DX
+	MOVQ         n+24(FP), BX
+	MOVQ         $0x3f0000003f000000, SI
+	VMOVQ        SI, X0
+	VPBROADCASTQ X0, Z0
+	MOVQ         $0x7fc000007fc00000, SI
+	VMOVQ        SI, X1
+	VPBROADCASTQ X1, Z1
+	MOVQ         $0x00007fff00007fff, SI
+	VMOVQ        SI, X2
+	VPBROADCASTQ X2, Z2
+	XORQ         SI, SI
+
+loop:
+	VPMOVZXWD (CX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VMULPS    Z0, Z3, Z3
+	VPMOVZXWD (DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VADDPS    Z3, Z4, Z3
+	VCMPPS    $0x03, Z3, Z3, K1
+	VBLENDMPS Z1, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z4
+	VPSRLD    $0x1f, Z4, Z4
+	VPADDD    Z2, Z3, Z3
+	VPADDD    Z4, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, (AX)(SI*1)
+	VPMOVZXWD 32(CX)(SI*1), Z3
+	VPSLLD    $0x10, Z3, Z3
+	VMULPS    Z0, Z3, Z3
+	VPMOVZXWD 32(DX)(SI*1), Z4
+	VPSLLD    $0x10, Z4, Z4
+	VMULPS    Z0, Z4, Z4
+	VADDPS    Z3, Z4, Z3
+	VCMPPS    $0x03, Z3, Z3, K1
+	VBLENDMPS Z1, Z3, K1, Z3
+	VPSLLD    $0x0f, Z3, Z4
+	VPSRLD    $0x1f, Z4, Z4
+	VPADDD    Z2, Z3, Z3
+	VPADDD    Z4, Z3, Z3
+	VPSRLD    $0x10, Z3, Z3
+	VPMOVDW   Z3, 32(AX)(SI*1)
 	ADDQ      $0x40, SI
 	CMPQ      SI, BX
 	JB        loop

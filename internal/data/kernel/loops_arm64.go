@@ -50,6 +50,8 @@ var neonLoops = []vectorLoop{
 	{neonMaxU64, Max, []reflect.Kind{reflect.Uint64, reflect.Uint, reflect.Uintptr}},
 	{neonDivideH16, divide, []reflect.Kind{half.KindFloat16}},
 	{neonDivideB16, divide, []reflect.Kind{half.KindBFloat16}},
+	{neonMidpointH16, midpoint, []reflect.Kind{half.KindFloat16}},
+	{neonMidpointB16, midpoint, []reflect.Kind{half.KindBFloat16}},
 	{neonWidenH16, widen, []reflect.Kind{half.KindFloat16}},
 	{neonWidenB16, widen, []reflect.Kind{half.KindBFloat16}},
 	{neonNarrowH16, narrow, []reflect.Kind{half.KindFloat16}},
@@ -102,6 +104,8 @@ func neonMaxS64(dst, a, b *byte, n int)
 func neonMaxU64(dst, a, b *byte, n int)
 func neonDivideH16(dst, a, b *byte, n int)
 func neonDivideB16(dst, a, b *byte, n int)
+func neonMidpointH16(dst, a, b *byte, n int)
+func neonMidpointB16(dst, a, b *byte, n int)
 func neonWidenH16(dst, a, b *byte, n int)
 func neonWidenB16(dst, a, b *byte, n int)
 func neonNarrowH16(dst, a, b *byte, n int)

@@ -1017,6 +1017,84 @@ loop:
 	BHI loop
 	RET
 
+// func neonMidpointH16(dst, a, b *byte, n int)
+TEXT ·neonMidpointH16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x3F000000, R4
+	VDUP R4, V18.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x0E217880 // fcvtl v0, v4
+	WORD $0x6E32DC00 // fmul v0.4s, v0.4s, v18.4s
+	WORD $0x4E217881 // fcvtl2 v1, v4
+	WORD $0x6E32DC21 // fmul v1.4s, v1.4s, v18.4s
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x0E217882 // fcvtl v2, v4
+	WORD $0x6E32DC42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4E217883 // fcvtl2 v3, v4
+	WORD $0x6E32DC63 // fmul v3.4s, v3.4s, v18.4s
+	WORD $0x4E22D400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	WORD $0x0E216805 // fcvtn v5, v0
+	WORD $0x4E23D421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	WORD $0x4E216825 // fcvtn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
+// func neonMidpointB16(dst, a, b *byte, n int)
+TEXT ·neonMidpointB16(SB), NOSPLIT, $0-32
+	MOVD dst+0(FP), R0
+	MOVD a+8(FP), R1
+	MOVD b+16(FP), R2
+	MOVD n+24(FP), R3
+	MOVD $0x3F000000, R4
+	VDUP R4, V18.S4
+	MOVD $0x7FFF, R4
+	VDUP R4, V17.S4
+	MOVD $0x7FC000007FC00000, R4
+	VDUP R4, V16.D2
+
+loop:
+	VLD1.P 16(R1), [V4.B16]
+	WORD $0x2E613880 // shll v0, v4
+	WORD $0x6E32DC00 // fmul v0.4s, v0.4s, v18.4s
+	WORD $0x6E613881 // shll2 v1, v4
+	WORD $0x6E32DC21 // fmul v1.4s, v1.4s, v18.4s
+	VLD1.P 16(R2), [V4.B16]
+	WORD $0x2E613882 // shll v2, v4
+	WORD $0x6E32DC42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x6E613883 // shll2 v3, v4
+	WORD $0x6E32DC63 // fmul v3.4s, v3.4s, v18.4s
+	WORD $0x4E22D400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4E20E414 // fcmeq v20.4s, v0.4s, v0.4s
+	WORD $0x6EF41E00 // bif v0.16b, v16.16b, v20.16b
+	VSHL $15, V0.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x0E754005 // addhn v5, v0
+	WORD $0x4E23D421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4E21E434 // fcmeq v20.4s, v1.4s, v1.4s
+	WORD $0x6EF41E01 // bif v1.16b, v16.16b, v20.16b
+	VSHL $15, V1.S4, V21.S4
+	VUSHR $31, V21.S4, V21.S4
+	WORD $0x4EB186B5 // add v21.4s, v21.4s, v17.4s
+	WORD $0x4E754025 // addhn2 v5, v1
+	VST1.P [V5.B16], 16(R0)
+	SUBS $16, R3
+	BHI loop
+	RET
+
 // func neonWidenH16(dst, a, b *byte, n int)
 TEXT ·neonWidenH16(SB), NOSPLIT, $0-32
 	MOVD dst+0(FP), R0

@@ -41,6 +41,9 @@ func MeanOf(kind reflect.Kind, count int) Mean {
 	return integerMeans[kind](int64(count))
 }
 
+// Midpoint returns the Func that takes the mean of two floats of 16 bits in one pass, or nil for any other kind.
+func Midpoint(kind reflect.Kind) Func { return best[midpoint][kind] }
+
 func divideBy[T float | half.BFloat16](kind reflect.Kind, data []byte, divisor T) {
 	const piece = 4 << 10
 	divisors := make([]T, min(len(data), piece)/int(unsafe.Sizeof(divisor)))

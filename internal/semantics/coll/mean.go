@@ -20,7 +20,10 @@ var sumTypes = map[reflect.Kind]datatype.Type{reflect.Float32: datatype.Primitiv
 // becomeSum turns the arguments of an Avg into those of its Sum.
 func (k *call) becomeSum() {
 	c, count := k.comm, k.comm.Group.Size()
-	switch {
+	switch midpoint := kernel.Midpoint(k.Type.Kind()); {
+	case c.Boundary == 0 && count == 2 && midpoint != nil:
+		k.Op.Kernel, k.mean = midpoint, &mean{}
+		return
 	case c.Boundary == 0:
 	case c.Rank < c.Boundary: // the other group's elements are averaged
 		count -= c.Boundary
@@ -62,6 +65,7 @@ func widenElements(k *call, _ *step, _ int) {
 // finishMeans follows the Sum, whose result is s.a.
 func finishMeans(k *call, s *step, _ int) {
 	switch m, sums := k.mean, k.bytes(&s.a); {
+	case m.Finish == nil: // the kernel has taken the mean
 	case m.Widen == nil:
 		m.Finish(sums, sums)
 	case m.recv.Layout == nil:

@@ -57,7 +57,10 @@ func (c x86) function(name string, l loop) {
 	c.SignatureExpr("func" + signature)
 	arg := func(name string) reg.Register { return c.Load(c.Param(name), c.GP64()) }
 	dst, a, b, n := arg("dst"), arg("a"), arg("b"), arg("n")
-	var nan, belowHalf reg.VecVirtual
+	var nan, belowHalf, oneHalf reg.VecVirtual
+	if l.op == "midpoint" {
+		oneHalf = c.constant(0x3F0000003F000000)
+	}
 	if l.class == 'F' || l.isNarrow() {
 		nan = c.constant(l.quietNaN())
 	}
@@ -68,7 +71,7 @@ func (c x86) function(name string, l loop) {
 	c.XORQ(i, i)
 	c.Label("loop")
 	for offset := 0; offset < block && l.isNarrow(); offset += c.size / 2 {
-		c.narrowFloats(l, dst, a, b, operand.Mem{Index: i, Scale: 1, Disp: offset}, nan, belowHalf)
+		c.narrowFloats(l, dst, a, b, operand.Mem{Index: i, Scale: 1, Disp: offset}, nan, belowHalf, oneHalf)
 	}
 	for offset := 0; offset < block && !l.isNarrow(); offset += c.size {
 		at := func(base reg.Register) operand.Mem { return operand.Mem{Base: base, Index: i, Scale: 1, Disp: offset} }
@@ -98,7 +101,7 @@ func (c x86) constant(value uint64) reg.VecVirtual {
 }
 
 // narrowFloats does one vector's worth of float32s, whose 16-bit forms are at a place in each operand.
-func (c x86) narrowFloats(l loop, dst, a, b reg.Register, place operand.Mem, nan, belowHalf reg.VecVirtual) {
+func (c x86) narrowFloats(l loop, dst, a, b reg.Register, place operand.Mem, nan, belowHalf, oneHalf reg.VecVirtual) {
 	at := func(base reg.Register, scale int) operand.Mem {
 		return operand.Mem{Base: base, Index: place.Index, Scale: uint8(scale), Disp: place.Disp * scale}
 	}
@@ -112,6 +115,9 @@ func (c x86) narrowFloats(l loop, dst, a, b reg.Register, place operand.Mem, nan
 		default:
 			c.VPMOVZXWD(at(base, 1), v)
 			c.VPSLLD(operand.U8(16), v, v)
+		}
+		if l.op == "midpoint" {
+			c.VMULPS(oneHalf, v, v)
 		}
 		return v
 	}
@@ -165,7 +171,7 @@ func (c x86) floats(l loop, x, y, r, nan operand.Op) {
 		merge(other, r, r)
 	}
 	switch l.op {
-	case "Sum":
+	case "Sum", "midpoint":
 		add(x, y, r)
 		x, y = r, r
 	case "Prod":

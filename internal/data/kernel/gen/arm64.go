@@ -19,13 +19,13 @@ var opcodes = map[string]uint32{
 	"fadd": 0x4E20D400, "fmul": 0x6E20DC00, "fmin": 0x4EA0F400, "fmax": 0x4E20F400, "fcmeq": 0x4E20E400, "fdiv": 0x6E20FC00,
 }
 
-var floatMnemonics = map[string]string{"Sum": "fadd", "Prod": "fmul", "Min": "fmin", "Max": "fmax", "divide": "fdiv"}
+var floatMnemonics = map[string]string{"Sum": "fadd", "Prod": "fmul", "Min": "fmin", "Max": "fmax", "divide": "fdiv", "midpoint": "fadd"}
 
 // These change the lanes' width between 16 and 32 bits, on the lower half of the narrow register.
 var conversions = map[string]uint32{"fcvtl": 0x0E217800, "fcvtn": 0x0E216800, "shll": 0x2E613800, "addhn": 0x0E604000}
 
 // The registers that hold constants.
-const nan, belowHalf = 16, 17
+const nan, belowHalf, oneHalf = 16, 17, 18
 
 type neon struct{ bytes.Buffer }
 
@@ -57,6 +57,10 @@ func (c *neon) function(name string, l loop) {
 	for i, arg := range []string{"dst", "a", "b", "n"} {
 		c.line("MOVD %s+%d(FP), R%d", arg, 8*i, i)
 	}
+	if l.op == "midpoint" {
+		c.line("MOVD $0x3F000000, R4")
+		c.line("VDUP R4, V%d.S4", oneHalf)
+	}
 	if l.class == 'B' {
 		c.line("MOVD $0x7FFF, R4")
 		c.line("VDUP R4, V%d.S4", belowHalf)
@@ -84,6 +88,9 @@ func (c *neon) narrowFloats(l loop) {
 		c.line("VLD1.P 16(R%d), [V4.B16]", pointer)
 		for upper := range 2 {
 			convert(map[byte]string{'H': "fcvtl", 'B': "shll"}[l.class], upper, first+upper, 4, 0)
+			if l.op == "midpoint" {
+				c.emit("fmul", 32, first+upper, first+upper, oneHalf)
+			}
 		}
 	}
 	if l.op == "narrow" {

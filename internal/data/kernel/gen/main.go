@@ -40,7 +40,7 @@ func loops() []loop {
 			}
 		}
 	}
-	for _, op := range []string{"divide", "widen", "narrow"} {
+	for _, op := range []string{"divide", "midpoint", "widen", "narrow"} {
 		all = append(all, loop{op, 'H', 16}, loop{op, 'B', 16})
 	}
 	return append(all, loop{"divide", 'F', 32}, loop{"divide", 'F', 64}, loop{"BAnd", 'I', 0}, loop{"BOr", 'I', 0}, loop{"BXor", 'I', 0})
