@@ -1,7 +1,6 @@
 package recovery
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -156,13 +155,14 @@ func (a *Authority) Survivors() int {
 
 // admit decides a round in which all have voted alike, if enough newcomers wait.
 func (a *Authority) admit(round Round, b *ballot, events []Event) []Event {
-	first, from := b.votes[b.members[0]], Round{}
+	first := b.votes[b.members[0]]
+	from, wanted := Round{}, first.Wish.AtLeast-len(b.members)
 	if first.Wish.Spawn != nil {
-		from = round
+		from, wanted = round, first.Wish.Spawn.Ranks
 	}
 	processes := slices.DeleteFunc(a.childrenOf(from), func(p int) bool { return !a.waits(p) })
 	ranks := a.RanksOf(processes)
-	if len(ranks) < cmp.Or(first.Wish.Spawn, &Command{Ranks: first.Wish.AtLeast - len(b.members)}).Ranks {
+	if len(ranks) < wanted {
 		return events
 	}
 	delete(a.ballots, round)

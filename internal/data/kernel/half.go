@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/mpjgo/mpj/internal/base/half"
+	"github.com/mpjgo/mpj/internal/base/raw"
 )
 
 // A narrowFloat is computed with in float32, and rounded to nearest even after each operation.
@@ -42,14 +43,14 @@ func addNarrowFloat[H narrowFloat](t *table, kind reflect.Kind, round func(float
 		}
 	}
 	t[widen][kind] = func(dst, src, _ []byte) {
-		wide := view[float32](dst)
-		for i, h := range view[H](src) {
+		wide := raw.Slice[float32](dst)
+		for i, h := range raw.Slice[H](src) {
 			wide[i] = canonical(h.Float32())
 		}
 	}
 	t[narrow][kind] = func(dst, src, _ []byte) {
-		narrowed := view[H](dst)
-		for i, f := range view[float32](src) {
+		narrowed := raw.Slice[H](dst)
+		for i, f := range raw.Slice[float32](src) {
 			narrowed[i] = round(canonical(f))
 		}
 	}

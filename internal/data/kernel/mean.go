@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/mpjgo/mpj/internal/base/half"
@@ -46,10 +47,7 @@ func Midpoint(kind reflect.Kind) Func { return best[midpoint][kind] }
 
 func divideBy[T float | half.BFloat16](kind reflect.Kind, data []byte, divisor T) {
 	const piece = 4 << 10
-	divisors := make([]T, min(len(data), piece)/int(unsafe.Sizeof(divisor)))
-	for i := range divisors {
-		divisors[i] = divisor
-	}
+	divisors := slices.Repeat([]T{divisor}, min(len(data), piece)/int(unsafe.Sizeof(divisor)))
 	for all := raw.Bytes(divisors); len(data) > 0; {
 		n := min(len(data), piece)
 		best[divide][kind](data[:n], data[:n], all[:n])
@@ -67,13 +65,13 @@ var integerMeans = [...]func(count int64) Mean{
 // shortMean sums in int64. Like longMean it truncates, as Go's division does.
 func shortMean[T integer](count int64) Mean {
 	return Mean{reflect.Int64, 8 / int(unsafe.Sizeof(T(0))), func(sums, elements []byte) {
-		wide := view[int64](sums)
-		for i, v := range view[T](elements) {
+		wide := raw.Slice[int64](sums)
+		for i, v := range raw.Slice[T](elements) {
 			wide[i] = int64(v)
 		}
 	}, func(means, sums []byte) {
-		narrowed := view[T](means)
-		for i, sum := range view[int64](sums) {
+		narrowed := raw.Slice[T](means)
+		for i, sum := range raw.Slice[int64](sums) {
 			narrowed[i] = T(sum / count)
 		}
 	}}
@@ -82,15 +80,15 @@ func shortMean[T integer](count int64) Mean {
 // longMean sums the upper and the lower 32 bits apart, and divides them as two digits.
 func longMean[T integer](count int64) Mean {
 	return Mean{reflect.Int64, 16 / int(unsafe.Sizeof(T(0))), func(sums, elements []byte) {
-		wide := view[[2]int64](sums)
-		for i, v := range view[T](elements) {
+		wide := raw.Slice[[2]int64](sums)
+		for i, v := range raw.Slice[T](elements) {
 			if wide[i] = [2]int64{int64(uint64(v) >> 32), int64(uint32(v))}; v < 0 {
 				wide[i][0] = int64(v) >> 32
 			}
 		}
 	}, func(means, sums []byte) {
-		narrowed := view[T](means)
-		for i, sum := range view[[2]int64](sums) {
+		narrowed := raw.Slice[T](means)
+		for i, sum := range raw.Slice[[2]int64](sums) {
 			upper, lower := sum[0]+sum[1]>>32, sum[1]&(1<<32-1)
 			rest := upper%count<<32 + lower
 			if upper < 0 && rest > 0 { // so that both digits are rounded toward zero

@@ -16,11 +16,6 @@ func views[T any](dst, a, b []byte) (d, x, y []T) {
 		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), n)
 }
 
-// view is views for one slice.
-func view[T any](b []byte) (v []T) {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(v[0]))
-}
-
 func checkLengths(dst, a, b []byte) {
 	if len(a) != len(dst) || len(b) != len(dst) {
 		panic("kernel: the operands differ in length")

@@ -56,7 +56,7 @@ func widenElements(k *call, _ *step, _ int) {
 		elements := m.send.Data
 		if m.send.Layout != nil {
 			elements = make([]byte, m.send.Len)
-			datatype.Copy(elements, nil, 0, m.send.Data, m.send.Layout, m.send.Offset, m.send.Len)
+			xdev.Copy(xdev.Contiguous(elements), m.send)
 		}
 		m.Widen(k.Send.Data, elements[:m.send.Len])
 	}
@@ -73,6 +73,6 @@ func finishMeans(k *call, s *step, _ int) {
 	default:
 		means := make([]byte, m.recv.Len)
 		m.Finish(means, sums)
-		datatype.Copy(m.recv.Data, m.recv.Layout, m.recv.Offset, means, nil, 0, len(means))
+		xdev.Copy(m.recv, xdev.Contiguous(means))
 	}
 }

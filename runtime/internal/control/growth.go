@@ -31,8 +31,8 @@ type Starter interface {
 func (c *Coordinator) StartNewcomersWith(s Starter, respawns int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.starter, c.respawns = s, respawns
-	c.authority.SetSupply(recovery.Supply{Replacements: respawns > 0, Spawns: true})
+	c.starter = s
+	c.setRespawnsLocked(respawns)
 }
 
 // AwaitNewcomers says that processes may come by themselves, at any time.
@@ -49,10 +49,10 @@ func (c *Coordinator) Admitted() []int {
 	return slices.Clip(c.admitted)
 }
 
-// stopGrowingLocked is for a job that the user has asked to end.
-func (c *Coordinator) stopGrowingLocked() {
-	c.respawns = 0
-	c.authority.SetSupply(recovery.Supply{Spawns: c.starter != nil})
+// setRespawnsLocked sets how many replacements are left. From then on, only the starter brings newcomers.
+func (c *Coordinator) setRespawnsLocked(n int) {
+	c.respawns = n
+	c.authority.SetSupply(recovery.Supply{Replacements: n > 0, Spawns: c.starter != nil})
 }
 
 // Enlist numbers new processes that have the given ranks, and returns the job's placement, which ends with them.
@@ -111,8 +111,8 @@ func (c *Coordinator) replaceLocked(lost []int) (replaced bool) {
 			continue
 		}
 		if starts := c.enlistLocked([]int{byProcess[process]}, recovery.Round{}); starts != nil {
-			c.respawns, replaced = c.respawns-1, true
-			c.authority.SetSupply(recovery.Supply{Replacements: c.respawns > 0, Spawns: true})
+			replaced = true
+			c.setRespawnsLocked(c.respawns - 1)
 			c.starter.Replace(process, starts)
 		}
 	}

@@ -48,7 +48,7 @@ func (c *Coordinator) StopSurviving() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.surviving, c.stopped = false, true
-	c.stopGrowingLocked()
+	c.setRespawnsLocked(0)
 }
 
 // Surviving reports whether the job would go on after a death now.
